@@ -1,0 +1,23 @@
+import { Command, CommanderError } from "commander";
+import { explainError } from "../src/common/errors.ts";
+import { inert } from "../src/common/text.ts";
+import { VERSION } from "../src/common/version.ts";
+import { addLogsCommand } from "./logs/command.ts";
+import { addUsageCommand } from "./usage/command.ts";
+import { addVoiceCommand } from "./voice/command.ts";
+
+const program = new Command("pi-codex")
+	.description("Set up, check and explain pi-codex.")
+	.version(VERSION)
+	.exitOverride();
+for (const add of [addUsageCommand, addLogsCommand, addVoiceCommand]) add(program);
+
+try {
+	await program.parseAsync();
+} catch (error) {
+	if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+	else {
+		console.error(inert(explainError(error)));
+		process.exitCode = 1;
+	}
+}

@@ -1,0 +1,74 @@
+/** What every feature is given. Features know the host and the services passed to them, never each other's insides. */
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Settings, SettingValues } from "../../src/config/schema.ts";
+import type { HelperCommand } from "../../src/helper/start.ts";
+import type { Profile } from "../../src/profiles/profile.ts";
+
+export interface Host {
+	readonly pi: ExtensionAPI;
+	readonly agentDir: string;
+	/** The folder that holds `extension/` and the binary. */
+	readonly buildDir: string;
+
+	/** The settings in force. A change made during a run takes effect when it settles. Global until a session starts. */
+	settings(): Settings;
+	/** Writes to the file in use (project if there is one, else global). `undefined` removes a key. */
+	saveSettings(changes: SettingValues, ctx: ExtensionContext): Promise<void>;
+	/** The profile of the selected model. */
+	profile(): Profile;
+	profileFor(model: Model<Api> | undefined): Profile;
+	/** Runs at session start and whenever the model or settings change, before the offered tools are switched. */
+	onChange(listener: (ctx: ExtensionContext) => void): void;
+	/** The live session's context, for work that no event started. Undefined before start and after shutdown. */
+	context(): ExtensionContext | undefined;
+
+	/** Keeps a tool active exactly while `when` holds. Register it with `defaultActive: false`. */
+	offerTool(offer: ToolOffer): void;
+	/** The offers that hold now. */
+	offeredTools(): ToolOffer[];
+	/** Asks every offer again, for a `when` that depends on more than profile and settings. */
+	refreshTools(): void;
+	/** Adds lines to our section of the system prompt. They must not change within a session without cause. */
+	addGuidance(lines: (profile: Profile, ctx: ExtensionContext) => string[]): void;
+
+	/** Adds `/codex <name> …`. */
+	addCommand(command: Subcommand): void;
+	/** Adds what a tab of `/codex` shows under its settings. */
+	addPanel(panel: Panel): void;
+	/** Sets one part of the footer status. Shown in the TUI only. */
+	setStatus(part: "cache" | "voice" | "reserve", text: string | undefined): void;
+	/** Shows plain text to the user in any mode: a notification with a UI, stderr without. */
+	tell(text: string, level?: "info" | "warning" | "error"): void;
+
+	/** How to run the helper. Throws a `UserError` when there is none. */
+	helperCommand(): HelperCommand;
+}
+
+export interface ToolOffer {
+	name: string;
+	when(profile: Profile, settings: Settings): boolean;
+	/** How a cell calls it, on one line. A tool with this sits behind `exec` in Code and Notebook modes. */
+	usage?: string;
+}
+
+export interface Subcommand {
+	name: string;
+	description: string;
+	/** Words that may follow the name, for completion. */
+	actions?: readonly string[];
+	/** Errors are shown to the user. Without words, a name that is also a tab opens that tab in the TUI instead. */
+	run(words: string[], ctx: ExtensionCommandContext): Promise<void> | void;
+}
+
+export interface Panel {
+	tab: "general" | "context" | "tools" | "openai" | "display" | "voice" | "usage";
+	/** Called when the tab is first shown. `redraw` repaints after data arrived. */
+	open(ctx: ExtensionCommandContext, redraw: () => void): PanelView | Promise<PanelView>;
+}
+
+export interface PanelView {
+	lines(width: number): string[];
+	/** Rows to select. One that `leaves` closes the screen first, so that it can open dialogs or start a turn. */
+	actions?: { label: string; help: string; leaves?: boolean; run(): Promise<void> | void }[];
+}

@@ -1,0 +1,52 @@
+/** Drawing that every feature shares. Pass text from commands, files or models through `inert` before styling it. */
+import type { ExtensionAPI, Theme } from "@earendil-works/pi-coding-agent";
+import { Box, type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { inert } from "../../src/common/text.ts";
+import type { Settings } from "../../src/config/schema.ts";
+
+/** A component that draws once per width, so that old output costs nothing per frame. Long lines are cut. */
+export function cachedLines(draw: (width: number) => string[]): Component {
+	let cache: { width: number; lines: string[] } | undefined;
+	return {
+		render(width) {
+			if (cache?.width !== width) {
+				cache = { width, lines: draw(width).map((line) => truncateToWidth(line.replaceAll("\t", "   "), width, "…")) };
+			}
+			return cache.lines;
+		},
+		invalidate() {
+			cache = undefined;
+		},
+	};
+}
+
+const GLYPHS = {
+	unicode: { bullet: "•", branch: "├", last: "└", bar: "│", more: "…", ok: "✓", failed: "✗", arrow: "→" },
+	ascii: { bullet: "*", branch: "|", last: "`", bar: "|", more: "...", ok: "+", failed: "x", arrow: "->" },
+};
+
+export function glyphs(settings: Settings) {
+	return GLYPHS[settings.ui.glyphStyle];
+}
+
+/** A themed block that shows its title, and its body too once Ctrl+O expands it. */
+export function notice(title: string, body: string, expanded: boolean, theme: Theme): Component {
+	const box = new Box(1, 0, (text) => theme.bg("customMessageBg", text));
+	box.addChild(
+		cachedLines((width) => {
+			const heading = theme.fg("customMessageLabel", theme.bold(inert(title)));
+			if (!expanded) return [`${heading} ${theme.fg("dim", inert(body.slice(0, 400)).replace(/\s+/g, " "))}`];
+			return [heading, ...wrapTextWithAnsi(theme.fg("customMessageText", inert(body)), width)];
+		}),
+	);
+	return box;
+}
+
+/** Draws custom messages of one type as notices. */
+export function registerNotice(pi: ExtensionAPI, customType: string, title: string): void {
+	pi.registerMessageRenderer(customType, ({ content }, { expanded }, theme) => {
+		const body =
+			typeof content === "string" ? content : content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
+		return notice(title, body, expanded, theme);
+	});
+}

@@ -1,0 +1,57 @@
+/** The settings and profiles in force, and when changes to their files take effect. */
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { globalSettingsPath, type LoadedSettings, loadSettings, projectSettingsPath } from "../../src/config/load.ts";
+import { SCHEMA, type SettingKey, type SettingValues } from "../../src/config/schema.ts";
+import { loadProfileTable, type ProfileTable } from "../../src/profiles/table.ts";
+
+export type Configuration = LoadedSettings & { table: ProfileTable };
+
+export interface SettingsStore {
+	current(): Configuration;
+	/** The files as they are now, which during a run may be ahead of `current`. */
+	read(ctx?: ExtensionContext): Configuration;
+	/** Puts the files in force: now when idle, else once the run settles. */
+	reload(ctx: ExtensionContext): void;
+	save(changes: SettingValues, ctx: ExtensionContext): Promise<void>;
+}
+
+export function createSettingsStore(
+	pi: ExtensionAPI,
+	agentDir: string,
+	applied: (ctx: ExtensionContext) => void,
+): SettingsStore {
+	function read(ctx?: ExtensionContext): Configuration {
+		const loaded = loadSettings({ agentDir, trustedProject: ctx?.isProjectTrusted() ? ctx.cwd : undefined });
+		return { ...loaded, table: loadProfileTable(agentDir, loaded) };
+	}
+
+	let current = read();
+	let waiting = false;
+	function apply(ctx: ExtensionContext): void {
+		waiting = false;
+		current = read(ctx);
+		applied(ctx);
+	}
+	function reload(ctx: ExtensionContext): void {
+		if (ctx.isIdle()) apply(ctx);
+		else waiting = true;
+	}
+	pi.on("session_start", (_event, ctx) => apply(ctx));
+	pi.on("agent_settled", (_event, ctx) => void (waiting && apply(ctx)));
+
+	return {
+		current: () => current,
+		read,
+		reload,
+		async save(changes, ctx) {
+			const { saveSettings } = await import("../../src/config/save.ts");
+			const { scope } = read(ctx);
+			const byFile = Map.groupBy(Object.entries(changes), ([key]) => SCHEMA[key as SettingKey].only ?? scope);
+			for (const [file, entries] of byFile) {
+				const path = file === "global" ? globalSettingsPath(agentDir) : projectSettingsPath(ctx.cwd);
+				await saveSettings(path, Object.fromEntries(entries));
+			}
+			reload(ctx);
+		},
+	};
+}

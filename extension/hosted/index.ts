@@ -1,0 +1,4 @@
+import type { Host } from "../host/host.ts";
+import type { Transport } from "../transport/index.ts";
+
+export function registerHostedTools(_host: Host, _transport: Transport): void {}

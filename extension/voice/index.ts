@@ -1,0 +1,3 @@
+import type { Host } from "../host/host.ts";
+
+export function registerVoice(_host: Host): void {}

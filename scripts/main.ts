@@ -1,0 +1,7 @@
+/** Entry of the binary. It loads only the part that the arguments ask for. */
+import { VERSION } from "../src/common/version.ts";
+
+const first = process.argv[2];
+if (first === "--version") console.log(VERSION);
+else if (first === "--helper") await import("../native/main.ts");
+else await import("../cli/main.ts");

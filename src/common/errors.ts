@@ -1,0 +1,23 @@
+/** A failure that a person can act on: one line of cause and one of remedy. */
+export class UserError extends Error {
+	readonly remedy: string | undefined;
+
+	constructor(cause: string, remedy?: string) {
+		super(cause);
+		this.remedy = remedy;
+	}
+}
+
+export function errorMessage(error: unknown): string {
+	return error instanceof Error ? error.message : String(error);
+}
+
+/** The cause, followed by the remedy when the error has one. */
+export function explainError(error: unknown): string {
+	return error instanceof UserError && error.remedy ? `${error.message}\n${error.remedy}` : errorMessage(error);
+}
+
+/** The `code` of a system error, such as `ENOENT`. */
+export function errorCode(error: unknown): string | undefined {
+	return (error as NodeJS.ErrnoException | undefined)?.code;
+}

@@ -1,0 +1,65 @@
+import { mkdirSync, readFileSync, readlinkSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { errorCode } from "./errors.ts";
+
+/** The result of a file operation, or undefined when its path does not exist. */
+export function ifPresent<T>(operation: () => T): T | undefined {
+	try {
+		return operation();
+	} catch (error) {
+		if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
+		throw error;
+	}
+}
+
+/** A UTF-8 file's text without its BOM, or undefined when the file does not exist. */
+export function readText(path: string): string | undefined {
+	return ifPresent(() => new TextDecoder().decode(readFileSync(path)));
+}
+
+export function makePrivateDir(path: string): string {
+	mkdirSync(path, { recursive: true, mode: 0o700 });
+	return path;
+}
+
+/** The file that a write to `path` reaches, also through a link whose target does not exist yet. */
+function writeTarget(path: string): string {
+	return (
+		ifPresent(() => realpathSync(path)) ??
+		ifPresent(() => writeTarget(resolve(dirname(path), readlinkSync(path)))) ??
+		path
+	);
+}
+
+/** Replaces a file in one step, so that readers and crashes see the old bytes or the new ones. Follows symlinks. */
+export function writeAtomic(path: string, data: string | Uint8Array, mode = 0o600): void {
+	const target = writeTarget(path);
+	makePrivateDir(dirname(target));
+	const draft = `${target}.${process.pid}.tmp`;
+	try {
+		writeFileSync(draft, data, { mode, flush: true });
+		renameSync(draft, target);
+	} catch (error) {
+		rmSync(draft, { force: true });
+		throw error;
+	}
+}
+
+/** Runs `work` while holding `<path>.lock` against other processes. A dead holder's lock expires after 10 seconds. */
+export async function withFileLock<T>(path: string, work: () => T | Promise<T>): Promise<T> {
+	const { default: lockfile } = await import("proper-lockfile");
+	const target = writeTarget(path);
+	makePrivateDir(dirname(target));
+	const release = await lockfile.lock(target, {
+		realpath: false,
+		stale: 10_000,
+		retries: { retries: 400, minTimeout: 5, maxTimeout: 100, randomize: true },
+		// The default throws from a timer, which would end the whole process.
+		onCompromised: () => {},
+	});
+	try {
+		return await work();
+	} finally {
+		await release().catch(() => {});
+	}
+}

@@ -1,0 +1,11 @@
+import { stripVTControlCharacters } from "node:util";
+
+/** Text that cannot control a terminal: escapes and control characters go, line feeds and tabs stay. */
+export function inert(text: string): string {
+	return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "");
+}
+
+/** `1 file`, `2 files`. */
+export function plural(count: number, noun: string, many = `${noun}s`): string {
+	return `${count.toLocaleString("en-US")} ${count === 1 ? noun : many}`;
+}

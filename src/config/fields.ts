@@ -1,0 +1,106 @@
+/** The kinds of setting, and how a stored value of each kind is read. */
+import { isRecord } from "../common/values.ts";
+
+export type Tab = "general" | "context" | "tools" | "openai" | "display" | "voice";
+
+export interface ModelRef {
+	provider: string;
+	modelId: string;
+}
+
+export type Shape =
+	| { kind: "flag" }
+	| { kind: "choice"; options: readonly (string | number)[]; labels: readonly string[] }
+	| { kind: "integer"; min: number; max: number }
+	| { kind: "text"; pattern?: RegExp; expected?: string }
+	| { kind: "list" }
+	| { kind: "model" };
+
+export interface About {
+	label: string;
+	help: string;
+	/** The settings tab that shows it. Without one, it is set only in the file. */
+	tab?: Tab;
+	/** The only file that may set it. */
+	only?: "global" | "project";
+	/** The control is shown only while another setting has one of these values. */
+	when?: Readonly<Record<string, readonly unknown[]>>;
+}
+
+export type Field<T = unknown> = Shape & About & { default: T };
+
+export const flag = (value: boolean, about: About): Field<boolean> => ({ kind: "flag", default: value, ...about });
+
+/** One of the listed values, the first being the default. A value may be paired with its label. */
+export function choice<const T extends string | number>(
+	entries: readonly [T | readonly [T, string], ...(T | readonly [T, string])[]],
+	about: About,
+): Field<T> {
+	const pairs = entries.map((entry) => (typeof entry === "object" ? entry : ([entry, String(entry)] as const)));
+	const options = pairs.map(([option]) => option);
+	return { kind: "choice", options, labels: pairs.map(([, label]) => label), default: options[0] as T, ...about };
+}
+
+export function integer(value: number, min: number, max: number, about: About): Field<number> {
+	return { kind: "integer", default: value, min, max, ...about };
+}
+
+export function text(value: string, about: About & { pattern?: RegExp; expected?: string }): Field<string> {
+	return { kind: "text", default: value, ...about };
+}
+
+export const list = (about: About): Field<readonly string[]> => ({ kind: "list", default: [], ...about });
+
+export const model = (value: ModelRef, about: About): Field<ModelRef> => ({ kind: "model", default: value, ...about });
+
+function toWord(raw: unknown): string {
+	return typeof raw === "object" ? "" : String(raw).trim().toLowerCase();
+}
+
+export function readFlag(raw: unknown): boolean | undefined {
+	const word = toWord(raw);
+	return /^(true|on|yes|1)$/.test(word) ? true : /^(false|off|no|0)$/.test(word) ? false : undefined;
+}
+
+/** The setting's value for what a file holds, or undefined when that is not valid. Case and padding do not matter. */
+export function readValue(field: Field, raw: unknown): unknown {
+	const word = toWord(raw);
+	switch (field.kind) {
+		case "flag":
+			return readFlag(raw);
+		case "choice": {
+			const wanted = word === "true" ? "on" : word === "false" ? "off" : word;
+			return field.options.find((option) => String(option) === wanted);
+		}
+		case "integer": {
+			const value = word ? Number(word) : Number.NaN;
+			return Number.isInteger(value) && value >= field.min && value <= field.max ? value : undefined;
+		}
+		case "text":
+			return typeof raw === "string" && (field.pattern?.test(raw.trim()) ?? true) ? raw.trim() : undefined;
+		case "list":
+			if (!Array.isArray(raw) || raw.some((item) => typeof item !== "string")) return undefined;
+			return [...new Set(raw.map((item: string) => item.trim().toLowerCase()).filter(Boolean))];
+		case "model":
+			if (!isRecord(raw) || typeof raw.provider !== "string" || typeof raw.modelId !== "string") return undefined;
+			return { provider: raw.provider.trim(), modelId: raw.modelId.trim() };
+	}
+}
+
+/** What a valid value looks like, to follow "expected". */
+export function expectation(field: Field): string {
+	switch (field.kind) {
+		case "flag":
+			return "true or false";
+		case "choice":
+			return `one of ${field.options.join(", ")}`;
+		case "integer":
+			return `a whole number from ${field.min} to ${field.max}`;
+		case "text":
+			return field.expected ?? "text";
+		case "list":
+			return "a list of names";
+		case "model":
+			return "a provider and a modelId";
+	}
+}

@@ -1,0 +1,83 @@
+/** The settings of the replaced packages, in today's keys. */
+import { join } from "node:path";
+import { type Entries, entryValue } from "./document.ts";
+import { readFlag } from "./fields.ts";
+import type { SettingKey } from "./schema.ts";
+
+/** Values not yet checked against the schema. */
+export type RawValues = Partial<Record<SettingKey, unknown>>;
+
+const RENAMED: Record<string, SettingKey> = {
+	useOnAllModels: "scope.allProviders",
+	applyPatchOnly: "tools.applyPatchOnly",
+	statusLine: "ui.statusLine",
+	backgroundShellWidget: "ui.backgroundShellWidget",
+	backgroundShellToggleShortcut: "ui.backgroundShellToggleShortcut",
+	backgroundShellPrevShortcut: "ui.backgroundShellPrevShortcut",
+	backgroundShellNextShortcut: "ui.backgroundShellNextShortcut",
+	backgroundShellCloseShortcut: "ui.backgroundShellCloseShortcut",
+	fast: "openai.fast",
+	verbosity: "openai.verbosity",
+	forceCachedWebSockets: "openai.forceCachedWebSockets",
+	"beta.responsesLite": "openai.proxyResponsesLite",
+	"beta.v2UserMessageRetention": "compaction.v2UserMessageRetention",
+	"ui.toolRendering": "ui.toolRenaming",
+};
+
+/** Every key of an older shape. Saving writes what they meant under today's keys and removes them. */
+export const RETIRED_KEYS = [
+	...Object.keys(RENAMED),
+	...["useAdapterProviders", "adapterProviders", "responsesCompaction", "webSearch", "imageGeneration"],
+	...["adapterProviderCodexTools", "compactionModel", "compactionReasoning", "compactionVersion"],
+	...["beta.codeMode", "beta", "mode", "compaction.version", "openai.webSearchModel"],
+	...["tools.webRun", "tools.webRunOnly", "tools.imageGeneration", "tools.imageGenerationOnly"],
+	...["compaction.contextManagement", "compaction.hybridCompaction"],
+	...["compaction.responsesCompaction", "compaction.portableSummary"],
+];
+
+function rename(entries: Entries, names: Record<string, SettingKey>): RawValues {
+	return Object.fromEntries(Object.entries(names).map(([old, key]) => [key, entryValue(entries, old)]));
+}
+
+/** What the older keys of `pi-codex-conversion.json` say. A file decides only the axes that it names. */
+export function valuesOfOlderKeys(entries: Entries): RawValues {
+	const on = (key: string) => readFlag(entryValue(entries, key));
+	const values = rename(entries, RENAMED);
+	if (on("useAdapterProviders")) values["scope.additionalProviders"] = entryValue(entries, "adapterProviders");
+
+	const codeMode = on("beta.codeMode");
+	if (codeMode !== undefined) values.executionMode = codeMode ? "code" : "normal";
+
+	const storage = entryValue(entries, "compaction.contextManagement");
+	const notes = storage !== undefined && readFlag(storage) !== false;
+	const hybrid = notes && on("compaction.hybridCompaction");
+	if (storage !== undefined) {
+		values["compaction.continuity"] = hybrid ? "notes-and-compaction" : notes ? "notes" : "compaction";
+	}
+	if (notes) values["compaction.historyStorage"] = storage;
+	const native = hybrid || (on("compaction.responsesCompaction") ?? on("responsesCompaction"));
+	if (native !== undefined)
+		values["compaction.method"] = !native ? "pi" : on("compaction.portableSummary") ? "both" : "v2";
+	return values;
+}
+
+export function minimalToolsPath(agentDir: string, file: "config.json" | "models.json"): string {
+	return join(agentDir, "extensions", "pi-codex-minimal-tools", file);
+}
+
+/** What pi-codex-minimal-tools' `config.json` says. */
+export function valuesOfMinimalTools(entries: Entries): RawValues {
+	const values = rename(entries, {
+		webSocketEnabled: "openai.webSocketEnabled",
+		codexRequestExtensions: "openai.codexRequestExtensions",
+		fastMode: "openai.fast",
+		directImageApiFallback: "tools.directImageApiFallback",
+		viewImageWorkspaceOnly: "tools.viewImageWorkspaceOnly",
+		imageOutputDir: "tools.imageOutputDir",
+		imageModel: "tools.imageModel",
+		deferApplyPatchRendering: "ui.deferApplyPatchRendering",
+		glyphStyle: "ui.glyphStyle",
+	});
+	if (readFlag(entryValue(entries, "imageGeneration")) === false) values["tools.imageGenerationMode"] = "off";
+	return values;
+}

@@ -1,0 +1,149 @@
+/** Layers the settings: defaults, pi-codex-minimal-tools, global file, trusted project file, environment. */
+import { join } from "node:path";
+import { explainError } from "../common/errors.ts";
+import { isRecord } from "../common/values.ts";
+import { type Entries, entryValue, indexEntries, readDocument } from "./document.ts";
+import { expectation, type Field, readFlag, readValue } from "./fields.ts";
+import { minimalToolsPath, type RawValues, valuesOfMinimalTools, valuesOfOlderKeys } from "./legacy.ts";
+import {
+	SCHEMA,
+	SETTING_KEYS,
+	type SettingKey,
+	type Settings,
+	type SettingValue,
+	type SettingValues,
+} from "./schema.ts";
+
+export type Scope = "global" | "project";
+export type Origin = "default" | "minimal-tools" | Scope | "environment";
+
+export interface Problem {
+	/** `error`: a whole file is unusable. `warning`: one value is. `note`: worth saying only when asked. */
+	level: "error" | "warning" | "note";
+	message: string;
+}
+
+export interface Place {
+	agentDir: string;
+	/** The working directory, when Pi trusts it. */
+	trustedProject?: string;
+}
+
+export interface LoadedSettings {
+	settings: Settings;
+	origins: Record<SettingKey, Origin>;
+	/** The file that changes go to: the project's when it has one. */
+	scope: Scope;
+	problems: Problem[];
+	/** pi-codex-minimal-tools' `config.json`; undefined when that package is switched off in it. */
+	minimalTools: Entries | undefined;
+}
+
+const FILE_NAME = "pi-codex-conversion.json";
+export const globalSettingsPath = (agentDir: string) => join(agentDir, FILE_NAME);
+export const projectSettingsPath = (cwd: string) => join(cwd, ".pi", FILE_NAME);
+
+const ENVIRONMENT: Partial<Record<SettingKey, string>> = {
+	"openai.fast": "PI_CODEX_FAST",
+	"openai.cacheDiagnostics": "PI_CODEX_CACHE_DIAGNOSTICS",
+};
+
+/** Never throws and never writes: whatever is wrong comes back in `problems`, and the layer below stands. */
+export function loadSettings({ agentDir, trustedProject }: Place): LoadedSettings {
+	const problems: Problem[] = [];
+	const values: Partial<Record<SettingKey, unknown>> = {};
+	const origins = {} as Record<SettingKey, Origin>;
+	const apply = (origin: Origin, layer: RawValues) => {
+		Object.assign(values, layer);
+		for (const key of Object.keys(layer)) origins[key as SettingKey] = origin;
+	};
+	apply("default", Object.fromEntries(SETTING_KEYS.map((key) => [key, SCHEMA[key].default])));
+
+	const minimalPath = minimalToolsPath(agentDir, "config.json");
+	const minimal = readEntries(minimalPath, problems) ?? new Map();
+	const minimalTools = readFlag(entryValue(minimal, "enabled")) === false ? undefined : minimal;
+	if (minimalTools) apply("minimal-tools", checkValues(valuesOfMinimalTools(minimalTools), minimalPath, problems));
+
+	let scope: Scope = "global";
+	const files: [Scope, string][] = [["global", globalSettingsPath(agentDir)]];
+	if (trustedProject) files.push(["project", projectSettingsPath(trustedProject)]);
+	for (const [origin, path] of files) {
+		const entries = readEntries(path, problems);
+		if (!entries) continue;
+		scope = origin;
+		apply(origin, valuesOfFile(entries, origin, path, problems));
+	}
+
+	for (const [key, name] of Object.entries(ENVIRONMENT)) {
+		if (process.env[name]) apply("environment", checkValues({ [key]: process.env[name] }, name, problems));
+	}
+	return { settings: nest(values) as Settings, origins, scope, problems, minimalTools };
+}
+
+/** A file's entries: undefined when it is missing, and none when it is broken. */
+export function readEntries(path: string, problems: Problem[]): Entries | undefined {
+	try {
+		const document = readDocument(path);
+		return document && indexEntries(document.data);
+	} catch (error) {
+		problems.push({ level: "error", message: explainError(error) });
+		return new Map();
+	}
+}
+
+function valuesOfFile(entries: Entries, scope: Scope, path: string, problems: Problem[]): SettingValues {
+	const raw = valuesOfOlderKeys(entries);
+	for (const key of SETTING_KEYS) {
+		const spellings = entries.get(key.toLowerCase()) ?? [];
+		if (new Set(spellings.map(({ value }) => JSON.stringify(value))).size > 1) {
+			problems.push({ level: "warning", message: `${path}: ${key} is set twice, so neither value is used.` });
+			continue;
+		}
+		raw[key] = entryValue(entries, key) ?? raw[key];
+		const { only } = SCHEMA[key];
+		if (raw[key] === undefined || !only || only === scope) continue;
+		if (readValue(SCHEMA[key], raw[key]) !== SCHEMA[key].default) {
+			problems.push({ level: "note", message: `${path}: ${key} is read only from the ${only} file.` });
+		}
+		delete raw[key];
+	}
+	return checkValues(raw, path, problems);
+}
+
+/** The values that the schema accepts. Each other one is added to `problems`. */
+export function checkValues(raw: RawValues, source: string, problems: Problem[]): SettingValues {
+	const values: RawValues = {};
+	for (const [key, given] of Object.entries(raw) as [SettingKey, unknown][]) {
+		if (given === undefined) continue;
+		const field: Field = SCHEMA[key];
+		const value = readValue(field, given);
+		if (value !== undefined) values[key] = value;
+		else {
+			const shown = JSON.stringify(given).slice(0, 80);
+			const message = `${source}: ${key} is ${shown}, which is not used. Expected ${expectation(field)}.`;
+			problems.push({ level: isNewerShape(key, given) ? "note" : "warning", message });
+		}
+	}
+	return values as SettingValues;
+}
+
+/** Shapes that later releases of pi-codex-conversion write. They are kept in the file without a warning at each start. */
+function isNewerShape(key: SettingKey, value: unknown): boolean {
+	return key === "openai.fast" ? isRecord(value) : key === "openai.harnessIdentifierHeader" && value === "codex";
+}
+
+/** Turns dotted keys into the shape of the file. */
+export function nest(values: Partial<Record<SettingKey, unknown>>): Record<string, unknown> {
+	const nested: Record<string, unknown> = {};
+	for (const [key, value] of Object.entries(values)) {
+		const [section, name] = key.split(".") as [string, string?];
+		nested[section] = name ? Object.assign(nested[section] ?? {}, { [name]: value }) : value;
+	}
+	return nested;
+}
+
+export function settingValue<K extends SettingKey>(settings: Settings, key: K): SettingValue<K> {
+	return key
+		.split(".")
+		.reduce<unknown>((value, name) => Reflect.get(value as object, name), settings) as SettingValue<K>;
+}

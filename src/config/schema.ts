@@ -1,0 +1,216 @@
+/** Every setting, once. Types, defaults, validation, the JSON Schema, both editors and the reference derive from it. */
+import { type About, choice, type Field, flag, integer, list, model, text } from "./fields.ts";
+
+const shortcut = (keys: string, about: About) =>
+	text(keys, {
+		...about,
+		help: `${about.help} Applies after /reload.`,
+		pattern: /^((ctrl|alt|shift|super)\+)*(\S|[a-z][a-z0-9]+)$/i,
+		expected: "keys such as ctrl+alt+d",
+	});
+
+const USING_NOTES = { "compaction.continuity": ["notes", "notes-and-compaction"] };
+const USING_COMPACTION = { "compaction.continuity": ["compaction", "notes-and-compaction"] };
+const IN_NOTEBOOK = { executionMode: ["notebook"] };
+
+// biome-ignore format: a table reads best with one setting in few lines
+export const SCHEMA = {
+	executionMode: choice([["normal", "Structured"], ["code", "Code"], ["notebook", "Notebook"]], {
+		tab: "general", label: "Execution mode",
+		help: "Structured declares each tool. Code puts them behind exec. Notebook also keeps bindings between cells." }),
+	voiceFeaturesOnly: flag(false, {
+		tab: "general", label: "Voice only",
+		help: "Keep voice and dictation, and leave the prompt, tools, requests and compaction to Pi." }),
+	"scope.allProviders": choice([["off", "Codex and configured"], ["on", "All providers"], ["extras", "Extra tools only"]], {
+		tab: "general", label: "Provider scope",
+		help: "Which models get the Codex tools. Extra tools only adds the standalone tools to Pi's own." }),
+	"scope.additionalProviders": list({
+		tab: "general", label: "Additional providers",
+		help: "Responses providers whose models get the Codex tools too." }),
+	"prompt.heavySystemPromptOverwrite": flag(false, {
+		tab: "general", label: "Heavy system prompt overwrite",
+		help: "Drop Pi's default scaffold. Project context, skills and other extensions' sections stay." }),
+	"prompt.currentTimeReminderMinutes": choice([[0, "Off"], [30, "30 minutes"], [60, "60 minutes"]], {
+		tab: "general", label: "Current time reminders",
+		help: "Tell the model the UTC time at the start of each context, and again after this interval." }),
+	"notebook.maxHeapMiB": integer(4096, 256, 65_536, {
+		tab: "general", when: IN_NOTEBOOK, label: "Notebook heap limit (MiB)",
+		help: "A kernel that grows past this restarts from its last checkpoint." }),
+	"notebook.plainCommandOutput": flag(false, {
+		tab: "general", when: IN_NOTEBOOK, label: "Plain command output",
+		help: "text() prints a command's result as plain output instead of JSON." }),
+	"notebook.profile": text("", {
+		tab: "general", when: IN_NOTEBOOK, label: "Notebook profile",
+		pattern: /^[A-Za-z0-9._-]{0,64}$/, expected: "up to 64 letters, digits, dots, dashes or underscores",
+		help: "A saved profile to load into each new kernel." }),
+
+	"compaction.continuity": choice([["compaction", "Compaction"], ["notes", "Notes and history"], ["notes-and-compaction", "Notes + history + compaction"]], {
+		tab: "context", label: "Continuity strategy",
+		help: "How work carries on when the context window fills." }),
+	"compaction.historyStorage": choice([["local", "Local"], ["tree", "Tree"], ["remote", "Remote"]], {
+		tab: "context", when: USING_NOTES, label: "History and notes storage",
+		help: "The session file, side branches of it, or Codex's encrypted service." }),
+	"compaction.shareSubagentContext": flag(false, {
+		tab: "context", when: USING_NOTES, label: "Share subagent context",
+		help: "Let agents spawned from now on share notes and history with this one." }),
+	"compaction.method": choice([["pi", "Pi summary"], ["v2", "Codex V2"], ["both", "Both"]], {
+		tab: "context", when: USING_COMPACTION, label: "Compaction method",
+		help: "A readable summary, an encrypted Codex checkpoint, or both at extra cost." }),
+	"compaction.v2UserMessageRetention": choice([[64, "64k"], [32, "32k"], [16, "16k"]], {
+		tab: "context", when: { ...USING_COMPACTION, "compaction.method": ["v2", "both"] }, label: "Preserved user messages",
+		help: "Thousands of tokens of recent user messages kept word for word beside a V2 checkpoint." }),
+
+	"tools.autoReasoning": flag(false, {
+		tab: "tools", label: "Auto reasoning (GPT-6)",
+		help: "Let the model raise its reasoning effort for a run, never below yours." }),
+	"tools.viewImageFallback": flag(false, {
+		tab: "tools", label: "Image descriptions",
+		help: "For models that cannot see, view_image returns a description made through the Codex login." }),
+	"tools.viewImageWorkspaceOnly": flag(false, {
+		tab: "tools", label: "Images from the workspace only",
+		help: "view_image refuses files outside the working directory." }),
+	"tools.applyPatchOnly": flag(false, {
+		tab: "tools", label: "Standalone apply_patch",
+		help: "Add apply_patch to Pi's own tools instead of replacing them." }),
+	"tools.viewImageOnly": flag(false, {
+		tab: "tools", label: "Standalone view_image",
+		help: "Add view_image to Pi's own tools instead of replacing them." }),
+	"tools.webSearchMode": choice([["deferred", "On demand"], ["declared", "Always declared"], ["off", "Off"]], {
+		tab: "tools", label: "Web search",
+		help: "On demand costs no schema until the model finds the tool." }),
+	"tools.imageGenerationMode": choice([["deferred", "On demand"], ["declared", "Always declared"], ["off", "Off"]], {
+		tab: "tools", label: "Image generation",
+		help: "On demand costs no schema until the model finds the tool." }),
+	"tools.imageModel": choice(["gpt-image-2", "gpt-image-1.5", "gpt-image-1"], {
+		tab: "tools", when: { "tools.imageGenerationMode": ["deferred", "declared"] }, label: "Image model",
+		help: "The model that draws." }),
+	"tools.imageOutputDir": text(".pi/openai-codex-images", {
+		label: "Image folder", pattern: /./, expected: "a path",
+		help: "Where generated images are saved, relative to the working directory." }),
+	"tools.directImageApiFallback": flag(false, {
+		label: "Images API fallback",
+		help: "Where the route cannot generate images, use the OpenAI Images API with Pi's openai key. Billed to that key." }),
+	"tools.wakeOnBackgroundExit": flag(false, {
+		tab: "tools", label: "Wake on background exit",
+		help: "Start a turn when a background command ends while the agent is idle." }),
+	"tools.customRustBinariesDir": text("", {
+		label: "Helper folder",
+		help: "A folder searched first for the pi-codex helper." }),
+
+	"openai.fast": flag(false, {
+		tab: "openai", label: "Fast mode",
+		help: "Ask for the priority tier, which costs more. PI_CODEX_FAST overrides it for one process." }),
+	"openai.verbosity": choice([["low", "Low"], ["medium", "Medium"], ["high", "High"]], {
+		tab: "openai", label: "Verbosity",
+		help: "How much the model writes in its replies." }),
+	"openai.webSocketEnabled": flag(true, {
+		tab: "openai", label: "WebSocket transport",
+		help: "Off sends every request in full over SSE, with no prewarm." }),
+	"openai.forceCachedWebSockets": flag(true, {
+		tab: "openai", when: { "openai.webSocketEnabled": [true] }, label: "Cached WebSocket",
+		help: "Send only what is new, also when Pi's transport setting is plain websocket." }),
+	"openai.cacheDiagnostics": choice([["off", "Off"], ["status", "Status"], ["status-and-log", "Status + log"]], {
+		tab: "openai", label: "Cache diagnostics",
+		help: "Show transport and cache state in the footer, and log it for pi-codex logs." }),
+	"openai.proxyResponsesLite": flag(false, {
+		tab: "openai", label: "Proxy Responses Lite",
+		help: "Use Responses Lite on additional providers in Code and Notebook modes." }),
+	"openai.codexRequestExtensions": flag(true, {
+		tab: "openai", label: "Codex request extensions",
+		help: "Off sends no Codex metadata, and so no Responses Lite or native compaction." }),
+	"openai.harnessIdentifierHeader": flag(false, {
+		tab: "openai", label: "Identify as pi-codex",
+		help: "Send pi-codex instead of pi as the originator header." }),
+	"openai.lunaCacheKeepaliveMinutes": choice([[0, "Off"], [5, "5 minutes"], [10, "10 minutes"], [15, "15 minutes"]], {
+		tab: "openai", only: "global", label: "Luna cache keepalive",
+		help: "Keep Luna's prompt cache warm for this long after a run. Each refresh is a billed request." }),
+	"openai.cacheKeepalive": flag(false, {
+		tab: "openai", only: "project", label: "Cache keepalive",
+		help: "Keep other models' prompt cache warm after a run. Each refresh is a billed request." }),
+
+	"ui.statusLine": flag(true, {
+		tab: "display", label: "Status line",
+		help: "Show the active tools, mode and controls in Pi's footer." }),
+	"ui.toolRenaming": flag(true, {
+		tab: "display", label: "Readable tool calls",
+		help: "Show calls as Read, Search, List, Ran and Edited instead of by tool name." }),
+	"ui.compactTools": choice([["off", "Off"], ["on", "On"], ["minimal", "Minimal"]], {
+		tab: "display", label: "Compact tools",
+		help: "On hides output and diffs until expanded. Minimal keeps each call to one line." }),
+	"ui.codeModeDetails": flag(false, {
+		tab: "display", label: "Code Mode details",
+		help: "Show a cell's source and output beside its nested calls." }),
+	"ui.deferApplyPatchRendering": flag(false, {
+		tab: "display", label: "Leave patch rendering to Pi",
+		help: "Draw apply_patch with Pi's or another extension's renderer." }),
+	"ui.glyphStyle": choice([["unicode", "Unicode"], ["ascii", "ASCII"]], {
+		tab: "display", label: "Glyphs",
+		help: "The bullets and tree lines in tool output." }),
+	"ui.backgroundShellWidget": flag(true, {
+		tab: "display", label: "Background shells",
+		help: "Show running commands above the editor." }),
+	"ui.backgroundShellToggleShortcut": shortcut("alt+w", { tab: "display", label: "Open shells", help: "Watch and type into a shell." }),
+	"ui.backgroundShellPrevShortcut": shortcut("alt+q", { tab: "display", label: "Previous shell", help: "Select the previous shell." }),
+	"ui.backgroundShellNextShortcut": shortcut("alt+e", { tab: "display", label: "Next shell", help: "Select the next shell." }),
+	"ui.backgroundShellCloseShortcut": shortcut("alt+r", { tab: "display", label: "Stop shell", help: "Stop the selected shell." }),
+
+	"voice.v3Voice": choice(["cove", "juniper", "maple", "spruce", "ember", "vale", "breeze", "arbor", "sol"], {
+		tab: "voice", label: "Voice",
+		help: "The voice that speaks in realtime calls." }),
+	"voice.autoResumeRealtime": flag(true, {
+		tab: "voice", label: "Resume dropped calls",
+		help: "Call again after a drop, keeping mute." }),
+	"voice.refreshRealtimeAfterCompaction": flag(true, {
+		tab: "voice", label: "Refresh voice context",
+		help: "Summarise and restart the call after a compaction or a new window." }),
+	"voice.delegationAcknowledgements": flag(true, {
+		tab: "voice", label: "Acknowledge handed-over work",
+		help: "The voice says a few words when it passes a task to Pi." }),
+	"voice.forwardReasoningSummaries": flag(true, {
+		tab: "voice", label: "Speak reasoning summaries",
+		help: "Pass Pi's reasoning summaries to the call as progress." }),
+	"voice.contextModel": model({ provider: "openai-codex", modelId: "gpt-6-luna" }, {
+		tab: "voice", label: "Context model",
+		help: "The model that summarises the session for a call." }),
+	"voice.contextReasoning": choice(["high", "off", "minimal", "low", "medium", "xhigh", "max"], {
+		tab: "voice", label: "Context reasoning",
+		help: "The reasoning effort of that summary." }),
+	"voice.dictationShortcutMode": choice([["push", "Push"], ["toggle", "Toggle"]], {
+		tab: "voice", label: "Dictation key",
+		help: "Hold the key while you speak, or press it to start and again to stop." }),
+	"voice.inputDevice": text("", { tab: "voice", label: "Microphone", help: "A device id or name. Empty follows the system default." }),
+	"voice.outputDevice": text("", { tab: "voice", label: "Speaker", help: "A device id or name. Empty follows the system default." }),
+	"voice.audioSetupCompleted": flag(false, {
+		label: "Audio setup done",
+		help: "Until set, the first use of voice names the devices in use and how to change them." }),
+	"voice.serverHost": text("0.0.0.0", {
+		tab: "voice", only: "global", label: "GipPity address", pattern: /^[\w.:-]+$/, expected: "an IP address or host name",
+		help: "The address that the phone remote listens on." }),
+	"voice.serverPort": integer(43_120, 0, 65_535, {
+		tab: "voice", only: "global", label: "GipPity port",
+		help: "Its port. 0 picks a free one." }),
+	"voice.realtimeShortcut": shortcut("ctrl+alt+space", { tab: "voice", label: "Call shortcut", help: "Start or end a call." }),
+	"voice.muteShortcut": shortcut("ctrl+alt+m", { tab: "voice", label: "Mute shortcut", help: "Mute or unmute the call." }),
+	"voice.dictationShortcut": shortcut("ctrl+alt+d", { tab: "voice", label: "Dictation shortcut", help: "Dictate into the editor." }),
+	"voice.serverShortcut": shortcut("ctrl+alt+g", { tab: "voice", label: "GipPity shortcut", help: "Start or stop the phone remote." }),
+} satisfies Record<string, Field>;
+
+export type SettingKey = keyof typeof SCHEMA;
+export type SettingValue<K extends SettingKey> = (typeof SCHEMA)[K]["default"];
+/** Settings by dotted key. */
+export type SettingValues = { [K in SettingKey]?: SettingValue<K> };
+
+type Section<K> = K extends `${infer S}.${string}` ? S : never;
+
+/** Settings in the shape of the file. */
+export type Settings = { readonly [K in Exclude<SettingKey, `${string}.${string}`>]: SettingValue<K> } & {
+	readonly [S in Section<SettingKey>]: {
+		readonly [K in SettingKey as K extends `${S}.${infer Name}` ? Name : never]: SettingValue<K>;
+	};
+};
+
+export const SETTING_KEYS = Object.keys(SCHEMA) as SettingKey[];
+
+export function isSettingKey(key: string): key is SettingKey {
+	return Object.hasOwn(SCHEMA, key);
+}

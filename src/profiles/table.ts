@@ -1,0 +1,96 @@
+/** Reads the user's profiles and endpoint allowlists: our own file over pi-codex-minimal-tools' files. */
+import { join } from "node:path";
+import * as v from "valibot";
+import { type Entries, entryValue } from "../config/document.ts";
+import { readFlag } from "../config/fields.ts";
+import { minimalToolsPath } from "../config/legacy.ts";
+import { type LoadedSettings, type Problem, readEntries } from "../config/load.ts";
+import { bundledSpec } from "./bundled.ts";
+import { EndpointRule, mergeSpecs, ProfileSpec } from "./spec.ts";
+
+export interface ProfileTable {
+	/** By lower-case `provider/model`. */
+	users: Map<string, ProfileSpec>;
+	/** The deprecated keys of `config.json`, laid over every entry. */
+	overrides: ProfileSpec;
+	endpoints: EndpointRule[];
+}
+
+export const profilesPath = (agentDir: string) => join(agentDir, "pi-codex-profiles.json");
+
+/** Whatever is wrong is added to `loaded.problems`. */
+export function loadProfileTable(agentDir: string, { minimalTools, problems }: LoadedSettings): ProfileTable {
+	const table: ProfileTable = { users: new Map(), overrides: {}, endpoints: [] };
+	const addFile = (path: string, entries: Entries = readEntries(path, problems) ?? new Map()) => {
+		const list = <S extends v.GenericSchema>(key: string, schema: S) =>
+			[entryValue(entries, key) ?? []]
+				.flat()
+				.flatMap((item, at) => check(schema, item, `${path}: ${key}[${at}]`, problems));
+		for (const spec of list("models", ProfileSpec)) {
+			if (spec.id) table.users.set(spec.id, spec);
+			else problems.push({ level: "warning", message: `${path}: a profile has no id, so it is not used.` });
+		}
+		table.endpoints.unshift(...list("endpoint_config", EndpointRule));
+	};
+
+	if (minimalTools) {
+		const path = minimalToolsPath(agentDir, "config.json");
+		for (const id of [entryValue(minimalTools, "additionalModelIds") ?? []].flat()) {
+			table.users.set(String(id).trim().toLowerCase(), {});
+		}
+		table.overrides = mergeSpecs(...check(ProfileSpec, deprecatedKeys(minimalTools), path, problems));
+		addFile(path, minimalTools);
+		addFile(minimalToolsPath(agentDir, "models.json"));
+	}
+	addFile(profilesPath(agentDir));
+
+	for (const id of table.users.keys()) {
+		const { broken } = lineage(id, table);
+		if (broken) problems.push({ level: "warning", message: `The profile ${id} is not used: ${broken}.` });
+	}
+	return table;
+}
+
+function check<S extends v.GenericSchema>(schema: S, value: unknown, where: string, problems: Problem[]) {
+	const result = v.safeParse(schema, value);
+	if (result.success) return [result.output];
+	const [issue] = result.issues;
+	const cause = [v.getDotPath(issue), issue.message].filter(Boolean).join(": ");
+	problems.push({ level: "warning", message: `${where} is not used. ${cause}.` });
+	return [];
+}
+
+function deprecatedKeys(entries: Entries): unknown {
+	const value = (key: string) => entryValue(entries, key);
+	const unlessOff = (key: string, otherwise?: unknown) => (readFlag(value(key)) === false ? false : otherwise);
+	return {
+		responses: {
+			providerShim: value("nativeProviderTools"),
+			endpoint: readFlag(value("apiKeyMode")) ? "openai" : undefined,
+			mode: value("requestProfile.responsesMode"),
+			reasoningSummary: value("requestProfile.reasoningSummary"),
+			systemPromptPlacement: value("requestProfile.systemPromptPlacement"),
+			transport: value("openaiTransport"),
+			websocketPrewarm: value("openaiWebSocketPrewarm"),
+		},
+		tools: {
+			parallelCalls: value("requestProfile.supportsParallelTools"),
+			applyPatch: unlessOff("applyPatchEnabled", value("requestProfile.patchTransport")),
+			webSearch: unlessOff("webSearchEnabled"),
+			viewImage: value("viewImage"),
+		},
+		compaction: value("compactionMode"),
+	};
+}
+
+/** An id and the ids that it extends, nearest first. `broken` names a cycle or a missing parent. */
+export function lineage(id: string, { users }: ProfileTable): { ids: string[]; broken?: string } {
+	const ids = [id];
+	for (let parent = users.get(id)?.extends; parent; parent = users.get(parent)?.extends) {
+		if (ids.includes(parent)) return { ids, broken: `it extends itself through ${parent}` };
+		if (!users.has(parent) && !bundledSpec(parent))
+			return { ids, broken: `${parent}, which it extends, does not exist` };
+		ids.push(parent);
+	}
+	return { ids };
+}

@@ -1,0 +1,10 @@
+/** The files that point a scratch Pi at a loopback backend, logged in to an account that exists only there. */
+export function loopbackToken(accountId = "loopback-account"): string {
+	const part = (value: object) => Buffer.from(JSON.stringify(value)).toString("base64");
+	const claims = { chatgpt_account_id: accountId, chatgpt_user_id: "loopback-user", chatgpt_plan_type: "pro" };
+	return `${part({ alg: "none" })}.${part({ exp: 4_102_444_800, "https://api.openai.com/auth": claims })}.unsigned`;
+}
+
+export function loopbackAuth(accountId = "loopback-account") {
+	return { type: "oauth", access: loopbackToken(accountId), refresh: "unused", expires: 4_102_444_800_000, accountId };
+}

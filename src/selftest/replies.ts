@@ -1,0 +1,71 @@
+/** Scripted model replies, and the event stream that each becomes. */
+export type Item = { type?: string; [field: string]: unknown };
+export type StreamEvent = { type: string; [field: string]: unknown };
+
+export interface Reply {
+	items: Item[];
+	usage?: { input?: number; cached?: number; cacheWrite?: number; output?: number };
+	/** Characters per delta event. By default each item's text comes in one. */
+	deltaSize?: number;
+	/** Sent before the items, such as `codex.rate_limits`. */
+	events?: StreamEvent[];
+}
+
+const newId = (prefix: string) => `${prefix}_${crypto.randomUUID().replaceAll("-", "").slice(0, 20)}`;
+
+export function say(text: string): Item {
+	const content = [{ type: "output_text", text, annotations: [] }];
+	return { type: "message", id: newId("msg"), role: "assistant", status: "completed", phase: "final_answer", content };
+}
+
+/** A tool call: freeform for a string, a function call for anything else. */
+export function call(name: string, input: unknown = {}): Item {
+	const common = { call_id: newId("call"), name, status: "completed" };
+	return typeof input === "string"
+		? { type: "custom_tool_call", id: newId("ctc"), ...common, input }
+		: { type: "function_call", id: newId("fc"), ...common, arguments: JSON.stringify(input) };
+}
+
+export function think(summary: string): Item {
+	return {
+		type: "reasoning",
+		id: newId("rs"),
+		summary: [{ type: "summary_text", text: summary }],
+		encrypted_content: newId("enc"),
+	};
+}
+
+/** How an item streams: its delta event, its text, and the fields that start empty. */
+function streamedPart(item: Item): [event: string, text: string, empty: Item] | undefined {
+	if (item.type === "function_call") return ["function_call_arguments", String(item.arguments), { arguments: "" }];
+	if (item.type === "custom_tool_call") return ["custom_tool_call_input", String(item.input), { input: "" }];
+	if (item.type === "message")
+		return ["output_text", (item.content as { text: string }[])[0]?.text ?? "", { content: [] }];
+	return undefined;
+}
+
+export function toEvents(id: string, { items, usage = {}, deltaSize = Infinity, events = [] }: Reply): StreamEvent[] {
+	const stream: StreamEvent[] = [{ type: "response.created", response: { id, status: "in_progress" } }, ...events];
+	for (const [output_index, item] of items.entries()) {
+		const [event, text, empty] = streamedPart(item) ?? ["", "", {}];
+		stream.push({ type: "response.output_item.added", output_index, item: { ...item, ...empty } });
+		for (let at = 0; at < text.length; at += deltaSize) {
+			stream.push({
+				type: `response.${event}.delta`,
+				output_index,
+				item_id: item.id,
+				delta: text.slice(at, at + deltaSize),
+			});
+		}
+		stream.push({ type: "response.output_item.done", output_index, item });
+	}
+	const { input = 100, cached = 0, cacheWrite = 0, output = 5 } = usage;
+	const counts = {
+		input_tokens: input,
+		input_tokens_details: { cached_tokens: cached, cache_write_tokens: cacheWrite },
+		output_tokens: output,
+		output_tokens_details: { reasoning_tokens: 0 },
+		total_tokens: input + output,
+	};
+	return [...stream, { type: "response.completed", response: { id, status: "completed", output: [], usage: counts } }];
+}
