@@ -2,9 +2,13 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { registerCodeMode } from "./code-mode/index.ts";
 import { registerContext } from "./context/index.ts";
+import { registerAutoReasoning } from "./controls/reasoning.ts";
+import { registerTimeReminders } from "./controls/time.ts";
 import { createHost } from "./host/create.ts";
 import { registerHostedTools } from "./hosted/index.ts";
 import { registerPatch } from "./patch/index.ts";
+import { registerProfile } from "./profile/index.ts";
+import { registerPrompt } from "./prompt/index.ts";
 import { registerShell } from "./shell/index.ts";
 import { registerTransport } from "./transport/index.ts";
 import { registerUsage } from "./usage/index.ts";
@@ -21,4 +25,8 @@ export function activate(pi: ExtensionAPI, buildDir: string): void {
 	registerContext(host, transport, shells);
 	registerUsage(host, transport);
 	registerVoice(host);
+	registerAutoReasoning(host);
+	registerTimeReminders(host);
+	registerProfile(host);
+	registerPrompt(host);
 }

@@ -1,7 +1,7 @@
 /** The settings and profiles in force, and when changes to their files take effect. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { globalSettingsPath, type LoadedSettings, loadSettings, projectSettingsPath } from "../../src/config/load.ts";
-import { SCHEMA, type SettingKey, type SettingValues } from "../../src/config/schema.ts";
+import { type LoadedSettings, loadSettings } from "../../src/config/load.ts";
+import type { SettingValues } from "../../src/config/schema.ts";
 import { loadProfileTable, type ProfileTable } from "../../src/profiles/table.ts";
 
 export type Configuration = LoadedSettings & { table: ProfileTable };
@@ -44,13 +44,8 @@ export function createSettingsStore(
 		read,
 		reload,
 		async save(changes, ctx) {
-			const { saveSettings } = await import("../../src/config/save.ts");
-			const { scope } = read(ctx);
-			const byFile = Map.groupBy(Object.entries(changes), ([key]) => SCHEMA[key as SettingKey].only ?? scope);
-			for (const [file, entries] of byFile) {
-				const path = file === "global" ? globalSettingsPath(agentDir) : projectSettingsPath(ctx.cwd);
-				await saveSettings(path, Object.fromEntries(entries));
-			}
+			const { saveToScope } = await import("../../src/config/edit.ts");
+			await saveToScope(changes, read(ctx).scope, agentDir, ctx.cwd);
 			reload(ctx);
 		},
 	};

@@ -49,7 +49,7 @@ const ENVIRONMENT: Partial<Record<SettingKey, string>> = {
 };
 
 /** Never throws and never writes: whatever is wrong comes back in `problems`, and the layer below stands. */
-export function loadSettings({ agentDir, trustedProject }: Place): LoadedSettings {
+export function loadSettings({ agentDir, trustedProject }: Place, env = process.env): LoadedSettings {
 	const problems: Problem[] = [];
 	const values: Partial<Record<SettingKey, unknown>> = {};
 	const origins = {} as Record<SettingKey, Origin>;
@@ -75,7 +75,7 @@ export function loadSettings({ agentDir, trustedProject }: Place): LoadedSetting
 	}
 
 	for (const [key, name] of Object.entries(ENVIRONMENT)) {
-		if (process.env[name]) apply("environment", checkValues({ [key]: process.env[name] }, name, problems));
+		if (env[name]) apply("environment", checkValues({ [key]: env[name] }, name, problems));
 	}
 	return { settings: nest(values) as Settings, origins, scope, problems, minimalTools };
 }

@@ -88,13 +88,14 @@ export const SCHEMA = {
 		label: "Image folder", pattern: /./, expected: "a path",
 		help: "Where generated images are saved, relative to the working directory." }),
 	"tools.directImageApiFallback": flag(false, {
-		label: "Images API fallback",
+		only: "global", label: "Images API fallback",
 		help: "Where the route cannot generate images, use the OpenAI Images API with Pi's openai key. Billed to that key." }),
 	"tools.wakeOnBackgroundExit": flag(false, {
 		tab: "tools", label: "Wake on background exit",
 		help: "Start a turn when a background command ends while the agent is idle." }),
+	// Pi trusts a folder without asking when it holds none of Pi's own files, so a project must not name a program to run.
 	"tools.customRustBinariesDir": text("", {
-		label: "Helper folder",
+		only: "global", label: "Helper folder",
 		help: "A folder searched first for the pi-codex helper." }),
 
 	"openai.fast": flag(false, {

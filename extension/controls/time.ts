@@ -1,0 +1,30 @@
+/** Tells the model the time on the first request of each context and after the interval. No timer, no extra turn. */
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { asDeveloperMessage } from "../../src/context/developer.ts";
+import type { Host } from "../host/host.ts";
+
+const REMINDER = "codex-current-time-reminder";
+
+export function registerTimeReminders(host: Host): void {
+	function reminder(ctx: ExtensionContext) {
+		const minutes = host.settings().prompt.currentTimeReminderMinutes;
+		if (minutes === 0 || !host.profile().responses) return undefined;
+		const last = ctx.sessionManager
+			.getBranch()
+			.findLast((entry) => entry.type === "compaction" || ("customType" in entry && entry.customType === REMINDER));
+		if (last && last.type !== "compaction" && Date.now() - Date.parse(last.timestamp) < minutes * 60_000)
+			return undefined;
+		const time = new Date().toISOString().slice(0, 19).replace("T", " ");
+		return asDeveloperMessage({
+			customType: REMINDER,
+			content: `<current_time>${time} UTC</current_time>`,
+			display: false,
+		});
+	}
+
+	host.pi.on("before_agent_start", (_event, ctx) => ({ message: reminder(ctx) }));
+	host.pi.on("turn_end", ({ toolResults, entries }, ctx) => {
+		const message = toolResults.length > 0 && reminder(ctx);
+		return message ? { entries: [...entries, { type: "custom_message", ...message }] } : undefined;
+	});
+}

@@ -1,0 +1,108 @@
+/** What the two settings editors share: `/codex` inside Pi and `pi-codex config`. */
+import { existsSync, renameSync } from "node:fs";
+import { UserError } from "../common/errors.ts";
+import { withFileLock } from "../common/files.ts";
+import { expectation, type Field, type ModelRef, readValue, type Tab } from "./fields.ts";
+import { globalSettingsPath, loadSettings, type Place, projectSettingsPath, type Scope, settingValue } from "./load.ts";
+import { saveSettings } from "./save.ts";
+import { SCHEMA, SETTING_KEYS, type SettingKey, type Settings, type SettingValues } from "./schema.ts";
+
+export const TAB_TITLES: Record<Tab, string> = {
+	general: "General",
+	context: "Context",
+	tools: "Tools",
+	openai: "OpenAI",
+	display: "Display",
+	voice: "Voice",
+};
+
+/** The controls that a tab shows now. Hidden ones keep their saved values. */
+export function visibleKeys(tab: Tab, settings: Settings, scope: Scope): SettingKey[] {
+	return SETTING_KEYS.filter((key) => {
+		const { tab: home, only, when = {} } = SCHEMA[key];
+		const applies = Object.entries(when).every(([other, values]) =>
+			values.includes(settingValue(settings, other as SettingKey)),
+		);
+		return home === tab && applies && (only !== "project" || scope === "project");
+	});
+}
+
+/** A value as a person types it. `parseValue` reads it back. */
+export function typedValue(key: SettingKey, value: unknown): string {
+	const { kind } = SCHEMA[key];
+	if (kind === "list") return (value as string[]).join(", ");
+	return kind === "model" ? `${(value as ModelRef).provider}/${(value as ModelRef).modelId}` : String(value);
+}
+
+/** A value as a screen shows it. */
+export function displayValue(key: SettingKey, value: unknown): string {
+	const field: Field = SCHEMA[key];
+	if (field.kind === "flag") return value ? "On" : "Off";
+	if (field.kind === "choice") return field.labels[field.options.indexOf(value as string)] ?? String(value);
+	return typedValue(key, value) || "(not set)";
+}
+
+/** The value after this one, for a setting that is changed by pressing a key. Undefined for one that is typed. */
+export function nextValue(key: SettingKey, value: unknown): unknown {
+	const field: Field = SCHEMA[key];
+	if (field.kind === "flag") return !value;
+	if (field.kind !== "choice") return undefined;
+	return field.options[(field.options.indexOf(value as string) + 1) % field.options.length];
+}
+
+/** Reads typed text: a list is separated by commas and a model is `provider/id`. Either may also be JSON. */
+export function parseValue(key: SettingKey, text: string): unknown {
+	const field: Field = SCHEMA[key];
+	const value = readValue(field, toRaw(field, text.trim()));
+	if (value === undefined)
+		throw new UserError(`${JSON.stringify(text)} is not a value of ${key}.`, `Expected ${expectation(field)}.`);
+	return value;
+}
+
+function toRaw({ kind }: Field, text: string): unknown {
+	if (kind !== "list" && kind !== "model") return text;
+	if (/^[[{]/.test(text)) {
+		try {
+			return JSON.parse(text);
+		} catch {
+			return undefined;
+		}
+	}
+	return kind === "list" ? text.split(",") : /^(?<provider>[^/]+)\/(?<modelId>.+)$/.exec(text)?.groups;
+}
+
+/** Saves each change to the file of `scope`, or to the only file that may hold it. */
+export async function saveToScope(changes: SettingValues, scope: Scope, agentDir: string, cwd: string): Promise<void> {
+	const byFile = Map.groupBy(Object.entries(changes), ([key]) => SCHEMA[key as SettingKey].only ?? scope);
+	for (const [file, entries] of byFile) {
+		await saveSettings(
+			file === "global" ? globalSettingsPath(agentDir) : projectSettingsPath(cwd),
+			Object.fromEntries(entries),
+		);
+	}
+}
+
+/** Gives the project its own file, holding a snapshot of the settings without this process's environment. */
+export function startProjectScope(place: Required<Place>): Promise<void> {
+	const { settings } = loadSettings(place, {});
+	const keys = SETTING_KEYS.filter((key) => SCHEMA[key].only !== "global");
+	const snapshot = Object.fromEntries(keys.map((key) => [key, settingValue(settings, key)]));
+	return saveSettings(projectSettingsPath(place.trustedProject), snapshot);
+}
+
+/** Takes the project's file out of use by renaming it, and resolves to its new path. */
+export function endProjectScope(cwd: string): Promise<string> {
+	const path = projectSettingsPath(cwd);
+	return withFileLock(path, () => {
+		const backup = freeBackupPath(path);
+		renameSync(path, backup);
+		return backup;
+	});
+}
+
+/** `<path>.bak`, numbered when that exists, so that no earlier backup is lost. */
+export function freeBackupPath(path: string): string {
+	let backup = `${path}.bak`;
+	for (let count = 2; existsSync(backup); count++) backup = `${path}.${count}.bak`;
+	return backup;
+}
