@@ -1,3 +1,13 @@
+/** Manners that every command shares. Nothing here loads Ink. */
+import type { Command } from "commander";
+import { UserError } from "../../src/common/errors.ts";
+
+/** The command line itself is wrong. Exits with 2 instead of 1. */
+export class UsageError extends UserError {}
+
+/** The person pressed Ctrl+C or Escape. Exits with 1 and says nothing. */
+export class Cancelled extends Error {}
+
 /** Whether a person is there to see a screen and answer it. A pipe gets plain text and is never prompted. */
 export function isInteractive(): boolean {
 	return process.stdout.isTTY === true && process.stdin.isTTY === true && process.env.TERM !== "dumb";
@@ -5,4 +15,30 @@ export function isInteractive(): boolean {
 
 export function printJson(value: unknown): void {
 	console.log(JSON.stringify(value, null, 2));
+}
+
+/** Writes a line to stderr. Bun's `console.error` would paint it red. */
+export function printNote(text: string): void {
+	process.stderr.write(`${text}\n`);
+}
+
+/** Ends a command's help with examples, each a command line and what it does. */
+export function withExamples(command: Command, ...examples: [line: string, purpose: string][]): Command {
+	const lines = examples.map(([line, purpose]) => `  # ${purpose}\n  ${line}`);
+	return command.addHelpText("after", `\nExamples:\n${lines.join("\n")}`);
+}
+
+/** Asks a yes-or-no question. `--yes` answers it, and in a pipe nothing else can. */
+export async function confirm(question: string, options: { yes?: boolean; preferYes?: boolean }): Promise<boolean> {
+	if (options.yes) return true;
+	if (!isInteractive()) throw new UsageError(`No terminal to ask on: ${question}`, "Add --yes to agree.");
+	return (await import("./prompts.tsx")).askYesNo(question, options.preferYes ?? false);
+}
+
+/** Runs `work` under a spinner on a terminal, and silently in a pipe. `update` changes the label. */
+export async function withProgress<T>(
+	label: string,
+	work: (update: (label: string) => void) => Promise<T>,
+): Promise<T> {
+	return isInteractive() ? (await import("./prompts.tsx")).spin(label, work) : work(() => {});
 }
