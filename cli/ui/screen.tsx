@@ -27,7 +27,7 @@ export async function runScreen<T = void>(
 	try {
 		return await outcome.promise;
 	} finally {
-		if (erase) app.rerender(null);
+		if (erase) app.clear();
 		app.unmount();
 		await exited;
 	}
