@@ -4,11 +4,13 @@ import { registerCodeMode } from "./code-mode/index.ts";
 import { registerContext } from "./context/index.ts";
 import { registerAutoReasoning } from "./controls/reasoning.ts";
 import { registerTimeReminders } from "./controls/time.ts";
+import { registerDeveloperMessages } from "./developer-messages/index.ts";
 import { createHost } from "./host/create.ts";
 import { registerHostedTools } from "./hosted/index.ts";
 import { registerPatch } from "./patch/index.ts";
 import { registerProfile } from "./profile/index.ts";
 import { registerPrompt } from "./prompt/index.ts";
+import { registerSettings } from "./settings/index.ts";
 import { registerShell } from "./shell/index.ts";
 import { registerTransport } from "./transport/index.ts";
 import { registerUsage } from "./usage/index.ts";
@@ -29,4 +31,6 @@ export function activate(pi: ExtensionAPI, buildDir: string): void {
 	registerTimeReminders(host);
 	registerProfile(host);
 	registerPrompt(host);
+	registerDeveloperMessages(host);
+	registerSettings(host);
 }

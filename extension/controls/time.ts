@@ -22,9 +22,21 @@ export function registerTimeReminders(host: Host): void {
 		});
 	}
 
-	host.pi.on("before_agent_start", (_event, ctx) => ({ message: reminder(ctx) }));
-	host.pi.on("turn_end", ({ toolResults, entries }, ctx) => {
-		const message = toolResults.length > 0 && reminder(ctx);
-		return message ? { entries: [...entries, { type: "custom_message", ...message }] } : undefined;
+	const { pi } = host;
+	/** The run goes on with another request once the tools have answered. */
+	let continuing = false;
+	pi.on("before_agent_start", (_event, ctx) => ({ message: reminder(ctx) }));
+	pi.on("message_end", ({ message }, ctx) => {
+		if (message.role !== "assistant") return;
+		continuing = message.stopReason === "toolUse";
+		const due = continuing && reminder(ctx);
+		if (due) pi.sendMessage(due, { triggerTurn: false });
+	});
+	pi.on("session_compact", ({ willRetry }, ctx) => {
+		const due = (continuing || willRetry) && !ctx.isIdle() && reminder(ctx);
+		if (due) pi.sendMessage(due, { deliverAs: "steer" });
+	});
+	pi.on("agent_settled", () => {
+		continuing = false;
 	});
 }

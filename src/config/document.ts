@@ -22,7 +22,8 @@ export function readDocument(path: string): Document | undefined {
 	}
 }
 
-function parseObject(text: string): Record<string, unknown> {
+/** Throws with the line and cause when `text` is not a JSON object. */
+export function parseObject(text: string): Record<string, unknown> {
 	if (text.length > MAX_CHARACTERS) throw new Error("larger than the limit of 1 MB");
 	if (text.includes("\0")) throw new Error("not UTF-8 text");
 	const errors: ParseError[] = [];
