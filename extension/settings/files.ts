@@ -2,7 +2,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { readText, withFileLock, writeAtomic } from "../../src/common/files.ts";
-import { parseObject } from "../../src/config/document.ts";
+import { parseEntries } from "../../src/config/document.ts";
 import { endProjectScope, startProjectScope } from "../../src/config/edit.ts";
 import { globalSettingsPath, projectSettingsPath, type Scope } from "../../src/config/load.ts";
 import type { HostInternals } from "../host/create.ts";
@@ -35,7 +35,7 @@ export async function editFile(host: HostInternals, ctx: ExtensionContext): Prom
 	while (draft !== undefined) {
 		const text = draft.endsWith("\n") ? draft : `${draft}\n`;
 		try {
-			parseObject(text);
+			parseEntries(text);
 			await withFileLock(path, () => {
 				const before = seen;
 				seen = readText(path);

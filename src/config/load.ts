@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { explainError } from "../common/errors.ts";
 import { isRecord } from "../common/values.ts";
-import { type Entries, entryValue, indexEntries, readDocument } from "./document.ts";
+import { type Entries, entryValue, readDocument } from "./document.ts";
 import { expectation, type Field, readFlag, readValue } from "./fields.ts";
 import { minimalToolsPath, type RawValues, valuesOfMinimalTools, valuesOfOlderKeys } from "./legacy.ts";
 import {
@@ -42,6 +42,8 @@ export interface LoadedSettings {
 const FILE_NAME = "pi-codex-conversion.json";
 export const globalSettingsPath = (agentDir: string) => join(agentDir, FILE_NAME);
 export const projectSettingsPath = (cwd: string) => join(cwd, ".pi", FILE_NAME);
+
+const SECTIONS = new Set(SETTING_KEYS.flatMap((key) => key.split(".").slice(0, -1)));
 
 const ENVIRONMENT: Partial<Record<SettingKey, string>> = {
 	"openai.fast": "PI_CODEX_FAST",
@@ -83,8 +85,7 @@ export function loadSettings({ agentDir, trustedProject }: Place, env = process.
 /** A file's entries: undefined when it is missing, and none when it is broken. */
 export function readEntries(path: string, problems: Problem[]): Entries | undefined {
 	try {
-		const document = readDocument(path);
-		return document && indexEntries(document.data);
+		return readDocument(path)?.entries;
 	} catch (error) {
 		problems.push({ level: "error", message: explainError(error) });
 		return new Map();
@@ -93,10 +94,15 @@ export function readEntries(path: string, problems: Problem[]): Entries | undefi
 
 function valuesOfFile(entries: Entries, scope: Scope, path: string, problems: Problem[]): SettingValues {
 	const raw = valuesOfOlderKeys(entries);
+	for (const section of SECTIONS) {
+		if (isRecord(entryValue(entries, section) ?? {})) continue;
+		problems.push({ level: "warning", message: `${path}: ${section} should be an object, so it is not used.` });
+	}
 	for (const key of SETTING_KEYS) {
 		const spellings = entries.get(key.toLowerCase()) ?? [];
 		if (new Set(spellings.map(({ value }) => JSON.stringify(value))).size > 1) {
 			problems.push({ level: "warning", message: `${path}: ${key} is set twice, so neither value is used.` });
+			delete raw[key];
 			continue;
 		}
 		raw[key] = entryValue(entries, key) ?? raw[key];

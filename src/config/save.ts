@@ -1,11 +1,14 @@
 /** Changes a settings file in place, keeping its comments, layout and unknown keys. */
-import { applyEdits, modify, parse } from "jsonc-parser/lib/esm/main.js";
+import { applyEdits, createScanner, type Edit, modify, type Node } from "jsonc-parser/lib/esm/main.js";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { isRecord } from "../common/values.ts";
-import { type Entries, entryValue, indexEntries, readDocument } from "./document.ts";
+import { entryValue, parseEntries, readDocument } from "./document.ts";
 import { RETIRED_KEYS, valuesOfOlderKeys } from "./legacy.ts";
 import { checkValues } from "./load.ts";
 import type { SettingValues } from "./schema.ts";
+
+/** The scanner's token for the end of the text. */
+const END = 17;
 
 /** Applies `changes` to the file as it is now, under a lock. `undefined` removes a key. A broken file throws. */
 export function saveSettings(path: string, changes: SettingValues): Promise<void> {
@@ -14,36 +17,55 @@ export function saveSettings(path: string, changes: SettingValues): Promise<void
 
 /** The text of a settings file after its older keys are upgraded and `changes` are made. */
 export function editSettings(original: string, changes: SettingValues): string {
-	const entries = entriesOf(original);
+	const entries = parseEntries(original);
 	const older = Object.entries(checkValues(valuesOfOlderKeys(entries), "", []));
 	const upgrades = Object.fromEntries(older.filter(([key]) => entryValue(entries, key) === undefined));
 	const removals = RETIRED_KEYS.filter((key) => entries.has(key.toLowerCase())).map((key) => [key, undefined] as const);
 
-	let text = original.trim() ? original : "{}\n";
+	let text = createScanner(original, true).scan() === END ? `${original.trimEnd()}\n{}\n`.trimStart() : original;
 	for (const [key, value] of [...Object.entries({ ...upgrades, ...changes }), ...removals])
 		text = setKey(text, key, value);
 	return text;
 }
 
-function entriesOf(text: string): Entries {
-	return indexEntries(parse(text, [], { allowTrailingComma: true }) ?? {});
+function setKey(text: string, key: string, value: unknown): string {
+	const entries = parseEntries(text);
+	const [first, ...repeats] = entries.get(key.toLowerCase()) ?? [];
+	const doomed = repeats.at(-1) ?? (value === undefined ? first : undefined);
+	if (doomed?.node.parent) return setKey(removeMember(text, doomed.node.parent), key, value);
+	if (value === undefined) return text;
+	if (first)
+		return applyEdits(text, [{ offset: first.node.offset, length: first.node.length, content: JSON.stringify(value) }]);
+
+	const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+	const formattingOptions = { insertSpaces: indent[0] === " ", tabSize: indent.length };
+	const insert = (path: string[], member: unknown) =>
+		applyEdits(text, modify(text, path, member, { formattingOptions }));
+	const [name, inner] = key.split(".") as [string, string?];
+	const section = entries.get(name.toLowerCase())?.[0];
+	if (!inner) return insert([name], value);
+	return isRecord(section?.value)
+		? insert([...section.path, inner], value)
+		: insert(section?.path ?? [name], { [inner]: value });
 }
 
-function setKey(original: string, key: string, value: unknown): string {
-	const indent = /^[ \t]+(?=")/m.exec(original)?.[0] ?? "  ";
-	const formattingOptions = { insertSpaces: indent[0] === " ", tabSize: indent.length };
-	const edit = (text: string, path: string[], next: unknown) =>
-		applyEdits(text, modify(text, path, next, { formattingOptions }));
-
-	const entries = entriesOf(original);
-	const spellings = entries.get(key.toLowerCase());
-	if (spellings) return spellings.reduce((text, { path }) => edit(text, path, value), original);
-	if (value === undefined) return original;
-
-	const [name, inner] = key.split(".") as [string, string?];
-	const section = entries.get(name.toLowerCase())?.at(-1);
-	if (!inner) return edit(original, [name], value);
-	return isRecord(section?.value)
-		? edit(original, [...section.path, inner], value)
-		: edit(original, section?.path ?? [name], { [inner]: value });
+/** Cuts out a member and one comma. The library's own removal would take the neighbouring comments too. */
+function removeMember(text: string, member: Node): string {
+	const commaAfter = (node: Node | undefined): Edit | undefined => {
+		if (!node) return undefined;
+		const scanner = createScanner(text, true);
+		scanner.setPosition(node.offset + node.length);
+		scanner.scan();
+		const offset = scanner.getTokenOffset();
+		return text[offset] === "," ? { offset, length: 1, content: "" } : undefined;
+	};
+	const siblings = member.parent?.children ?? [];
+	const comma = commaAfter(member) ?? commaAfter(siblings[siblings.indexOf(member) - 1]);
+	const aloneOnLine = /[ \t]*,?[ \t]*[\r\n]/y;
+	aloneOnLine.lastIndex = member.offset + member.length;
+	const lead = (aloneOnLine.test(text) && /\r?\n[ \t]*$/.exec(text.slice(0, member.offset))?.[0].length) || 0;
+	return applyEdits(text, [
+		{ offset: member.offset - lead, length: member.length + lead, content: "" },
+		...(comma ? [comma] : []),
+	]);
 }

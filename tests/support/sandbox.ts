@@ -119,8 +119,8 @@ class Sandbox {
 		return [RUNTIME_PATHS[runtime], piCli, ...(args.includes("--model") ? [] : ["--model", model]), ...loads, ...args];
 	}
 
-	/** Runs a program to its end. */
-	async run(argv, { env, ...options } = {}) {
+	/** Starts a program that disposal will stop. */
+	spawn(argv, { env, ...options } = {}) {
 		const child = Bun.spawn(argv, {
 			cwd: this.cwd,
 			env: { ...this.env, ...env },
@@ -129,7 +129,13 @@ class Sandbox {
 			stderr: "pipe",
 			...options,
 		});
-		this.#running.push({ process: child, close: () => child.kill() });
+		this.#running.push({ process: child, close: () => Promise.all([child.kill(), child.exited]) });
+		return child;
+	}
+
+	/** Runs a program to its end. */
+	async run(argv, options = {}) {
+		const child = this.spawn(argv, options);
 		const [stdout, stderr, code] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
 		return { stdout, stderr, code };
 	}

@@ -1,0 +1,89 @@
+/** A benchmark's rows, and the ways to measure and print them. */
+import { readdirSync, readFileSync } from "node:fs";
+import { ifPresent } from "../../src/common/files.ts";
+
+export type Contender = "ours" | "codex" | "pi" | "ccusage";
+
+export interface Row {
+	work: string;
+	/** `ms` unless given. */
+	unit?: string;
+	values: Partial<Record<Contender, number>>;
+	/** Peak resident memory in MB. */
+	memory?: Partial<Record<Contender, number>>;
+	/** At most `ratio` times a peer's value, or at most `max`. */
+	target?: { ratio: number; of: Contender } | { max: number };
+}
+
+const NAMES = { ours: "pi-codex", codex: "Codex CLI", pi: "Pi", ccusage: "ccusage" };
+
+export function median(values) {
+	return values.toSorted((a, b) => a - b)[values.length >> 1];
+}
+
+export function mapValues(record, change) {
+	return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value, name)]));
+}
+
+/** Runs each contender's `measure(round)` in turn, `rounds` times after `warmups`, and gives each one's median. */
+export async function interleave(measures, rounds, warmups = 1) {
+	const samples = mapValues(measures, () => []);
+	for (let round = 0; round < warmups + rounds; round++) {
+		for (const [name, measure] of Object.entries(measures)) samples[name].push(await measure(round));
+	}
+	return mapValues(samples, (values) => median(values.slice(warmups)));
+}
+
+/** Times whole programs. Each is `{argv, check(stdout), before?(), ...spawn options}`. Gives `values` and `memory`. */
+export async function timeCommands(commands, rounds, warmups = 1) {
+	const memory = {};
+	const measures = mapValues(commands, ({ argv, check, before, ...options }, name) => async () => {
+		await before?.();
+		const start = performance.now();
+		const child = Bun.spawn(argv, { stdin: "ignore", stdout: "pipe", stderr: "pipe", ...options });
+		const [stdout, stderr, code] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
+		const elapsed = performance.now() - start;
+		if (code !== 0) throw new Error(`${argv.join(" ")} exited with ${code}: ${stderr}`);
+		await check(stdout);
+		memory[name] = Math.max(memory[name] ?? 0, child.resourceUsage().maxRSS / 2 ** 20);
+		return elapsed;
+	});
+	return { values: await interleave(measures, rounds, warmups), memory };
+}
+
+/** A process and its living descendants. Linux only. */
+export function processTree(pid) {
+	const read = (task) => ifPresent(() => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8")) ?? "";
+	const children = (ifPresent(() => readdirSync(`/proc/${pid}/task`)) ?? []).flatMap((task) => read(task).split(" "));
+	return [pid, ...children.filter(Boolean).flatMap((child) => processTree(Number(child)))];
+}
+
+/** One figure of `/proc/<pid>/status` in MB, summed over a process tree: `VmHWM` for the peak, `VmRSS` for now. */
+export function treeMemory(pid, field = "VmHWM") {
+	const status = (each) => ifPresent(() => readFileSync(`/proc/${each}/status`, "utf8")) ?? "";
+	return processTree(pid).reduce(
+		(sum, each) => sum + Number(status(each).match(`${field}:\\s+(\\d+)`)?.[1] ?? 0) / 1024,
+		0,
+	);
+}
+
+export function meetsTarget({ values, target }: Row) {
+	return target && values.ours <= ("max" in target ? target.max : target.ratio * values[target.of]);
+}
+
+const figure = (value) => value.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 1 : 0 });
+
+export function heading() {
+	const columns = ["Work", "Unit", ...Object.values(NAMES), "Target", "Result"];
+	return `| ${columns.join(" | ")} |\n|${"---|".repeat(columns.length)}`;
+}
+
+export function formatRow(row: Row) {
+	const { work, unit = "ms", values, memory = {}, target } = row;
+	const cells = Object.keys(NAMES).map((name) =>
+		values[name] === undefined ? "" : figure(values[name]) + (memory[name] ? ` (${Math.round(memory[name])} MB)` : ""),
+	);
+	const goal = !target ? "" : "max" in target ? `≤ ${figure(target.max)}` : `≤ ${target.ratio}× ${NAMES[target.of]}`;
+	const ratio = target && "of" in target ? `${(values.ours / values[target.of]).toPrecision(2)}×, ` : "";
+	return `| ${[work, unit, ...cells, goal, target ? ratio + (meetsTarget(row) ? "met" : "**missed**") : ""].join(" | ")} |`;
+}
