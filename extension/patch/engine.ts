@@ -1,0 +1,18 @@
+/** Everything that loads with the first patch. */
+import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
+import { applyPatch, type Workspace } from "../../src/patch/apply.ts";
+import { Journal } from "../../src/patch/journal.ts";
+
+export function createEngine(agentDir: string) {
+	const workspace: Workspace = { journal: new Journal(agentDir), queue: withFileMutationQueue };
+	let previous: Promise<unknown> = Promise.resolve();
+	return {
+		workspace,
+		/** Patches run in the order of their calls, so that one may build on the one before it. */
+		apply(patch: string, cwd: string, signal: AbortSignal | undefined) {
+			const applied = previous.then(() => applyPatch(patch, cwd, workspace, signal));
+			previous = applied.catch(() => {});
+			return applied;
+		},
+	};
+}

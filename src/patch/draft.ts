@@ -1,0 +1,67 @@
+/** The disk as it would be after some changes, and the steps that would make it so. It writes nothing. */
+import type { BigIntStats } from "node:fs";
+import { dirname } from "node:path";
+import { type Entry, type FileEntry, lstat, readEntry, type Step } from "./steps.ts";
+
+export class Draft {
+	readonly steps: Step[] = [];
+	readonly #entries = new Map<string, Entry | undefined>();
+	/** The step that a further write to a path can join, so that a file is written and journalled once. */
+	readonly #open = new Map<string, Step>();
+	readonly #stats: Map<string, BigIntStats | undefined>;
+
+	/** `stats` are those already taken, by path. */
+	constructor(stats = new Map<string, BigIntStats | undefined>()) {
+		this.#stats = stats;
+	}
+
+	read(path: string): Entry | undefined {
+		if (!this.#entries.has(path)) this.#entries.set(path, readEntry(path, this.#stats.get(path) ?? lstat(path)));
+		return this.#entries.get(path);
+	}
+
+	/** Every path that has been read or changed, with what it holds now. */
+	get entries(): ReadonlyMap<string, Entry | undefined> {
+		return this.#entries;
+	}
+
+	write(path: string, file: FileEntry, bytes: Buffer): void {
+		if (file.bytes.equals(bytes)) return;
+		const entry = { ...file, bytes };
+		const step = this.#open.get(path);
+		if (step?.op === "write") step.after = bytes;
+		else if (step?.op === "create") step.entry = entry;
+		else this.#add({ op: "write", path, before: file.bytes, after: bytes });
+		this.#entries.set(path, entry);
+	}
+
+	create(path: string, entry: Entry): void {
+		this.#makeParent(path);
+		this.#add({ op: "create", path, entry });
+		this.#entries.set(path, entry);
+	}
+
+	remove(path: string, entry: Entry): void {
+		this.#add({ op: "remove", path, entry });
+		this.#entries.set(path, undefined);
+	}
+
+	rename(path: string, to: string, entry: FileEntry): void {
+		this.#makeParent(to);
+		this.#add({ op: "rename", path, to, entry });
+		this.#open.delete(to);
+		this.#entries.set(path, undefined).set(to, entry);
+	}
+
+	#add(step: Step): void {
+		this.steps.push(step);
+		this.#open.set(step.path, step);
+	}
+
+	#makeParent(path: string): void {
+		const parent = dirname(path);
+		const entry = this.read(parent);
+		if (!entry) this.create(parent, { kind: "directory" });
+		else if (entry.kind !== "directory") throw new Error(`${parent} is not a directory`);
+	}
+}

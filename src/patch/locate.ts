@@ -1,0 +1,171 @@
+/** Decides where each hunk of one file goes. It never guesses silently: a doubt is a refusal or a note. */
+import type { Lines } from "./lines.ts";
+import { nearestLines } from "./nearest.ts";
+import { type Hunk, type HunkLine, unverified } from "./parse.ts";
+import { EXACT, findBlock, type Match, STRICTNESSES } from "./search.ts";
+
+/** A hunk's lines and the bytes that their old side covers. */
+export interface Placement extends Match {
+	lines: HunkLine[];
+}
+
+/** Where a search begins. */
+interface Origin {
+	from: number;
+	/** The matches of the last anchor, the one in use first. */
+	anchor?: Found;
+	/** The first match from here wins. Otherwise there must be only one. */
+	ordered: boolean;
+}
+
+interface Found {
+	matches: [Match, ...Match[]];
+	exact: boolean;
+}
+
+const MAX_NAMED = 10;
+/** Bytes that all hunks of a file may scan just to name further matches. */
+const NOTE_BUDGET = 256 * 2 ** 20;
+
+const oldSide = (lines: HunkLine[]) => lines.filter((line) => line.sign !== "+").map((line) => line.text);
+const isChange = (line: HunkLine) => line.sign !== " ";
+
+export class Locator {
+	readonly notes: string[] = [];
+	readonly #file: Lines;
+	readonly #path: string;
+	readonly #hunks: Hunk[];
+	readonly #isFree: (match: Match) => boolean;
+	#cursor: number;
+
+	/** `isFree` says that no earlier hunk changes those bytes. */
+	constructor(file: Lines, path: string, hunks: Hunk[], isFree: (match: Match) => boolean) {
+		this.#file = file;
+		this.#path = path;
+		this.#hunks = hunks;
+		this.#isFree = isFree;
+		this.#cursor = file.first;
+	}
+
+	/** Call it for each hunk in turn. */
+	place(hunk: Hunk, index: number): Placement {
+		const placement = hunk.lines.every((line) => line.sign === "+")
+			? this.#placeInsertion(hunk, index)
+			: this.#placeBlock(hunk, index);
+		if (placement.start < this.#file.end) this.#cursor = Math.max(this.#cursor, placement.end);
+		return placement;
+	}
+
+	/** Past the previous hunk, as the language defines; then from the top, for a hunk that is out of order. */
+	*#origins({ anchors, numbered }: Hunk, index: number): Generator<Origin> {
+		const { first } = this.#file;
+		const cursor = this.#cursor;
+		const ordered = !numbered && (anchors.length > 0 || this.#hunks.length > 1);
+		const ahead = this.#followAnchors(anchors, cursor);
+		if (typeof ahead !== "string") yield { ...ahead, ordered };
+		else if (anchors.join("\n") === this.#hunks[index - 1]?.anchors.join("\n")) yield { from: cursor, ordered };
+
+		const again = cursor === first ? ahead : this.#followAnchors(anchors, first);
+		if (typeof again !== "string") {
+			if (cursor > first) yield { ...again, ordered: again.anchor?.matches.length === 1 };
+		} else if (typeof ahead === "string") {
+			throw unverified(`Failed to find context '${again}' in ${this.#path}\n${nearestLines(this.#file, [again])}`);
+		}
+	}
+
+	/** The place behind the last anchor, or the anchor that is missing. */
+	#followAnchors(anchors: string[], start: number): Omit<Origin, "ordered"> | string {
+		let origin: Omit<Origin, "ordered"> = { from: start };
+		for (const text of anchors) {
+			let anchor: Found | undefined;
+			for (const how of STRICTNESSES) anchor ??= this.#find([text], origin.from, how);
+			if (!anchor) return text;
+			origin = { from: anchor.matches[0].end, anchor };
+		}
+		return origin;
+	}
+
+	#find(block: string[], from: number, how = EXACT, accept = (_match: Match) => true): Found | undefined {
+		const reach = how === EXACT ? NOTE_BUDGET / this.#hunks.length : Infinity;
+		const matches: Match[] = [];
+		for (const match of findBlock(this.#file, block, from, how, reach)) {
+			if (accept(match) && matches.push(match) > MAX_NAMED) break;
+		}
+		const [first, ...others] = matches;
+		return first && { matches: [first, ...others], exact: how === EXACT };
+	}
+
+	#placeInsertion(hunk: Hunk, index: number): Placement {
+		const { first, end } = this.#file;
+		if (hunk.numbered && hunk.anchors.length === 0 && end > first) {
+			throw unverified(`Hunk ${index + 1} for ${this.#path} has only line numbers to place it. Add lines of context.`);
+		}
+		let at = end;
+		for (const { anchor, ordered } of this.#origins(hunk, index)) {
+			if (hunk.atEnd || hunk.anchors.length === 0) break;
+			if (!anchor) continue;
+			at = this.#choose(anchor, ordered, index).end;
+			break;
+		}
+		return { start: at, end: at, lines: hunk.lines };
+	}
+
+	#placeBlock(hunk: Hunk, index: number): Placement {
+		const placement = this.#seek(hunk, hunk.lines, index);
+		if (placement) return placement;
+		// Models quote the file's final newline, or pad a hunk, as empty lines of context.
+		const bare = hunk.lines.slice(0, hunk.lines.findLastIndex((line) => isChange(line) || line.text !== "") + 1);
+		const retried = bare.length < hunk.lines.length && oldSide(bare).length > 0 && this.#seek(hunk, bare, index);
+		if (retried) return retried;
+
+		const block = oldSide(hunk.lines);
+		const elsewhere = this.#find(block, this.#file.first);
+		const rule = hunk.atEnd ? "at the end of the file" : "below the hunk's anchor and clear of other hunks";
+		const hint = elsewhere
+			? `They are at ${this.#name(elsewhere.matches)}, but must be ${rule}.`
+			: nearestLines(this.#file, block);
+		throw unverified(`Failed to find expected lines in ${this.#path}:\n${block.join("\n")}\n\n${hint}`);
+	}
+
+	#seek(hunk: Hunk, lines: HunkLine[], index: number): Placement | undefined {
+		const file = this.#file;
+		const block = oldSide(lines);
+		const last = hunk.atEnd ? file.back(file.end, block.length) : 0;
+		for (const how of STRICTNESSES) {
+			for (const { from, anchor, ordered } of this.#origins(hunk, index)) {
+				const search = (start: number, only?: number) =>
+					this.#find(
+						block,
+						Math.max(start, last),
+						how,
+						(match) => (only ?? match.start) === match.start && (match.start >= this.#cursor || this.#isFree(match)),
+					);
+				// A hunk may repeat its anchor as its first line.
+				const anchorStart = anchor?.matches[0].start;
+				const found = search(from) ?? (anchorStart === undefined ? undefined : search(anchorStart, anchorStart));
+				if (!found) continue;
+				return { ...(lines.some(isChange) ? this.#choose(found, ordered, index) : found.matches[0]), lines };
+			}
+		}
+		return undefined;
+	}
+
+	#choose({ matches, exact }: Found, ordered: boolean, index: number): Match {
+		const [first, ...others] = matches;
+		if (others.length === 0) return first;
+		const hunk = `Hunk ${index + 1} for ${this.#path}`;
+		if (!exact || !ordered) {
+			const how = exact ? "" : " (ignoring whitespace or punctuation)";
+			throw unverified(
+				`${hunk} is ambiguous: it matches${how} at ${this.#name(matches)}. Add lines of context, or an '@@ <line above it>' anchor.`,
+			);
+		}
+		this.notes.push(`${hunk} was applied at ${this.#name([first])}. It also matched at ${this.#name(others)}.`);
+		return first;
+	}
+
+	#name(matches: Match[]): string {
+		const numbers = matches.slice(0, MAX_NAMED - 1).map(({ start }) => this.#file.numberAt(start));
+		return `line${matches.length > 1 ? "s" : ""} ${numbers.join(", ")}${matches.length > numbers.length ? " and more" : ""}`;
+	}
+}

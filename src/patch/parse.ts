@@ -1,0 +1,117 @@
+/** Reads Codex's patch language. A patch that is cut off or has one unknown line is refused whole. */
+
+export interface HunkLine {
+	sign: " " | "-" | "+";
+	text: string;
+}
+
+export interface Hunk {
+	/** Each narrows the search to what follows it. */
+	anchors: string[];
+	lines: HunkLine[];
+	/** Closed by `*** End of File`. */
+	atEnd: boolean;
+	/** Opened by a unified diff's `@@ -1,2 +1,2 @@`, whose numbers are not trusted. */
+	numbered: boolean;
+}
+
+export type Section =
+	| { kind: "add"; path: string; lines: string[] }
+	| { kind: "delete"; path: string }
+	| { kind: "update"; path: string; moveTo?: string; hunks: Hunk[] };
+
+/** A refusal whose message is complete as it is. */
+export class PatchError extends Error {}
+
+export function unverified(detail: string): PatchError {
+	return new PatchError(`apply_patch verification failed: ${detail}`);
+}
+
+const HEADER = /^\*\*\* (Add|Delete|Update) File:\s*(\S.*)$/s;
+const MOVE = /^\*\*\* Move to:\s*(\S.*)$/s;
+const RANGE = /^@@ -\d+(,\d+)? \+\d+(,\d+)? @@/;
+const HEREDOC = /^(?:apply_?patch\s*)?<<-?\s*(['"]?)(\w+)\1\s*$/;
+
+export function parsePatch(text: string): Section[] {
+	const lines = text.trim().split(/\r?\n/);
+	let [at, end] = [0, lines.length - 1];
+	if (HEREDOC.exec(lines[0] ?? "")?.[2] === lines[end]?.trim()) [at, end] = [1, end - 1];
+	if (lines[at++]?.trim() !== "*** Begin Patch")
+		throw unverified("invalid patch: The first line of the patch must be '*** Begin Patch'");
+	if (lines[end]?.trim() !== "*** End Patch")
+		throw unverified("invalid patch: The last line of the patch must be '*** End Patch'");
+
+	const sections: Section[] = [];
+	while (at < end) {
+		const line = lines[at++]?.trim();
+		if (!line) continue;
+		const [, verb, path] = HEADER.exec(line) ?? [];
+		if (!path) {
+			const headers = "'*** Add File: <path>', '*** Delete File: <path>' or '*** Update File: <path>'";
+			throw invalid(at, `'${line}' is not a section header. Use ${headers}`);
+		}
+		if (verb === "Delete") {
+			sections.push({ kind: "delete", path });
+			continue;
+		}
+		const first = at;
+		// In an update, a header behind a space is a line of context.
+		while (at < end && !HEADER.test((verb === "Add" ? lines[at]?.trim() : lines[at]) ?? "")) at++;
+		const body = lines.slice(first, at);
+		while (body.at(-1) === "" || (verb === "Add" && body.at(-1)?.trim() === "")) body.pop();
+		sections.push(verb === "Add" ? parseAdd(path, body, first + 1) : parseUpdate(path, body, first + 1));
+	}
+	if (sections.length === 0) throw new PatchError("patch rejected: empty patch");
+	return sections;
+}
+
+function invalid(lineNumber: number, detail: string): PatchError {
+	return unverified(`invalid hunk at line ${lineNumber}, ${detail}`);
+}
+
+function parseAdd(path: string, body: string[], firstNumber: number): Section {
+	const stray = body.findIndex((line) => line !== "" && line[0] !== "+");
+	if (stray >= 0) throw invalid(firstNumber + stray, `'${body[stray]}' must start with '+' in an added file`);
+	return { kind: "add", path, lines: body.map((line) => line.slice(1)) };
+}
+
+function parseUpdate(path: string, body: string[], firstNumber: number): Section {
+	const moveTo = MOVE.exec(body[0]?.trimEnd() ?? "")?.[1];
+	const hunks: Hunk[] = [];
+	/** Empty lines not yet known to be context rather than padding. */
+	let blanks = 0;
+	const open = () => {
+		const last = hunks.at(-1);
+		if (last?.lines.length === 0) return last;
+		const hunk: Hunk = { anchors: [], lines: [], atEnd: false, numbered: false };
+		hunks.push(hunk);
+		return hunk;
+	};
+	const takeBlanks = (hunk: Hunk) => {
+		for (; blanks > 0; blanks--) hunk.lines.push({ sign: " ", text: "" });
+	};
+
+	for (let index = moveTo ? 1 : 0; index < body.length; index++) {
+		const line = body[index] ?? "";
+		const sign = line[0];
+		const current = hunks.at(-1);
+		if (sign === undefined) blanks++;
+		else if (sign === " " || sign === "-" || sign === "+") {
+			const hunk = current && !current.atEnd ? current : open();
+			takeBlanks(hunk);
+			hunk.lines.push({ sign, text: line.slice(1) });
+		} else if (line.startsWith("@@") || (line.trimEnd() === "*** End of File" && current?.lines.length)) {
+			if (current && !current.atEnd && current.lines.some((at) => at.sign !== "+")) takeBlanks(current);
+			blanks = 0;
+			if (current && sign === "*") current.atEnd = true;
+			else if (RANGE.test(line)) open().numbered = true;
+			else open().anchors.push(...(line.slice(2).trim() ? [line.replace(/^@@ ?/, "")] : []));
+		} else throw invalid(firstNumber + index, `'${line}' must start with ' ' (context), '-', '+' or '@@'`);
+	}
+
+	const last = hunks.at(-1);
+	if (last?.lines.length === 0 && last.anchors.length === 0) hunks.pop();
+	if (hunks.length === 0 ? !moveTo : hunks.at(-1)?.lines.length === 0)
+		throw invalid(firstNumber - 1, `Update file hunk for path '${path}' is empty`);
+	return { kind: "update", path, moveTo, hunks };
+}

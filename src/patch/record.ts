@@ -1,0 +1,45 @@
+/**
+ * The stored form of a patch's steps: one line of JSON, then the bytes that it refers to as `[offset, length]`.
+ * A rewritten file is kept as its old bytes and the part of the new ones that differs.
+ */
+import { sharedEdges } from "./lines.ts";
+import type { Step } from "./steps.ts";
+
+const VERSION = 1;
+
+export function encodeRecord(steps: Step[]): Buffer[] {
+	const spans = new Map<Buffer, [offset: number, length: number]>();
+	let size = 0;
+	const store = (bytes: Buffer) => {
+		if (!spans.has(bytes)) {
+			spans.set(bytes, [size, bytes.length]);
+			size += bytes.length;
+		}
+		return spans.get(bytes);
+	};
+	const stored = steps.map((step) => {
+		if (step.op !== "write") {
+			return step.entry.kind === "file" ? { ...step, entry: { ...step.entry, bytes: store(step.entry.bytes) } } : step;
+		}
+		const [head, tail] = sharedEdges(step.before, step.after);
+		const middle = store(step.after.subarray(head, step.after.length - tail));
+		return { op: step.op, path: step.path, before: store(step.before), head, middle, tail };
+	});
+	return [Buffer.from(`${JSON.stringify({ version: VERSION, size, steps: stored })}\n`), ...spans.keys()];
+}
+
+/** Undefined for a record that was not written to its end. Throws for one of another version. */
+export function decodeRecord(record: Buffer): Step[] | undefined {
+	const start = record.indexOf(10) + 1;
+	if (start === 0) return undefined;
+	const header = JSON.parse(record.toString("utf8", 0, start), (key, value) => {
+		if (key === "before" || key === "middle" || key === "bytes")
+			return record.subarray(start + value[0], start + value[0] + value[1]);
+		if (value?.op !== "write") return value;
+		const { op, path, before, head, middle, tail } = value;
+		const after = Buffer.concat([before.subarray(0, head), middle, before.subarray(before.length - tail)]);
+		return { op, path, before, after };
+	});
+	if (header.version !== VERSION) throw new Error("The patch journal was written by another version of pi-codex.");
+	return record.length === start + header.size ? header.steps : undefined;
+}

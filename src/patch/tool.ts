@@ -1,0 +1,104 @@
+/** The `apply_patch` tool as Pi and the model see it. */
+import type { AgentToolResult, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { Type } from "typebox";
+import type { ApplyPatchToolDetails } from "../api/apply-patch-display.ts";
+import { isRecord } from "../common/values.ts";
+import type { Applied } from "./apply.ts";
+import type { FileDiff } from "./diff.ts";
+
+export const PATCH_TOOL = "apply_patch";
+
+export const PATCH_USAGE =
+	'apply_patch(patch: string): {summary, files} // "*** Begin Patch\\n*** Update File: path\\n@@ anchor\\n context\\n-old\\n+new\\n*** Add File: path\\n+line\\n*** Delete File: path\\n*** End Patch"';
+
+const GRAMMAR = `start: "*** Begin Patch\\n" file+ "*** End Patch" "\\n"?
+file: "*** Add File: " T ("+" L)* | "*** Delete File: " T | "*** Update File: " T ("*** Move to: " T)? hunk*
+hunk: ("@@\\n" | "@@ " T | (" " | "-" | "+") L) "*** End of File\\n"?
+T: /.+\\n/
+L: /.*\\n/`;
+
+const RULES = "Give 3 context lines around each change; `@@ <line above>` picks among repeats.";
+const DESCRIPTIONS = {
+	custom: `Edit files with a raw patch (not JSON), all or nothing. ${RULES}`,
+	function: `Edit files with a patch, all or nothing. ${RULES}
+*** Begin Patch
+*** Add File: path
++line
+*** Delete File: path
+*** Update File: path
+*** Move to: path (optional)
+@@
+ context
+-old
++new
+*** End Patch`,
+};
+
+export interface PatchOutcome {
+	/** Codex's result, for the model. */
+	text: string;
+	details: ApplyPatchToolDetails;
+	/** For scripts. */
+	structured: { summary: string; files: Omit<FileDiff, "rows">[] };
+}
+
+export function toOutcome({ summary, files }: Applied): PatchOutcome {
+	const paths = (action: FileDiff["action"]) => files.filter((file) => file.action === action).map(({ path }) => path);
+	const result = {
+		changedFiles: [...new Set(files.flatMap(({ from, path }) => (from ? [from, path] : path)))],
+		createdFiles: paths("add"),
+		deletedFiles: paths("delete"),
+		movedFiles: files.flatMap(({ from, path }) => (from ? `${from} -> ${path}` : [])),
+	};
+	return {
+		text: `Exit code: 0\nWall time: 0 seconds\nOutput:\n${summary}`,
+		details: { status: "success", result, files },
+		structured: { summary, files: files.map(({ rows: _rows, ...file }) => file) },
+	};
+}
+
+/** The patch among a call's arguments, under any name that models give it. */
+export function patchText(args: unknown): string | undefined {
+	const text = isRecord(args) ? (args.input ?? args.patch ?? args.patchText) : args;
+	return typeof text === "string" ? text : undefined;
+}
+
+export function resultText({ content }: Pick<AgentToolResult<unknown>, "content">): string {
+	return content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+}
+
+const parameters = Type.Object({ input: Type.String() });
+const outputSchema = Type.Object({
+	summary: Type.String(),
+	files: Type.Array(
+		Type.Object({
+			action: Type.String({ enum: ["add", "replace", "update", "move", "delete"] }),
+			path: Type.String(),
+			from: Type.Optional(Type.String()),
+			added: Type.Number(),
+			removed: Type.Number(),
+		}),
+	),
+});
+
+export type PatchTool = ToolDefinition<typeof parameters, ApplyPatchToolDetails>;
+
+export function definePatchTool(
+	form: "custom" | "function",
+	apply: (patch: string, ctx: ExtensionContext, signal: AbortSignal | undefined) => Promise<PatchOutcome>,
+): PatchTool {
+	return {
+		name: PATCH_TOOL,
+		label: PATCH_TOOL,
+		description: DESCRIPTIONS[form],
+		parameters,
+		outputSchema,
+		annotations: { destructiveHint: true, openWorldHint: false },
+		...(form === "custom" && { constrainedSampling: { type: "grammar", variants: { openai_lark: GRAMMAR } } }),
+		prepareArguments: (args) => ({ input: patchText(args) }) as { input: string },
+		async execute(_id, { input }, signal, _onUpdate, ctx) {
+			const { text, details, structured } = await apply(input, ctx, signal);
+			return { content: [{ type: "text", text }], details, structuredContent: structured };
+		},
+	};
+}
