@@ -1,8 +1,79 @@
+/** Registers `exec_command` and `write_stdin`. The engine loads and starts once a model begins to answer. */
+import { lazy } from "../../src/common/values.ts";
+import type { Profile } from "../../src/profiles/profile.ts";
+import { shellName } from "../../src/shell/command.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
+import { piShell } from "./launch.ts";
+import { EXEC, type ExecArgs, normalizeArgs, RESULT_SCHEMA, WRITE, type WriteArgs } from "./parameters.ts";
+import type { LiveSession } from "./sessions.ts";
+import type { ShellTools } from "./tools.ts";
 
-export type Shells = object;
+export interface Shells {
+	/** The commands that still run in the background, oldest first. */
+	live(): LiveSession[];
+}
 
-export function registerShell(_host: Host, _patcher: Patcher): Shells {
-	return {};
+const adapted = (profile: Profile) => profile.adapter === "full";
+
+export function registerShell(host: Host, patcher: Patcher): Shells {
+	const { pi } = host;
+	const shell = piShell(host);
+	const nestedCalls = new Set<string>();
+	let loaded: ShellTools | undefined;
+	const load = lazy(async () => {
+		loaded = (await import("./tools.ts")).createShellTools(host, patcher, shell);
+		return loaded;
+	});
+
+	const { usage: execUsage, ...exec } = EXEC;
+	const { usage: writeUsage, ...write } = WRITE;
+	const shared = { outputSchema: RESULT_SCHEMA, defaultActive: false };
+	pi.registerTool({
+		...exec,
+		...shared,
+		label: exec.name,
+		prepareArguments: normalizeArgs<ExecArgs>,
+		execute: async (id, args, signal, onUpdate, ctx) =>
+			(await load()).exec(args, { nested: nestedCalls.delete(id), signal, onUpdate, ctx }),
+	});
+	pi.registerTool({
+		...write,
+		...shared,
+		label: write.name,
+		prepareArguments: normalizeArgs<WriteArgs>,
+		execute: async (id, args, signal, onUpdate, ctx) =>
+			(await load()).write(args, { nested: nestedCalls.delete(id), signal, onUpdate, ctx }),
+	});
+	host.offerTool({ name: exec.name, when: adapted, usage: execUsage });
+	host.offerTool({ name: write.name, when: adapted, usage: writeUsage });
+	host.addGuidance((profile) => (adapted(profile) ? [guidance()] : []));
+
+	function guidance(): string {
+		let name: string;
+		try {
+			name = shellName(shell().shell.shell);
+		} catch {
+			return "No shell is available; exec_command says why.";
+		}
+		const tools = /^(pwsh|powershell)$/.test(name)
+			? "Get-Content, search with Select-String"
+			: "cat or sed -n, search with rg (else grep)";
+		return `The shell is ${name}. Read files with ${tools}.`;
+	}
+
+	pi.on("tool_call", ({ toolName, toolCallId, parentToolCallId }) => {
+		if (parentToolCallId && (toolName === exec.name || toolName === write.name)) nestedCalls.add(toolCallId);
+	});
+	// Starting the helper now hides its start-up behind the model's first reply.
+	const stopWarming = pi.on("message_start", ({ message }) => {
+		if (message.role !== "assistant" || !adapted(host.profile())) return;
+		stopWarming();
+		load()
+			.then((tools) => tools.sessions.engine())
+			.catch(() => {});
+	});
+	pi.on("session_shutdown", async () => (await load.peek())?.sessions.close());
+
+	return { live: () => [...(loaded?.sessions.live.values() ?? [])] };
 }

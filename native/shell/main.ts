@@ -1,1 +1,10 @@
-export {};
+import { serve } from "../../src/helper/serve.ts";
+import type { ShellHelper } from "../../src/shell/connect.ts";
+import { createEngine, type EngineEvents } from "../../src/shell/engine.ts";
+import { spawnNative } from "./spawn.ts";
+
+const engine = createEngine(spawnNative, process.env.PI_CODEX_SHELL_TEMP ?? "", {
+	finished: (...args) => pi.notify("finished", ...args),
+});
+const pi = serve<ShellHelper, EngineEvents>({ ...engine, ready() {} });
+process.on("exit", engine.close);

@@ -1,0 +1,62 @@
+/** Applies Pi's shell settings and session variables to a command, as Pi's own bash tool does. */
+import { isAbsolute, join, resolve } from "node:path";
+import { type ExtensionContext, getShellConfig } from "@earendil-works/pi-coding-agent";
+import { expandHome } from "../../src/common/paths.ts";
+import { commandEnv, invocation, type Shell, shellName } from "../../src/shell/command.ts";
+import type { Launch } from "../../src/shell/spawn.ts";
+import type { Host } from "../host/host.ts";
+import type { ExecArgs } from "./parameters.ts";
+
+export type PiShell = () => { shell: Shell; prefix: string | undefined };
+
+/** Pi's shell and command prefix. Looking for the shell is slow on Windows, so the answer is kept. */
+export function piShell(host: Host): PiShell {
+	let known: ReturnType<PiShell> | undefined;
+	host.onChange(() => {
+		known = undefined;
+	});
+	return () => {
+		if (known) return known;
+		const { shellPath, shellCommandPrefix } = host.pi.getSettings();
+		known = { shell: getShellConfig(shellPath && expandHome(shellPath)), prefix: shellCommandPrefix };
+		return known;
+	};
+}
+
+export function workdirOf({ workdir }: ExecArgs, ctx: ExtensionContext): string {
+	return resolve(ctx.cwd, expandHome(workdir ?? ""));
+}
+
+export function launchFor(
+	host: Host,
+	pi: PiShell,
+	args: ExecArgs,
+	ctx: ExtensionContext,
+	folders: string[] = [],
+): Launch {
+	const { shell: usual, prefix } = pi();
+	const shell = chosenShell(args.shell, usual);
+	// The prefix is written in the usual shell's language.
+	const command = prefix && shellName(shell.shell) === shellName(usual.shell) ? `${prefix}\n${args.cmd}` : args.cmd;
+	const { env, ...rest } = invocation(shell, command, args.login === true);
+	return {
+		...rest,
+		cwd: workdirOf(args, ctx),
+		tty: args.tty === true,
+		env: commandEnv([...folders, join(host.agentDir, "bin")], {
+			...env,
+			PI_SESSION_ID: ctx.sessionManager.getSessionId(),
+			PI_SESSION_FILE: ctx.sessionManager.getSessionFile(),
+			PI_PROVIDER: ctx.model?.provider,
+			PI_MODEL: ctx.model?.id,
+			PI_REASONING_LEVEL: ctx.thinkingLevel,
+		}),
+	};
+}
+
+/** A bare name for Pi's own shell means that shell: on Windows, the `bash` on PATH starts WSL. */
+function chosenShell(wanted: string | undefined, usual: Shell): Shell {
+	if (!wanted || wanted.replace(/\.exe$/i, "").toLowerCase() === shellName(usual.shell)) return usual;
+	const path = expandHome(wanted);
+	return isAbsolute(path) ? getShellConfig(path) : { shell: path, args: ["-c"] };
+}

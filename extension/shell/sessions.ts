@@ -1,0 +1,200 @@
+/** Pi's side of the engine: starts it, numbers the commands, and knows which of them run in the background. */
+import { randomInt, randomUUID } from "node:crypto";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type Connection, connect } from "../../src/shell/connect.ts";
+import type { Chunk, Read } from "../../src/shell/engine.ts";
+import type { Launch } from "../../src/shell/spawn.ts";
+import type { Host } from "../host/host.ts";
+
+const MAX_LIVE = 64;
+const MAX_REMEMBERED = 64;
+const PROGRESS_MS = 100;
+const KILLED = 137;
+
+export interface LiveSession {
+	id: number;
+	command: string;
+	tty: boolean;
+	startedAt: number;
+}
+
+export interface EndedSession extends LiveSession {
+	exitCode: number;
+	/** The end of its output. */
+	recent: string;
+	/** What ended it, if it did not end by itself. */
+	cause?: string;
+}
+
+export interface Call {
+	signal: AbortSignal | undefined;
+	/** Gets the latest output while the call waits. */
+	progress?: (recent: string) => void;
+}
+
+export interface SessionListener {
+	/** The set of live sessions changed. */
+	changed?(): void;
+	/** A session ended while no call was waiting for it. */
+	ended?(session: EndedSession): void;
+	/** A call returned a session's exit. */
+	reported?(id: number): void;
+	/** A command is over, whether or not it ever ran in the background. */
+	over?(id: number): void;
+}
+
+export class Sessions {
+	readonly tempDir = join(tmpdir(), `pi-codex-${randomUUID()}`);
+	/** Commands that outlasted their first call and still run. */
+	readonly live = new Map<number, LiveSession>();
+	readonly listeners = new Set<SessionListener>();
+	readonly #host: Host;
+	#started = new Map<number, LiveSession & { cause?: string }>();
+	#ended = new Map<number, EndedSession>();
+	#connection: Promise<Connection> | undefined;
+	#lastId = randomInt(1_000, 90_000);
+	#warned = false;
+	#closed = false;
+
+	constructor(host: Host) {
+		this.#host = host;
+	}
+
+	engine(): Promise<Connection> {
+		if (this.#closed) return Promise.reject(new Error("the session has ended"));
+		this.#connection ??= connect(this.#host.helperCommand, this.tempDir, {
+			finished: (id, exitCode, recent) => this.#end(id, exitCode, recent, false),
+			lost: (cause) => this.#lost(cause),
+		});
+		return this.#connection;
+	}
+
+	/** Ids start at a random number, so that one from before a restart is unlikely to name a new command. */
+	newId(): number {
+		return ++this.#lastId;
+	}
+
+	find(id: number): LiveSession | undefined {
+		return this.#started.get(id) ?? this.#ended.get(id);
+	}
+
+	ended(id: number): EndedSession | undefined {
+		return this.#ended.get(id);
+	}
+
+	/** An abort kills the command. */
+	async exec(id: number, command: string, launch: Launch, read: Read, call: Call): Promise<Chunk> {
+		const engine = await this.engine();
+		this.#admit(engine, launch);
+		call.signal?.throwIfAborted();
+		const session = { id, command, tty: launch.tty, startedAt: Date.now() };
+		this.#started.set(id, session);
+		let chunk: Chunk | undefined;
+		try {
+			chunk = await this.#watch(engine, id, engine.call("exec", id, launch, read), call, "stop");
+			return chunk;
+		} finally {
+			if (!chunk || chunk.exitCode !== undefined) this.#started.delete(id);
+			if (this.#started.has(id)) this.live.set(id, session);
+			this.#emit((listener) => (this.live.has(id) ? listener.changed?.() : listener.over?.(id)));
+		}
+	}
+
+	/** An abort ends only the wait. */
+	async write(id: number, chars: string, read: Read, call: Call): Promise<Chunk> {
+		const engine = await this.engine();
+		call.signal?.throwIfAborted();
+		const chunk = await this.#watch(engine, id, engine.call("write", id, chars, read), call, "cancel");
+		if (chunk.exitCode !== undefined) this.#end(id, chunk.exitCode, chunk.text, true);
+		return chunk;
+	}
+
+	async stop(id: number, cause: string): Promise<void> {
+		const session = this.#started.get(id);
+		if (session) session.cause = cause;
+		await (await this.engine()).call("stop", id);
+	}
+
+	async close(): Promise<void> {
+		this.#closed = true;
+		this.listeners.clear();
+		this.live.clear();
+		await (await this.#connection)?.close();
+	}
+
+	#admit({ problem }: Connection, { tty }: Launch): void {
+		if (problem && !this.#warned) {
+			this.#warned = true;
+			this.#host.tell(`pi-codex: commands run inside Pi, with no terminal (tty) sessions. ${problem}`, "warning");
+		}
+		if (problem && tty) throw new Error(`tty=true needs the pi-codex helper; rerun with tty=false. ${problem}`);
+		if (this.live.size >= MAX_LIVE) {
+			const ids = [...this.live.keys()].join(", ");
+			throw new Error(`${MAX_LIVE} sessions are running; end one with write_stdin (\\u0003) first: ${ids}`);
+		}
+	}
+
+	async #watch(engine: Connection, id: number, reply: Promise<Chunk>, call: Call, onAbort: "stop" | "cancel") {
+		const { signal, progress } = call;
+		const abort = () => engine.notify(onAbort, id);
+		let shown: string | undefined = "";
+		const show = (recent: string) => {
+			if (shown === undefined || recent === shown) return;
+			shown = recent;
+			progress?.(recent);
+		};
+		const timer =
+			progress &&
+			setInterval(
+				() =>
+					engine
+						.call("recent", id)
+						.then(show)
+						.catch(() => {}),
+				PROGRESS_MS,
+			);
+		signal?.addEventListener("abort", abort);
+		try {
+			return await reply;
+		} finally {
+			shown = undefined;
+			clearInterval(timer);
+			signal?.removeEventListener("abort", abort);
+		}
+	}
+
+	#end(id: number, exitCode: number, recent: string, reported: boolean): void {
+		const started = this.#started.get(id);
+		if (started) {
+			const session = { ...started, exitCode, recent: lastPart(recent) };
+			this.#started.delete(id);
+			this.live.delete(id);
+			this.#ended.set(id, session);
+			for (const old of [...this.#ended.keys()].slice(0, -MAX_REMEMBERED)) this.#ended.delete(old);
+			this.#emit((listener) => {
+				listener.changed?.();
+				listener.over?.(id);
+				if (!reported) listener.ended?.(session);
+			});
+		}
+		if (reported) this.#emit((listener) => listener.reported?.(id));
+	}
+
+	#lost(cause: Error): void {
+		this.#connection = undefined;
+		for (const id of this.live.keys()) {
+			Object.assign(this.#started.get(id) ?? {}, { cause: cause.message });
+			this.#end(id, KILLED, "", false);
+		}
+	}
+
+	#emit(tell: (listener: SessionListener) => void): void {
+		for (const listener of this.listeners) tell(listener);
+	}
+}
+
+/** Enough to say how a command ended: its last 20 lines, within 2,000 characters. */
+function lastPart(text: string): string {
+	return text.slice(-2_000).toWellFormed().trimEnd().split("\n").slice(-20).join("\n");
+}

@@ -1,0 +1,52 @@
+/** Turns a command into the arguments and environment that a given shell needs. */
+import { delimiter, win32 } from "node:path";
+import type { Launch } from "./spawn.ts";
+
+type Env = Launch["env"];
+
+/** What Pi's resolver returns. */
+export interface Shell {
+	shell: string;
+	args: string[];
+	commandTransport?: "argv" | "stdin" | "env";
+}
+
+/** Nobody is there to page or to see colour. */
+const UNATTENDED = { NO_COLOR: "1", TERM: "dumb", COLORTERM: "", PAGER: "cat", GIT_PAGER: "cat", GH_PAGER: "cat" };
+/** PowerShell and cmd write in the console's code page unless told otherwise. */
+const POWERSHELL_UTF8 =
+	"try { [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ";
+const CMD_UTF8 = "chcp 65001 >nul & ";
+
+/** `bash`, `fish`, `pwsh`. */
+export function shellName(path: string): string {
+	return win32
+		.basename(path)
+		.replace(/\.exe$/i, "")
+		.toLowerCase();
+}
+
+export function invocation(
+	{ shell, args, commandTransport }: Shell,
+	command: string,
+	login: boolean,
+): Pick<Launch, "argv" | "script"> & { env?: Env } {
+	const name = shellName(shell);
+	if (name === "pwsh" || name === "powershell") {
+		return { argv: [shell, "-NoLogo", ...(login ? [] : ["-NoProfile"]), "-Command", POWERSHELL_UTF8 + command] };
+	}
+	if (name === "cmd") return { argv: [shell, "/d", "/s", "/c", CMD_UTF8 + command] };
+	const argv: Launch["argv"] = [shell, ...(login ? ["-l"] : []), ...args];
+	if (commandTransport === "stdin") return { argv, script: command };
+	return commandTransport === "env" ? { argv, env: { PI_BASH_COMMAND: command } } : { argv: [...argv, command] };
+}
+
+/** The inherited environment, with `folders` leading the PATH. An undefined value in `extra` removes a variable. */
+export function commandEnv(folders: string[], extra: Env): Env {
+	const env: Env = { ...process.env, ...UNATTENDED, ...extra };
+	if (!env.LC_ALL && !env.LC_CTYPE) env.LANG ||= process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8";
+	const key = "PATH" in env ? "PATH" : (Object.keys(env).find((name) => name.toUpperCase() === "PATH") ?? "PATH");
+	const inherited = env[key]?.split(delimiter) ?? [];
+	env[key] = [...folders.filter((folder) => !inherited.includes(folder)), ...inherited].join(delimiter);
+	return env;
+}

@@ -1,0 +1,113 @@
+/** The shell engine. It runs in the helper, or inside Pi when there is none, so everything here travels as JSON. */
+import { statSync } from "node:fs";
+import { errorCode, errorMessage } from "../common/errors.ts";
+import type { Output, View } from "./output.ts";
+import { killTrees, Reaper, signal } from "./reaper.ts";
+import { Session } from "./session.ts";
+import type { Launch, Spawner } from "./spawn.ts";
+import { quietly, Spool } from "./spool.ts";
+
+const MAX_FINISHED_SESSIONS = 64;
+const INTERRUPT = "\x03";
+
+export interface Read extends View {
+	waitMs: number;
+}
+
+/** What a command wrote since the last read. Without an exit code, it is still running. */
+export interface Chunk extends Output {
+	exitCode?: number;
+}
+
+export interface EngineEvents {
+	/** A command ended while no call was waiting for it. It can still be read. */
+	finished(id: number, exitCode: number, recent: string): void;
+}
+
+export type Engine = ReturnType<typeof createEngine>;
+
+export function createEngine(spawner: Spawner, tempDir: string, events: EngineEvents) {
+	const sessions = new Map<number, Session>();
+	const spool = new Spool(tempDir);
+	const reaper = new Reaper(tempDir);
+
+	function finished(id: number, session: Session): void {
+		events.finished(id, session.exitCode ?? 0, session.recent());
+		const unread = [...sessions].filter(([, { exitCode }]) => exitCode !== undefined);
+		for (const [oldId, old] of unread.slice(0, -MAX_FINISHED_SESSIONS)) {
+			old.output.discard();
+			sessions.delete(oldId);
+		}
+	}
+
+	async function read(id: number, session: Session, request: Read): Promise<Chunk> {
+		if (await session.wait(request.waitMs)) return { text: "", tokens: 0 };
+		const { exitCode } = session;
+		if (exitCode !== undefined) sessions.delete(id);
+		return { ...session.output.take(request, exitCode !== undefined), exitCode };
+	}
+
+	function type(id: number, chars: string): void {
+		const session = sessions.get(id);
+		if (!session?.child || !session.alive || chars === "") return;
+		if (session.child.terminal) session.type(chars);
+		else if (chars !== INTERRUPT) {
+			throw new Error("stdin is closed for this session; rerun exec_command with tty=true to keep stdin open");
+		} else if (process.platform === "win32") stop(id);
+		else signal(-session.child.pid, "SIGINT");
+	}
+
+	function stop(id: number): void {
+		const session = sessions.get(id);
+		if (session?.child && session.alive) killTrees([session.child.pid]);
+	}
+
+	return {
+		async exec(id: number, launch: Launch, request: Read): Promise<Chunk> {
+			const session: Session = new Session(spool, {
+				exited: () => void (session.child && reaper.exited(session.child.pid)),
+				finished: (watched) => void (watched || finished(id, session)),
+			});
+			try {
+				session.child = await spawner(launch, session);
+			} catch (error) {
+				throw new Error(explainSpawnError(error, launch));
+			}
+			sessions.set(id, session);
+			reaper.started(session.child.pid);
+			return read(id, session, request);
+		},
+
+		async write(id: number, chars: string, request: Read): Promise<Chunk> {
+			const session = sessions.get(id);
+			if (!session) throw new Error(`Unknown process id ${id}`);
+			type(id, chars);
+			return read(id, session, request);
+		},
+
+		/** Sends input and leaves the output unread. */
+		type,
+		/** Kills a command with all that it started. */
+		stop,
+		/** Ends the calls that wait on a session, leaving it running and its output unread. */
+		cancel: (id: number): void => sessions.get(id)?.wake(true),
+		recent: (id: number): string => sessions.get(id)?.recent() ?? "",
+
+		close(): void {
+			reaper.close();
+			for (const session of sessions.values()) session.output.discard();
+			spool.remove();
+		},
+	};
+}
+
+function explainSpawnError(error: unknown, { cwd, argv }: Launch): string {
+	let isFolder = false;
+	quietly(() => {
+		isFolder = statSync(cwd).isDirectory();
+	});
+	if (!isFolder) return `the working directory ${cwd} does not exist`;
+	if (errorCode(error) === "E2BIG")
+		return "the command is too long for this system; write it to a file with apply_patch";
+	return errorCode(error) === "ENOENT" ? `the shell ${argv[0]} was not found` : errorMessage(error);
+}

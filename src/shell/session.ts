@@ -1,0 +1,148 @@
+/** One running command: its process, its unread output, and the calls that wait on it. */
+import { clean } from "./clean.ts";
+import { inspectForeground } from "./foreground.ts";
+import { firstCharacter, OutputBuffer, Tail } from "./output.ts";
+import type { Child, ChildEvents } from "./spawn.ts";
+import type { Spool } from "./spool.ts";
+import { isWaiting } from "./waiting.ts";
+
+const RECENT_BYTES = 8 * 1024;
+/** After the shell exits, a child may still hold the output. Reading goes on until it pauses, within a limit. */
+const DRAIN = { pauseMs: 60, limitMs: 500 };
+const MAX_PROBE_GAP_MS = 200;
+
+interface Waiter {
+	wake(cancelled: boolean): void;
+}
+
+export class Session implements ChildEvents {
+	readonly output: OutputBuffer;
+	child: Child | undefined;
+	/** Set once the process has exited and its output is in. */
+	exitCode: number | undefined;
+	readonly #hooks: { exited(): void; finished(watched: boolean): void };
+	#recent = new Tail(RECENT_BYTES);
+	#waiters = new Set<Waiter>();
+	#activeAt = performance.now();
+	#exit: { code: number; at: number } | undefined;
+	#ended = false;
+	#drain: NodeJS.Timeout | undefined;
+	#probe: NodeJS.Timeout | undefined;
+	/** How much had been written when the program last seemed to wait. */
+	#waitingAt: number | undefined;
+	#writtenAtInput = 0;
+
+	constructor(spool: Spool, hooks: { exited(): void; finished(watched: boolean): void }) {
+		this.output = new OutputBuffer(spool);
+		this.#hooks = hooks;
+	}
+
+	/** False once the process has exited, after which its number may be another's. */
+	get alive(): boolean {
+		return this.#exit === undefined;
+	}
+
+	data(bytes: Uint8Array): void {
+		// Still read, so that a server left in the background does not die of a closed pipe.
+		if (this.exitCode !== undefined) return;
+		this.output.push(bytes);
+		this.#recent.push(bytes);
+		this.#activeAt = performance.now();
+		if (this.#probe) this.#scheduleProbe(1);
+	}
+
+	end(): void {
+		this.#ended = true;
+		this.#finishIfDrained();
+	}
+
+	exit(code: number): void {
+		this.#exit = { code, at: performance.now() };
+		this.#hooks.exited();
+		this.#finishIfDrained();
+	}
+
+	type(text: string): void {
+		this.child?.terminal?.write(text);
+		this.#activeAt = performance.now();
+		this.#writtenAtInput = this.#recent.total;
+		this.#waitingAt = undefined;
+	}
+
+	/** The latest output, read or not, as a person would see it. */
+	recent(): string {
+		const bytes = this.#recent.bytes();
+		return clean(bytes.toString("utf8", firstCharacter(bytes)));
+	}
+
+	/** Waits for the exit, a prompt or the time limit. Resolves to whether it was cancelled instead. */
+	wait(ms: number): Promise<boolean> {
+		if (this.exitCode !== undefined) return Promise.resolve(false);
+		return new Promise((resolve) => {
+			const waiter: Waiter = {
+				wake: (cancelled) => {
+					clearTimeout(timer);
+					this.#waiters.delete(waiter);
+					if (this.#waiters.size === 0) this.#stopProbing();
+					resolve(cancelled);
+				},
+			};
+			const timer = setTimeout(waiter.wake, ms, false);
+			this.#waiters.add(waiter);
+			if (this.child?.terminal) this.#scheduleProbe(5);
+		});
+	}
+
+	wake(cancelled: boolean): void {
+		for (const waiter of this.#waiters) waiter.wake(cancelled);
+	}
+
+	#finishIfDrained(): void {
+		if (!this.#exit || this.exitCode !== undefined) return;
+		clearTimeout(this.#drain);
+		const { code, at } = this.#exit;
+		const left = Math.min(Math.max(at, this.#activeAt) + DRAIN.pauseMs, at + DRAIN.limitMs) - performance.now();
+		if (!this.#ended && left > 0) {
+			// A late timer runs before pending reads do, so they get their turn first.
+			this.#drain = setTimeout(() => setImmediate(() => this.#finishIfDrained()), left);
+			return;
+		}
+		this.exitCode = code;
+		this.#hooks.finished(this.#waiters.size > 0);
+		this.wake(false);
+	}
+
+	#scheduleProbe(ms: number): void {
+		clearTimeout(this.#probe);
+		this.#probe = setTimeout(() => this.#runProbe(), ms);
+	}
+
+	#stopProbing(): void {
+		clearTimeout(this.#probe);
+		this.#probe = undefined;
+		this.#waitingAt = undefined;
+	}
+
+	/** Two looks in a row must agree, with no output between them. Looks grow rarer while the program stays quiet. */
+	#runProbe(): void {
+		const quietMs = performance.now() - this.#activeAt;
+		const waiting = this.#seemsWaiting(quietMs);
+		if (waiting && this.#waitingAt === this.#recent.total) return this.wake(false);
+		this.#waitingAt = waiting ? this.#recent.total : undefined;
+		this.#scheduleProbe(waiting ? 1 : Math.min(MAX_PROBE_GAP_MS, 1 + quietMs / 3));
+	}
+
+	#seemsWaiting(quietMs: number): boolean {
+		if (!this.child?.terminal || !this.alive) return false;
+		const foreground = inspectForeground(this.child.pid);
+		if (foreground === "busy") return false;
+		const text = this.recent();
+		return isWaiting({
+			foreground,
+			raw: this.child.terminal.raw(),
+			line: text.slice(text.lastIndexOf("\n") + 1).slice(-500),
+			quietMs,
+			unread: this.output.size > 0 && this.#recent.total > this.#writtenAtInput,
+		});
+	}
+}

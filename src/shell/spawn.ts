@@ -1,0 +1,64 @@
+/** How the engine starts a process, and the way that works on every runtime and system. */
+import { spawn } from "node:child_process";
+import { constants } from "node:os";
+
+export interface Launch {
+	argv: [program: string, ...args: string[]];
+	cwd: string;
+	env: Record<string, string | undefined>;
+	tty: boolean;
+	/** The script, for a shell that takes it on standard input. */
+	script?: string;
+}
+
+export interface ChildEvents {
+	/** The bytes are valid during the call only. */
+	data(bytes: Uint8Array): void;
+	/** Nothing holds the output open any more. */
+	end(): void;
+	exit(code: number): void;
+}
+
+/** A process that leads a session of its own, away from Pi's terminal. */
+export interface Child {
+	pid: number;
+	terminal?: {
+		write(text: string): void;
+		/** Whether the program has turned line editing or echo off. */
+		raw(): boolean;
+	};
+}
+
+export type Spawner = (launch: Launch, events: ChildEvents) => Child | Promise<Child>;
+
+export function exitCodeOf(code: number | null, signal: string | null): number {
+	return code ?? 128 + (constants.signals[signal as NodeJS.Signals] ?? 0);
+}
+
+/** Only one shared descriptor keeps stdout and stderr in order, and Node cannot make one, so `sh` does. */
+const MERGE_STREAMS = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh"] as const;
+
+export const spawnPiped: Spawner = ({ argv, cwd, env, script }, events) => {
+	const windows = process.platform === "win32";
+	const [program, ...args] = windows ? argv : [...MERGE_STREAMS, ...argv];
+	const child = spawn(program, args, {
+		cwd,
+		env,
+		stdio: [script === undefined ? "ignore" : "pipe", "pipe", windows ? "pipe" : "ignore"],
+		detached: !windows,
+		windowsHide: true,
+	});
+	return new Promise((resolve, reject) => {
+		child.on("error", reject);
+		if (child.pid === undefined) return;
+		child.stdin?.on("error", () => {}).end(script);
+		for (const stream of [child.stdout, child.stderr]) stream?.on("data", events.data).on("error", () => {});
+		child.on("exit", (code, signal) => {
+			events.exit(exitCodeOf(code, signal));
+			// What a background child still holds must not keep this process alive.
+			for (const stream of [child.stdout, child.stderr]) (stream as { unref?(): void } | null)?.unref?.();
+		});
+		child.on("close", events.end);
+		resolve({ pid: child.pid });
+	});
+};

@@ -1,0 +1,70 @@
+/** Codex's token estimate, and its way of cutting text down to a head and a tail. */
+
+export const DEFAULT_OUTPUT_TOKENS = 10_000;
+const BYTES_PER_TOKEN = 4;
+
+/** Text whose middle may be gone already. Without a gap, `head` is all of it. */
+export interface GappedText {
+	head: string;
+	omittedBytes: number;
+	tail: string;
+}
+
+export interface Fitted {
+	text: string;
+	/** Of the whole text, before any cut. */
+	tokens: number;
+	cut: boolean;
+}
+
+export function countTokens(text: string): number {
+	return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+}
+
+/** Text over the budget keeps its head and tail, under two lines that give the true size. */
+export function truncate(text: string, maxTokens: number): string {
+	return fit({ head: text, omittedBytes: 0, tail: "" }, maxTokens).text;
+}
+
+export function fit({ head, omittedBytes, tail }: GappedText, maxTokens: number): Fitted {
+	const bytes = Buffer.byteLength(head) + omittedBytes + Buffer.byteLength(tail);
+	const tokens = Math.ceil(bytes / BYTES_PER_TOKEN);
+	if (omittedBytes === 0 && tokens <= maxTokens) return { text: head + tail, tokens, cut: false };
+
+	const whole = omittedBytes === 0 ? head + tail : undefined;
+	const half = (Math.floor(maxTokens) * BYTES_PER_TOKEN) / 2;
+	const [first, last] = [firstBytes(whole ?? head, half), lastBytes(whole ?? tail, half)];
+	const size = whole === undefined ? gapNote(omittedBytes) : `Total output lines: ${countLines(whole)}`;
+	const kept = whole === undefined ? countTokens(first + last) : Math.floor(maxTokens);
+	const warning = `Warning: truncated output (original token count: ${tokens})`;
+	return { text: `${warning}\n${size}\n\n${first}…${tokens - kept} tokens truncated…${last}`, tokens, cut: true };
+}
+
+export function gapNote(omittedBytes: number): string {
+	return `... ${omittedBytes} bytes omitted ...`;
+}
+
+export function isContinuationByte(byte: number | undefined): boolean {
+	return byte !== undefined && (byte & 0xc0) === 0x80;
+}
+
+// One more UTF-16 unit than needed is encoded, so that a surrogate split by `slice` falls outside the bytes kept.
+function firstBytes(text: string, count: number): string {
+	const bytes = Buffer.from(text.slice(0, count + 1));
+	let end = Math.min(count, bytes.length);
+	while (isContinuationByte(bytes[end])) end--;
+	return bytes.toString("utf8", 0, end);
+}
+
+function lastBytes(text: string, count: number): string {
+	const bytes = Buffer.from(text.slice(-count - 1));
+	let start = Math.max(0, bytes.length - count);
+	while (isContinuationByte(bytes[start])) start++;
+	return bytes.toString("utf8", start);
+}
+
+function countLines(text: string): number {
+	let lines = text.endsWith("\n") ? 0 : 1;
+	for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) lines++;
+	return lines;
+}
