@@ -127,7 +127,10 @@ export class Session implements ChildEvents {
 	#runProbe(): void {
 		const quietMs = performance.now() - this.#activeAt;
 		const waiting = this.#seemsWaiting(quietMs);
-		if (waiting && this.#waitingAt === this.#recent.total) return this.wake(false);
+		if (waiting && this.#waitingAt === this.#recent.total) {
+			this.wake(false);
+			return;
+		}
 		this.#waitingAt = waiting ? this.#recent.total : undefined;
 		this.#scheduleProbe(waiting ? 1 : Math.min(MAX_PROBE_GAP_MS, 1 + quietMs / 3));
 	}
