@@ -31,8 +31,8 @@ export interface Child {
 
 export type Spawner = (launch: Launch, events: ChildEvents) => Child | Promise<Child>;
 
-export function exitCodeOf(code: number | null, signal: string | null): number {
-	return code ?? 128 + (constants.signals[signal as NodeJS.Signals] ?? 0);
+export function exitCodeOf(code: number | null, signal: NodeJS.Signals | number | null): number {
+	return code ?? 128 + (typeof signal === "string" ? constants.signals[signal] : (signal ?? 0));
 }
 
 /** Only one shared descriptor keeps stdout and stderr in order, and Node cannot make one, so `sh` does. */
