@@ -1,4 +1,5 @@
 /** Registers `exec_command` and `write_stdin`. The engine loads and starts once a model begins to answer. */
+import type { KeyId } from "@earendil-works/pi-tui";
 import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import { shellName } from "../../src/shell/command.ts";
@@ -6,6 +7,7 @@ import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
 import { piShell } from "./launch.ts";
 import { EXEC, type ExecArgs, normalizeArgs, RESULT_SCHEMA, WRITE, type WriteArgs } from "./parameters.ts";
+import { commandRenderers, registerExitNotice } from "./render.ts";
 import type { LiveSession } from "./sessions.ts";
 import type { ShellTools } from "./tools.ts";
 
@@ -13,6 +15,13 @@ export interface Shells {
 	/** The commands that still run in the background, oldest first. */
 	live(): LiveSession[];
 }
+
+const SHORTCUTS = [
+	["backgroundShellToggleShortcut", "open", "Watch and type into a background shell"],
+	["backgroundShellPrevShortcut", "previous", "Select the previous background shell"],
+	["backgroundShellNextShortcut", "next", "Select the next background shell"],
+	["backgroundShellCloseShortcut", "stop", "Stop the selected background shell"],
+] as const;
 
 const adapted = (profile: Profile) => profile.adapter === "full";
 
@@ -32,6 +41,7 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 	pi.registerTool({
 		...exec,
 		...shared,
+		...commandRenderers("exec_command", host.settings),
 		label: exec.name,
 		prepareArguments: normalizeArgs<ExecArgs>,
 		execute: async (id, args, signal, onUpdate, ctx) =>
@@ -40,6 +50,7 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 	pi.registerTool({
 		...write,
 		...shared,
+		...commandRenderers("write_stdin", host.settings),
 		label: write.name,
 		prepareArguments: normalizeArgs<WriteArgs>,
 		execute: async (id, args, signal, onUpdate, ctx) =>
@@ -73,7 +84,18 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 			.then((tools) => tools.sessions.engine())
 			.catch(() => {});
 	});
-	pi.on("session_shutdown", async () => (await load.peek())?.sessions.close());
+	pi.on("session_shutdown", async () => (await load.peek())?.close());
+	registerExitNotice(host);
+
+	// Registered with the session, because a project's settings may choose the keys.
+	host.onChange(
+		lazy(() => {
+			for (const [setting, action, description] of SHORTCUTS) {
+				const keys = host.settings().ui[setting].toLowerCase() as KeyId;
+				pi.registerShortcut(keys, { description, handler: async (ctx) => (await load()).widget[action](ctx) });
+			}
+		}),
+	);
 
 	return { live: () => [...(loaded?.sessions.live.values() ?? [])] };
 }

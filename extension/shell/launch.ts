@@ -32,7 +32,7 @@ export function launchFor(
 	pi: PiShell,
 	args: ExecArgs,
 	ctx: ExtensionContext,
-	folders: string[] = [],
+	extras: { folder: string; env: Launch["env"] },
 ): Launch {
 	const { shell: usual, prefix } = pi();
 	const shell = chosenShell(args.shell, usual);
@@ -43,7 +43,8 @@ export function launchFor(
 		...rest,
 		cwd: workdirOf(args, ctx),
 		tty: args.tty === true,
-		env: commandEnv([...folders, join(host.agentDir, "bin")], {
+		env: commandEnv(join(host.agentDir, "bin"), extras.folder, {
+			...extras.env,
 			...env,
 			PI_SESSION_ID: ctx.sessionManager.getSessionId(),
 			PI_SESSION_FILE: ctx.sessionManager.getSessionFile(),

@@ -8,8 +8,7 @@ export const EXEC = {
 	name: "exec_command",
 	description:
 		"Run a shell command. If it outlasts yield_time_ms (default 10000, max 30000) or waits for input, you get a session ID for write_stdin, and a notice when it ends. tty=true keeps stdin open.",
-	usage:
-		"tools.exec_command({cmd, workdir?, tty?, yield_time_ms?}) → {output, exit_code} or, still running, {output, session_id}",
+	usage: "exec_command({cmd, workdir?, tty?, yield_time_ms?}): {output, exit_code or, if still running, session_id}",
 	parameters: Type.Object({
 		cmd: Type.String(),
 		workdir: Type.Optional(Type.String()),
@@ -25,7 +24,7 @@ export const WRITE = {
 	name: "write_stdin",
 	description:
 		"Type chars into a session (\\u0003 interrupts) and get its new output. Without chars, wait for it to end, up to yield_time_ms (max 300000).",
-	usage: "tools.write_stdin({session_id, chars?, yield_time_ms?}) types (needs tty) or, without chars, waits",
+	usage: "write_stdin({session_id, chars?, yield_time_ms?}) // types (needs tty); without chars, waits",
 	parameters: Type.Object({
 		session_id: Type.Number(),
 		chars: Type.Optional(Type.String()),

@@ -2,6 +2,7 @@
 import { randomInt, randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { errorMessage } from "../../src/common/errors.ts";
 import { type Connection, connect } from "../../src/shell/connect.ts";
 import type { Chunk, Read } from "../../src/shell/engine.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
@@ -11,6 +12,7 @@ const MAX_LIVE = 64;
 const MAX_REMEMBERED = 64;
 const PROGRESS_MS = 100;
 const KILLED = 137;
+export const STOPPED_BY_USER = "The user stopped it.";
 
 export interface LiveSession {
 	id: number;
@@ -40,8 +42,6 @@ export interface SessionListener {
 	ended?(session: EndedSession): void;
 	/** A call returned a session's exit. */
 	reported?(id: number): void;
-	/** A command is over, whether or not it ever ran in the background. */
-	over?(id: number): void;
 }
 
 export class Sessions {
@@ -96,8 +96,10 @@ export class Sessions {
 			return chunk;
 		} finally {
 			if (!chunk || chunk.exitCode !== undefined) this.#started.delete(id);
-			if (this.#started.has(id)) this.live.set(id, session);
-			this.#emit((listener) => (this.live.has(id) ? listener.changed?.() : listener.over?.(id)));
+			if (this.#started.has(id)) {
+				this.live.set(id, session);
+				this.#emit((listener) => listener.changed?.());
+			}
 		}
 	}
 
@@ -105,9 +107,25 @@ export class Sessions {
 	async write(id: number, chars: string, read: Read, call: Call): Promise<Chunk> {
 		const engine = await this.engine();
 		call.signal?.throwIfAborted();
-		const chunk = await this.#watch(engine, id, engine.call("write", id, chars, read), call, "cancel");
+		const reply = engine.call("write", id, chars, read).catch((error) => {
+			const ended = this.#ended.get(id);
+			if (!ended) throw error;
+			throw new Error(
+				`${errorMessage(error)}\nIt exited with code ${ended.exitCode}. Its last output:\n${ended.recent}`,
+			);
+		});
+		const chunk = await this.#watch(engine, id, reply, call, "cancel");
 		if (chunk.exitCode !== undefined) this.#end(id, chunk.exitCode, chunk.text, true);
 		return chunk;
+	}
+
+	/** For the user's own keys. The output stays unread for the model. */
+	async type(id: number, chars: string): Promise<void> {
+		await (await this.engine()).call("type", id, chars);
+	}
+
+	async recent(id: number): Promise<string> {
+		return this.#ended.get(id)?.recent ?? (await this.engine()).call("recent", id);
 	}
 
 	async stop(id: number, cause: string): Promise<void> {
@@ -174,7 +192,6 @@ export class Sessions {
 			for (const old of [...this.#ended.keys()].slice(0, -MAX_REMEMBERED)) this.#ended.delete(old);
 			this.#emit((listener) => {
 				listener.changed?.();
-				listener.over?.(id);
 				if (!reported) listener.ended?.(session);
 			});
 		}

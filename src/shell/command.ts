@@ -41,12 +41,12 @@ export function invocation(
 	return commandTransport === "env" ? { argv, env: { PI_BASH_COMMAND: command } } : { argv: [...argv, command] };
 }
 
-/** The inherited environment, with `folders` leading the PATH. An undefined value in `extra` removes a variable. */
-export function commandEnv(folders: string[], extra: Env): Env {
+/** The inherited environment, with a folder at each end of the PATH. An undefined value in `extra` removes a variable. */
+export function commandEnv(first: string, last: string, extra: Env): Env {
 	const env: Env = { ...process.env, ...UNATTENDED, ...extra };
 	if (!env.LC_ALL && !env.LC_CTYPE) env.LANG ||= process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8";
 	const key = "PATH" in env ? "PATH" : (Object.keys(env).find((name) => name.toUpperCase() === "PATH") ?? "PATH");
 	const inherited = env[key]?.split(delimiter) ?? [];
-	env[key] = [...folders.filter((folder) => !inherited.includes(folder)), ...inherited].join(delimiter);
+	env[key] = [...(inherited.includes(first) ? [] : [first]), ...inherited, last].join(delimiter);
 	return env;
 }

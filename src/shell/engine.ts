@@ -1,14 +1,12 @@
 /** The shell engine. It runs in the helper, or inside Pi when there is none, so everything here travels as JSON. */
-import { statSync } from "node:fs";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import type { Output, View } from "./output.ts";
 import { killTrees, Reaper, signal } from "./reaper.ts";
 import { Session } from "./session.ts";
-import type { Launch, Spawner } from "./spawn.ts";
-import { quietly, Spool } from "./spool.ts";
+import { INTERRUPT, isFolder, type Launch, type Spawner } from "./spawn.ts";
+import { Spool } from "./spool.ts";
 
 const MAX_FINISHED_SESSIONS = 64;
-const INTERRUPT = "\x03";
 
 export interface Read extends View {
 	waitMs: number;
@@ -69,7 +67,9 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 				finished: (watched) => void (watched || finished(id, session)),
 			});
 			try {
-				session.child = await spawner(launch, session);
+				// No turn of the event loop may pass before the session is listed, or an abort could miss it.
+				const child = spawner(launch, session);
+				session.child = child instanceof Promise ? await child : child;
 			} catch (error) {
 				throw new Error(explainSpawnError(error, launch));
 			}
@@ -102,11 +102,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 }
 
 function explainSpawnError(error: unknown, { cwd, argv }: Launch): string {
-	let isFolder = false;
-	quietly(() => {
-		isFolder = statSync(cwd).isDirectory();
-	});
-	if (!isFolder) return `the working directory ${cwd} does not exist`;
+	if (!isFolder(cwd)) return `the working directory ${cwd} does not exist`;
 	if (errorCode(error) === "E2BIG")
 		return "the command is too long for this system; write it to a file with apply_patch";
 	return errorCode(error) === "ENOENT" ? `the shell ${argv[0]} was not found` : errorMessage(error);

@@ -1,4 +1,5 @@
 /** A command's result in Codex's two shapes: text for the model, and an object for scripts. */
+import type { Chunk } from "./engine.ts";
 
 export type CommandResult = {
 	chunk_id: string;
@@ -10,7 +11,18 @@ export type CommandResult = {
 	full_output_path?: string;
 };
 
-const HEADER = /^(?:Chunk ID: \w+\n)?Wall time: .*\n(?:.+\n){0,3}?Output:\n/;
+const HEADER = /^(?:Chunk ID: \w+\n|Exit code: \d+\n)?Wall time: .*\n(?:.+\n){0,3}?Output:\n/;
+
+export function toResult({ text, tokens, exitCode, file }: Chunk, id: number, elapsedMs: number): CommandResult {
+	return {
+		chunk_id: crypto.randomUUID().slice(0, 6),
+		wall_time_seconds: Math.round(elapsedMs * 10) / 10_000,
+		...(exitCode === undefined ? { session_id: id } : { exit_code: exitCode }),
+		original_token_count: tokens,
+		output: text,
+		...(file && { full_output_path: file }),
+	};
+}
 
 export function formatResult(result: CommandResult): string {
 	return [

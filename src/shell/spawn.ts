@@ -1,6 +1,9 @@
 /** How the engine starts a process, and the way that works on every runtime and system. */
 import { spawn } from "node:child_process";
+import { statSync } from "node:fs";
 import { constants } from "node:os";
+
+export const INTERRUPT = "\x03";
 
 export interface Launch {
 	argv: [program: string, ...args: string[]];
@@ -29,7 +32,16 @@ export interface Child {
 	};
 }
 
-export type Spawner = (launch: Launch, events: ChildEvents) => Child | Promise<Child>;
+/** A runtime that learns only later why a process did not start returns a promise of that failure. */
+export type Spawner = (launch: Launch, events: ChildEvents) => Child | Promise<never>;
+
+export function isFolder(path: string): boolean {
+	try {
+		return statSync(path).isDirectory();
+	} catch {
+		return false;
+	}
+}
 
 export function exitCodeOf(code: number | null, signal: NodeJS.Signals | number | null): number {
 	return code ?? 128 + (typeof signal === "string" ? constants.signals[signal] : (signal ?? 0));
@@ -48,17 +60,15 @@ export const spawnPiped: Spawner = ({ argv, cwd, env, script }, events) => {
 		detached: !windows,
 		windowsHide: true,
 	});
-	return new Promise((resolve, reject) => {
-		child.on("error", reject);
-		if (child.pid === undefined) return;
-		child.stdin?.on("error", () => {}).end(script);
-		for (const stream of [child.stdout, child.stderr]) stream?.on("data", events.data).on("error", () => {});
-		child.on("exit", (code, signal) => {
-			events.exit(exitCodeOf(code, signal));
-			// What a background child still holds must not keep this process alive.
-			for (const stream of [child.stdout, child.stderr]) (stream as { unref?(): void } | null)?.unref?.();
-		});
-		child.on("close", events.end);
-		resolve({ pid: child.pid });
+	if (child.pid === undefined) return new Promise((_, reject) => child.on("error", reject));
+	child.stdin?.on("error", () => {}).end(script);
+	for (const stream of [child.stdout, child.stderr])
+		stream?.on("data", (bytes) => events.data(bytes)).on("error", () => {});
+	child.on("exit", (code, signal) => {
+		events.exit(exitCodeOf(code, signal));
+		// What a background child still holds must not keep this process alive.
+		for (const stream of [child.stdout, child.stderr]) (stream as { unref?(): void } | null)?.unref?.();
 	});
+	child.on("close", () => events.end());
+	return { pid: child.pid };
 };

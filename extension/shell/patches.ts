@@ -1,0 +1,78 @@
+/** Patches that arrive through the shell go to the `apply_patch` tool, so that guards, displays and undo see them. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
+import type { FileDiff } from "../../src/patch/diff.ts";
+import { PATCH_TOOL, resultText } from "../../src/patch/tool.ts";
+import { rebasePatch } from "../../src/shell/patch-command.ts";
+import { servePatchProgram } from "../../src/shell/patch-program.ts";
+import { parseResult } from "../../src/shell/result.ts";
+import { quietly } from "../../src/shell/spool.ts";
+import type { Patcher } from "../patch/index.ts";
+
+/** The call on whose behalf a patch is applied. */
+export interface Caller {
+	ctx: ExtensionToolContext;
+	signal: AbortSignal | undefined;
+	/** Gains the diff of each patch. */
+	details: { files?: FileDiff[] };
+}
+
+export function createShellPatches(patcher: Patcher, tempDir: string) {
+	const folder = join(tempDir, "bin");
+	const callers = new Map<number, Caller>();
+	let latest: ExtensionToolContext | undefined;
+	let stop: (() => void) | undefined;
+
+	/** Resolves to the tool's result text. */
+	async function apply(patch: string, cwd: string, { ctx, signal, details }: Caller): Promise<string> {
+		const { text, files } = await (ctx.tools.some((tool) => tool.name === PATCH_TOOL) ? throughTool() : directly());
+		details.files = [...(details.files ?? []), ...files];
+		return text;
+
+		async function throughTool(): Promise<{ text: string; files: FileDiff[] }> {
+			const input = rebasePatch(patch, cwd, ctx.cwd);
+			const { result, isError } = await ctx.executeTool(PATCH_TOOL, { input }, { signal });
+			if (isError) throw new Error(resultText(result));
+			return { text: resultText(result), files: result.details?.files ?? [] };
+		}
+
+		/** For a profile that does not declare the tool. */
+		async function directly() {
+			const outcome = await patcher.apply(patch, cwd, signal);
+			return { text: outcome.text, files: outcome.details.files };
+		}
+	}
+
+	async function applyForProgram(patch: string, cwd: string, command: number): Promise<string> {
+		// A command in the background has no call of its own, and the signal of an old one may have fired.
+		const caller =
+			callers.get(command) ?? (latest && { ctx: latest, signal: new AbortController().signal, details: {} });
+		if (!caller) throw new Error("apply_patch: no command is running");
+		return parseResult(await apply(patch, cwd, caller)).output;
+	}
+
+	return {
+		apply,
+		/** The folder that holds the program. A command may have emptied the temporary folder, so it is checked each time. */
+		programFolder(): string {
+			if (existsSync(join(folder, PATCH_TOOL))) return folder;
+			stop?.();
+			quietly(() => {
+				stop = servePatchProgram(folder, applyForProgram);
+			});
+			return folder;
+		},
+		/** Credits to `caller` the patches that a command makes while `work` runs. */
+		async during<T>(command: number, caller: Caller, work: () => Promise<T>): Promise<T> {
+			latest = caller.ctx;
+			callers.set(command, caller);
+			try {
+				return await work();
+			} finally {
+				callers.delete(command);
+			}
+		},
+		close: () => stop?.(),
+	};
+}

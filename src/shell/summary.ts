@@ -1,0 +1,125 @@
+/** Says what a command does in a person's words, if all that it does is look at files. */
+import { posix } from "node:path";
+import { parseCommands, type SimpleCommand } from "./syntax.ts";
+
+export interface Look {
+	verb: "Read" | "Search" | "List";
+	/** What a search looks for. */
+	query?: string;
+	paths: string[];
+}
+
+/** Longer commands are scripts, and are drawn again for each streamed piece. */
+const MAX_LENGTH = 2_000;
+
+const SEARCH_VALUES =
+	/^(-[efgtTABCmMjdE]|--(regexp|file|i?glob|type|type-not|(after-|before-)?context|max-(count|depth|columns)|include|exclude(-dir)?|sort|color))$/;
+/** For each program, the options whose value is the next word. */
+const READERS = new Map([
+	["cat", /^$/],
+	["bat", /^-[lr]$/],
+	["nl", /^-[bvwsn]$/],
+	["head", /^-[nc]$/],
+	["tail", /^-[nc]$/],
+	["less", /^$/],
+	["Get-Content", /^-(TotalCount|Tail|Encoding)$/i],
+]);
+const LISTERS = new Map([
+	["ls", /^-I$/],
+	["tree", /^-[LIP]$/],
+	["Get-ChildItem", /^-(Depth|Filter)$/i],
+]);
+/** Options with which a program that only looks would write a file or run another. */
+const ACTS = new Map([
+	["find", /^-(delete|exec|ok|fprint|fls)/],
+	["fd", /^(-[a-zA-Z]*[xX]|--exec)/],
+	["rg", /^--(pre|hostname-bin)/],
+	["git", /^(-O|--open)/],
+	["tree", /^-[a-zA-Z]*o/],
+	["sort", /^(-[a-zA-Z]*o|--(o|compress))/],
+	["less", /^(-[a-zA-Z]*[oO]|--log|\+)/i],
+	["bat", /^--pager/],
+]);
+const LINE_RANGES = /^(?:[\d$]+(?:,\+?[\d$]+)?p;? ?)+$/;
+
+/** Undefined if any part of the command might do more than look, so that a summary never hides an action. */
+export function summarize(command: string): Look[] | undefined {
+	const looks: Look[] = [];
+	let folder = "";
+	for (const part of (command.length <= MAX_LENGTH && parseCommands(command)) || []) {
+		const [program = "", ...args] = part.words;
+		if (part.redirected || part.heredoc !== undefined || args.some((arg) => ACTS.get(program)?.test(arg)))
+			return undefined;
+		if (program === "cd" && args.length === 1) folder = within(folder, args[0] ?? "");
+		else if (!onlyFormats(part)) {
+			const look = describe(program, args);
+			if (!look) return undefined;
+			// After a pipe, a program with no file filters what came before.
+			if (part.after === "|" && look.paths.length === 0) continue;
+			if (look.verb === "Read" && look.paths.length === 0) return undefined;
+			add(looks, {
+				...look,
+				paths: look.paths.length > 0 ? look.paths.map((path) => within(folder, path)) : folder ? [folder] : [],
+			});
+		}
+	}
+	return looks.length > 0 ? looks : undefined;
+}
+
+function within(folder: string, path: string): string {
+	return folder === "" || /^[/~$]/.test(path) ? path : posix.join(folder, path);
+}
+
+function add(looks: Look[], look: Look): void {
+	const last = looks.at(-1);
+	if (last?.verb === "Read" && look.verb === "Read") last.paths = [...new Set([...last.paths, ...look.paths])];
+	else looks.push(look);
+}
+
+function onlyFormats({ words: [program = "", ...args], after }: SimpleCommand): boolean {
+	if (["echo", "printf", "pwd", "true"].includes(program)) return true;
+	if (after !== "|") return false;
+	return ["wc", "sort", "cut", "tr", "column"].includes(program) || (program === "uniq" && operands(args).length === 0);
+}
+
+function describe(program: string, args: string[]): Look | undefined {
+	const [reads, lists] = [READERS.get(program), LISTERS.get(program)];
+	if (reads) return { verb: "Read", paths: operands(args, reads) };
+	if (lists) return { verb: "List", paths: operands(args, lists) };
+	if (program === "sed") {
+		const [flag, script = "", ...paths] = args;
+		const prints = flag === "-n" && LINE_RANGES.test(script) && operands(paths).length === paths.length;
+		return prints ? { verb: "Read", paths } : undefined;
+	}
+	if (program === "find") {
+		const firstTest = args.findIndex((arg) => /^[-!(]/.test(arg));
+		const paths = firstTest < 0 ? args : args.slice(0, firstTest);
+		const query = optionValue(args, /^-i?(name|path|regex)$/);
+		return query === undefined ? { verb: "List", paths } : { verb: "Search", query, paths };
+	}
+	if (program === "git" && args[0] === "ls-files") return { verb: "List", paths: operands(args.slice(1)) };
+	if (program === "git" && args[0] === "grep") return search(args.slice(1), /^-[efABCm]$/);
+	if (/^[ef]?grep$/.test(program)) return search(args, /^(-[efABCmd]|--(regexp|include|exclude(-dir)?))$/);
+	return ["rg", "ag", "fd"].includes(program) ? search(args, SEARCH_VALUES) : undefined;
+}
+
+function search(args: string[], takesValue: RegExp): Look {
+	const paths = operands(args, takesValue);
+	const query = args.includes("--files") ? undefined : (optionValue(args, /^(-e|--regexp)$/) ?? paths.shift());
+	return query === undefined ? { verb: "List", paths } : { verb: "Search", query, paths };
+}
+
+function optionValue(args: string[], option: RegExp): string | undefined {
+	return args.find((_, index) => option.test(args[index - 1] ?? ""));
+}
+
+function operands(args: string[], takesValue?: RegExp): string[] {
+	const found: string[] = [];
+	for (let at = 0; at < args.length; at++) {
+		const arg = args[at] ?? "";
+		if (arg === "--") return [...found, ...args.slice(at + 1)];
+		if (!arg.startsWith("-")) found.push(arg);
+		else if (takesValue?.test(arg)) at++;
+	}
+	return found;
+}
