@@ -16,7 +16,7 @@ export interface Patcher {
 
 export function registerPatch(host: Host): Patcher {
 	const { pi } = host;
-	const engine = lazy(async () => (await import("./engine.ts")).createEngine(host.agentDir));
+	const engine = lazy(async () => (await import("../../src/patch/engine.ts")).createEngine(host.agentDir));
 	const renderers = patchRenderers(host.settings, offerPatchDisplay(pi));
 	/** The first patch of the current run. */
 	let run: string | undefined;
@@ -55,7 +55,7 @@ export function registerPatch(host: Host): Patcher {
 	host.addCommand({
 		name: "undo",
 		description: "Take back the last patch, or with run every patch of the last run",
-		actions: ["run", "yes"],
+		actions: ["run"],
 		run: async (words, ctx) => (await import("./undo.ts")).undo(host, (await engine()).workspace, words, ctx),
 	});
 

@@ -1,4 +1,82 @@
-import type { Host } from "../host/host.ts";
+import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { Type } from "typebox";
+import { isRecord } from "../../src/common/values.ts";
+import { markOriginalDetail, VIEW_TOOL } from "../../src/image/detail.ts";
+import type { FittedImage } from "../../src/image/fit.ts";
+import type { Host, ToolOffer } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";
+import { viewRenderers } from "./render.ts";
+import type { ViewDetails } from "./view.ts";
 
-export function registerViewImage(_host: Host, _transport: Transport): void {}
+const path = Type.String();
+const withDetail = Type.Object({ path, detail: Type.Optional(Type.String({ enum: ["high", "original"] })) });
+
+export type ViewTool = ToolDefinition<typeof withDetail, ViewDetails>;
+
+function prepareArguments(args: unknown) {
+	const given = isRecord(args) ? args : { path: args };
+	const detail = given.detail ?? undefined;
+	if (detail !== undefined && detail !== "high" && detail !== "original") {
+		throw new Error(`view_image.detail must be "high" or "original", not ${JSON.stringify(detail)}`);
+	}
+	return { path: (given.path ?? given.file_path ?? given.image_path) as string, ...(detail && { detail }) };
+}
+
+export function registerViewImage(host: Host, _transport: Transport): void {
+	const { pi } = host;
+	const offer: ToolOffer = { name: VIEW_TOOL, when: (profile) => profile.tools.viewImage !== false };
+	/** By call id, from the call's end until its message is stored. */
+	const fullImages = new Map<string, { shown: string; full: FittedImage }>();
+	let registered: string | undefined;
+
+	const execute: ViewTool["execute"] = async (id, { path, detail }, signal, _onUpdate, ctx) => {
+		const original = detail === "original" && host.profile().tools.originalImageDetail;
+		const { result, full } = await (await import("./view.ts")).viewImage(host, path, original, ctx, signal);
+		const [block] = result.content;
+		if (full && block?.type === "image") fullImages.set(id, { shown: block.data, full });
+		return result;
+	};
+
+	function registerTool(): void {
+		const { mode, tools } = host.profile();
+		const blind = tools.viewImage === "describe";
+		const shape = [mode, blind, tools.originalImageDetail].join();
+		if (shape === registered) return;
+		registered = shape;
+		offer.usage = `view_image({path}): ${blind ? "{description}" : "{image_url} // pass to image()"}`;
+		pi.registerTool({
+			name: VIEW_TOOL,
+			label: VIEW_TOOL,
+			description: blind ? "Get a description of a local image." : "View a local image.",
+			parameters: (tools.originalImageDetail ? withDetail : Type.Object({ path })) as typeof withDetail,
+			outputSchema: Type.Object({ [blind ? "description" : "image_url"]: Type.String() }),
+			// Pi's own codemode cannot show a script's image to the model. Our cells can.
+			exposure: mode === "normal" ? "model-only" : "direct",
+			defaultActive: false,
+			annotations: { readOnlyHint: true },
+			prepareArguments,
+			execute,
+			...viewRenderers(host.settings),
+		});
+	}
+
+	registerTool();
+	host.onChange(registerTool);
+	host.offerTool(offer);
+
+	// Pi shrinks every image that a tool returns, so the original goes in afterwards, unless a hook replaced the image.
+	pi.on("message_end", ({ message }) => {
+		const kept = message.role === "toolResult" && fullImages.get(message.toolCallId);
+		if (!kept) return undefined;
+		const { data, mimeType } = kept.full;
+		const content = message.content.map((part) =>
+			part.type === "image" && part.data === kept.shown ? { ...part, data, mimeType } : part,
+		);
+		return { message: { ...message, content } };
+	});
+	pi.on("before_provider_request", ({ payload }) => {
+		if (host.profile().tools.originalImageDetail && isRecord(payload) && Array.isArray(payload.input))
+			markOriginalDetail(payload.input);
+	});
+	pi.on("turn_start", () => fullImages.clear());
+}

@@ -1,1 +1,38 @@
-export {};
+/** Decodes and shrinks images with Bun's native codecs, outside Pi's process. */
+import { serve } from "../../src/helper/serve.ts";
+import { type FittedImage, fitSize, type ImageHelper, type ImageLimits } from "../../src/image/fit.ts";
+
+const MAX_PIXELS = 16_384 * 8_192;
+
+/** Whether the file may go out as it is. A JPEG with Exif may lie on its side, and one without its end marker is cut off. */
+function isPlain(bytes: Buffer, format: string): boolean {
+	if (format === "jpeg") return bytes.readUInt16BE(bytes.length - 2) === 0xffd9 && !bytes.includes("Exif\0\0");
+	return format === "png" || format === "webp";
+}
+
+async function fit(bytes: Buffer, limits: ImageLimits): Promise<FittedImage> {
+	const open = () => new Bun.Image(bytes, { maxPixels: MAX_PIXELS });
+	const { format, ...original } = await open().metadata();
+	const origin = { originalWidth: original.width, originalHeight: original.height };
+	let size = fitSize(original, limits);
+	const whole = size.width === original.width && size.height === original.height;
+	if (whole && isPlain(bytes, format) && (bytes.length + 2) * (4 / 3) < limits.maxBytes) {
+		// Only a full decode shows damage behind a sound header.
+		await open().resize(1, 1, { filter: "nearest" }).png().bytes();
+		return { data: bytes.toString("base64"), mimeType: `image/${format}`, ...size, ...origin };
+	}
+	// Lossless if the source was and it fits; then JPEG; then smaller.
+	for (let lossless = format !== "jpeg"; ; lossless = false) {
+		const resized = open().resize(size.width, size.height);
+		const data = await (lossless ? resized.png() : resized.jpeg({ quality: 85 })).toBase64();
+		if (data.length < limits.maxBytes)
+			return { data, mimeType: lossless ? "image/png" : "image/jpeg", ...size, ...origin };
+		if (lossless) continue;
+		if (size.width * size.height === 1) throw new Error("No size fits the limit.");
+		size = fitSize(original, { ...limits, maxWidth: size.width * 0.75, maxHeight: size.height * 0.75 });
+	}
+}
+
+serve<ImageHelper>({
+	fit: async (path, limits) => fit(Buffer.from(await Bun.file(path).arrayBuffer()), limits).catch(() => null),
+});

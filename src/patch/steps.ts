@@ -55,10 +55,12 @@ function overwrite(path: string, before: Buffer, after: Buffer): void {
 	}
 }
 
-/** Whether `current` is `to`, or what an `overwrite` of `from` with `to` leaves when it is cut short. */
-function isOnTheWay(current: Buffer, from: Buffer, to: Buffer): boolean {
-	const [written] = sharedEdges(current, to);
-	return current.equals(to) || current.subarray(written).equals(from.subarray(written));
+/** Whether `current` is one of two versions, or what writes of one over the other leave when they are cut short. */
+function isBetween(current: Buffer, a: Buffer, b: Buffer): boolean {
+	if (current.equals(a) || current.equals(b)) return true;
+	return (
+		current.length >= Math.min(a.length, b.length) && current.every((byte, at) => byte === a[at] || byte === b[at])
+	);
 }
 
 function create(path: string, entry: Entry): void {
@@ -76,7 +78,7 @@ function uncreate(path: string, entry: Entry): void {
 	if (current?.kind === "directory") {
 		if (entry.kind === "directory" && fs.readdirSync(path).length === 0) fs.rmdirSync(path);
 	} else if (current?.kind === "file" && entry.kind === "file") {
-		if (isOnTheWay(current.bytes, Buffer.alloc(0), entry.bytes)) fs.unlinkSync(path);
+		if (isBetween(current.bytes, Buffer.alloc(0), entry.bytes)) fs.unlinkSync(path);
 	} else if (sameEntry(current, entry)) fs.unlinkSync(path);
 }
 
@@ -124,10 +126,7 @@ function takeBack(step: Step, aside: string): void {
 	else if (step.op === "write") {
 		const current = readEntry(path);
 		if (current?.kind !== "file" || current.bytes.equals(step.before)) return;
-		const { before, after } = step;
-		// The second form is left by a recovery that was itself cut short.
-		if (isOnTheWay(current.bytes, before, after) || isOnTheWay(current.bytes, after, before))
-			overwrite(path, current.bytes, before);
+		if (isBetween(current.bytes, step.before, step.after)) overwrite(path, current.bytes, step.before);
 	} else if (step.op === "rename") {
 		if (lstat(path)) uncreate(step.to, step.entry);
 		else if (!lstat(step.to)) create(path, step.entry);

@@ -1,7 +1,7 @@
 /** Everything that loads with the first patch. */
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
-import { applyPatch, type Workspace } from "../../src/patch/apply.ts";
-import { Journal } from "../../src/patch/journal.ts";
+import { applyPatch, type Workspace } from "./apply.ts";
+import { Journal } from "./journal.ts";
 
 export function createEngine(agentDir: string) {
 	const workspace: Workspace = { journal: new Journal(agentDir), queue: withFileMutationQueue };

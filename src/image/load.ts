@@ -1,0 +1,78 @@
+/** Turns a path from a model into an image that is safe to put in history, where a bad one would fail every later turn. */
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { isAbsolute, relative, resolve, sep } from "node:path";
+import { convertToPng, detectSupportedImageMimeTypeFromFile, resizeImage } from "@earendil-works/pi-coding-agent";
+import { errorMessage } from "../common/errors.ts";
+import { expandHome } from "../common/paths.ts";
+import { type HelperCommand, startHelper } from "../helper/start.ts";
+import { type FittedImage, fitSize, type ImageHelper, type ImageLimits } from "./fit.ts";
+
+const MAX_FILE_BYTES = 100 * 2 ** 20;
+
+export interface ImageSource {
+	cwd: string;
+	/** Refuse a file whose real path is outside `cwd`. */
+	workspaceOnly: boolean;
+	/** May throw: Pi's slower codec then does the work. */
+	helperCommand(): HelperCommand;
+	signal: AbortSignal | undefined;
+}
+
+export async function loadImage(path: string, limits: ImageLimits, source: ImageSource): Promise<FittedImage> {
+	const real = locate(resolve(source.cwd, expandHome(path)), source);
+	const image = await fitInHelper(real, limits, source).catch(() => {
+		source.signal?.throwIfAborted();
+		return fitInPi(real, limits);
+	});
+	if (!image) throw new Error("unable to process image: invalid or unsupported image data");
+	return image;
+}
+
+export function dataUrl({ mimeType, data }: { mimeType: string; data: string }): string {
+	return `data:${mimeType};base64,${data}`;
+}
+
+function locate(path: string, { cwd, workspaceOnly }: ImageSource): string {
+	let real: string;
+	try {
+		real = realpathSync(path);
+	} catch (error) {
+		throw new Error(`unable to locate image at \`${path}\`: ${errorMessage(error)}`);
+	}
+	const inside = relative(realpathSync(cwd), real);
+	if (workspaceOnly && (inside.split(sep)[0] === ".." || isAbsolute(inside))) {
+		throw new Error(`image path \`${path}\` is outside the workspace, and tools.viewImageWorkspaceOnly is on`);
+	}
+	const stats = statSync(real);
+	if (!stats.isFile()) throw new Error(`image path \`${path}\` is not a file`);
+	if (stats.size > MAX_FILE_BYTES) throw new Error("unable to process image: the file is larger than 100 MiB");
+	return real;
+}
+
+/** A process for each image: it starts in milliseconds, and takes the decoder's memory with it. */
+async function fitInHelper(path: string, limits: ImageLimits, { helperCommand, signal }: ImageSource) {
+	const helper = startHelper<ImageHelper>(helperCommand(), "image");
+	signal?.addEventListener("abort", helper.stop);
+	try {
+		return await helper.call("fit", path, limits);
+	} finally {
+		signal?.removeEventListener("abort", helper.stop);
+		helper.stop();
+	}
+}
+
+async function fitInPi(path: string, limits: ImageLimits): Promise<FittedImage | null> {
+	const mimeType = await detectSupportedImageMimeTypeFromFile(path);
+	if (!mimeType) return null;
+	const bytes = readFileSync(path);
+	const resize = (maxWidth: number, maxHeight: number) =>
+		resizeImage(bytes, mimeType, { maxWidth, maxHeight, maxBytes: limits.maxBytes });
+	// Pi's codec knows no patch budget, and tells an image's size only by processing it.
+	let image = await resize(limits.maxWidth, limits.maxHeight);
+	if (!image) return null;
+	const { width, height } = fitSize({ width: image.originalWidth, height: image.originalHeight }, limits);
+	if (image.width > width + 1 || image.height > height + 1) image = await resize(width, height);
+	if (image?.mimeType !== "image/bmp" && image?.mimeType !== "image/gif") return image;
+	const png = await convertToPng(image.data, image.mimeType);
+	return png && { ...image, ...png };
+}

@@ -1,0 +1,211 @@
+import { describe, expect, test } from "bun:test";
+import { statSync, truncateSync } from "node:fs";
+import { join } from "node:path";
+import { modeOf, patchOf, scratch, update } from "./tree.ts";
+
+/** The file after the hunks, and what the model is told. */
+async function edit(content, ...lines) {
+	using dir = scratch({ files: { f: content } });
+	const said = await dir.apply(update("f", ...lines)).then(
+		({ summary }) => summary,
+		({ message }) => message,
+	);
+	return { text: dir.tree().f, said: said.replaceAll(`${dir.cwd}/`, "") };
+}
+
+describe("placing hunks", () => {
+	// biome-ignore format: a table
+	test.each([
+		["only + lines go under the anchor", "a\nb\nc\n", ["@@ a", "+x"], "a\nx\nb\nc\n"],
+		["only + lines under a bare @@ append", "a\nb\n", ["@@", "+x"], "a\nb\nx\n"],
+		["an append does not move the cursor", "a\nb\n", ["@@", "+x", "@@", "-a", "+A"], "A\nb\nx\n"],
+		["blank lines before the end are no context", "a\n\nb\n", ["@@", "+x", "", ""], "a\n\nb\nx\n"],
+		["an anchor may lack its indentation", "x\n  f:\nx\n", ["@@ f:", "-x", "+y"], "x\n  f:\ny\n"],
+		["a hunk may repeat its anchor", "f:\nx\n", ["@@ f:", " f:", "-x", "+y"], "f:\ny\n"],
+		["two hunks may share an anchor", "x\nc:\nx\nm\nx\n", ["@@ c:", "-m", "+M", "@@ c:", "-x", "+X"], "x\nc:\nx\nM\nX\n"],
+		["hunks out of order apply when unique", "a\nb\nc\n", ["@@", "-c", "+C", "@@", "-a", "+A"], "A\nb\nC\n"],
+		["an exact match above beats a loose one below", "a\nb\n a\n", ["@@", "-b", "+B", "@@", "-a", "+A"], "A\nB\n a\n"],
+		["hunks may share context", "a\nb\nc\n", ["@@", "-a", "+A", " b", "@@", " b", "-c", "+C"], "A\nb\nC\n"],
+		["a context-only hunk moves the cursor", "x\nm\nx\n", ["@@", " m", "@@", "-x", "+y"], "x\nm\ny\n"],
+		["a unified range is ignored", "a\nb\n", ["@@ -7,2 +7,2 @@ heading", " a", "-b", "+B"], "a\nB\n"],
+		["a quoted final newline is forgiven", "a\n", ["@@", "-a", "+A", " ", "*** End of File"], "A\n"],
+		["a replaced last line stays unterminated", "a\r\nb", ["@@", "-b", "+B", "+C"], "a\r\nB\r\nC"],
+		["an append to an unterminated file stays so", "a", ["@@", "+b"], "a\nb"],
+		["so does a file that loses its last line", "a\nb", ["@@", " a", "-b"], "a"],
+		["a last line that ends in a bare CR keeps it", "a\nb\r", ["@@", "-a", "+A"], "A\nb\r"],
+		["replacing lines keep the endings of the replaced", "a\r\nb\nc\r\n", ["@@", "-a", "-b", "+A", "+B"], "A\r\nB\nc\r\n"],
+		["a line goes behind the byte order mark", "\ufeffa\n", ["@@", "+x", " a"], "\xef\xbb\xbfx\na\n"],
+		["a quoted byte order mark is not doubled", "\ufeffa\n", ["@@", "-\ufeffa", "+\ufeffb"], "\xef\xbb\xbfb\n"],
+		["legacy bytes match as the shell shows them", Buffer.from("caf\xe9\nx\n", "latin1"), ["@@", " caf\ufffd", "-x", "+y"], "caf\xe9\ny\n"],
+	])("%s", async (_name, before, lines, after) => {
+		expect(await edit(before, ...lines)).toEqual({ text: after, said: "Success. Updated the following files:\nM f\n" });
+	});
+
+	// biome-ignore format: a table
+	test.each([
+		["an only hunk that matches twice", "x\ny\nx\n", ["@@", "-x", "+z"], "is ambiguous: it matches at lines 1, 3."],
+		["several loose matches, even under an anchor", "f\n x\n  x\n", ["@@ f", "-x", "+z"], "punctuation) at lines 2, 3."],
+		["an insertion under several loose anchors", " f\n  f\n", ["@@ f", "+z"], "at lines 1, 2."],
+		["an out-of-order hunk that matches twice", "x\nx\ny\n", ["@@", "-y", "+Y", "@@", "-x", "+X"], "Hunk 2 for f is ambiguous"],
+		["a numbered hunk that matches twice", "a\nx\nx\n", ["@@ -1 +1 @@", "-a", "+A", "@@ -3 +3 @@", "-x", "+X"], "lines 2, 3."],
+		["a numbered hunk without context", "a\nb\n", ["@@ -1,0 +2 @@", "+x"], "only line numbers"],
+		["an insertion under a missing anchor", "a\n", ["@@ b", "+x"], "Failed to find context 'b' in f\n"],
+		["the same hunk twice", "a\nb\n", ["@@", " a", "+x", "@@", " a", "+x"], "clear of other hunks"],
+		["an insertion inside removed lines", "a\nb\n", ["@@", "-a", "-b", "@@ a", "+x"], "overlap at line 2"],
+		["an end marker away from the end", "a\nb\n", ["@@", "-a", "*** End of File"], "line 1, but must be at the end"],
+		["an update without hunks", "a\n", [], "invalid hunk at line 2, Update file hunk for path 'f' is empty"],
+		["a line without a sign", "a\n", ["@@", "a"], "invalid hunk at line 4, 'a' must start"],
+		["a UTF-16 file", Buffer.from("\ufeffa\n", "utf16le"), ["@@", "+b"], "it is UTF-16"],
+		["U+FFFD in place of legacy bytes", Buffer.from("\xe9=1\n", "latin1"), ["@@", "-\ufffd=1", "+\ufffd=2"], "is not UTF-8"],
+	])("refuses %s", async (_name, before, lines, reason) => {
+		const { text, said } = await edit(before, ...lines);
+		expect(text).toBe(Buffer.from(before).toString("latin1"));
+		expect(said).toStartWith("apply_patch verification failed: ");
+		expect(said).toContain(reason);
+	});
+
+	test("after an anchor or among hunks the first match wins, and the others are named", async () => {
+		const anchored = await edit("x\nf\nx\nx\nx\n", "@@ f", "-x", "+y");
+		expect(anchored.text).toBe("x\nf\ny\nx\nx\n");
+		expect(anchored.said).toEndWith("Note: Hunk 1 for f was applied at line 3. It also matched at lines 4, 5.\n");
+		const among = await edit("a\nx\nx\n", "@@", "-a", "+A", "@@", "-x", "+y");
+		expect(among.text).toBe("A\ny\nx\n");
+		expect(among.said).toContain("It also matched at line 3.");
+	});
+
+	test("non-ASCII text added to a legacy file is flagged", async () => {
+		expect((await edit(Buffer.from("\xe9\n", "latin1"), "@@", "+ü")).said).toContain("written as UTF-8");
+	});
+
+	test("a failed match shows the nearest lines, and quoting those succeeds", async () => {
+		const file = Array.from(
+			{ length: 60 },
+			(_, n) => `function step${n}(input) {\n\treturn input + ${n * 11};\n}\n`,
+		).join("");
+		const { said } = await edit(
+			file,
+			"@@",
+			" function step41(input) {",
+			"-\treturn input * 451;",
+			"+\treturn 0;",
+			" }",
+		);
+		expect(said).toStartWith("apply_patch verification failed: Failed to find expected lines in f:\nfunction step41");
+		expect(said).toContain("124: function step41(input) {\n125: \treturn input + 451;\n126: }");
+		expect((await edit(file, "@@", `-${said.match(/^125: (.*)/m)[1]}`, "+\treturn 0;")).text).toContain("return 0;");
+	});
+
+	test("a long block among identical lines is found in one pass", async () => {
+		const context = Array(3_000).fill(" the same line");
+		const { text } = await edit(`${"the same line\n".repeat(200_000)}x\n`, "@@", ...context, "-x", "+y");
+		expect(text).toEndWith("the same line\ny\n");
+	});
+});
+
+describe("files", () => {
+	test("results are grouped, paths are literal, and padding is tolerated", async () => {
+		using dir = scratch({ files: { gone: "x\n", "-rf": "x\n" } });
+		const sections = [
+			"  *** Delete File: gone ",
+			"",
+			"*** Update File: -rf",
+			"-x",
+			"+y",
+			"",
+			"*** Add File: @a/$HOME",
+			"+1",
+			"",
+			"*** Add File: ~/b",
+			"",
+		];
+		const { summary } = await dir.apply(`\n *** Begin Patch \n${sections.join("\n")}\n *** End Patch \n`);
+		expect(summary).toBe("Success. Updated the following files:\nA @a/$HOME\nA ~/b\nM -rf\nD gone\n");
+		expect(dir.tree()).toEqual({ "-rf": "y\n", "@a/$HOME": "1\n", "~/b": "" });
+	});
+
+	test("an add over a file, through a link or after a delete is reported as a replacement", async () => {
+		using dir = scratch({
+			files: { a: "1\n2\n", b: "1\n", c: "1\n" },
+			modes: { a: "700", c: "775" },
+			symlinks: { l: "b" },
+		});
+		const { summary, files } = await dir.apply(
+			patchOf("*** Add File: a", "+3", "*** Add File: l", "+3", "*** Delete File: c", "*** Add File: c", "+3"),
+		);
+		expect(dir.tree()).toEqual({ a: "3\n", b: "3\n", c: "3\n", l: "-> b" });
+		expect([modeOf(dir.cwd, "a"), modeOf(dir.cwd, "c")]).toEqual(["700", "775"]);
+		expect(summary).toContain("Note: a already existed and was replaced (2 lines removed).");
+		expect(summary).toContain(`Note: l is a link to ${dir.cwd}/b.`);
+		expect(files.map(({ action }) => action)).toEqual(["replace", "replace", "replace"]);
+		expect(files[0].rows).toEqual(["@1 1", "-1", "-2", "+3"]);
+	});
+
+	test("hard links survive an update and a move", async () => {
+		using dir = scratch({ files: { a: "1\n" }, modes: { a: "600" }, hardLinks: { twin: "a" } });
+		await dir.apply(update("a", "-1", "+22"));
+		await dir.apply(update("a", "*** Move to: d/b", "-22", "+3"));
+		expect(dir.tree()).toEqual({ "d/b": "3\n", twin: "3\n" });
+		expect([statSync(join(dir.cwd, "twin")).nlink, modeOf(dir.cwd, "d/b")]).toEqual([2, "600"]);
+	});
+
+	test("a bare rename moves any bytes, and a moved link keeps its target", async () => {
+		using dir = scratch({ files: { bin: { base64: "//4AAQ==" }, t: "1\n" }, symlinks: { l: "t" } });
+		await dir.apply(
+			patchOf("*** Update File: bin", "*** Move to: bin2", "*** Update File: l", "*** Move to: d/l", "-1", "+2"),
+		);
+		expect(dir.tree()).toEqual({ bin2: "\xff\xfe\0\x01", t: "2\n", "d/l": "-> ../t" });
+	});
+
+	test("spellings of one path are one path", async () => {
+		using dir = scratch({ files: { "d/a": "1\n" } });
+		await dir.apply(
+			patchOf(
+				"*** Update File: d/a",
+				"*** Move to: d/../d/a",
+				"-1",
+				"+2",
+				`*** Update File: ${dir.cwd}/d//a`,
+				"-2",
+				"+3",
+			),
+		);
+		expect(dir.tree()).toEqual({ "d/a": "3\n" });
+	});
+
+	test("a deleted file makes room for a move or a directory", async () => {
+		using dir = scratch({ files: { a: "1\n", b: "2\n" } });
+		await dir.apply(patchOf("*** Delete File: b", "*** Update File: a", "*** Move to: b", "*** Add File: a/c", "+3"));
+		expect(dir.tree()).toEqual({ b: "1\n", "a/c": "3\n" });
+	});
+
+	const both = (a, b) => [`*** Update File: ${a}`, "+x", `*** Update File: ${b}`, "+y"];
+	test.each([
+		["a move onto a file", ["*** Update File: d/a", "*** Move to: b"], "it already exists"],
+		["a hard link beside its twin", both("d/a", "hard"), "are the same file"],
+		["a link beside its target", both("d/a", "soft"), "are the same file"],
+		["one file through two directories", both("d/a", "dir/a"), "are the same file"],
+		["one new file through two directories", ["*** Add File: d/n/x", "*** Add File: dir/n/x"], "are the same file"],
+		["a move onto its own alias", ["*** Update File: d/a", "*** Move to: dir/a"], "are the same file"],
+		["a link and a file behind it", ["*** Delete File: dir", "*** Add File: dir/x"], "behind it"],
+		["a link that loops", ["*** Add File: loop/x"], "Failed to resolve"],
+		["an add through a dangling link", ["*** Add File: dangling"], "does not exist"],
+		["an add over a directory", ["*** Add File: d"], "Is a directory"],
+		["a path that ends in a slash", ["*** Add File: new/"], "names a directory"],
+		["a delete of a missing file", ["*** Delete File: nothing"], "Failed to read /"],
+		["an update of a pipe", ["*** Update File: pipe", "+x"], "not a regular file"],
+		["a patch without sections", [], "patch rejected: empty patch"],
+	])("refuses %s", async (_name, lines, reason) => {
+		const symlinks = { soft: "d/a", dir: "d", loop: "loop", dangling: "nowhere" };
+		using dir = scratch({ files: { "d/a": "1\n", b: "2\n" }, symlinks, hardLinks: { hard: "d/a" } });
+		Bun.spawnSync(["mkfifo", join(dir.cwd, "pipe")]);
+		const before = dir.tree();
+		await expect(dir.apply(patchOf(...lines))).rejects.toThrow(reason);
+		expect(dir.tree()).toEqual(before);
+	});
+
+	test("a file past the size limit is refused unread", async () => {
+		using dir = scratch({ files: { huge: "" } });
+		truncateSync(join(dir.cwd, "huge"), 2 ** 28 + 1);
+		await expect(dir.apply(patchOf("*** Delete File: huge"))).rejects.toThrow("larger than 256 MiB");
+	});
+});

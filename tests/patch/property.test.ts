@@ -1,0 +1,123 @@
+import { expect, test } from "bun:test";
+import { structuredPatch } from "diff";
+import * as fc from "fast-check";
+import { mergeBytes } from "../../src/patch/compare.ts";
+import { editBytes } from "../../src/patch/edit.ts";
+import { Lines, sharedEdges } from "../../src/patch/lines.ts";
+import { PatchError, parsePatch } from "../../src/patch/parse.ts";
+import { EXACT, findBlock } from "../../src/patch/search.ts";
+import { patchOf, scratch, update } from "./tree.ts";
+
+const RUNS = { seed: 7, numRuns: 400 };
+const text = fc.oneof(
+	fc.constantFrom("", " ", "}", "\treturn;", "@@", "*** End Patch", "*** Add File: x", "+", "-", "é 🧵", "$&"),
+	fc.string({ maxLength: 8 }),
+);
+const apply = (bytes, lines) => editBytes(bytes, parsePatch(update("f", ...lines))[0].hunks, "f");
+
+test("a generated diff turns one file into the other, or is flagged as ambiguous", () => {
+	const line = fc.record({ text, fate: fc.constantFrom("keep", "keep", "keep", "keep", "drop", "new") });
+	const shape = { eol: fc.constantFrom("\n", "\r\n"), bom: fc.constantFrom("", "\ufeff"), terminated: fc.boolean() };
+	let applied = 0;
+	fc.assert(
+		fc.property(fc.array(line, { maxLength: 60, size: "max" }), fc.record(shape), (lines, { eol, bom, terminated }) => {
+			const side = (skip) => ["first", ...lines.filter(({ fate }) => fate !== skip).map((at) => at.text), "last"];
+			const [old, next] = [side("new"), side("drop")];
+			const { hunks } = structuredPatch("f", "f", `${old.join("\n")}\n`, `${next.join("\n")}\n`, "", "", {
+				context: 3,
+			});
+			fc.pre(hunks.length > 0);
+			const file = (content) => Buffer.from(bom + content.join(eol) + (terminated ? eol : ""));
+			const { bytes, notes } = apply(
+				file(old),
+				hunks.flatMap((hunk) => ["@@", ...hunk.lines]),
+			);
+			if (notes.length > 0) return;
+			expect(bytes).toEqual(file(next));
+			applied++;
+		}),
+		RUNS,
+	);
+	expect(applied).toBeGreaterThan(RUNS.numRuns * 0.9);
+});
+
+test("every byte outside the changed line survives, whatever the bytes are", () => {
+	const junk = fc.uint8Array({ maxLength: 200 });
+	fc.assert(
+		fc.property(junk, junk, (head, tail) => {
+			const file = (middle) => Buffer.concat([Buffer.from("#"), head, Buffer.from(`\n${middle}\n`), tail]);
+			expect(apply(file("the old line"), ["-the old line", "+new"]).bytes).toEqual(file("new"));
+		}),
+		RUNS,
+	);
+});
+
+test("the skipping search finds what a plain one does", () => {
+	const lines = (minLength, maxLength) =>
+		fc.array(fc.constantFrom("a", "aa", "b", ""), { minLength, maxLength, size: "max" });
+	fc.assert(
+		fc.property(lines(0, 40), lines(1, 4), (content, block) => {
+			const file = new Lines(Buffer.from(content.map((line) => `${line}\n`).join("")));
+			const plain = content.flatMap((_, at) =>
+				block.every((line, index) => content[at + index] === line) ? at + 1 : [],
+			);
+			expect([...findBlock(file, block, 0, EXACT)].map(({ start }) => file.numberAt(start))).toEqual(plain);
+		}),
+		RUNS,
+	);
+});
+
+test("shared edges are exact across block boundaries", () => {
+	const length = fc.oneof(fc.nat(600), fc.integer({ min: 65_000, max: 70_000 }));
+	fc.assert(
+		fc.property(length, length, (head, tail) => {
+			const file = (middle) => Buffer.from("h".repeat(head) + middle + "t".repeat(tail));
+			expect(sharedEdges(file("a"), file("bb"))).toEqual([head, tail]);
+		}),
+		RUNS,
+	);
+});
+
+test("a patch that is cut off anywhere never parses", () => {
+	const whole = patchOf("*** Add File: a", "+*** End Patch", "*** Update File: b", "@@ f", " x", "-y", "+z");
+	for (let length = 0; length < whole.length; length++)
+		expect(() => parsePatch(whole.slice(0, length))).toThrow(PatchError);
+});
+
+test("edits to different lines merge", () => {
+	fc.assert(
+		fc.property(fc.array(fc.constantFrom("", "ours", "theirs"), { maxLength: 30 }), (owners) => {
+			const version = (...sides) =>
+				Buffer.from(owners.map((owner, at) => `${at}${sides.includes(owner) ? owner : ""}\n`).join(""));
+			expect(mergeBytes(version(), version("ours"), version("theirs"))).toEqual(version("ours", "theirs"));
+		}),
+		RUNS,
+	);
+});
+
+test("any mix of sections changes everything or nothing, and undo brings the tree back", async () => {
+	const path = fc.constantFrom("a", "b", "d/c", "n", "n/e", "a/f", "link");
+	const section = fc.oneof(
+		path.map((at) => [`*** Add File: ${at}`, "+added"]),
+		path.map((at) => [`*** Delete File: ${at}`]),
+		path.map((at) => [`*** Update File: ${at}`, "+appended"]),
+		fc
+			.tuple(path, path, fc.subarray(["+moved"]))
+			.map(([from, to, body]) => [`*** Update File: ${from}`, `*** Move to: ${to}`, ...body]),
+	);
+	let undone = 0;
+	await fc.assert(
+		fc.asyncProperty(fc.array(section, { minLength: 1, maxLength: 4 }), async (sections) => {
+			using dir = scratch({ files: { a: "1\n", b: "", "d/c": "3", t: "4\n" }, symlinks: { link: "t" } });
+			const before = dir.tree();
+			const { id } = await dir.apply(patchOf(...sections.flat())).catch((error) => {
+				expect(error.message).toStartWith("apply_patch verification failed: ");
+				return {};
+			});
+			if (id) undone += Number(Boolean(await dir.undo(id).commit()));
+			expect(dir.tree()).toEqual(before);
+		}),
+		{ ...RUNS, numRuns: 1_000 },
+	);
+	expect(undone).toBeGreaterThan(100);
+});

@@ -1,0 +1,134 @@
+import { describe, expect, test } from "bun:test";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { call, KEYS, messages, sandbox, say } from "../support/index.ts";
+import { modeOf, patchOf, scratch, tree, update } from "./tree.ts";
+
+describe("/codex undo", () => {
+	async function answer(pi, line, confirmed) {
+		const from = pi.events.length;
+		const told = pi.command(line);
+		const { id } = await pi.event((event) => event.method === "confirm", from);
+		pi.write({ type: "extension_ui_response", id, confirmed });
+		return told;
+	}
+
+	test("shows the diff, asks, works after a resume, and tells the model", async () => {
+		await using box = await sandbox({ files: { a: "one\ntwo\n" } });
+		box.backend.reply(call("apply_patch", update("a", "-one", "+ONE")));
+		await box.print("go");
+		const pi = await box.rpc(["--continue"]);
+		expect(await answer(pi, "/codex undo", false)).toContain("update a\n@@\n-ONE\n+one\n two");
+		expect(box.read("a")).toBe("ONE\ntwo\n");
+		expect(await answer(pi, "/codex undo", true)).toContain("Undid the last patch: a (reverted).");
+		expect([box.read("a"), box.backend.requests.length]).toEqual(["one\ntwo\n", 2]);
+		await pi.prompt("next");
+		expect(messages(box.last, "developer").at(-1)).toStartWith("The user undid the last patch: a (reverted).");
+		expect(await pi.command("/codex undo")).toContain("no patch to undo");
+		expect(await pi.command("/codex undo all")).toContain("/codex undo [run] [yes]");
+	});
+
+	test("steps back patch by patch, or a run at a time", async () => {
+		await using box = await sandbox({ files: { a: "0\n" } });
+		const pi = await box.rpc();
+		const step = (n) => call("apply_patch", update("a", `-${n - 1}`, `+${n}`));
+		for (const run of [[1], [2, 3, 4]]) {
+			box.backend.reply(...run.map(step));
+			await pi.prompt("go");
+		}
+		for (const [line, left] of [
+			["yes", "3\n"],
+			["run yes", "1\n"],
+			["run yes", "0\n"],
+		]) {
+			await pi.command(`/codex undo ${line}`);
+			expect(box.read("a")).toBe(left);
+		}
+	});
+
+	test("without a UI it only shows the diff until told yes", async () => {
+		await using box = await sandbox();
+		box.backend.reply(call("apply_patch", patchOf("*** Add File: d/a", "+1")));
+		await box.print("go");
+		expect((await box.print("/codex undo", ["--continue"])).stderr).toContain("run /codex undo yes");
+		expect(tree(box.cwd)).toEqual({ "d/a": "1\n" });
+		await box.print("/codex undo yes", ["--continue"]);
+		expect(tree(box.cwd)).toEqual({});
+	});
+
+	test("in the TUI", async () => {
+		await using box = await sandbox({ files: { a: "one\n" } });
+		const tui = await box.tui();
+		box.backend.reply(call("apply_patch", update("a", "-one", "+ONE")), say("patched it"));
+		await tui.submit("please edit");
+		await tui.shows("patched it");
+		await tui.hides("Working");
+		await tui.submit("/codex undo run");
+		expect(await tui.shows("Undo the last patch?")).toMatch(/Undo a \(\+1 -1\)\n +1 -ONE\n +1 \+one/);
+		tui.type(KEYS.enter);
+		await tui.shows("Undone");
+		expect(box.read("a")).toBe("one\n");
+	});
+});
+
+describe("undoing", () => {
+	const files = { a: "1\r\n2\r\n3\r\n4", gone: "x\n", old: "m\nn\n", over: "was\n" };
+	// biome-ignore format: a section on each line
+	const patch = patchOf(
+		"*** Update File: a", "-2", "+two",
+		"*** Delete File: gone",
+		"*** Update File: old", "*** Move to: d/moved", "-m", "+M",
+		"*** Add File: over", "+is",
+		"*** Add File: d/new", "+n",
+	);
+
+	test("keeps later edits that do not overlap, also those made after the preview", async () => {
+		using dir = scratch({ files, modes: { gone: "750" } });
+		const { id } = await dir.apply(patch);
+		dir.write("a", Buffer.from("caf\xe9\r\n1\r\ntwo\r\nthree\r\n4", "latin1"));
+		dir.write("d/mine", "mine\n");
+		const undo = dir.undo(id);
+		expect(undo.files.map(({ action, path }) => `${action} ${path}`).sort()).toEqual([
+			"add gone",
+			"delete d/new",
+			"move old",
+			"update a",
+			"update over",
+		]);
+		dir.write("d/moved", "M\nn\nlater\n");
+		await undo.commit();
+		expect(dir.tree()).toEqual({
+			...files,
+			a: "caf\xe9\r\n1\r\n2\r\nthree\r\n4",
+			old: "m\nn\nlater\n",
+			"d/mine": "mine\n",
+		});
+		expect(modeOf(dir.cwd, "gone")).toBe("750");
+	});
+
+	test.each([
+		["a", "1\r\nTWO\r\n3\r\n4", "a was edited near line 2"],
+		["a", "1\r\n3\r\n4", "a was edited near line 2"],
+		["d/new", "n\nmine\n", "d/new was edited after the patch created it"],
+		["gone", "mine\n", "gone was created again"],
+		["old", "mine\n", "old exists again"],
+		["over", undefined, "over was removed"],
+	])("refuses whole when %s has become %j", async (name, content, reason) => {
+		using dir = scratch({ files });
+		const { id } = await dir.apply(patch);
+		if (content) dir.write(name, content);
+		else rmSync(join(dir.cwd, name));
+		const before = dir.tree();
+		expect(() => dir.undo(id)).toThrow(reason);
+		expect(dir.tree()).toEqual(before);
+	});
+
+	test("passes over what the user has already put back", async () => {
+		using dir = scratch({ files });
+		const { id } = await dir.apply(patch);
+		for (const name of ["a", "gone"]) dir.write(name, files[name]);
+		rmSync(join(dir.cwd, "d/new"));
+		await dir.undo(id).commit();
+		expect(dir.tree()).toEqual(files);
+	});
+});
