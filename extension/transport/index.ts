@@ -1,7 +1,96 @@
+import { lazyStream } from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
+import type { Bridge } from "./bridge.ts";
+import { type Handler, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
+import type { Transport, TransportHooks } from "./service.ts";
 
-export type Transport = object;
+export type * from "./service.ts";
 
-export function registerTransport(_host: Host): Transport {
-	return {};
+/** Cycling through models or efforts should not open a socket for each. */
+const PREWARM_DELAY_MS = 300;
+
+export function registerTransport(host: Host): Transport {
+	const { pi } = host;
+	const hooks: TransportHooks[] = [];
+	let session: { id: string; handler: Handler; loading?: Promise<Bridge>; bridge?: Bridge } | undefined;
+	let prewarmTimer: NodeJS.Timeout | undefined;
+
+	function live(): ExtensionContext {
+		const ctx = host.context();
+		if (!ctx) throw new UserError("No session is running.");
+		return ctx;
+	}
+
+	async function bridge(): Promise<Bridge> {
+		const owner = session;
+		if (!owner) throw new UserError("No session is running.");
+		owner.loading ??= import("./bridge.ts").then(({ createBridge }) => {
+			owner.bridge = createBridge(host, hooks, () => {});
+			if (session !== owner) owner.bridge.close();
+			return owner.bridge;
+		});
+		return owner.loading;
+	}
+
+	function open(id: string): void {
+		close();
+		const handler: Handler = (call) => {
+			if (!host.profileFor(call.model).wire) return undefined;
+			return session?.bridge?.stream(call, id) ?? lazyStream(call.model, async () => (await bridge()).stream(call, id));
+		};
+		session = { id, handler };
+		sessionHandlers().set(id, handler);
+	}
+
+	function close(): void {
+		clearTimeout(prewarmTimer);
+		if (session && sessionHandlers().get(session.id) === session.handler) sessionHandlers().delete(session.id);
+		session?.bridge?.close();
+		session = undefined;
+	}
+
+	/** Print and JSON modes have their prompt already, so a prewarm could only delay it. */
+	function prewarmSoon(ctx: ExtensionContext, delayMs: number): void {
+		clearTimeout(prewarmTimer);
+		if (!ctx.hasUI || !host.profile().wire?.prewarm) return;
+		const prewarm = async () => {
+			const { model } = live();
+			if (model && live().isIdle() && mayReach(model.baseUrl)) await (await bridge()).prewarm(live(), model);
+		};
+		// The first real request meets the same fault, and reports it.
+		prewarmTimer = setTimeout(() => prewarm().catch(() => {}), delayMs).unref();
+	}
+
+	if (!host.settings().voiceFeaturesOnly) routeCodex(pi);
+	host.onChange((ctx) => {
+		const id = ctx.sessionManager.getSessionId();
+		const starting = session?.id !== id;
+		if (starting) open(id);
+		if (ctx.model && host.profile().wire) route(pi, ctx, ctx.model);
+		prewarmSoon(ctx, starting ? 0 : PREWARM_DELAY_MS);
+	});
+	pi.on("thinking_level_select", (_event, ctx) => prewarmSoon(ctx, PREWARM_DELAY_MS));
+	pi.on("agent_settled", () => session?.bridge?.endTurn());
+	pi.on("session_shutdown", close);
+	// These routes cannot cap a reply at one token, which the warmer counts on.
+	pi.on("cache_warming_decision", () => {
+		const { wire } = host.profile();
+		return wire?.endpoint === "codex" || wire?.lite ? { action: "stop" } : undefined;
+	});
+
+	return {
+		use: (added) => void hooks.push(added),
+		carries: (model) => !!host.profileFor(model).wire && !!nativeCodec(live(), model),
+		lastTurn: () => session?.bridge?.lastTurn(),
+		send: async (request) => (await bridge()).send(live(), request),
+		toItems: async (model, messages) => (await bridge()).toItems(live(), model, messages),
+	};
+}
+
+/** `PI_OFFLINE` forbids network use that nobody asked for. */
+function mayReach(url: string): boolean {
+	const offline = /^(1|true|yes)$/i.test(process.env.PI_OFFLINE ?? "");
+	return !offline || /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 }

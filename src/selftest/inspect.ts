@@ -32,3 +32,15 @@ export function messages({ body, input }: ModelRequest, role: "developer" | "use
 	const texts = input.filter((item) => item.role === role && item.content).map(textOf);
 	return role === "developer" && body.instructions ? [String(body.instructions), ...texts] : texts;
 }
+
+/** Whether the request carries the Responses Lite marker of its transport. */
+export function isLite({ transport, headers, body }: ModelRequest): boolean {
+	return transport === "sse"
+		? headers["x-openai-internal-codex-responses-lite"] === "true"
+		: Object(body.client_metadata).ws_request_header_x_openai_internal_codex_responses_lite === "true";
+}
+
+/** A value that SSE sends as a header and a socket in each frame, such as `x-codex-window-id`. */
+export function requestValue({ transport, headers, body }: ModelRequest, name: string): string | undefined {
+	return (transport === "sse" ? headers : Object(body.client_metadata))[name];
+}

@@ -1,6 +1,17 @@
 /** Scripted model replies, and the event stream that each becomes. */
-export type Item = { type?: string; [field: string]: unknown };
-export type StreamEvent = { type: string; [field: string]: unknown };
+import type { Item, StreamEvent } from "../transport/types.ts";
+
+export type { Item, StreamEvent };
+
+/** The way back to the client, over either transport. */
+export interface Channel {
+	open(headers?: Record<string, string>): void;
+	frame(event: StreamEvent): string;
+	write(frames: string[]): void;
+	end(): void;
+	/** Drops the connection, or closes a socket with a code. */
+	cut(code?: number): void;
+}
 
 export interface Reply {
 	items: Item[];
@@ -9,6 +20,12 @@ export interface Reply {
 	deltaSize?: number;
 	/** Sent before the items, such as `codex.rate_limits`. */
 	events?: StreamEvent[];
+	/** HTTP headers, or on a socket a `response.metadata` event. */
+	headers?: Record<string, string>;
+	/** More fields for the finished response, such as `service_tier` or `status`. */
+	response?: Item;
+	/** Writes the events in place of the backend, for a test to pace or break the stream. */
+	deliver?(events: StreamEvent[], channel: Channel): Promise<void> | void;
 }
 
 const newId = (prefix: string) => `${prefix}_${crypto.randomUUID().replaceAll("-", "").slice(0, 20)}`;
@@ -44,7 +61,8 @@ function streamedPart(item: Item): [event: string, text: string, empty: Item] | 
 	return undefined;
 }
 
-export function toEvents(id: string, { items, usage = {}, deltaSize = Infinity, events = [] }: Reply): StreamEvent[] {
+export function toEvents(id: string, reply: Reply): StreamEvent[] {
+	const { items, usage = {}, deltaSize = Infinity, events = [] } = reply;
 	const stream: StreamEvent[] = [{ type: "response.created", response: { id, status: "in_progress" } }, ...events];
 	for (const [output_index, item] of items.entries()) {
 		const [event, text, empty] = streamedPart(item) ?? ["", "", {}];
@@ -67,5 +85,6 @@ export function toEvents(id: string, { items, usage = {}, deltaSize = Infinity, 
 		output_tokens_details: { reasoning_tokens: 0 },
 		total_tokens: input + output,
 	};
-	return [...stream, { type: "response.completed", response: { id, status: "completed", output: [], usage: counts } }];
+	const response = { id, status: "completed", output: [], usage: counts, ...reply.response };
+	return [...stream, { type: `response.${response.status}`, response }];
 }

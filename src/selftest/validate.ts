@@ -1,5 +1,12 @@
-/** The loopback backend's refusals. */
+/** The loopback backend's refusals. Each function gives the reason why the service would refuse, if it would. */
+import { isDeepStrictEqual } from "node:util";
+import { tokenClaims } from "../common/codex-login.ts";
+import { isRecord } from "../common/values.ts";
+import type { ModelRequest } from "./backend.ts";
+import { isLite } from "./inspect.ts";
 import type { Item } from "./replies.ts";
+
+type Fault = string | undefined;
 
 const REQUIRED_FIELDS: Record<string, string[]> = {
 	message: ["role", "content"],
@@ -8,33 +15,134 @@ const REQUIRED_FIELDS: Record<string, string[]> = {
 	custom_tool_call: ["call_id", "name", "input"],
 	function_call_output: ["call_id", "output"],
 	custom_tool_call_output: ["call_id", "output"],
+	tool_search_call: ["arguments"],
+	tool_search_output: ["tools"],
 	additional_tools: ["role", "tools"],
 	configuration_update: ["reasoning"],
 	compaction: ["encrypted_content"],
+	compaction_summary: ["encrypted_content"],
 	compaction_trigger: [],
 	web_search_call: ["id"],
 	image_generation_call: ["id"],
 };
+const ID_PREFIXES: Record<string, string> = { function_call: "fc", custom_tool_call: "ctc", reasoning: "rs" };
+const ROLES = ["system", "developer", "user", "assistant"];
+const PART_FIELDS: Record<string, string> = {
+	input_text: "text",
+	input_image: "image_url",
+	encrypted_content: "encrypted_content",
+	output_text: "text",
+	refusal: "refusal",
+};
+const IMAGE = /^data:image\/(png;base64,iVBORw0KGg|jpeg;base64,\/9j\/|gif;base64,R0lGOD|webp;base64,UklGR)/;
+const NAME = /^[\w-]{1,64}$/;
+/** A request that continues another must repeat these. */
+const CONTINUED_FIELDS = ["model", "service_tier", "reasoning", "instructions", "tools", "prompt_cache_key"];
 
-/** Why the service would refuse this conversation, if it would. */
-export function findFault(input: Item[]): string | undefined {
-	const calls = new Map<unknown, string>();
-	const unanswered = new Set<unknown>();
-	for (const [index, item] of input.entries()) {
-		const type = item.type ?? "message";
-		const fields = REQUIRED_FIELDS[type];
-		if (!fields) return `input[${index}] has the unknown type ${type}`;
-		const missing = fields.find((field) => item[field] === undefined || item[field] === null);
-		if (missing) return `input[${index}] (${type}) lacks ${missing}`;
+function firstFault(rules: [broken: unknown, fault: string][]): Fault {
+	return rules.find(([broken]) => broken)?.[1];
+}
 
-		if (type.endsWith("_output")) {
-			if (`${calls.get(item.call_id)}_output` !== type) return `No tool call found for ${type} ${item.call_id}`;
-			unanswered.delete(item.call_id);
-		} else if (fields.includes("call_id")) {
-			calls.set(item.call_id, type);
-			unanswered.add(item.call_id);
-		}
+function findIn(list: unknown, name: string, check: (item: Item) => Fault): Fault {
+	if (!Array.isArray(list)) return `${name} is not a list`;
+	for (const [index, item] of list.entries()) {
+		const fault = isRecord(item) ? check(item) : "is not an object";
+		if (fault) return `${name}[${index}] ${fault}`;
 	}
-	const [open] = unanswered;
-	return open === undefined ? undefined : `No tool output found for call ${open}`;
+	return undefined;
+}
+
+export function findRequestFault(request: ModelRequest, continued?: ModelRequest): Fault {
+	const { body, headers, path, transport } = request;
+	const lite = isLite(request);
+	const codex = path.includes("/codex/");
+	const token = /^Bearer (.+)/.exec(headers.authorization ?? "")?.[1];
+	const account = headers["chatgpt-account-id"];
+	const socket = transport === "websocket";
+	const changed = continued && CONTINUED_FIELDS.find((name) => !isDeepStrictEqual(body[name], continued.body[name]));
+	return (
+		firstFault([
+			[!token && !headers["api-key"], "The request has no credentials"],
+			[
+				codex && (!account || account !== tokenClaims(token ?? "").chatgpt_account_id),
+				"The account is not the token's",
+			],
+			[socket && !headers["openai-beta"]?.includes("responses_websockets"), "The socket lacks its beta header"],
+			[socket !== (body.type === "response.create"), "A frame, and only a frame, has the type response.create"],
+			[!socket && body.stream !== true, "stream must be true"],
+			[typeof body.model !== "string", "model is missing"],
+			[codex && body.store !== false, "store must be false"],
+			[changed, `${changed} differs from the request that this one continues`],
+			[lite && body.parallel_tool_calls !== false, "Lite has no parallel tool calls"],
+			[lite && Object(body.reasoning).context !== "all_turns", "Lite needs reasoning.context all_turns"],
+			[lite && (body.tools || body.instructions), "Lite takes tools and prompt as input items"],
+			[lite && body.max_output_tokens, "Lite has no output cap"],
+			[request.input?.length === 0 && body.generate !== false, "input is empty"],
+		]) ??
+		toolsFault(body.tools ?? [], false) ??
+		findFault(request.input, lite)
+	);
+}
+
+function toolsFault(tools: unknown, namespacesOnly: boolean): Fault {
+	const names = new Set<unknown>();
+	return findIn(tools, "tools", ({ type, name = type, parameters, format, tools: inner }) => {
+		const repeated = names.has(name);
+		names.add(name);
+		return (
+			firstFault([
+				[namespacesOnly && type !== "namespace", "is outside a namespace, which Lite forbids"],
+				[!/^(function|custom|namespace|web_search|image_generation|tool_search)$/.test(`${type}`), `has type ${type}`],
+				[!NAME.test(String(name)), `has the invalid name ${name}`],
+				[repeated, `declares ${name} again`],
+				[type === "function" && Object(parameters).type !== "object", "needs an object schema"],
+				[isRecord(format) && format.type === "grammar" && !(format.syntax && format.definition), "lacks its grammar"],
+			]) ?? (type === "namespace" ? toolsFault(inner, false) : undefined)
+		);
+	});
+}
+
+function partFault(part: Item, fromModel: boolean, lite: boolean): Fault {
+	const { type = "", image_url: url } = part;
+	const image = type === "input_image";
+	return firstFault([
+		[typeof part[PART_FIELDS[type] ?? ""] !== "string", `is not a whole ${type} part`],
+		[fromModel !== (type === "output_text" || type === "refusal"), `cannot be ${type} here`],
+		[image && !IMAGE.test(String(url)) && (lite || !/^https?:/.test(String(url))), "is not a valid image"],
+		[image && lite && part.detail, "has a detail, which Lite forbids"],
+	]);
+}
+
+function itemFault(item: Item, isLast: boolean, lite: boolean): Fault {
+	const { type = "message", id, role, call_id = "" } = item;
+	const missing = REQUIRED_FIELDS[type]?.find((field) => item[field] === undefined || item[field] === null);
+	const parts = type === "message" ? item.content : item.output;
+	const text = item.arguments ?? item.input ?? "";
+	const fault = firstFault([
+		[!REQUIRED_FIELDS[type], `has the unknown type ${type}`],
+		[missing, `(${type}) lacks ${missing}`],
+		[type === "message" && !ROLES.includes(String(role)), `has the unknown role ${role}`],
+		[id && !String(id).startsWith(ID_PREFIXES[type] ?? ""), `(${type}) cannot have the id ${id}`],
+		[String(call_id).length > 64, "has a call_id over 64 characters"],
+		[type !== "tool_search_call" && typeof text !== "string", "has arguments that are not text"],
+		[type === "compaction_trigger" && !isLast, "is a compaction_trigger before the end"],
+	]);
+	if (fault) return fault;
+	if (type === "additional_tools") return toolsFault(item.tools, lite);
+	if (parts === undefined || typeof parts === "string") return undefined;
+	return findIn(parts, "content", (part) => partFault(part, role === "assistant", lite));
+}
+
+export function findFault(input: Item[], lite = false): Fault {
+	const unanswered = new Map<unknown, string>();
+	const fault = findIn(input, "input", (item) => {
+		const { type = "", call_id } = item;
+		if (type.endsWith("_call_output")) {
+			if (`${unanswered.get(call_id)}_output` !== type) return `No tool call found for ${type} ${call_id}`;
+			unanswered.delete(call_id);
+		} else if (REQUIRED_FIELDS[type]?.includes("call_id")) unanswered.set(call_id, type);
+		return itemFault(item, item === input.at(-1), lite);
+	});
+	const [open] = unanswered.keys();
+	return fault ?? (open === undefined ? undefined : `No tool output found for call ${open}`);
 }

@@ -1,0 +1,184 @@
+/** One session's transport: which lane a request takes, and the requests that no agent loop starts. */
+import {
+	type Api,
+	type AssistantMessageEvent,
+	type AssistantMessageEventStream,
+	createAssistantMessageEventStream,
+	type Message,
+	type Model,
+	normalizeContext,
+	type SimpleStreamOptions,
+} from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { explainError, UserError } from "../../src/common/errors.ts";
+import { Lane } from "../../src/transport/lane.ts";
+import type { Trace } from "../../src/transport/trace.ts";
+import type { Host } from "../host/host.ts";
+import { render } from "./codec.ts";
+import { exchange, type Outcome } from "./exchange.ts";
+import { chooseDelivery, type Job, prepare } from "./prepare.ts";
+import { type Call, codecFor, nativeCodec } from "./routes.ts";
+import type { RequestKind, ResponseReport, SideRequest, TransportHooks } from "./service.ts";
+
+export type Bridge = ReturnType<typeof createBridge>;
+
+/** Conversations of other extensions, such as subagents, that keep a socket between their requests. */
+const MAX_GUEST_LANES = 8;
+
+const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
+
+export function createBridge(host: Host, hooks: TransportHooks[], trace: (kind: RequestKind, trace: Trace) => void) {
+	const main = new Lane();
+	const guests = new Map<string, Lane>();
+	const passing = new Set<Lane>();
+	let turnId = crypto.randomUUID();
+	let last: { model: Model<Api>; messages: Message[]; options: SimpleStreamOptions } | undefined;
+
+	function toJob(call: Call, kind: RequestKind): Job {
+		const profile = host.profileFor(call.model);
+		const { wire } = profile;
+		if (!wire) throw new UserError(`${call.model.provider}/${call.model.id} does not use the Codex transport.`);
+		const { openai } = host.settings();
+		return { ...call, codec: codecFor(call, wire), kind, profile, wire, openai, hooks };
+	}
+
+	function guestLane(sessionId: string): Lane {
+		const lane = guests.get(sessionId) ?? new Lane();
+		guests.delete(sessionId);
+		for (const [id, other] of guests) {
+			if (guests.size < MAX_GUEST_LANES || other.busy) continue;
+			other.close();
+			guests.delete(id);
+		}
+		guests.set(sessionId, lane);
+		return lane;
+	}
+
+	/** Without a free lane, the request gets one of its own for as long as it takes. */
+	async function run(job: Job, wanted: Lane | undefined, forward: (event: AssistantMessageEvent) => void) {
+		const lane = wanted && !wanted.busy ? wanted : new Lane();
+		if (lane !== wanted) passing.add(lane);
+		lane.busy = true;
+		try {
+			return await exchange({ ...job, turnId: lane === main ? turnId : undefined }, lane, {
+				forward,
+				trace: (record) => trace(job.kind, record),
+				warn: (error) => host.tell(`pi-codex: ${explainError(error)}`, "warning"),
+			});
+		} finally {
+			lane.busy = false;
+			if (passing.delete(lane)) lane.close();
+		}
+	}
+
+	function endTurn(): void {
+		main.endTurn();
+		turnId = crypto.randomUUID();
+	}
+
+	function stream(call: Call, ownSessionId: string): AssistantMessageEventStream {
+		const { sessionId, disableContinuation, cacheRetention, maxTokens } = call.options;
+		// Before Pi had `disableContinuation`, its cache warmer showed only by asking for one token.
+		const continues = sessionId && !disableContinuation && cacheRetention !== "none" && maxTokens !== 1;
+		const isTurn = continues && sessionId === ownSessionId;
+		const job = toJob(call, isTurn ? "turn" : "other");
+		const events = createAssistantMessageEventStream();
+		let started = false;
+		const forward = (event: AssistantMessageEvent) => {
+			if (event.type !== "start" || !started) events.push(event);
+			started = true;
+		};
+		// Pi appends the reply to its own list while it streams.
+		const messages = [...call.context.messages];
+		const finish = ({ message }: Outcome) => {
+			const reason = message.stopReason;
+			if (reason === "stop" || reason === "length" || reason === "toolUse") {
+				if (isTurn) last = { model: call.model, messages: [...messages, message], options: call.options };
+				if (isTurn && reason !== "toolUse" && message.endTurn !== false) endTurn();
+				events.push({ type: "done", reason, message });
+			} else events.push({ type: "error", reason: reason === "aborted" ? reason : "error", error: message });
+			events.end();
+		};
+		void run(job, isTurn ? main : continues ? guestLane(sessionId) : undefined, forward).then(finish);
+		return events;
+	}
+
+	/** A call as the agent loop would make it, with fresh credentials from Pi. */
+	async function ownCall(ctx: ExtensionContext, model: Model<Api>, messages: Message[]): Promise<Call> {
+		const codec = nativeCodec(ctx, model);
+		if (!codec) throw new UserError(`Another extension handles the requests of ${model.provider}.`);
+		const { transport, retry, httpIdleTimeoutMs, websocketConnectTimeoutMs } = host.pi.getSettings();
+		const reasoning = host.pi.getThinkingLevel();
+		const sessionId = ctx.sessionManager.getSessionId();
+		const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
+		if (!auth.ok) throw new UserError(`The login of ${model.provider} cannot be used: ${auth.error}`);
+		const earlier = last?.model.provider === model.provider ? last.options : undefined;
+		const options: SimpleStreamOptions = {
+			...retry?.provider,
+			timeoutMs: retry?.provider?.timeoutMs ?? toMs(httpIdleTimeoutMs),
+			websocketConnectTimeoutMs: toMs(websocketConnectTimeoutMs),
+			transport: earlier?.transport ?? transport,
+			sessionId,
+			reasoning: reasoning === "off" ? undefined : reasoning,
+			apiKey: auth.apiKey,
+			env: auth.env,
+			headers: { ...earlier?.headers, ...auth.headers },
+			identity: earlier?.identity,
+		};
+		return {
+			codec,
+			model: { ...model, baseUrl: auth.baseUrl ?? model.baseUrl },
+			context: normalizeContext({ messages }),
+			options,
+		};
+	}
+
+	async function send(ctx: ExtensionContext, side: SideRequest): Promise<ResponseReport> {
+		const { kind, model = ctx.model, edit, reasoning, signal, compactEndpoint } = side;
+		if (!model) throw new UserError("No model is selected.");
+		const call = await ownCall(ctx, model, side.messages);
+		const { options } = call;
+		if (reasoning) options.reasoning = reasoning === "off" ? undefined : reasoning;
+		options.signal = signal;
+		options.maxRetries = side.maxRetries ?? options.maxRetries;
+		// Another extension's edits are part of the conversation's prefix.
+		if (kind !== "other") options.onPayload = last?.options.onPayload;
+		const job = { ...toJob(call, kind), compactEndpoint, hooks: [...hooks, { onRequest: edit }] };
+		const outcome = await run(job, side.lane === "session" ? main : undefined, () => {});
+		if ("error" in outcome) throw outcome.error;
+		return outcome.report;
+	}
+
+	/**
+	 * Prompt and tools are not final before the first turn. So the prewarm holds no input, which any request continues
+	 * if its other fields are equal. Where prompt or tools are among those fields, the socket is only opened.
+	 */
+	async function prewarm(ctx: ExtensionContext, model: Model<Api>): Promise<void> {
+		const tool = { name: "tool", description: "", parameters: { type: "object", properties: {} } };
+		// The first reply of a context pins the top-level effort.
+		const firstReply = ctx.sessionManager
+			.buildSessionProjection()
+			.messages.filter((message) => message.role === "assistant")
+			.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
+		const system: Message = { role: "system", content: "prompt", toolsAdded: [tool], timestamp: 0 };
+		const job = toJob(await ownCall(ctx, model, firstReply ? [system, firstReply] : [system]), "prewarm");
+		const { sent } = await prepare(job);
+		const delivery = chooseDelivery(job);
+		const chain = delivery.transport === "websocket-cached" && !sent.body.instructions && !sent.body.tools;
+		const empty = { ...sent, body: { ...sent.body, input: [] } };
+		await main.prewarm(empty, delivery, chain, (record) => trace("prewarm", record));
+	}
+
+	return {
+		stream,
+		send,
+		prewarm,
+		endTurn,
+		lastTurn: () => last,
+		toItems: async (ctx: ExtensionContext, model: Model<Api>, messages: Message[]) =>
+			(await render(toJob(await ownCall(ctx, model, messages), "other"))).body.input,
+		close(): void {
+			for (const lane of [main, ...guests.values(), ...passing]) lane.close();
+		},
+	};
+}

@@ -1,0 +1,81 @@
+/** Stands between Pi and a provider's stream function. Login, catalog and `models.json` stay Pi's. */
+import {
+	type Api,
+	type AssistantMessageEventStream,
+	type Model,
+	openAICodexResponsesApi,
+	openAIResponsesApi,
+	type ProviderStreams,
+	type SimpleStreamOptions,
+	type TranscriptContext,
+} from "@earendil-works/pi-ai/compat";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { CODEX_PROVIDER } from "../../src/common/codex-login.ts";
+import type { Wire } from "../../src/profiles/profile.ts";
+import { CODEX_API } from "../../src/profiles/resolve.ts";
+
+/** Pi's own code for an API: it builds requests and parses responses. */
+export type Codec = Pick<ProviderStreams, "stream" | "streamSimple">;
+
+export interface Call {
+	codec: Codec;
+	model: Model<Api>;
+	context: TranscriptContext;
+	options: SimpleStreamOptions;
+}
+
+/** Undefined leaves the call to Pi. */
+export type Handler = (call: Call) => AssistantMessageEventStream | undefined;
+
+const NATIVE = Symbol.for("pi-codex.native-stream");
+const HANDLERS = Symbol.for("pi-codex.stream-handlers");
+
+/**
+ * The live sessions of this process, by id. Sessions of an embedding host and subagents may share one provider
+ * registry, in which the last registration wins, so whichever function is registered must find the right session.
+ */
+export function sessionHandlers(): Map<string, Handler> {
+	if (!(HANDLERS in globalThis)) Reflect.set(globalThis, HANDLERS, new Map());
+	return Reflect.get(globalThis, HANDLERS);
+}
+
+/** Pi sends both of its entry points to an override. Only `stream` takes these options. */
+export function callCodec({ codec, model, context, options }: Call): AssistantMessageEventStream {
+	const full = ["reasoningEffort", "reasoningSummary", "serviceTier", "textVerbosity"].some((key) => key in options);
+	return codec[full ? "stream" : "streamSimple"](model, context, options);
+}
+
+function override(pi: ExtensionAPI, provider: string, api: string, codec: Codec): void {
+	const streamSimple = (model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions = {}) => {
+		const handlers = sessionHandlers();
+		const handler = handlers.get(options.sessionId ?? "") ?? [...handlers.values()].at(-1);
+		const call = { codec, model, context, options };
+		return handler?.(call) ?? callCodec(call);
+	};
+	pi.registerProvider(provider, { api, streamSimple: Object.assign(streamSimple, { [NATIVE]: codec }) });
+}
+
+/** While Pi loads, a registration is free. Later it makes Pi refresh its catalog. */
+export function routeCodex(pi: ExtensionAPI): void {
+	override(pi, CODEX_PROVIDER, CODEX_API, openAICodexResponsesApi());
+}
+
+/** Pi's codec for a model's provider, or undefined when another extension streams it. */
+export function nativeCodec({ modelRegistry }: ExtensionContext, { provider, api }: Model<Api>): Codec | undefined {
+	const config = modelRegistry.getRegisteredProviderConfig(provider);
+	if (modelRegistry.getRegisteredNativeProvider(provider) || (config?.api ?? api) !== api) return undefined;
+	return config?.streamSimple ? Reflect.get(config.streamSimple, NATIVE) : modelRegistry.getProvider(provider);
+}
+
+/** Makes the calls for a model's provider reach us, where that is possible and not yet so. */
+export function route(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>): void {
+	if (ctx.modelRegistry.getRegisteredProviderConfig(model.provider)?.streamSimple) return;
+	const codec = nativeCodec(ctx, model);
+	if (codec) override(pi, model.provider, model.api, codec);
+}
+
+/** A profile may name the endpoint of the other API, whose codec then gives the URL and the headers. */
+export function codecFor({ codec, model }: Call, { endpoint }: Wire): Codec {
+	if ((endpoint === "codex") === (model.api === CODEX_API)) return codec;
+	return endpoint === "codex" ? openAICodexResponsesApi() : openAIResponsesApi();
+}

@@ -1,0 +1,268 @@
+/** One conversation's way to the server: its socket, what that socket remembers, and recovery when either fails. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { isRecord } from "../common/values.ts";
+import { Connection } from "./connection.ts";
+import { type Baseline, type Change, findChange, toDelta } from "./continuation.ts";
+import { finishes } from "./events.ts";
+import { eventFailure, Failure, toHeaderMap } from "./failure.ts";
+import { accountKey, handshakeHeaders, socketKey, TURN_STATE, toFrame } from "./frames.ts";
+import { createRecovery, type Stage } from "./recovery.ts";
+import type { Trace, TransportName } from "./trace.ts";
+import type { Delivery, FinishedResponse, HeaderMap, Incoming, Item, StreamEvent, WireRequest } from "./types.ts";
+
+export interface Listener {
+	/** An attempt is on its way. Whatever an earlier one delivered is void. */
+	begin(): Promise<void> | void;
+	/** Once for each attempt that the server answered, before its events. */
+	answered(status: number, headers: HeaderMap): Promise<void> | void;
+	events(events: StreamEvent[]): Promise<void> | void;
+	trace(trace: Trace): void;
+}
+
+/** A new socket takes about this long, so a request waits no longer for a prewarm. */
+const PREWARM_PATIENCE_MS = 750;
+const FIRST_SSE_SPELL_MS = 30_000;
+const LONGEST_SSE_SPELL_MS = 10 * 60_000;
+const UPGRADE_REQUIRED = 426;
+
+interface Attempt {
+	number: number;
+	transport: TransportName;
+	stage: Stage;
+	request: WireRequest;
+	delivery: Delivery;
+	listener: Listener;
+	/** Against the lane's last response. */
+	change: Change | undefined;
+}
+
+export class Lane {
+	/** Set by whoever holds the lane, from before it builds a request until the response has ended. */
+	busy = false;
+	#connection?: Connection;
+	#last?: Baseline;
+	#account?: string;
+	#turnState?: string;
+	#prewarming?: Promise<unknown>;
+	/** Fallbacks since a socket last carried a response. */
+	#fallbacks = 0;
+	#sseUntil = 0;
+	#closed = false;
+
+	/** Sends a request until it has a whole response, or throws the `Failure` that ended the attempts. */
+	async send(request: WireRequest, delivery: Delivery, listener: Listener): Promise<FinishedResponse> {
+		const drop = () => this.#drop();
+		delivery.signal?.addEventListener("abort", drop);
+		try {
+			this.#enter(request);
+			if (this.#prewarming) await this.#awaitPrewarm();
+			return await this.#sendWithRecovery(request, delivery, listener);
+		} finally {
+			delivery.signal?.removeEventListener("abort", drop);
+		}
+	}
+
+	/** Opens the socket ahead of need. With `chain`, also has the server accept the request for the next to continue. */
+	async prewarm(request: WireRequest, delivery: Delivery, chain: boolean, trace: Listener["trace"]): Promise<void> {
+		await this.#prewarming;
+		if (this.busy || this.#closed || this.#prewarming) return;
+		this.#enter(request);
+		if (this.#transportFor(delivery) === "sse") return;
+		const connection = this.#connect(request, delivery);
+		const { latest, isOpen } = connection;
+		if (latest && (latest === this.#last || !findChange(latest, request.body))) return;
+		await connection.opened;
+		if (this.busy || this.#prewarming || connection.latest !== latest) return;
+		if (chain) {
+			const body = { ...request.body, generate: false };
+			const warming = readResponse(connection.send(toFrame(request.headers, body), delivery)).then((response) => {
+				connection.latest = { responseId: response.id, body, output: response.output };
+			});
+			this.#prewarming = warming
+				.catch((error) => connection.close(error))
+				.finally(() => {
+					this.#prewarming = undefined;
+				});
+			await warming;
+		}
+		trace({ event: "prewarm-ready", transport: "websocket", socket: isOpen ? "reused" : "new" });
+	}
+
+	/** The user's turn is over. After a single fallback, the next turn tries the socket again. */
+	endTurn(): void {
+		this.#turnState = undefined;
+		if (this.#fallbacks === 1 && this.#sseUntil < Infinity) this.#sseUntil = 0;
+	}
+
+	close(): void {
+		this.#closed = true;
+		this.#drop();
+	}
+
+	#drop(): void {
+		this.#connection?.close();
+		this.#connection = undefined;
+	}
+
+	/** Nothing learnt from one account or server applies to another. */
+	#enter(request: WireRequest): void {
+		const account = accountKey(request);
+		if (account === this.#account) return;
+		this.#account = account;
+		this.#turnState = undefined;
+		this.#fallbacks = 0;
+		this.#sseUntil = 0;
+		this.#drop();
+	}
+
+	#transportFor({ transport }: Delivery): TransportName {
+		return transport === "sse" || Date.now() < this.#sseUntil ? "sse" : "websocket";
+	}
+
+	#connect(request: WireRequest, { connectTimeoutMs }: Delivery): Connection {
+		const key = socketKey(request);
+		if (this.#connection?.key !== key || !this.#connection.usable) this.#drop();
+		this.#connection ??= new Connection(key, request.url, handshakeHeaders(request), connectTimeoutMs);
+		return this.#connection;
+	}
+
+	async #awaitPrewarm(): Promise<void> {
+		const impatience = setTimeout(() => this.#drop(), PREWARM_PATIENCE_MS);
+		await this.#prewarming;
+		clearTimeout(impatience);
+	}
+
+	async #sendWithRecovery(request: WireRequest, delivery: Delivery, listener: Listener): Promise<FinishedResponse> {
+		const recover = createRecovery(delivery);
+		const change = this.#last && findChange(this.#last, request.body);
+		for (let number = 1, transport = this.#transportFor(delivery); ; number++) {
+			const attempt: Attempt = { number, transport, stage: "sse", request, delivery, listener, change };
+			try {
+				delivery.signal?.throwIfAborted();
+				if (this.#closed) throw new Error("The session has ended.");
+				return await this.#attempt(attempt);
+			} catch (error) {
+				this.#drop();
+				if (delivery.signal?.aborted || this.#closed || !(error instanceof Failure)) throw error;
+				const remedy = recover(error, attempt.stage);
+				const facts = { failure: error.kind, code: error.code, status: error.status };
+				if (remedy === "fail") {
+					listener.trace({ event: "failure", transport, ...facts });
+					throw error;
+				}
+				if (remedy === "fallback") {
+					listener.trace({ event: "fallback", from: "websocket", to: "sse", reason: error.kind });
+					this.#fallBack(error);
+					transport = "sse";
+				} else {
+					listener.trace({ event: "retry", transport, attempt: number + 1, delay_ms: remedy, ...facts });
+					if (remedy > 0) await sleep(remedy, undefined, { signal: delivery.signal });
+				}
+			}
+		}
+	}
+
+	#fallBack({ status }: Failure): void {
+		const spell = Math.min(LONGEST_SSE_SPELL_MS, FIRST_SSE_SPELL_MS * 2 ** this.#fallbacks++);
+		this.#sseUntil = status === UPGRADE_REQUIRED ? Infinity : Date.now() + spell;
+	}
+
+	async #attempt(attempt: Attempt): Promise<FinishedResponse> {
+		const { request, listener, transport } = attempt;
+		const state = request.echoTurnState && this.#turnState;
+		const headers = state ? { ...request.headers, [TURN_STATE]: state } : request.headers;
+		let incoming: Incoming;
+		try {
+			incoming = await (transport === "sse" ? this.#post(attempt, headers) : this.#sendFrame(attempt, headers));
+		} catch (error) {
+			if (error instanceof Failure && error.status) await listener.answered(error.status, error.headers ?? {});
+			throw error;
+		}
+		await listener.begin();
+		const response = await readResponse(this.#observe(incoming, listener));
+
+		this.#last = { responseId: response.id, body: request.body, output: response.output };
+		if (transport === "websocket") {
+			this.#fallbacks = 0;
+			const continuable = response.id && response.status !== "incomplete";
+			if (this.#connection) this.#connection.latest = continuable ? this.#last : undefined;
+		}
+		const { input_tokens = 0, output_tokens = 0, input_tokens_details: cache } = response.usage ?? {};
+		const [cache_read, cache_write] = [cache?.cached_tokens ?? 0, cache?.cache_write_tokens ?? 0];
+		listener.trace({ event: "usage", transport, input_tokens, cache_read, cache_write, output_tokens });
+		return response;
+	}
+
+	async #post(attempt: Attempt, headers: HeaderMap): Promise<Incoming> {
+		const { postRequest } = await import("./sse.ts");
+		traceRequest(attempt, "sse", attempt.request.body.input);
+		return postRequest({ ...attempt.request, headers }, attempt.delivery);
+	}
+
+	async #sendFrame(attempt: Attempt, headers: HeaderMap): Promise<Incoming> {
+		const { request, delivery } = attempt;
+		const connection = this.#connect(request, delivery);
+		const reused = connection.isOpen;
+		attempt.stage = "handshake";
+		const answer = reused ? {} : await connection.opened;
+		attempt.stage = reused ? "reused" : "new";
+
+		const { latest } = connection;
+		const change = latest && latest !== this.#last ? findChange(latest, request.body) : attempt.change;
+		const cached = delivery.transport === "websocket-cached";
+		const body = cached && latest && !change ? toDelta(latest, request.body) : request.body;
+		const batches = connection.send(toFrame(headers, body), delivery);
+		const why = cached
+			? (change?.reason ?? (this.#last && !reused ? "new socket" : "no previous response"))
+			: "deltas off";
+		traceRequest(attempt, body === request.body ? why : "delta", body.input);
+		return { headers: answer, batches };
+	}
+
+	/** Passes each batch to the listener, and keeps the first turn state that the server issues in a turn. */
+	async *#observe({ headers, batches }: Incoming, listener: Listener): AsyncIterable<StreamEvent[]> {
+		let first = true;
+		this.#turnState ??= headers[TURN_STATE];
+		for await (const events of batches) {
+			if (first) {
+				const refusal = events[0] && eventFailure(events[0]);
+				await listener.answered(refusal?.status ?? 200, { ...headers, ...refusal?.headers });
+				first = false;
+			}
+			for (const event of events)
+				if (event.type === "response.metadata") this.#turnState ??= toHeaderMap(event.headers)[TURN_STATE];
+			await listener.events(events);
+			yield events;
+		}
+	}
+}
+
+function traceRequest({ listener, transport, number, stage, request, change }: Attempt, how: string, sent: Item[]) {
+	listener.trace({
+		event: "request",
+		transport,
+		attempt: number,
+		socket: stage === "new" || stage === "reused" ? stage : undefined,
+		continuation: how,
+		previous_response_id: how === "delta",
+		full_input_items: request.body.input.length,
+		sent_input_items: sent.length,
+		model: request.body.model,
+		change: change && (change.detail ?? change.reason),
+	});
+}
+
+/** Items come from their `done` events, because the closing event may list none. */
+async function readResponse(batches: AsyncIterable<StreamEvent[]>): Promise<FinishedResponse> {
+	const output: Item[] = [];
+	for await (const events of batches) {
+		for (const event of events) {
+			if (event.delta !== undefined) continue;
+			const failure = eventFailure(event);
+			if (failure) throw failure;
+			if (event.type === "response.output_item.done" && isRecord(event.item)) output.push(event.item);
+			if (finishes(event)) return { output, ...Object(event.response), ...(output.length > 0 && { output }) };
+		}
+	}
+	throw new Failure("network", "The stream ended before a terminal response event");
+}

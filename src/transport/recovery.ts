@@ -1,0 +1,64 @@
+/** What to do after each failed attempt of one request. */
+import type { Failure } from "./failure.ts";
+import type { Delivery } from "./types.ts";
+
+/** Where an attempt failed: over SSE, in a handshake, or on a socket that it opened or found open. */
+export type Stage = "sse" | "handshake" | "new" | "reused";
+/** A number is the wait before the next attempt. */
+export type Remedy = number | "fallback" | "fail";
+
+const FIRST_BACKOFF_MS = 200;
+const MAX_BACKOFF_MS = 10_000;
+/** An attempt that timed out or could not connect uses up this many retries, since more seldom help. */
+const COSTLY = 3;
+
+export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (failure: Failure, stage: Stage) => Remedy {
+	let spent = 0;
+	let waits = 0;
+	let renewed = false;
+
+	/** None at first, then doubling, with jitter so that many sessions do not return together. */
+	function backoff(): number {
+		const base = waits++ === 0 ? 0 : Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (waits - 2));
+		return Math.round(base * (0.9 + Math.random() * 0.2));
+	}
+
+	function fallBack(): Remedy {
+		spent = 0;
+		waits = 0;
+		return "fallback";
+	}
+
+	function throttled({ retryAfterMs, code }: Failure): Remedy {
+		if (retryAfterMs === undefined && code !== "slow_down" && code !== "rate_limit_exceeded") return "fail";
+		waits ||= 1;
+		return ++spent > maxRetries ? "fail" : (retryAfterMs ?? backoff());
+	}
+
+	return (failure, stage) => {
+		const { kind, retryAfterMs = 0 } = failure;
+		// An old socket may hold an old token, too.
+		if (!renewed && stage !== "sse" && (kind === "expired" || (kind === "authentication" && stage === "reused"))) {
+			renewed = true;
+			return 0;
+		}
+		if (retryAfterMs > maxRetryDelayMs) return "fail";
+		switch (kind) {
+			case "quota":
+			case "overloaded":
+			case "context-length":
+				return "fail";
+			case "authentication":
+			case "request":
+				return stage === "handshake" ? fallBack() : "fail";
+			case "too-large":
+				return fallBack();
+			case "rate-limit":
+				return throttled(failure);
+			default:
+				spent += kind === "timeout" || stage === "handshake" ? COSTLY : 1;
+				if (spent <= maxRetries) return Math.max(retryAfterMs, backoff());
+				return stage === "sse" ? "fail" : fallBack();
+		}
+	};
+}
