@@ -9,15 +9,16 @@ import {
 	normalizeContext,
 	type SimpleStreamOptions,
 } from "@earendil-works/pi-ai";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { Lane } from "../../src/transport/lane.ts";
-import type { Trace } from "../../src/transport/trace.ts";
 import type { Host } from "../host/host.ts";
 import { render } from "./codec.ts";
+import { createDiagnostics } from "./diagnostics.ts";
 import { exchange, type Outcome } from "./exchange.ts";
+import { createKeepalive } from "./keepalive.ts";
 import { chooseDelivery, type Job, prepare } from "./prepare.ts";
-import { type Call, codecFor, nativeCodec } from "./routes.ts";
+import { refusedImageHooks } from "./refused-images.ts";
+import { type Call, codecFor, liveContext, nativeCodec } from "./routes.ts";
 import type { RequestKind, ResponseReport, SideRequest, TransportHooks } from "./service.ts";
 
 export type Bridge = ReturnType<typeof createBridge>;
@@ -27,7 +28,9 @@ const MAX_GUEST_LANES = 8;
 
 const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
 
-export function createBridge(host: Host, hooks: TransportHooks[], trace: (kind: RequestKind, trace: Trace) => void) {
+export function createBridge(host: Host, featureHooks: TransportHooks[]) {
+	const imageHooks = refusedImageHooks(host);
+	const diagnostics = createDiagnostics(host);
 	const main = new Lane();
 	const guests = new Map<string, Lane>();
 	const passing = new Set<Lane>();
@@ -39,7 +42,7 @@ export function createBridge(host: Host, hooks: TransportHooks[], trace: (kind: 
 		const { wire } = profile;
 		if (!wire) throw new UserError(`${call.model.provider}/${call.model.id} does not use the Codex transport.`);
 		const { openai } = host.settings();
-		return { ...call, codec: codecFor(call, wire), kind, profile, wire, openai, hooks };
+		return { ...call, codec: codecFor(call, wire), kind, profile, wire, openai, hooks: [...featureHooks, imageHooks] };
 	}
 
 	function guestLane(sessionId: string): Lane {
@@ -62,7 +65,7 @@ export function createBridge(host: Host, hooks: TransportHooks[], trace: (kind: 
 		try {
 			return await exchange({ ...job, turnId: lane === main ? turnId : undefined }, lane, {
 				forward,
-				trace: (record) => trace(job.kind, record),
+				trace: diagnostics.tracer(job.kind),
 				warn: (error) => host.tell(`pi-codex: ${explainError(error)}`, "warning"),
 			});
 		} finally {
@@ -104,7 +107,8 @@ export function createBridge(host: Host, hooks: TransportHooks[], trace: (kind: 
 	}
 
 	/** A call as the agent loop would make it, with fresh credentials from Pi. */
-	async function ownCall(ctx: ExtensionContext, model: Model<Api>, messages: Message[]): Promise<Call> {
+	async function ownCall(model: Model<Api>, messages: Message[]): Promise<Call> {
+		const ctx = liveContext(host);
 		const codec = nativeCodec(ctx, model);
 		if (!codec) throw new UserError(`Another extension handles the requests of ${model.provider}.`);
 		const { transport, retry, httpIdleTimeoutMs, websocketConnectTimeoutMs } = host.pi.getSettings();
@@ -133,17 +137,18 @@ export function createBridge(host: Host, hooks: TransportHooks[], trace: (kind: 
 		};
 	}
 
-	async function send(ctx: ExtensionContext, side: SideRequest): Promise<ResponseReport> {
-		const { kind, model = ctx.model, edit, reasoning, signal, compactEndpoint } = side;
+	async function send(side: SideRequest): Promise<ResponseReport> {
+		const { kind, model = host.context()?.model, edit, reasoning, signal, compactEndpoint } = side;
 		if (!model) throw new UserError("No model is selected.");
-		const call = await ownCall(ctx, model, side.messages);
+		const call = await ownCall(model, side.messages);
 		const { options } = call;
 		if (reasoning) options.reasoning = reasoning === "off" ? undefined : reasoning;
 		options.signal = signal;
 		options.maxRetries = side.maxRetries ?? options.maxRetries;
 		// Another extension's edits are part of the conversation's prefix.
 		if (kind !== "other") options.onPayload = last?.options.onPayload;
-		const job = { ...toJob(call, kind), compactEndpoint, hooks: [...hooks, { onRequest: edit }] };
+		const job = { ...toJob(call, kind), compactEndpoint };
+		job.hooks.push({ onRequest: edit });
 		const outcome = await run(job, side.lane === "session" ? main : undefined, () => {});
 		if ("error" in outcome) throw outcome.error;
 		return outcome.report;
@@ -153,31 +158,36 @@ export function createBridge(host: Host, hooks: TransportHooks[], trace: (kind: 
 	 * Prompt and tools are not final before the first turn. So the prewarm holds no input, which any request continues
 	 * if its other fields are equal. Where prompt or tools are among those fields, the socket is only opened.
 	 */
-	async function prewarm(ctx: ExtensionContext, model: Model<Api>): Promise<void> {
+	async function prewarm(model: Model<Api>): Promise<void> {
 		const tool = { name: "tool", description: "", parameters: { type: "object", properties: {} } };
 		// The first reply of a context pins the top-level effort.
-		const firstReply = ctx.sessionManager
-			.buildSessionProjection()
+		const firstReply = liveContext(host)
+			.sessionManager.buildSessionProjection()
 			.messages.filter((message) => message.role === "assistant")
 			.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
 		const system: Message = { role: "system", content: "prompt", toolsAdded: [tool], timestamp: 0 };
-		const job = toJob(await ownCall(ctx, model, firstReply ? [system, firstReply] : [system]), "prewarm");
+		const job = toJob(await ownCall(model, firstReply ? [system, firstReply] : [system]), "prewarm");
 		const { sent } = await prepare(job);
 		const delivery = chooseDelivery(job);
 		const chain = delivery.transport === "websocket-cached" && !sent.body.instructions && !sent.body.tools;
 		const empty = { ...sent, body: { ...sent.body, input: [] } };
-		await main.prewarm(empty, delivery, chain, (record) => trace("prewarm", record));
+		await main.prewarm(empty, delivery, chain, diagnostics.tracer("prewarm"));
 	}
 
+	const keepalive = createKeepalive(host, { send, lastTurn: () => last });
 	return {
+		diagnostics,
+		keepalive,
 		stream,
 		send,
 		prewarm,
 		endTurn,
 		lastTurn: () => last,
-		toItems: async (ctx: ExtensionContext, model: Model<Api>, messages: Message[]) =>
-			(await render(toJob(await ownCall(ctx, model, messages), "other"))).body.input,
+		toItems: async (model: Model<Api>, messages: Message[]) =>
+			(await render(toJob(await ownCall(model, messages), "other"))).body.input,
 		close(): void {
+			keepalive.stop();
+			diagnostics.close();
 			for (const lane of [main, ...guests.values(), ...passing]) lane.close();
 		},
 	};

@@ -1,9 +1,10 @@
 import { lazyStream } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { UserError } from "../../src/common/errors.ts";
+import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 import type { Bridge } from "./bridge.ts";
-import { type Handler, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
+import { registerFastCommand } from "./fast.ts";
+import { type Handler, liveContext, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
 import type { Transport, TransportHooks } from "./service.ts";
 
 export type * from "./service.ts";
@@ -17,17 +18,11 @@ export function registerTransport(host: Host): Transport {
 	let session: { id: string; handler: Handler; loading?: Promise<Bridge>; bridge?: Bridge } | undefined;
 	let prewarmTimer: NodeJS.Timeout | undefined;
 
-	function live(): ExtensionContext {
-		const ctx = host.context();
-		if (!ctx) throw new UserError("No session is running.");
-		return ctx;
-	}
-
 	async function bridge(): Promise<Bridge> {
 		const owner = session;
 		if (!owner) throw new UserError("No session is running.");
 		owner.loading ??= import("./bridge.ts").then(({ createBridge }) => {
-			owner.bridge = createBridge(host, hooks, () => {});
+			owner.bridge = createBridge(host, hooks);
 			if (session !== owner) owner.bridge.close();
 			return owner.bridge;
 		});
@@ -56,23 +51,35 @@ export function registerTransport(host: Host): Transport {
 		clearTimeout(prewarmTimer);
 		if (!ctx.hasUI || !host.profile().wire?.prewarm) return;
 		const prewarm = async () => {
-			const { model } = live();
-			if (model && live().isIdle() && mayReach(model.baseUrl)) await (await bridge()).prewarm(live(), model);
+			const { model, isIdle } = liveContext(host);
+			if (model && isIdle() && mayReach(model.baseUrl)) await (await bridge()).prewarm(model);
 		};
 		// The first real request meets the same fault, and reports it.
 		prewarmTimer = setTimeout(() => prewarm().catch(() => {}), delayMs).unref();
 	}
 
 	if (!host.settings().voiceFeaturesOnly) routeCodex(pi);
+	registerFastCommand(host);
 	host.onChange((ctx) => {
 		const id = ctx.sessionManager.getSessionId();
 		const starting = session?.id !== id;
 		if (starting) open(id);
 		if (ctx.model && host.profile().wire) route(pi, ctx, ctx.model);
 		prewarmSoon(ctx, starting ? 0 : PREWARM_DELAY_MS);
+		if (session?.bridge || host.settings().openai.cacheDiagnostics !== "off")
+			bridge()
+				.then(({ diagnostics }) => diagnostics.draw())
+				.catch((error) => host.tell(`pi-codex: ${errorMessage(error)}`, "warning"));
 	});
 	pi.on("thinking_level_select", (_event, ctx) => prewarmSoon(ctx, PREWARM_DELAY_MS));
-	pi.on("agent_settled", () => session?.bridge?.endTurn());
+	pi.on("agent_settled", () => {
+		session?.bridge?.endTurn();
+		session?.bridge?.keepalive.start();
+	});
+	const stopKeepalive = () => session?.bridge?.keepalive.stop();
+	pi.on("agent_start", stopKeepalive);
+	pi.on("session_compact", stopKeepalive);
+	pi.on("session_tree", stopKeepalive);
 	pi.on("session_shutdown", close);
 	// These routes cannot cap a reply at one token, which the warmer counts on.
 	pi.on("cache_warming_decision", () => {
@@ -82,10 +89,10 @@ export function registerTransport(host: Host): Transport {
 
 	return {
 		use: (added) => void hooks.push(added),
-		carries: (model) => !!host.profileFor(model).wire && !!nativeCodec(live(), model),
+		carries: (model) => !!host.profileFor(model).wire && !!nativeCodec(liveContext(host), model),
 		lastTurn: () => session?.bridge?.lastTurn(),
-		send: async (request) => (await bridge()).send(live(), request),
-		toItems: async (model, messages) => (await bridge()).toItems(live(), model, messages),
+		send: async (request) => (await bridge()).send(request),
+		toItems: async (model, messages) => (await bridge()).toItems(model, messages),
 	};
 }
 

@@ -1,0 +1,71 @@
+/** Keeps an idle conversation's prompt cache warm. Only a request that generates does that, so each one is billed. */
+import type { Api, Message, Model } from "@earendil-works/pi-ai";
+import type { Host } from "../host/host.ts";
+import type { Transport } from "./service.ts";
+
+const MINUTE_MS = 60_000;
+/** Luna's cache lasts about 3 minutes, the others' about 30. */
+const LUNA_INTERVAL_MINUTES = 2.5;
+const OTHER_PLAN = { intervalMs: 25 * MINUTE_MS, refreshes: 4 };
+const NUDGE: Message = { role: "user", content: "Reply with only: ok", timestamp: 0 };
+
+export function createKeepalive(host: Host, transport: Pick<Transport, "send" | "lastTurn">) {
+	let timer: NodeJS.Timeout | undefined;
+	let running: AbortController | undefined;
+	/** The turn that was the latest at the last `stop`. A compaction or a failed run leaves it so, and not worth a bill. */
+	let spent: ReturnType<Transport["lastTurn"]>;
+
+	function planFor(model: Model<Api>) {
+		const { lunaCacheKeepaliveMinutes, cacheKeepalive } = host.settings().openai;
+		if (host.profileFor(model).wire?.endpoint !== "codex") return undefined;
+		if (!/luna/i.test(model.id)) return cacheKeepalive ? OTHER_PLAN : undefined;
+		return {
+			intervalMs: LUNA_INTERVAL_MINUTES * MINUTE_MS,
+			refreshes: lunaCacheKeepaliveMinutes / LUNA_INTERVAL_MINUTES,
+		};
+	}
+
+	/** The work for the refresh after `done` others, while the settings and the selected model still call for one. */
+	function due(done: number) {
+		const turn = transport.lastTurn();
+		const model = host.context()?.model;
+		if (!turn || turn === spent || model?.id !== turn.model.id || model.provider !== turn.model.provider)
+			return undefined;
+		const plan = planFor(model);
+		return plan && done < plan.refreshes ? { ...plan, model, messages: [...turn.messages, NUDGE] } : undefined;
+	}
+
+	async function refresh(done: number): Promise<void> {
+		const work = due(done);
+		if (!work) return;
+		const { model, messages } = work;
+		running = new AbortController();
+		const { signal } = running;
+		const { usage } = await transport.send({
+			kind: "keepalive",
+			lane: "isolated",
+			model,
+			messages,
+			maxRetries: 1,
+			signal,
+		});
+		host.pi.appendUsage?.({ kind: "cache_warm", provider: model.provider, model: model.id, usage });
+		// After a miss the interval is evidently too long, and each further refresh would cost the full price.
+		if (usage.cacheRead > 0 && !signal.aborted) schedule(done + 1);
+	}
+
+	function schedule(done: number): void {
+		const work = due(done);
+		clearTimeout(timer);
+		// A failure ends this spell. It shows in the diagnostics, and the next turn meets its cause itself.
+		if (work) timer = setTimeout(() => refresh(done).catch(() => {}), work.intervalMs).unref();
+	}
+
+	function stop(): void {
+		clearTimeout(timer);
+		running?.abort();
+		spent = transport.lastTurn();
+	}
+
+	return { start: () => schedule(0), stop };
+}
