@@ -1,0 +1,91 @@
+/** `/codex usage` and its actions. */
+import { dirname, join } from "node:path";
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { visibleWidth } from "@earendil-works/pi-tui";
+import { UserError } from "../../src/common/errors.ts";
+import { describeCredits, listCredits, redeemCredit } from "../../src/usage/credits.ts";
+import type { Canvas } from "../../src/usage/format.ts";
+import type { ImportOptions } from "../../src/usage/import.ts";
+import { GROUPINGS } from "../../src/usage/names.ts";
+import { type CurrentUsage, refreshUsage } from "../../src/usage/refresh.ts";
+import { piSources } from "../../src/usage/sources.ts";
+import { overviewLines, problemText } from "../../src/usage/text.ts";
+import type { Host } from "../host/host.ts";
+import { codexLogin } from "../host/login.ts";
+
+export interface Viewer {
+	host: Host;
+	ctx: ExtensionCommandContext;
+	/** Writes the responses that are not in the ledger yet. */
+	flush(): Promise<void>;
+	/** Aborted when the session ends. */
+	signal: AbortSignal;
+}
+
+const DEFAULT_QUESTION =
+	"How has my usage developed, which models, reasoning levels and projects drive it, and what would make my allowance last longer?";
+
+export async function run(viewer: Viewer, [action, ...words]: string[]): Promise<void> {
+	const { host, ctx } = viewer;
+	switch (action?.toLowerCase()) {
+		case undefined: {
+			const usage = await loadUsage(viewer);
+			const lines = overviewLines(plainCanvas(host, 100), usage);
+			return host.tell([...(usage.problem ? [problemText(usage.problem), ""] : []), ...lines].join("\n"));
+		}
+		case "analyse":
+		case "analyze":
+			return askAgent(viewer, words.join(" "));
+		case "credits":
+			return host.tell(describeCredits(await listCredits(await codexLogin(ctx))));
+		case "redeem":
+			return redeem(viewer, words[0]);
+		default:
+			throw new UserError(`/codex usage has no "${action}".`, "Use it alone, or with analyse, credits or redeem.");
+	}
+}
+
+export function plainCanvas(host: Host, width: number): Canvas {
+	return { width, ascii: host.settings().ui.glyphStyle === "ascii", paint: (_, text) => text, measure: visibleWidth };
+}
+
+export async function loadUsage(viewer: Viewer, onProgress?: ImportOptions["onProgress"]): Promise<CurrentUsage> {
+	const { host, ctx, signal } = viewer;
+	const { agentDir } = host;
+	const sessionDir = ctx.sessionManager.getSessionDir();
+	await viewer.flush();
+	const sources = await piSources(agentDir);
+	if (sessionDir) sources.folders.push(sessionDir);
+	return refreshUsage({ agentDir, sources, signal, onProgress, login: () => codexLogin(ctx) });
+}
+
+export async function redeem({ host, ctx }: Viewer, creditId?: string): Promise<void> {
+	if (!ctx.hasUI)
+		throw new UserError("A reset credit is spent only after you confirm.", "Run `pi-codex usage redeem`.");
+	const confirm = (question: string) => ctx.ui.confirm("Reset credit", question);
+	const result = await redeemCredit(host.agentDir, await codexLogin(ctx), creditId, confirm);
+	host.tell(result?.message ?? "No credit was spent.", result?.done === false ? "warning" : "info");
+}
+
+export async function askAgent({ host, ctx, flush }: Viewer, question = ""): Promise<void> {
+	const prompt = [
+		question || DEFAULT_QUESTION,
+		"",
+		"Answer from my recorded Codex usage. This command reports it offline and changes none of my files:",
+		"",
+		`${cliCommand(host)} usage analyse --json`,
+		"",
+		`Run it for each view that you need: --by ${GROUPINGS.join("|")}, with --since and --until YYYY-MM-DD or --all (default: 30 days).`,
+		"`usd` is the API-equivalent price, not a subscription charge, and `input` leaves out cached tokens. `costs` are the parts of `usd` with a cause; `current` has the limits and the pace. Mention any `warnings`, partial windows and unpriced requests.",
+	].join("\n");
+	await flush();
+	host.pi.sendUserMessage(prompt, ctx.isIdle() ? undefined : { deliverAs: "followUp" });
+}
+
+/** The binary need not be on the agent's PATH. Without one, Bun runs the source, whose command line is beside the helper. */
+function cliCommand(host: Host): string {
+	const [program, ...args] = host.helperCommand();
+	const source = args.pop();
+	const words = source ? [program, ...args, join(dirname(source), "..", "scripts", "main.ts")] : [program];
+	return words.map((word) => (/^[\w/.=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}

@@ -1,0 +1,98 @@
+/** Notes what passes on the wire, and has it written to the ledger once the turn has moved on. */
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { explainError } from "../../src/common/errors.ts";
+import { lazy } from "../../src/common/values.ts";
+import { CODEX_API } from "../../src/profiles/resolve.ts";
+import type { Host } from "../host/host.ts";
+import type { OutgoingRequest, Transport } from "../transport/index.ts";
+import type { Sighting } from "./recorder.ts";
+
+const DELAY_MS = 200;
+/** How long the end of a run, and of Pi, may wait for another process's write. */
+const SETTLE_MS = 200;
+const SHUTDOWN_MS = 5000;
+/** Kept for another try while the ledger cannot be written. Past this, the import has to recover them. */
+const MOST_PENDING = 10_000;
+
+/** Returns the function that writes what is pending. It never rejects. */
+export function trackUsage(host: Host, transport: Transport): () => Promise<void> {
+	const { pi } = host;
+	const recorder = lazy(async () => (await import("./recorder.ts")).createRecorder(host.agentDir));
+	let pending: Sighting[] = [];
+	let writing = Promise.resolve();
+	let timer: NodeJS.Timeout | undefined;
+	let warned = false;
+
+	function note(sighting: Sighting): void {
+		pending.push(sighting);
+		timer ??= setTimeout(flush, DELAY_MS);
+	}
+
+	function flush(): Promise<void> {
+		clearTimeout(timer);
+		timer = undefined;
+		writing = writing.then(async () => {
+			const batch = pending.splice(0);
+			try {
+				if (batch.length > 0) await (await recorder()).write(batch);
+			} catch (error) {
+				pending = batch.concat(pending).slice(-MOST_PENDING);
+				if (!warned) host.tell(`pi-codex cannot record usage: ${explainError(error)}`, "warning");
+				warned = true;
+			}
+		});
+		return writing;
+	}
+
+	async function flushWithin(ms: number): Promise<void> {
+		let limit: NodeJS.Timeout | undefined;
+		await Promise.race([flush(), new Promise((resolve) => (limit = setTimeout(resolve, ms)))]);
+		clearTimeout(limit);
+	}
+
+	function noteResponse(
+		message: AssistantMessage,
+		request: Pick<OutgoingRequest, "kind" | "model" | "accountId">,
+		tier?: string,
+	) {
+		const ctx = host.context();
+		if (!ctx || request.model.api !== CODEX_API) return;
+		const { kind, model, accountId } = request;
+		const { sessionManager } = ctx;
+		const session = { id: sessionManager.getSessionId(), project: sessionManager.getCwd() };
+		const response = { message, kind, tier, reasoning: pi.getThinkingLevel(), session };
+		note({
+			model,
+			accountId,
+			at: Date.now(),
+			response: { ...response, sessionManager, leafId: sessionManager.getLeafId() },
+		});
+	}
+
+	function noteLimits({ model, accountId }: OutgoingRequest, found: Pick<Sighting, "event" | "headers">): undefined {
+		if (model.api === CODEX_API) note({ model, accountId, at: Date.now(), ...found });
+	}
+
+	transport.use({
+		onResponse: ({ message, tier }, request) => noteResponse(message, request, tier),
+		onEvent: (event, request) => (event.type === "codex.rate_limits" ? noteLimits(request, { event }) : undefined),
+		onHeaders(headers, request) {
+			if (headers["x-codex-primary-used-percent"] ?? headers["x-codex-secondary-used-percent"])
+				noteLimits(request, { headers });
+		},
+	});
+	// Under Voice only, or a profile without our transport, Pi's own carries the request.
+	pi.on("message_end", async ({ message }, ctx) => {
+		const { model } = ctx;
+		if (message.role !== "assistant" || model?.api !== CODEX_API || transport.carries(model)) return;
+		const login = await (await import("../host/login.ts")).codexLogin(ctx, model).catch(() => undefined);
+		noteResponse(message, { kind: "turn", model, accountId: login?.accountId });
+	});
+	pi.on("agent_settled", () => flushWithin(SETTLE_MS));
+	pi.on("session_shutdown", async () => {
+		void flush();
+		writing = writing.then(async () => (await recorder.peek())?.close()).catch(() => {});
+		await flushWithin(SHUTDOWN_MS);
+	});
+	return flush;
+}

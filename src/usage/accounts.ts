@@ -1,0 +1,73 @@
+/** What the ledger knows about each account besides its responses. */
+import type { Ledger } from "./ledger.ts";
+import { advance, type Limit, trackedLimit, type Window } from "./windows.ts";
+
+/** What only the usage endpoint tells. */
+export interface Plan {
+	name?: string;
+	/** Limits of single models or features, such as `gpt-reserve`. */
+	extraLimits: (Limit & { name: string })[];
+	/** Bought credits, as the backend words the balance. */
+	balance?: string;
+	resetCredits?: number;
+}
+
+export interface Account {
+	/** SHA-256 of the account id, as in `codex-usage.json`. */
+	key: string;
+	/** When it was first and last seen. */
+	since: number;
+	seenAt: number;
+	limits: Limit[];
+	windows: Window[];
+	plan?: Plan;
+	redeemedAt?: number;
+	/** A redemption that got no answer. Its id is sent again, so that it cannot spend a second credit. */
+	redeeming?: { requestId: string; creditId?: string };
+}
+
+const OWNER = "historyOwner";
+
+export function accountKey(accountId: string): string {
+	return process.getBuiltinModule("node:crypto").hash("sha256", accountId);
+}
+
+/** The one seen last comes first. */
+export function listAccounts(ledger: Ledger): Account[] {
+	return ledger
+		.all<{ json: string }>("SELECT json FROM state WHERE key LIKE 'account:%'")
+		.map(({ json }): Account => JSON.parse(json))
+		.sort((a, b) => b.seenAt - a.seenAt);
+}
+
+export function readAccount(ledger: Ledger, key: string, at = Date.now()): Account {
+	return ledger.get<Account>(`account:${key}`) ?? { key, since: at, seenAt: at, limits: [], windows: [] };
+}
+
+export function changeAccount(ledger: Ledger, key: string, at: number, change?: (account: Account) => void): Account {
+	const account = readAccount(ledger, key, at);
+	account.seenAt = Math.max(account.seenAt, at);
+	change?.(account);
+	ledger.set(`account:${key}`, account);
+	return account;
+}
+
+/** Takes in readings of the account's ordinary limits. Those of other lengths stay. */
+export function observeLimits(account: Account, limits: readonly Limit[]): void {
+	const newestFirst = [...limits, ...account.limits].sort((a, b) => b.observedAt - a.observedAt);
+	account.limits = newestFirst
+		.filter((limit) => limit === newestFirst.find(({ seconds }) => seconds === limit.seconds))
+		.sort((a, b) => a.seconds - b.seconds);
+	const tracked = trackedLimit(account.limits);
+	if (tracked && limits.includes(tracked)) account.windows = advance(account.windows, tracked, account.redeemedAt);
+}
+
+/** The account that usage from session files belongs to, since they name none. */
+export function historyOwner(ledger: Ledger): string | undefined {
+	return ledger.get<string>(OWNER);
+}
+
+/** The first claim stands. */
+export function claimHistory(ledger: Ledger, key: string): void {
+	if (!historyOwner(ledger)) ledger.set(OWNER, key);
+}

@@ -1,0 +1,114 @@
+/** Banked reset credits: listing them, and spending one exactly once. */
+import * as v from "valibot";
+import type { CodexLogin } from "../common/codex-login.ts";
+import { errorMessage, UserError } from "../common/errors.ts";
+import { inert, plural } from "../common/text.ts";
+import { type Account, accountKey, changeAccount, readAccount } from "./accounts.ts";
+import { maybe, Refusal, request } from "./backend.ts";
+import { timeText } from "./calendar.ts";
+import { ledgerPath, withLedger } from "./store.ts";
+
+const Text = maybe(v.string());
+const CreditList = v.object({
+	available_count: v.number(),
+	credits: maybe(v.array(v.object({ id: v.string(), status: Text, title: Text, description: Text, expires_at: Text }))),
+});
+const Outcome = v.object({
+	code: v.picklist(["reset", "already_redeemed", "nothing_to_reset", "no_credit"]),
+	windows_reset: maybe(v.number()),
+});
+
+export interface Credits {
+	available: number;
+	/** The first to expire comes first. */
+	credits: { id: string; title?: string; description?: string; expiresAt?: string }[];
+}
+
+export interface Redemption {
+	code: v.InferOutput<typeof Outcome>["code"];
+	windowsReset?: number;
+	/** Whether the limits are now reset. */
+	done: boolean;
+	message: string;
+}
+
+const MESSAGES = {
+	reset: "Your Codex limits are reset. One credit was spent.",
+	already_redeemed: "That reset had already gone through. No further credit was spent.",
+	nothing_to_reset: "There is nothing to reset. No credit was spent.",
+	no_credit: "This account has no reset credit.",
+};
+
+export async function listCredits(login: CodexLogin): Promise<Credits> {
+	const { available_count, credits = [] } = await request(login, "rate-limit-reset-credits", CreditList);
+	const expiry = ({ expiresAt = "" }) => Date.parse(expiresAt) || Number.MAX_SAFE_INTEGER;
+	return {
+		available: available_count,
+		credits: credits
+			.filter(({ status = "available" }) => status === "available")
+			.map(({ id, title, description, expires_at }) => ({ id, title, description, expiresAt: expires_at }))
+			.sort((a, b) => expiry(a) - expiry(b)),
+	};
+}
+
+export function describeCredits({ available, credits }: Credits): string {
+	const lines = credits.map(({ id, title = "Reset credit", expiresAt = "" }) => {
+		const expiry = Date.parse(expiresAt);
+		return `  ${id}  ${title}${expiry ? `, expires ${timeText(expiry)}` : ""}`.replaceAll("\n", " ");
+	});
+	return inert([`${plural(available, "reset credit")} available.`, ...lines].join("\n"));
+}
+
+/** Spends `creditId`, or the credit that expires first. Resolves to undefined when `confirm` declines. */
+export async function redeemCredit(
+	agentDir: string,
+	login: CodexLogin,
+	creditId: string | undefined,
+	confirm: (question: string) => Promise<boolean>,
+): Promise<Redemption | undefined> {
+	const [path, key] = [ledgerPath(agentDir), accountKey(login.accountId)];
+	const change = (edit: (account: Account) => void) =>
+		withLedger(path, (ledger) => ledger.write(() => changeAccount(ledger, key, Date.now(), edit)));
+
+	const before = await withLedger(path, (ledger) => readAccount(ledger, key));
+	let attempt = before.redeeming;
+	let question = "An earlier reset got no answer. Send it again? It cannot spend a second credit.";
+	if (!attempt) {
+		const { available, credits } = await listCredits(login);
+		if (available < 1) return { code: "no_credit", done: false, message: MESSAGES.no_credit };
+		if (creditId && !credits.some(({ id }) => id === creditId)) {
+			throw new UserError(`There is no available reset credit ${creditId}.`, "List the credits to see their ids.");
+		}
+		attempt = { requestId: crypto.randomUUID(), creditId: creditId ?? credits[0]?.id };
+		question = `Spend 1 of ${plural(available, "reset credit")} to reset your Codex limits now? This cannot be undone.`;
+	}
+	if (!(await confirm(question))) return undefined;
+
+	// Stored before it is sent. A second process that got this far at the same time sends the same id.
+	const { redeeming = attempt, redeemedAt } = await change((account) => {
+		if (account.redeemedAt === before.redeemedAt) account.redeeming ??= attempt;
+	});
+	if (redeemedAt !== before.redeemedAt)
+		return { code: "already_redeemed", done: true, message: MESSAGES.already_redeemed };
+	const body = { redeem_request_id: redeeming.requestId, credit_id: redeeming.creditId };
+	const sentAt = Date.now();
+	const { code, windows_reset } = await request(login, "rate-limit-reset-credits/consume", Outcome, { body }).catch(
+		async (error) => {
+			if (error instanceof Refusal) {
+				await change(settle);
+				throw error;
+			}
+			throw new UserError(
+				errorMessage(error),
+				"Redeem again: the same request is repeated, so at most one credit goes.",
+			);
+		},
+	);
+	const done = code === "reset" || code === "already_redeemed";
+	await change((account) => settle(account, done ? sentAt : undefined));
+	return { code, windowsReset: windows_reset, done, message: MESSAGES[code] };
+}
+
+function settle(account: Account, redeemedAt = account.redeemedAt): void {
+	Object.assign(account, { redeeming: undefined, redeemedAt });
+}

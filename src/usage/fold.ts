@@ -1,0 +1,54 @@
+/**
+ * Compaction, keepalive and tool entries name no response, and one may hold the sum of several. Each is joined with the
+ * live rows just before it whose tokens add up to exactly its own, so that the pair counts once.
+ */
+import type { Ledger, StoredRow } from "./ledger.ts";
+import { TOKENS } from "./rows.ts";
+
+/** From the start of the first request to the writing of its entry. */
+const LONGEST_WAIT = 2 * 3_600_000;
+/** How many of a session's latest requests are tried in every combination. */
+const MOST_PARTS = 8;
+
+export async function foldLiveRows(ledger: Ledger): Promise<void> {
+	if (findPairs(ledger).length === 0) return;
+	await ledger.write(() => {
+		for (const [entry, live, ...more] of findPairs(ledger)) {
+			for (const row of [entry, live, ...more]) ledger.remove(row);
+			const kind = entry.route.kind === "other" ? live.route.kind : entry.route.kind;
+			const route = { ...live.route, kind, source: "folded" } as const;
+			ledger.add(ledger.session(live.session), [{ ...entry, route, requests: 1 + more.length }]);
+		}
+	});
+}
+
+type Pair = [entry: StoredRow, live: StoredRow, ...more: StoredRow[]];
+
+function findPairs(ledger: Ledger): Pair[] {
+	const live = ledger.sideRows("live");
+	if (!live[0]) return [];
+	const pairs: Pair[] = [];
+	const recent = new Set<StoredRow>();
+	let next = 0;
+	for (const entry of ledger.sideRows("entry", live[0].at)) {
+		for (let row = live[next]; row && row.at <= entry.at; row = live[++next]) recent.add(row);
+		for (const row of recent) if (row.at < entry.at - LONGEST_WAIT) recent.delete(row);
+		// The entry may be a fork's copy, so its own session says nothing.
+		for (const rows of Map.groupBy(recent, (row) => row.session).values()) {
+			const [first, ...more] = partsOf(entry, rows.slice(-MOST_PARTS).reverse());
+			if (!first) continue;
+			for (const row of [first, ...more]) recent.delete(row);
+			pairs.push([entry, first, ...more]);
+			break;
+		}
+	}
+	return pairs;
+}
+
+function partsOf(entry: StoredRow, rows: StoredRow[]): StoredRow[] {
+	for (let choice = 1; choice < 2 ** rows.length; choice++) {
+		const parts = rows.filter((_, index) => choice & (1 << index));
+		if (TOKENS.every((name) => parts.reduce((sum, row) => sum + row[name], 0) === entry[name])) return parts;
+	}
+	return [];
+}

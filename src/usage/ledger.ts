@@ -1,0 +1,226 @@
+/** The usage ledger: one row per response, and running sums per quarter hour that reports read instead. */
+import { AMOUNTS, type Amounts, addAmounts, type Route, type Row, type Session } from "./rows.ts";
+import { Damage, type Database, patiently, type Statement, type Value } from "./sqlite.ts";
+
+export const LEDGER_VERSION = 1;
+/** Every time zone's days begin on a quarter hour. */
+const SLOT = 15 * 60_000;
+/** The latest time that a `Date` holds. */
+export const FOREVER = 8.64e15;
+
+const ROUTE = [
+	"account",
+	"provider",
+	"model",
+	"reasoning",
+	"tier",
+	"multiplier",
+	"kind",
+	"source",
+	"priced",
+	"custom",
+] as const satisfies (keyof Route)[];
+const marks = (count: number) => Array(count).fill("?").join();
+
+export const SCHEMA = `
+	CREATE TABLE routes (id INTEGER PRIMARY KEY, ${ROUTE}, UNIQUE (${ROUTE}));
+	CREATE TABLE sessions (id INTEGER PRIMARY KEY, uuid, project, UNIQUE (uuid, project));
+	CREATE TABLE responses (at INTEGER, fingerprint INTEGER, route, session, ${AMOUNTS},
+		PRIMARY KEY (at, fingerprint)) WITHOUT ROWID;
+	CREATE TABLE slots (at INTEGER, route, session, ${AMOUNTS}, PRIMARY KEY (at, route, session)) WITHOUT ROWID;
+	CREATE TABLE files (path PRIMARY KEY, stamp, damaged, cursor) WITHOUT ROWID;
+	CREATE TABLE state (key PRIMARY KEY, json) WITHOUT ROWID;
+	PRAGMA user_version = ${LEDGER_VERSION};`;
+
+const ADD_RESPONSE = `INSERT OR IGNORE INTO responses VALUES (${marks(4 + AMOUNTS.length)})`;
+const ADD_TO_SLOT = `INSERT INTO slots VALUES (${marks(3 + AMOUNTS.length)})
+	ON CONFLICT DO UPDATE SET ${AMOUNTS.map((name) => `${name} = ${name} + excluded.${name}`)}`;
+
+/** Responses of one route and session that began in the same quarter hour, or a single one. */
+export interface Sum extends Amounts {
+	at: number;
+	route: Route;
+	/** For `Ledger.session`. */
+	session: number;
+}
+
+export type StoredRow = Sum & Row;
+
+const slotOf = (at: number) => Math.floor(at / SLOT) * SLOT;
+
+export class Ledger {
+	readonly #db: Database;
+	readonly #statements = new Map<string, Statement>();
+	readonly #routes = new Map<number, Route>();
+	readonly #routeIds = new Map<string, number>();
+
+	constructor(db: Database) {
+		this.#db = db;
+	}
+
+	#prepared(sql: string): Statement {
+		const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
+		this.#statements.set(sql, statement);
+		return statement;
+	}
+
+	all<Result>(sql: string, ...values: Value[]): Result[] {
+		return this.#prepared(sql).all(...values) as Result[];
+	}
+
+	run(sql: string, ...values: Value[]): void {
+		this.#prepared(sql).run(...values);
+	}
+
+	/** Runs `work` as one transaction. Every change belongs in one. */
+	write<T>(work: () => T): Promise<T> {
+		return patiently(() => {
+			this.#db.exec("BEGIN IMMEDIATE");
+			try {
+				const result = work();
+				this.#db.exec("COMMIT");
+				return result;
+			} catch (error) {
+				this.#routes.clear();
+				this.#routeIds.clear();
+				try {
+					this.#db.exec("ROLLBACK");
+				} catch {
+					// SQLite has rolled back by itself, as it does on a full disk.
+				}
+				throw error;
+			}
+		});
+	}
+
+	get<T>(key: string): T | undefined {
+		const [found] = this.all<{ json: string }>("SELECT json FROM state WHERE key = ?", key);
+		return found && JSON.parse(found.json);
+	}
+
+	set(key: string, value: unknown): void {
+		this.run("REPLACE INTO state VALUES (?, ?)", key, JSON.stringify(value));
+	}
+
+	/** Adds the rows that are not there yet, and returns the time of the earliest. */
+	add({ id, project }: Session, rows: readonly Row[]): number {
+		if (rows.length === 0) return FOREVER;
+		const session = this.#intern("sessions", ["uuid", "project"], [id, project]);
+		const insert = this.#prepared(ADD_RESPONSE);
+		const runs: Sum[] = [];
+		let earliest = FOREVER;
+		let route: Route | undefined;
+		let routeId = 0;
+		for (const row of rows) {
+			if (row.route !== route) routeId = this.#routeId(row.route);
+			route = row.route;
+			const { at, fingerprint, requests, input, output, cacheRead, cacheWrite, usd, missUsd } = row;
+			if (
+				!insert.run(at, fingerprint, routeId, session, requests, input, output, cacheRead, cacheWrite, usd, missUsd)
+					.changes
+			)
+				continue;
+			earliest = Math.min(earliest, at);
+			const run = runs.at(-1);
+			if (run?.route === route && run.at === slotOf(at)) addAmounts(run, row);
+			else runs.push({ ...row, at: slotOf(at), session });
+		}
+		for (const run of runs) this.#addToSlot(run);
+		return earliest;
+	}
+
+	/** Removes the row with this identity, if there is one. */
+	remove({ at, fingerprint }: Row): void {
+		if (!this.#prepared("DELETE FROM responses WHERE at = ? AND fingerprint = ?").run(at, fingerprint).changes) return;
+		// Summing again leaves none of the rounding that subtracting would.
+		const slot = slotOf(at);
+		this.run("DELETE FROM slots WHERE at = ?", slot);
+		for (const row of this.rows(slot, slot + SLOT)) this.#addToSlot({ ...row, at: slot });
+	}
+
+	clear(): void {
+		this.#db.exec("DELETE FROM responses; DELETE FROM slots; DELETE FROM files");
+	}
+
+	/** The responses that began in `[from, to)`. */
+	rows(from: number, to: number): StoredRow[] {
+		return this.#read("SELECT * FROM responses WHERE at >= ? AND at < ?", from, to);
+	}
+
+	/** The same as sums, of which there are far fewer. */
+	sums(from: number, to: number): Sum[] {
+		const [first, last] = [slotOf(from + SLOT - 1), slotOf(to)];
+		if (first >= last) return this.rows(from, to);
+		const whole = this.#read<Sum>("SELECT * FROM slots WHERE at >= ? AND at < ?", first, last);
+		return whole.concat(this.rows(from, first), this.rows(last, to));
+	}
+
+	/** The responses from one source that are not turns. */
+	sideRows(source: Route["source"], from = 0, to = FOREVER): StoredRow[] {
+		return this.#read(
+			`SELECT responses.* FROM slots CROSS JOIN responses
+			WHERE slots.at >= ?1 - ${SLOT} AND slots.at < ?2
+				AND slots.route IN (SELECT id FROM routes WHERE source = ?3 AND kind != 'turn')
+				AND responses.at >= max(slots.at, ?1) AND responses.at < min(slots.at + ${SLOT}, ?2)
+				AND responses.route = slots.route AND responses.session = slots.session
+			ORDER BY responses.at`,
+			from,
+			to,
+			source,
+		);
+	}
+
+	/** When the first response began. */
+	start(): number | undefined {
+		return this.all<{ at: number }>("SELECT at FROM responses ORDER BY at LIMIT 1")[0]?.at;
+	}
+
+	session(id: number): Session {
+		return this.#one("SELECT uuid AS id, project FROM sessions WHERE sessions.id = ?", id);
+	}
+
+	close(): void {
+		// Bun keeps the connection open for as long as one of its statements lives.
+		for (const statement of this.#statements.values()) statement.finalize?.();
+		this.#db.close();
+	}
+
+	#one<Result>(sql: string, id: number): Result {
+		const [found] = this.all<Result>(sql, id);
+		if (!found) throw new Damage(`Row ${id} is missing.`);
+		return found;
+	}
+
+	#read<Result extends Sum>(sql: string, ...values: Value[]): Result[] {
+		const rows = this.all<Omit<Sum, "route"> & { route: number | Route }>(sql, ...values);
+		for (const row of rows) row.route = this.#route(row.route as number);
+		return rows as Result[];
+	}
+
+	#route(id: number): Route {
+		const route = this.#routes.get(id) ?? this.#one<Route>(`SELECT ${ROUTE} FROM routes WHERE id = ?`, id);
+		this.#routes.set(id, route);
+		return route;
+	}
+
+	#routeId(route: Route): number {
+		const values = ROUTE.map((column) => route[column]);
+		const key = values.join("\0");
+		const id = this.#routeIds.get(key) ?? this.#intern("routes", ROUTE, values);
+		this.#routeIds.set(key, id);
+		return id;
+	}
+
+	#intern(table: string, columns: readonly string[], values: Value[]): number {
+		const added = this.#prepared(`INSERT OR IGNORE INTO ${table} (${columns}) VALUES (${marks(values.length)})`).run(
+			...values,
+		);
+		if (added.changes) return Number(added.lastInsertRowid);
+		const find = `SELECT id FROM ${table} WHERE (${columns}) = (${marks(values.length)})`;
+		return Number(this.all<{ id: number }>(find, ...values)[0]?.id);
+	}
+
+	#addToSlot(sum: Sum): void {
+		this.run(ADD_TO_SLOT, sum.at, this.#routeId(sum.route), sum.session, ...AMOUNTS.map((name) => sum[name]));
+	}
+}

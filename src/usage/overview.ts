@@ -1,0 +1,160 @@
+/** An account's allowance and its spend in the current window: the figures of `pi-codex usage` and `/codex usage`. */
+import { plural } from "../common/text.ts";
+import { type Account, historyOwner } from "./accounts.ts";
+import { iso, startOf, timeText } from "./calendar.ts";
+import { FOREVER, type Ledger, type Sum } from "./ledger.ts";
+import type { SetAside } from "./store.ts";
+import { type Costs, costsOf, type Totals, totalsBy, totalsOf } from "./totals.ts";
+import { DAY, type Limit, MINUTE, WEEK, type Window } from "./windows.ts";
+
+export interface LimitView {
+	/** `5-hour`, `weekly`, `30-day`…, after the feature's name if it is not an ordinary limit. */
+	name: string;
+	seconds: number;
+	usedPercent: number;
+	resetAt: string;
+	observedAt: string;
+	/** At the rate since the window began. Absent when the allowance lasts until the reset. */
+	runsOutAt?: string;
+}
+
+export interface WindowView {
+	start: string;
+	/** For the current window, as predicted. */
+	end: string;
+	source: Window["source"];
+	/** It began before this account was first seen here. */
+	partial: boolean;
+	/** An estimate: the last reading, scaled by what was spent after it. */
+	quotaPercent?: number;
+}
+
+export interface Comparison {
+	usdPerDay: number;
+	/** Of the current rate against this one. */
+	changePercent: number;
+}
+
+export interface Overview {
+	account?: string;
+	plan?: string;
+	limits: LimitView[];
+	balance?: string;
+	resetCredits?: number;
+	/** Without one, the figures below are for the last seven days. */
+	window?: WindowView;
+	totals: Totals;
+	models: (Totals & { key: string; quotaPercent?: number })[];
+	pace: { usdPerDay: number; previousWindow?: Comparison; previousMonth?: Comparison };
+	costs: Costs;
+	warnings: string[];
+}
+
+/** A rate over less time than this says nothing. */
+const SHORTEST_SAMPLE = 60 * MINUTE;
+
+export const CUSTOM_ROUTE_WARNING =
+	"Accuracy warning: a renamed provider or custom endpoint is included. Its prices and limits may differ from ChatGPT's.";
+
+/** Without an account, it covers all recorded usage. */
+export function overviewOf(ledger: Ledger, account: Account | undefined, now = Date.now()): Overview {
+	const read = (from: number, to: number) => sumsOf(ledger, account, from, to);
+	const last = account?.windows.at(-1);
+	const current = last && last.resetAt > now ? last : undefined;
+	const previous = current ? account?.windows.at(-2) : last;
+	const from = current?.start ?? now - WEEK;
+	const sums = read(from, FOREVER);
+	const totals = totalsOf(sums);
+	const window = account && current && viewWindow(ledger, account, current);
+	const share = (usd: number) =>
+		window?.quotaPercent !== undefined && totals.usd > 0 ? (window.quotaPercent * usd) / totals.usd : undefined;
+
+	const recordsBegin = ledger.start() ?? now;
+	const perDay = (usd: number, start: number, end: number) =>
+		(usd * DAY) / Math.max(SHORTEST_SAMPLE, end - Math.max(start, startOf("day", recordsBegin)));
+	const usdPerDay = perDay(totals.usd, from, now);
+	function compare(start: number, end: number): Comparison | undefined {
+		const then = perDay(totalsOf(read(start, end)).usd, start, end);
+		return then > 0 ? { usdPerDay: then, changePercent: (usdPerDay / then - 1) * 100 } : undefined;
+	}
+
+	const limits = [...(account?.limits ?? []), ...(account?.plan?.extraLimits ?? [])];
+	return {
+		account: account && shortKey(account.key),
+		plan: account?.plan?.name,
+		// A reading from before its reset says nothing about now.
+		limits: limits.filter(({ resetAt }) => resetAt > now).map(viewLimit),
+		balance: account?.plan?.balance,
+		resetCredits: account?.plan?.resetCredits,
+		window,
+		totals,
+		models: totalsBy(sums, ({ route }) => route.model).map((row) => ({ ...row, quotaPercent: share(row.usd) })),
+		pace: {
+			usdPerDay,
+			previousWindow: previous && compare(previous.start, previous.end ?? previous.resetAt),
+			previousMonth: compare(startOf("month", now, -1), startOf("month", now)),
+		},
+		costs: costsOf(sums),
+		warnings: warningsFor(ledger, sums, now),
+	};
+}
+
+export const shortKey = (key: string) => key.slice(0, 8);
+
+/** Imported usage counts for the owner of the history, and for anyone until there is one. */
+export function sumsOf(ledger: Ledger, account: Account | undefined, from: number, to: number): Sum[] {
+	const sums = ledger.sums(from, to);
+	if (!account) return sums;
+	const owner = historyOwner(ledger) ?? account.key;
+	return sums.filter(({ route }) => (route.account || owner) === account.key);
+}
+
+export function viewWindow(ledger: Ledger, account: Account, window: Window): WindowView {
+	const { start, source, quota, end = window.resetAt } = window;
+	const usd = (from: number, to: number) => totalsOf(sumsOf(ledger, account, from, to)).usd;
+	const before = quota ? usd(start, quota.at) : 0;
+	// A partial window's reading includes spend that we never saw, so it cannot be scaled.
+	const partial = start < account.since || source === "session-history";
+	const growth = quota && before > 0 && !partial ? 1 + usd(quota.at, end) / before : 1;
+	const quotaPercent = quota && Math.min(100, quota.usedPercent * growth);
+	return { start: iso(start), end: iso(end), source, partial, quotaPercent };
+}
+
+function viewLimit({ name, seconds, usedPercent, resetAt, observedAt }: Limit & { name?: string }): LimitView {
+	const elapsed = observedAt - (resetAt - seconds * 1000);
+	const out = observedAt + (elapsed * (100 - usedPercent)) / usedPercent;
+	// One percent in a window's first minutes is rounding, not a rate.
+	const telling = usedPercent < 100 && elapsed > 0 && (elapsed >= SHORTEST_SAMPLE || usedPercent >= 5);
+	return {
+		name: [name, lengthName(seconds)].filter(Boolean).join(" "),
+		seconds,
+		usedPercent,
+		resetAt: iso(resetAt),
+		observedAt: iso(observedAt),
+		runsOutAt: telling && out < resetAt ? iso(out) : undefined,
+	};
+}
+
+function lengthName(seconds: number): string {
+	const hours = Math.round(seconds / 3600);
+	const days = Math.round(hours / 24);
+	if (hours < 24) return seconds < 3540 ? `${Math.round(seconds / 60)}-minute` : `${hours}-hour`;
+	return days === 7 ? "weekly" : days === 1 ? "daily" : `${days}-day`;
+}
+
+/** What makes these sums less than exact. */
+export function warningsFor(ledger: Ledger, sums: readonly Sum[], now: number): string[] {
+	const unpriced = sums.filter(({ route }) => !route.priced);
+	const models = [...new Set(unpriced.map(({ route }) => route.model))].join(", ");
+	const [{ lines = 0 } = {}] = ledger.all<{ lines: number }>("SELECT total(damaged) AS lines FROM files");
+	const setAside = ledger.get<SetAside>("setAside");
+	return [
+		sums.some(({ route }) => route.custom) && CUSTOM_ROUTE_WARNING,
+		unpriced.length > 0 &&
+			`No price is known for ${plural(totalsOf(unpriced).requests, "request")} (${models}), so spend is higher than shown.`,
+		lines > 0 && `${plural(lines, "damaged line")} in session files could not be read.`,
+		setAside &&
+			setAside.at > now - WEEK &&
+			`The ledger was damaged and was rebuilt from your sessions on ${timeText(setAside.at)}. The old one is ${setAside.path}`,
+	].filter((warning) => typeof warning === "string");
+}

@@ -1,0 +1,65 @@
+/** Opening Usage: asks the backend, imports the sessions meanwhile, and falls back on the local figures. */
+import type { CodexLogin } from "../common/codex-login.ts";
+import { explainError } from "../common/errors.ts";
+import { accountKey, changeAccount, claimHistory, listAccounts, observeLimits } from "./accounts.ts";
+import { fetchUsage, limitsOf, planOf, type UsageReply } from "./backend.ts";
+import { type ImportOptions, importSessions } from "./import.ts";
+import type { Ledger } from "./ledger.ts";
+import { CUSTOM_ROUTE_WARNING, type Overview, overviewOf } from "./overview.ts";
+import { isCustomRoute } from "./rows.ts";
+import type { Sources } from "./sources.ts";
+import { ledgerPath, withLedger } from "./store.ts";
+
+export interface RefreshOptions extends ImportOptions {
+	agentDir: string;
+	sources: Sources;
+	/** Throws when there is none. `unusable` says why it only serves to name the account. */
+	login(): Promise<CodexLogin & { unusable?: Error }>;
+}
+
+export interface CurrentUsage extends Overview {
+	/** Why the limits are not fresh from the backend. */
+	problem?: string;
+}
+
+interface Answer {
+	login?: CodexLogin;
+	reply?: UsageReply;
+	problem?: string;
+	at: number;
+}
+
+export function refreshUsage(options: RefreshOptions): Promise<CurrentUsage> {
+	const answer = ask(options);
+	return withLedger(ledgerPath(options.agentDir), async (ledger) => {
+		const unread = await importSessions(ledger, options.sources, options);
+		const { login, reply, problem, at } = await answer;
+		const account = login ? await ledger.write(() => record(ledger, login, reply, at)) : listAccounts(ledger)[0];
+		const overview = overviewOf(ledger, account);
+		const custom = login && isCustomRoute(login) ? [CUSTOM_ROUTE_WARNING] : [];
+		return { ...overview, warnings: [...new Set([...custom, ...overview.warnings, ...unread])], problem };
+	});
+}
+
+async function ask(options: RefreshOptions): Promise<Answer> {
+	let login: Awaited<ReturnType<RefreshOptions["login"]>> | undefined;
+	try {
+		login = await options.login();
+		if (login.unusable) throw login.unusable;
+		return { login, reply: await fetchUsage(login), at: Date.now() };
+	} catch (error) {
+		return { login, problem: explainError(error), at: Date.now() };
+	}
+}
+
+function record(ledger: Ledger, login: CodexLogin, reply: UsageReply | undefined, at: number) {
+	const key = accountKey(login.accountId);
+	claimHistory(ledger, key);
+	return changeAccount(ledger, key, at, (account) => {
+		if (!reply) return;
+		account.plan = planOf(reply, at);
+		// The reply is complete: a limit that it leaves out is gone.
+		account.limits = account.limits.filter(({ observedAt }) => observedAt > at);
+		observeLimits(account, limitsOf(reply.rate_limit, at));
+	});
+}

@@ -1,0 +1,57 @@
+/** The part of SQLite that `bun:sqlite` and `node:sqlite` share. */
+export type Value = string | number | null;
+
+export interface Statement {
+	run(...values: Value[]): { changes: number | bigint; lastInsertRowid: number | bigint };
+	all(...values: Value[]): unknown[];
+	finalize?(): void;
+}
+
+export interface Database {
+	exec(sql: string): void;
+	prepare(sql: string): Statement;
+	close(): void;
+}
+
+type Driver = new (path: string) => Database;
+
+export function openDatabase(path: string): Database {
+	if (process.versions.bun) return new (process.getBuiltinModule("bun:sqlite") as { Database: Driver }).Database(path);
+	// Node announces the module as experimental on stderr, which is the user's screen.
+	const { emitWarning } = process;
+	process.emitWarning = () => {};
+	try {
+		return new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path);
+	} finally {
+		process.emitWarning = emitWarning;
+	}
+}
+
+const [BUSY, CORRUPT, NOT_A_DATABASE] = [5, 11, 26];
+const PATIENCE = 30_000;
+
+function resultCode(error: unknown): number {
+	const { errcode, errno } = error as { errcode?: number; errno?: number };
+	const code = errcode ?? errno ?? 0;
+	// System errors have a negative `errno`.
+	return code > 0 ? code & 0xff : 0;
+}
+
+/** Damage that we found ourselves. */
+export class Damage extends Error {}
+
+export function isDamage(error: unknown): boolean {
+	return error instanceof Damage || [CORRUPT, NOT_A_DATABASE].includes(resultCode(error));
+}
+
+/** Repeats `attempt` while another process holds the lock. SQLite's own waiting would freeze Pi meanwhile. */
+export async function patiently<T>(attempt: () => T): Promise<T> {
+	for (const deadline = Date.now() + PATIENCE; ; ) {
+		try {
+			return attempt();
+		} catch (error) {
+			if (resultCode(error) !== BUSY || Date.now() > deadline) throw error;
+			await new Promise((resolve) => setTimeout(resolve, 5 + Math.random() * 20));
+		}
+	}
+}

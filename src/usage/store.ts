@@ -1,0 +1,139 @@
+/** The ledger as a file: opening it, sharing it with other processes, and replacing a damaged one. */
+import { existsSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { errorCode, errorMessage, UserError } from "../common/errors.ts";
+import { ifPresent, makePrivateDir, withFileLock } from "../common/files.ts";
+import { statePath } from "../common/paths.ts";
+import { plural } from "../common/text.ts";
+import { LEDGER_VERSION, Ledger, SCHEMA } from "./ledger.ts";
+import { Damage, isDamage, openDatabase, patiently } from "./sqlite.ts";
+
+export interface SetAside {
+	path: string;
+	at: number;
+}
+
+export function ledgerPath(agentDir: string): string {
+	return statePath(agentDir, "usage.db");
+}
+
+const inodeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.ino;
+
+/** Keeps a ledger open between uses. Uses must not overlap. */
+export function ledgerStore(path: string) {
+	let ledger: Ledger | undefined;
+	let inode: number | undefined;
+
+	function close(): void {
+		ledger?.close();
+		ledger = undefined;
+	}
+
+	async function current(): Promise<Ledger> {
+		// Another process may have set it aside, or the user deleted it.
+		if (ledger && inodeOf(path) === inode) return ledger;
+		close();
+		createPrivately(path);
+		inode = inodeOf(path);
+		ledger = await patiently(() => connect(path));
+		return ledger;
+	}
+
+	/** `work` runs a second time, on an empty ledger, if it meets damage. */
+	async function use<T>(work: (ledger: Ledger) => T | Promise<T>): Promise<T> {
+		try {
+			return await work(await current());
+		} catch (error) {
+			if (!isDamage(error)) throw error;
+		}
+		const moved = await withFileLock(path, () => inodeOf(path) === inode && setAside(path));
+		const fresh = await current();
+		if (moved) await fresh.write(() => fresh.set("setAside", moved));
+		return work(fresh);
+	}
+
+	return { use, close };
+}
+
+export async function withLedger<T>(path: string, work: (ledger: Ledger) => T | Promise<T>): Promise<T> {
+	const store = ledgerStore(path);
+	try {
+		return await store.use(work);
+	} finally {
+		store.close();
+	}
+}
+
+/** SQLite gives its side files the mode of this one. Opening a file that exists would drop this process's locks on it. */
+function createPrivately(path: string): void {
+	try {
+		makePrivateDir(dirname(path));
+		writeFileSync(path, "", { flag: "wx", mode: 0o600 });
+	} catch (error) {
+		if (errorCode(error) === "EEXIST" && existsSync(path)) return;
+		throw new UserError(`The usage ledger cannot be created: ${errorMessage(error)}`, "Make that folder writable.");
+	}
+}
+
+function connect(path: string): Ledger {
+	const db = openDatabase(path);
+	const ledger = new Ledger(db);
+	try {
+		db.exec("PRAGMA busy_timeout = 10; PRAGMA synchronous = NORMAL");
+		if (isBlank(ledger, path)) {
+			db.exec("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
+			if (isBlank(ledger, path)) db.exec(SCHEMA);
+			db.exec("COMMIT");
+		}
+		return ledger;
+	} catch (error) {
+		ledger.close();
+		throw error;
+	}
+}
+
+/** Whether the database is still empty. Throws unless it is that or a ledger that we can read. */
+function isBlank(ledger: Ledger, path: string): boolean {
+	const [{ version = 0, tables = 0 } = {}] = ledger.all<{ version: number; tables: number }>(
+		"SELECT user_version AS version, (SELECT count(*) FROM sqlite_schema) AS tables FROM pragma_user_version",
+	);
+	if (version > LEDGER_VERSION) {
+		throw new UserError(`${path} was written by a newer pi-codex (format ${version}).`, "Update pi-codex.");
+	}
+	if (version !== LEDGER_VERSION && tables > 0) throw new Damage("It is not a usage ledger.");
+	return tables === 0;
+}
+
+function setAside(path: string): SetAside {
+	const at = Date.now();
+	const target = `${path}.damaged-${at}`;
+	// The side files go first, so that a new ledger never meets them.
+	for (const suffix of ["-wal", "-shm", ""]) ifPresent(() => renameSync(path + suffix, target + suffix));
+	return { path: target, at };
+}
+
+/** Reads every page, which no report does. */
+export function verify(ledger: Ledger): void {
+	const verdict = ledger.all<{ quick_check: string }>("PRAGMA quick_check(1)")[0]?.quick_check;
+	if (verdict !== "ok") throw new Damage(verdict?.replace(/\s+/g, " "));
+}
+
+/** For `doctor`. It creates and repairs nothing. */
+export async function checkLedger(agentDir: string): Promise<{ status: "ok" | "fail"; detail: string; fix?: string }> {
+	const path = ledgerPath(agentDir);
+	if (!existsSync(path)) return { status: "ok", detail: "Nothing is recorded yet." };
+	let ledger: Ledger | undefined;
+	try {
+		ledger = await patiently(() => connect(path));
+		verify(ledger);
+		const [{ count = 0 } = {}] = ledger.all<{ count: number }>("SELECT total(requests) AS count FROM slots");
+		return { status: "ok", detail: `${plural(count, "response")} in ${path}` };
+	} catch (error) {
+		if (error instanceof UserError) return { status: "fail", detail: error.message, fix: error.remedy };
+		if (!isDamage(error)) return { status: "fail", detail: `${path} cannot be read: ${errorMessage(error)}` };
+		const fix = "Run `pi-codex usage analyse --rescan` to set it aside and rebuild it from your sessions.";
+		return { status: "fail", detail: `${path} is damaged: ${errorMessage(error)}`, fix };
+	} finally {
+		ledger?.close();
+	}
+}

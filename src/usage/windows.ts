@@ -1,0 +1,70 @@
+/** An account's reset windows, worked out from what the backend said at different times. */
+export const MINUTE = 60_000;
+export const DAY = 24 * 60 * MINUTE;
+export const WEEK = 7 * DAY;
+
+/** One reading of one of the backend's limits. */
+export interface Limit {
+	seconds: number;
+	usedPercent: number;
+	resetAt: number;
+	observedAt: number;
+}
+
+export interface Window {
+	start: number;
+	/** When the backend last said that it would reset. */
+	resetAt: number;
+	/** When it did end. The last window has none. */
+	end?: number;
+	/** `manual` began with a reset credit. `session-history` was never seen and is assumed. */
+	source: "inferred" | "manual" | "session-history";
+	/** The last reading. */
+	quota?: { at: number; usedPercent: number };
+}
+
+/** Predictions wobble, and the two clocks differ. */
+const TOLERANCE = 10 * MINUTE;
+
+/** The limit that spend is tracked by: the weekly one, else the longest. Its place in the reply means nothing. */
+export function trackedLimit(limits: readonly Limit[]): Limit | undefined {
+	const long = limits.filter(({ seconds }) => seconds * 1000 >= DAY).sort((a, b) => b.seconds - a.seconds);
+	return long.find(({ seconds }) => Math.abs(seconds * 1000 - WEEK) < DAY) ?? long[0];
+}
+
+/** The windows after one more reading. `redeemedAt` is when a reset credit was last spent. */
+export function advance(windows: readonly Window[], limit: Limit, redeemedAt = 0): Window[] {
+	const { resetAt, usedPercent, observedAt: at } = limit;
+	const length = limit.seconds * 1000;
+	const start = Math.min(resetAt - length, at);
+	const reading = { resetAt, quota: { at, usedPercent } };
+	const [previous, current] = [windows.at(-2), windows.at(-1)];
+	if (!current) {
+		const assumed = { start: start - length, resetAt: start, end: start, source: "session-history" } as const;
+		return [assumed, { start, source: "inferred", ...reading }];
+	}
+	const seen = current.quota ?? { at: current.start, usedPercent: 0 };
+	if (at < seen.at || resetAt < at - TOLERANCE) return [...windows];
+	const earlier = windows.slice(0, -1);
+	const moved = Math.abs(resetAt - current.resetAt) > TOLERANCE;
+
+	// The backend took an early reset back, so the window that it seemed to start never was.
+	const predictsPrevious = previous?.quota && Math.abs(resetAt - previous.resetAt) <= TOLERANCE;
+	if (moved && predictsPrevious && at < previous.resetAt) {
+		return [...windows.slice(0, -2), { ...previous, end: undefined, ...reading }];
+	}
+
+	const later = moved && resetAt > current.resetAt;
+	const dropped = usedPercent < seen.usedPercent - 1;
+	const redeemed = redeemedAt >= seen.at && redeemedAt > current.start && (dropped || later);
+	const beganSince = start > seen.at - TOLERANCE && resetAt - length <= at + TOLERANCE;
+	// An unused window has not begun: its reset slides ahead of the clock until the first request.
+	const unused = seen.usedPercent === 0 && at < current.resetAt;
+	const reset = later && !unused && (dropped || beganSince);
+	if (!redeemed && !reset) return [...earlier, { ...current, ...reading }];
+
+	// The old window was still there at its last reading.
+	const split = redeemed && redeemedAt < current.resetAt ? redeemedAt : Math.max(start, seen.at);
+	const closed = { ...current, end: Math.max(current.start, Math.min(split, current.resetAt)) };
+	return [...earlier, closed, { start: split, source: split === redeemedAt ? "manual" : "inferred", ...reading }];
+}

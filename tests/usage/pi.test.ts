@@ -1,0 +1,190 @@
+import { Database } from "bun:sqlite";
+import { describe, expect, test } from "bun:test";
+import { readFileSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
+import { accountKey } from "../../src/usage/accounts.ts";
+import { call, KEYS, messages, piRelease, RUNTIMES, sandbox, say, until } from "../support/index.ts";
+import { DAY, HOUR, Session } from "./sessions.ts";
+import { analyse, ledgerOf, ledgerRows, rowsBy, serveUsage, sessionsOf, usageJson } from "./support.ts";
+
+const answer = (usage, more = {}) => ({ items: [say("a secret answer")], usage, ...more });
+const account = accountKey("loopback-account");
+
+describe.each(
+	[...RUNTIMES.map((runtime) => [runtime, runtime]), ["0.99.1", RUNTIMES[0], "0.99.1"]].map((each) => [each[0], each]),
+)("recording on %s", (_, [, runtime, release]) => {
+	test("each response is one row, whether it is seen live, imported, forked or rebuilt", async () => {
+		await using box = await sandbox({ runtime, piCli: release && (await piRelease(release)) });
+		const pi = await box.rpc(["--thinking", "high"]);
+		box.backend.reply(answer({ input: 50_000, cached: 10_000, output: 70 }), answer({ input: 60_000 }));
+		await pi.prompt("a secret prompt");
+		await pi.prompt("again");
+		const { sessionId } = await pi.send("get_state");
+		await pi.send("compact");
+		await pi.send("clone");
+		await pi.prompt("in the clone");
+		await pi.close();
+		expect(pi.stderr).toBe("");
+
+		const rows = ledgerRows(box);
+		expect(rows).toHaveLength(box.backend.requests.length);
+		expect(rows[0]).toMatchObject({
+			...{ account, model: "gpt-6-sol", reasoning: "high", tier: "default", kind: "turn", source: "live" },
+			...{ uuid: sessionId, project: box.cwd, input: 40_000, cacheRead: 10_000, output: 70 },
+		});
+		expect(readFileSync(ledgerOf(box), "latin1")).not.toMatch(/secret|loopback|unsigned/);
+		const live = await analyse(box);
+		expect(live.totals.requests).toBe(rows.length);
+		expect(live.totals.usd).toBeCloseTo(
+			rows.reduce((usd, row) => usd + row.usd, 0),
+			8,
+		);
+		expect(live.costs.cacheMisses).toBeCloseTo(0.09);
+		expect(await rowsBy(box, "kind")).toEqual({ turn: 3, compaction: rows.length - 3 });
+
+		rmSync(ledgerOf(box));
+		const rebuilt = await analyse(box);
+		expect({ ...rebuilt.totals, requests: 0 }).toEqual({ ...live.totals, requests: 0 });
+		expect(rebuilt.costs).toEqual(live.costs);
+	});
+});
+
+test("a fast request keeps its tier and price although the reply says default", async () => {
+	await using box = await sandbox({ model: "openai-codex/gpt-6.1-sol", settings: { openai: { fast: true } } });
+	box.backend.reply(answer({ input: 100_000, output: 0 }, { response: { service_tier: "default" } }));
+	await box.print("hi");
+	expect(ledgerRows(box)).toMatchObject([{ tier: "priority", usd: expect.closeTo(0.4, 8) }]);
+	rmSync(ledgerOf(box));
+	expect(await analyse(box, "--by", "tier")).toMatchObject({
+		rows: [{ key: "priority", usd: 0.4 }],
+		costs: { fastMode: 0.2 },
+	});
+});
+
+test("Pi's own transport is recorded too, and other routes are not", async () => {
+	await using box = await sandbox({ settings: { voiceFeaturesOnly: true }, piSettings: { transport: "sse" } });
+	await Promise.all([box.print("hi"), box.print("hi", ["--model", "other/plain"])]);
+	expect(ledgerRows(box)).toMatchObject([{ account, source: "live" }]);
+	expect((await analyse(box)).totals.requests).toBe(1);
+});
+
+test("parallel Pis and reports lose nothing under kill -9", async () => {
+	await using box = await sandbox();
+	const pis = await Promise.all([box.rpc(), box.rpc(), box.rpc(["--no-session"])]);
+	const work = async (pi) => {
+		for (let turn = 0; turn < 8; turn++) await Promise.all([pi.prompt("hi"), analyse(box)]);
+	};
+	await Promise.all(pis.map(work));
+	// Without a session file, the ledger is the only record.
+	await until(() => ledgerRows(box).filter(({ source }) => source === "live").length === 24);
+	await pis[0].prompt("last");
+	for (const pi of pis) pi.process.kill("SIGKILL");
+	expect((await analyse(box)).totals).toMatchObject({ requests: 25, input: 2500 });
+});
+
+test("a locked or damaged ledger holds no turn up and loses no response", async () => {
+	await using box = await sandbox({ agentFiles: { "pi-codex/usage.db": "garbage ".repeat(100) } });
+	const pi = await box.rpc(["--no-session"]);
+	await pi.prompt("one");
+	await until(() => new Bun.Glob("usage.db.damaged-*").scanSync(dirname(ledgerOf(box))).next().value);
+	await until(async () => (await analyse(box)).totals.requests === 1);
+	{
+		using db = new Database(ledgerOf(box));
+		db.exec("PRAGMA busy_timeout = 10000; BEGIN IMMEDIATE");
+		await pi.prompt("two");
+		await pi.prompt("three");
+		db.exec("COMMIT");
+	}
+	await pi.close();
+	expect([ledgerRows(box).length, pi.notices]).toEqual([3, []]);
+});
+
+test("rate-limit events and headers update the limits without a request", async () => {
+	await using box = await sandbox();
+	const { seen } = serveUsage(box);
+	const reset_at = Math.round((Date.now() + DAY) / 1000);
+	const event = (used_percent, more) => ({
+		type: "codex.rate_limits",
+		rate_limits: { primary: { used_percent, window_minutes: 10_080, reset_at }, secondary: null },
+		...more,
+	});
+	const used = async () => (await usageJson(box)).limits.map(({ name, usedPercent }) => [name, usedPercent]);
+	box.backend.reply(answer({}, { events: [event(37), event(99, { metered_limit_name: "codex_other" })] }));
+	await box.print("hi");
+	expect(await used()).toEqual([["weekly", 37]]);
+
+	const header = { "used-percent": "8", "window-minutes": "300", "reset-at": `${reset_at}` };
+	const headers = Object.fromEntries(
+		Object.entries(header).map(([name, value]) => [`x-codex-secondary-${name}`, value]),
+	);
+	box.writeAgent({ "pi-codex-conversion.json": { openai: { webSocketEnabled: false } } });
+	box.backend.reply(answer({}, { headers }));
+	await box.print("hi");
+	expect([await used(), seen]).toEqual([
+		[
+			["5-hour", 8],
+			["weekly", 37],
+		],
+		[],
+	]);
+});
+
+describe("/codex usage", () => {
+	test("answers in text with the command line's figures, under another provider's model too", async () => {
+		await using box = await sandbox();
+		const service = serveUsage(box);
+		new Session({ at: Date.now() - HOUR }).turn({ usd: 3 }).save(sessionsOf(box));
+		const pi = await box.rpc();
+		await pi.prompt("hi");
+		await pi.send("set_model", { provider: "other", modelId: "plain" });
+		const text = await pi.command("/codex usage");
+		const { stdout } = await box.cli(["usage"]);
+		for (const figures of [/60% used +resets \S+ \S+/, /\$3\.00 · 2 requests/, /gpt-6-sol .*/]) {
+			expect(text.match(figures)[0]).toBe(stdout.match(figures)[0]);
+		}
+		expect(text).toContain("Accuracy warning");
+		service.reply = new Response("", { status: 404 });
+		expect(await pi.command("/codex usage")).toMatch(/does not support[\s\S]*\$3\.00/);
+		expect(await pi.command("/codex usage nonsense")).toContain("analyse, credits or redeem");
+
+		expect(await pi.command("/codex usage credits")).toContain("2 reset credits available");
+		for (const [confirmed, outcome, spent] of [
+			[false, "No credit was spent", 0],
+			[true, "limits are reset", 1],
+		]) {
+			const from = pi.events.length;
+			const told = pi.command("/codex usage redeem");
+			const { id } = await pi.event((event) => event.method === "confirm", from);
+			pi.write({ type: "extension_ui_response", id, confirmed });
+			expect([await told, service.consumed.length]).toEqual([expect.stringContaining(outcome), spent]);
+		}
+	});
+
+	test("analyse hands the agent a question and a command that works", async () => {
+		await using box = await sandbox();
+		new Session().turn({ usd: 3.25 }).save(sessionsOf(box));
+		const pi = await box.rpc();
+		box.backend.reply((request) =>
+			call("exec_command", {
+				cmd: messages(request, "user")[0].match(/.* usage analyse --json/)[0],
+				yield_time_ms: 30_000,
+			}),
+		);
+		await pi.prompt("/codex usage analyse why so much?");
+		await pi.event("agent_settled");
+		expect(messages(box.last, "user")[0]).toStartWith("why so much?");
+		expect(JSON.stringify(box.last.input.at(-1))).toContain('\\"usd\\": 3.25');
+	});
+
+	test("the Usage tab shows them and refreshes", async () => {
+		await using box = await sandbox();
+		const { reply } = serveUsage(box);
+		new Session().turn({ usd: 3 }).save(sessionsOf(box));
+		const tui = await box.tui([], { cols: 80 });
+		await tui.submit("/codex usage");
+		expect(await tui.shows("60% used")).toMatch(/\[Usage\][\s\S]*\$3\.00[\s\S]*Redeem a reset credit/);
+		reply.rate_limit.secondary_window.used_percent = 61;
+		tui.type(KEYS.enter);
+		await tui.shows("61% used");
+	});
+});
