@@ -1,27 +1,54 @@
 import { Command, CommanderError } from "commander";
-import { explainError } from "../src/common/errors.ts";
+import { explainError, UserError } from "../src/common/errors.ts";
 import { inert } from "../src/common/text.ts";
 import { VERSION } from "../src/common/version.ts";
+import { addCompletionCommand } from "./completion/command.ts";
+import { addConfigCommand } from "./config/command.ts";
+import { addDoctorCommand } from "./doctor/command.ts";
 import { addLogsCommand } from "./logs/command.ts";
-import { Cancelled, printNote, UsageError } from "./ui/terminal.ts";
+import { addHelpersCommand, addSetupCommand, addUninstallCommand } from "./setup/command.ts";
+import { Cancelled, isInteractive, printNote, UsageError, withExamples } from "./ui/terminal.ts";
 import { addUsageCommand } from "./usage/command.ts";
 import { addVoiceCommand } from "./voice/command.ts";
 
 // Ink's colour library knows only this spelling.
 if (process.env.NO_COLOR) process.env.FORCE_COLOR = "0";
 
+const COMMANDS = [
+	addSetupCommand,
+	addDoctorCommand,
+	addConfigCommand,
+	addUsageCommand,
+	addLogsCommand,
+	addVoiceCommand,
+	addHelpersCommand,
+	addCompletionCommand,
+	addUninstallCommand,
+];
+
 const program = new Command("pi-codex")
-	.description("Set up, check and explain pi-codex.")
+	.description("Codex's tools and transport for GPT models in Pi. Alone on a terminal, it opens the home screen.")
 	.version(VERSION)
+	.configureOutput({ outputError: (text, write) => write(inert(text)) })
+	.showHelpAfterError("Add --help for usage and examples.")
 	.exitOverride();
-for (const add of [addUsageCommand, addLogsCommand, addVoiceCommand]) add(program);
+withExamples(
+	program,
+	["pi-codex setup", "Install the extension, and test it"],
+	["pi-codex help config", "Help and examples for one command"],
+);
+for (const add of COMMANDS) add(program);
 
 try {
-	await program.parseAsync();
+	if (process.argv.length > 2) await program.parseAsync();
+	else if (isInteractive()) await (await import("./home/screen.tsx")).openHome(program);
+	else program.outputHelp();
 } catch (error) {
 	if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+	else if (error instanceof Cancelled) process.exit(1);
 	else {
-		if (!(error instanceof Cancelled)) printNote(inert(explainError(error)));
+		printNote(inert(explainError(error)));
+		if (!(error instanceof UserError)) printNote("Mend that and try again. `pi-codex doctor` checks the installation.");
 		process.exitCode = error instanceof UsageError ? 2 : 1;
 	}
 }

@@ -2,36 +2,54 @@
  * The only file that Pi's loader transpiles. It lends Pi's modules to the bundled core and loads that natively.
  * It imports Pi's older package names, which every Pi resolves, so that an old Pi gets a message and still starts.
  */
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as ai from "@mariozechner/pi-ai";
 import * as agent from "@mariozechner/pi-coding-agent";
 import * as tui from "@mariozechner/pi-tui";
 import * as typebox from "typebox";
+import type { BuildInfo } from "../src/helper/builds.ts";
 
-/** Filled in by the build. The core's name holds its hash, because /reload keeps natively loaded modules. */
-declare const BUILD: { core: string; oldestPi: string };
+declare const BUILD: BuildInfo;
+
+const PRESENCE = "pi-codex:presence";
 
 export default function piCodex(pi: agent.ExtensionAPI): void {
 	try {
-		const { core, oldestPi } = BUILD;
-		if (agent.VERSION.localeCompare(oldestPi, "en", { numeric: true }) < 0) {
+		if (agent.VERSION.localeCompare(BUILD.oldestPi, "en", { numeric: true }) < 0) {
 			throw new Error(
-				`it needs Pi ${oldestPi} or newer, and this is ${agent.VERSION}. Upgrade: npm install -g @earendil-works/pi-coding-agent`,
+				`it needs Pi ${BUILD.oldestPi} or newer, and this is ${agent.VERSION}. Upgrade: npm install -g @earendil-works/pi-coding-agent`,
 			);
 		}
-		Reflect.set(globalThis, Symbol.for("pi-codex.modules"), {
-			"pi-ai": ai,
-			"pi-coding-agent": agent,
-			"pi-tui": tui,
-			typebox,
-		});
-		const here = dirname(fileURLToPath(import.meta.url));
-		createRequire(import.meta.url)(join(here, core)).activate(pi, dirname(here));
+		if (isFirstCopy(pi)) start(pi);
 	} catch (error) {
 		// An error thrown from here would stop Pi from starting.
 		const message = `pi-codex is off: ${error instanceof Error ? error.message : error}`;
 		pi.on("session_start", (_event, ctx) => (ctx.hasUI ? ctx.ui.notify(message, "error") : console.error(message)));
 	}
+}
+
+/** Installed by two routes, or also named by `-e`, the copies' tools would clash and Pi would refuse to start. */
+function isFirstCopy(pi: agent.ExtensionAPI): boolean {
+	const question = { taken: false };
+	pi.events.emit(PRESENCE, question);
+	if (question.taken) return false;
+	const stopAnswering = pi.events.on(PRESENCE, (asked) => void Object.assign(asked as object, { taken: true }));
+	pi.on("session_shutdown", stopAnswering);
+	return true;
+}
+
+function start(pi: agent.ExtensionAPI): void {
+	const modules = { "pi-ai": ai, "pi-coding-agent": agent, "pi-tui": tui, typebox };
+	Reflect.set(globalThis, Symbol.for("pi-codex.modules"), modules);
+	let dir = join(fileURLToPath(import.meta.url), "..", BUILD.dir);
+	const load = (name: string) => {
+		const path = join(dir, "extension", name);
+		if (!existsSync(path)) throw new Error(`${path} is missing. Run \`pi-codex doctor --fix\`.`);
+		return createRequire(import.meta.url)(path);
+	};
+	if (BUILD.route !== "checkout") dir = load(BUILD.builds).holdBuild(BUILD, dir, agent.getAgentDir());
+	load(BUILD.core).activate(pi, dir);
 }

@@ -13,5 +13,5 @@ export async function withProgress<T>(
 	label: string,
 	work: (update: (label: string) => void) => Promise<T>,
 ): Promise<T> {
-	return isInteractive() ? (await import("./prompts.tsx")).spin(label, work) : work(() => {});
+	return isInteractive() && process.stderr.isTTY ? (await import("./prompts.tsx")).spin(label, work) : work(() => {});
 }

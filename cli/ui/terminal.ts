@@ -1,6 +1,7 @@
 /** Manners that every command shares. Nothing here loads Ink. */
 import type { Command } from "commander";
 import { UserError } from "../../src/common/errors.ts";
+import { inert } from "../../src/common/text.ts";
 
 /** The command line itself is wrong. Exits with 2 instead of 1. */
 export class UsageError extends UserError {}
@@ -15,6 +16,11 @@ export function isInteractive(): boolean {
 
 export function printJson(value: unknown): void {
 	console.log(JSON.stringify(value, null, 2));
+}
+
+/** Writes a line to stdout that may hold names and values from files. */
+export function printLine(text: string): void {
+	console.log(inert(text));
 }
 
 /** Writes a line to stderr. Bun's `console.error` would paint it red. */

@@ -1,6 +1,9 @@
 /** Compiles the CLI, the helpers and a built extension into one executable. */
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { BunPlugin } from "bun";
+import type { Payload } from "../../src/install/payload.ts";
+import { hostTarget } from "../../src/install/system.ts";
 import { ROOT } from "./extension.ts";
 import { voiceAssets } from "./voice-assets.ts";
 
@@ -13,16 +16,32 @@ const noDevtools: BunPlugin = {
 	},
 };
 
-export async function buildBinary(outfile: string, target = `${process.platform}-${process.arch}`): Promise<void> {
-	await Bun.build({
+export interface Target {
+	/** Such as `linux-arm64-musl` or `win32-x64`. */
+	name: string;
+	/** The Bun executable of that system. */
+	runtime: string;
+}
+
+/** Resolves to the source files that went in. */
+export async function buildBinary(outfile: string, payload: Payload, target?: Target): Promise<string[]> {
+	// Installed builds may be hard links to the old file, which must keep its bytes.
+	rmSync(outfile, { force: true });
+	const cross = target && {
+		target: `bun-${target.name.replace("win32", "windows")}` as Bun.Build.CompileTarget,
+		executablePath: target.runtime,
+	};
+	const { metafile } = await Bun.build({
 		entrypoints: [join(ROOT, "scripts", "main.ts")],
 		// The autoloads would run the working directory's bunfig.toml preload and read its .env.
-		compile: { outfile, autoloadBunfig: false, autoloadDotenv: false, autoloadPackageJson: true },
+		compile: { outfile, autoloadBunfig: false, autoloadDotenv: false, autoloadPackageJson: true, ...cross },
 		format: "esm",
 		bytecode: true,
 		splitting: true,
+		metafile: true,
 		minify: { syntax: true, whitespace: true },
-		define: { "process.env.NODE_ENV": '"production"' },
-		plugins: [noDevtools, voiceAssets(target)],
+		define: { "process.env.NODE_ENV": '"production"', EMBEDDED_PAYLOAD: JSON.stringify(JSON.stringify(payload)) },
+		plugins: [noDevtools, voiceAssets(target?.name ?? hostTarget())],
 	});
+	return Object.keys(metafile?.inputs ?? {});
 }

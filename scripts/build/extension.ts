@@ -2,7 +2,9 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { BunPlugin } from "bun";
-import { OLDEST_PI } from "../../src/common/version.ts";
+import { OLDEST_PI, VERSION } from "../../src/common/version.ts";
+import type { BuildInfo } from "../../src/helper/builds.ts";
+import { withBuildInfo } from "../../src/install/entry.ts";
 
 export const ROOT = join(import.meta.dir, "..", "..");
 
@@ -21,23 +23,35 @@ const lentModules: BunPlugin = {
 	},
 };
 
+/** The version and a hash of the source. The core's name stands for the libraries bundled with it. */
+function buildId(core: string): string {
+	const hash = new Bun.CryptoHasher("sha256").update(core);
+	const sources = new Bun.Glob("{cli,docs,extension,native,scripts,src}/**").scanSync(ROOT);
+	for (const path of ["package.json", ...sources].sort()) hash.update(path).update(readFileSync(join(ROOT, path)));
+	return `${VERSION}-${hash.digest("hex").slice(0, 10)}`;
+}
+
 /** Writes `<buildDir>/extension/`. */
-export async function buildExtension(buildDir: string): Promise<string> {
+export async function buildExtension(buildDir: string, route: BuildInfo["route"] = "checkout"): Promise<string> {
 	const outdir = join(buildDir, "extension");
 	rmSync(outdir, { recursive: true, force: true });
-	const { outputs } = await Bun.build({
-		entrypoints: [join(ROOT, "extension", "core.ts")],
-		outdir,
-		target: "node",
-		format: "esm",
-		splitting: true,
-		minify: { syntax: true, whitespace: true },
-		naming: { entry: "core-[hash].mjs", chunk: "chunk-[hash].mjs" },
-		plugins: [lentModules],
-	});
-	const core = basename(outputs.find(({ path }) => basename(path).startsWith("core-"))?.path ?? "");
+	const bundle = async (...path: string[]) => {
+		const { outputs } = await Bun.build({
+			entrypoints: [join(ROOT, ...path)],
+			outdir,
+			target: "node",
+			format: "esm",
+			splitting: true,
+			minify: { syntax: true, whitespace: true },
+			naming: { entry: "[name]-[hash].mjs", chunk: "chunk-[hash].mjs" },
+			plugins: [lentModules],
+		});
+		const prefix = `${basename(join(...path), ".ts")}-`;
+		return outputs.map((output) => basename(output.path)).find((name) => name.startsWith(prefix)) ?? "";
+	};
+	const [core, builds] = await Promise.all([bundle("extension", "core.ts"), bundle("src", "helper", "builds.ts")]);
 	const entry = readFileSync(join(ROOT, "extension", "entry.ts"), "utf8");
-	const filled = `const BUILD = ${JSON.stringify({ core, oldestPi: OLDEST_PI })};`;
-	writeFileSync(join(outdir, "index.ts"), entry.replace(/^declare const BUILD.*$/m, filled));
+	const info = { id: buildId(core), route, dir: "..", oldestPi: OLDEST_PI, core, builds };
+	writeFileSync(join(outdir, "index.ts"), withBuildInfo(entry, info));
 	return outdir;
 }

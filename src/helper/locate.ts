@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { UserError } from "../common/errors.ts";
 import { expandHome } from "../common/paths.ts";
+import { findBun, isolationFlags } from "./bun.js";
 import type { HelperCommand } from "./start.ts";
 
-const EXE = process.platform === "win32" ? ".exe" : "";
+export const EXE = process.platform === "win32" ? ".exe" : "";
 export const BINARY_NAME = `pi-codex${EXE}`;
 
 export interface HelperSearch {
@@ -16,20 +17,13 @@ export interface HelperSearch {
 
 /** Finds the helper: the configured folder, the binary of this build, then the source run by a Bun. */
 export function locateHelper({ customDir, buildDir }: HelperSearch): HelperCommand {
-	const binary = findIn([expandHome(customDir), buildDir], BINARY_NAME);
+	const folders = [expandHome(customDir), buildDir].filter(Boolean);
+	const binary = folders.map((dir) => join(dir, BINARY_NAME)).find(existsSync);
 	if (binary) return [binary];
 
-	const packageDir = dirname(buildDir);
-	const source = join(packageDir, "native", "main.ts");
-	const bun = existsSync(source) && findIn(process.env.PATH?.split(delimiter) ?? [], `bun${EXE}`);
+	const native = join(dirname(buildDir), "native");
+	const source = join(native, "main.ts");
+	const bun = existsSync(source) && findBun(dirname(buildDir));
 	if (!bun) throw new UserError("The pi-codex helper was not found.", "Run `pi-codex helpers install`.");
-	// Without these flags Bun would run the working directory's preload scripts and read its .env.
-	return [bun, "--no-env-file", "--no-install", `--config=${join(packageDir, "native", "bunfig.toml")}`, source];
-}
-
-function findIn(dirs: string[], file: string): string | undefined {
-	return dirs
-		.filter(Boolean)
-		.map((dir) => join(dir, file))
-		.find(existsSync);
+	return [bun, ...isolationFlags(join(native, "bunfig.toml")), source];
 }

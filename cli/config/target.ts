@@ -1,0 +1,31 @@
+/** Which file and which setting a command line means. */
+import { defaultAgentDir } from "../../src/common/paths.ts";
+import { nearestKey, suggestion } from "../../src/config/hints.ts";
+import { globalSettingsPath, projectSettingsPath, type Scope } from "../../src/config/load.ts";
+import { SETTING_KEYS, type SettingKey } from "../../src/config/schema.ts";
+import { isTrusted } from "../../src/install/pi-settings.ts";
+import { printNote, UsageError } from "../ui/terminal.ts";
+
+export interface Targeted {
+	project?: boolean;
+}
+
+export const scopeOf = ({ project }: Targeted): Scope => (project ? "project" : "global");
+
+export function fileOf(scope: Scope): string {
+	return scope === "project" ? projectSettingsPath(process.cwd()) : globalSettingsPath(defaultAgentDir());
+}
+
+export const UNTRUSTED = "Pi reads this project's settings only once you trust the folder.";
+
+export function noteIfUntrusted({ project }: Targeted): void {
+	if (project && !isTrusted(defaultAgentDir(), process.cwd())) printNote(UNTRUSTED);
+}
+
+/** Letter case does not matter, as in the file. */
+export function toKey(typed: string): SettingKey {
+	const key = SETTING_KEYS.find((each) => each.toLowerCase() === typed.trim().toLowerCase());
+	if (key) return key;
+	const remedy = suggestion(nearestKey(typed)).trim() || "`pi-codex config show` lists them all.";
+	throw new UsageError(`${JSON.stringify(typed)} is not a setting.`, remedy);
+}

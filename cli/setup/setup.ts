@@ -1,0 +1,127 @@
+/** The guided setup. A pipe takes the same steps, and declines every offer unless `--yes` accepts it. */
+import { styleText } from "node:util";
+import { LOGIN_REMEDY } from "../../src/common/codex-login.ts";
+import { explainError, UserError } from "../../src/common/errors.ts";
+import { inert } from "../../src/common/text.ts";
+import { VERSION } from "../../src/common/version.ts";
+import { globalSettingsPath, loadSettings, type Place } from "../../src/config/load.ts";
+import { saveSettings } from "../../src/config/save.ts";
+import type { SettingKey, SettingValues } from "../../src/config/schema.ts";
+import { findBuilds } from "../../src/install/active.ts";
+import { installBuild, installHelper, ownBuildDir } from "../../src/install/build.ts";
+import { commandPath, installCommand } from "../../src/install/command.ts";
+import { ALL_CHECKS, isHealthy } from "../../src/install/doctor.ts";
+import { listExtensions, type PiExtension } from "../../src/install/extensions.ts";
+import { payload } from "../../src/install/payload.ts";
+import { findPi, installPi, type Pi, startCommand } from "../../src/install/pi.ts";
+import { currentPlace } from "../../src/install/pi-settings.ts";
+import { disableExtension, isReplaced } from "../../src/install/replaced.ts";
+import { installShim, missingImports, refreshShims } from "../../src/install/shims.ts";
+import { tidy } from "../../src/install/system.ts";
+import { report } from "../doctor/report.ts";
+import { MARKS } from "../doctor/text.ts";
+import { confirm, withProgress } from "../ui/ask.ts";
+import { isInteractive, printLine, printNote } from "../ui/terminal.ts";
+
+type Preset = "default" | "recommended";
+type Offer = (question: string) => Promise<boolean>;
+
+const RECOMMENDED: SettingValues = {
+	executionMode: "notebook",
+	"prompt.heavySystemPromptOverwrite": true,
+	"compaction.method": "v2",
+};
+
+const heading = (text: string) => console.log(styleText("bold", text));
+const did = (text: string) => console.log(`${styleText(MARKS.ok.color, MARKS.ok.sign)} ${inert(text)}`);
+const namesOf = (extensions: { name: string }[]) => inert(extensions.map(({ name }) => name).join(", "));
+
+export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset }): Promise<void> {
+	const place = currentPlace();
+	const { agentDir } = place;
+	const offer: Offer = async (question) => {
+		if (yes || isInteractive()) return confirm(question, { yes, preferYes: true });
+		printNote(`Not asked without a terminal; --yes agrees: ${question}`);
+		return false;
+	};
+
+	heading(`Setting up pi-codex ${VERSION} in ${tidy(agentDir)}`);
+	await install(agentDir, listExtensions({ agentDir }), offer);
+	const pi = await providePi(agentDir, offer);
+	await provideShims(place, offer);
+	if ((preset ?? (yes ? "default" : await askPreset(agentDir))) === "recommended") {
+		await saveSettings(globalSettingsPath(agentDir), RECOMMENDED);
+		did("Chose Notebook, the heavy prompt overwrite and Codex V2 compaction");
+	}
+
+	heading("\nChecking it with your Pi");
+	const checks = await report({ place, names: ALL_CHECKS }, {});
+	if (!isHealthy(checks) || !pi)
+		return printLine("\npi-codex is installed, but will not work until what failed is mended.");
+	heading("\nReady");
+	printLine(`Start Pi with: ${startCommand(pi)}`);
+	if (checks.some(({ id, status }) => id === "login" && status !== "ok")) printLine(LOGIN_REMEDY);
+	printLine("Pick a GPT model with /model. /codex has the settings. A Pi that is running needs /reload.");
+}
+
+async function install(agentDir: string, extensions: PiExtension[], offer: Offer): Promise<void> {
+	const replaced = extensions.filter(isReplaced);
+	if (
+		replaced.length > 0 &&
+		!(await offer(`Switch off ${namesOf(replaced)}? Its tools clash with ours; its files stay.`))
+	) {
+		throw new UserError(
+			`Nothing was installed, because Pi cannot load pi-codex beside ${namesOf(replaced)}.`,
+			"Run `pi-codex setup --yes` to switch that off. Uninstall switches it back on.",
+		);
+	}
+
+	// Where Pi manages this very build as a package, a second copy would hide its updates.
+	const [loaded] = findBuilds(extensions);
+	const managed = loaded?.extension.asPackage && loaded.info.id === payload().info.id ? loaded.dir : undefined;
+	const changed = await withProgress("Installing", () => (managed ? installHelper(managed) : installBuild(agentDir)));
+	did(changed ? "Installed the extension and its helper" : "The extension and its helper are up to date");
+	refreshShims(agentDir);
+	for (const extension of replaced) {
+		await disableExtension(extension);
+		did(`Switched off ${extension.name}`);
+	}
+	const before = await installCommand(managed ?? ownBuildDir(agentDir));
+	if (before === "missing" || before === "other build") did(`Installed ${tidy(commandPath())}`);
+}
+
+async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined> {
+	const found = await withProgress("Looking for Pi", () => findPi(agentDir));
+	if (found && !found.fault) return found;
+	if (!(await offer(inert(`${found?.fault ?? "Pi is not installed."} Set up a Pi that runs on Bun, for you alone?`))))
+		return undefined;
+	try {
+		const pi = await withProgress("Installing Pi", () => installPi(agentDir, found));
+		did(`Set up Pi ${pi.version} on Bun`);
+		return pi;
+	} catch (error) {
+		printNote(inert(explainError(error)));
+		return undefined;
+	}
+}
+
+async function provideShims(place: Place, offer: Offer): Promise<void> {
+	for (const [dir, missing] of Map.groupBy(missingImports(listExtensions(place)), ({ dir }) => dir)) {
+		const importers = namesOf(missing.map(({ extension }) => ({ name: extension })));
+		if (!(await offer(`Keep ${importers} working, with a stand-in at ${inert(tidy(dir))}?`))) continue;
+		await installShim(place.agentDir, dir);
+		did(`Added ${tidy(dir)} for ${importers}`);
+	}
+}
+
+/** Asks only a person who has not made any of these choices yet. */
+async function askPreset(agentDir: string): Promise<Preset> {
+	const { origins, problems } = loadSettings({ agentDir });
+	const untouched = Object.keys(RECOMMENDED).every((key) => origins[key as SettingKey] === "default");
+	if (!isInteractive() || !untouched || problems.some(({ level }) => level === "error")) return "default";
+	const { choose } = await import("../ui/prompts.tsx");
+	return choose<Preset>("How should GPT models work? Notebook runs the model's code with full access.", [
+		{ value: "default", label: "Default", hint: "Codex's four tools, and Pi's summaries" },
+		{ value: "recommended", label: "Recommended", hint: "Notebook, heavy prompt overwrite, Codex V2 compaction" },
+	]);
+}

@@ -1,0 +1,17 @@
+/** The last step of `bun run setup`: the new binary's own setup, on the PATH that the user's shell has. */
+import { delimiter, join } from "node:path";
+import { BINARY_NAME } from "../src/helper/locate.ts";
+import { ROOT } from "./build/extension.ts";
+
+// `bun run` lends the checkout's own Pi, and a stand-in for a missing Node. Neither is there afterwards.
+const lent = (dir: string) => dir === join(ROOT, "node_modules", ".bin") || /\bbun-node-[^\\/]*$/.test(dir);
+const PATH = (process.env.PATH ?? "")
+	.split(delimiter)
+	.filter((dir) => !lent(dir))
+	.join(delimiter);
+
+const setup = Bun.spawn([join(ROOT, "dist", BINARY_NAME), "setup", ...process.argv.slice(2)], {
+	env: { ...process.env, PATH },
+	stdio: ["inherit", "inherit", "inherit"],
+});
+process.exitCode = await setup.exited;

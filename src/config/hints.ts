@@ -1,0 +1,87 @@
+/** What a person probably meant, for a mistyped key or value. */
+import { distance } from "fastest-levenshtein";
+import { clamp } from "../common/values.ts";
+import { type Entries, entryValue } from "./document.ts";
+import { type Field, readValue } from "./fields.ts";
+import { RETIRED_KEYS } from "./legacy.ts";
+import {
+	globalSettingsPath,
+	type LoadedSettings,
+	type Place,
+	type Problem,
+	projectSettingsPath,
+	readEntries,
+} from "./load.ts";
+import { SCHEMA, SETTING_KEYS, type SettingKey } from "./schema.ts";
+
+/** The candidate with the spelling nearest to `typed`, unless even that is far off. */
+export function nearest<T extends string>(typed: string, candidates: readonly T[], spellings = (candidate: T): string[] => [candidate]): T | undefined {
+	const word = typed.trim().toLowerCase().slice(0, 200);
+	const gap = (spelling: string) => {
+		const edits = distance(word, spelling) / Math.max(word.length, spelling.length);
+		return word.length >= 3 && spelling.includes(word) ? edits / 2 : edits;
+	};
+	const ranked = candidates.map((candidate) => ({
+		candidate,
+		gap: Math.min(...spellings(candidate).map((spelling) => gap(spelling.toLowerCase()))),
+	}));
+	const [best] = ranked.sort((a, b) => a.gap - b.gap);
+	return best && best.gap <= 0.5 ? best.candidate : undefined;
+}
+
+const lastPart = (key: string) => key.slice(key.lastIndexOf(".") + 1);
+
+export function nearestKey(typed: string): SettingKey | undefined {
+	const misplaced = SETTING_KEYS.find((key) => lastPart(key).toLowerCase() === lastPart(typed).toLowerCase());
+	return misplaced ?? nearest(typed, SETTING_KEYS, (key) => [key, lastPart(key)]);
+}
+
+/** The values that a setting can be set to, when they can be listed. */
+export function listedValues(key: SettingKey): string[] {
+	const field: Field = SCHEMA[key];
+	return field.kind === "flag" ? ["true", "false"] : field.kind === "choice" ? field.options.map(String) : [];
+}
+
+export function nearestValue(key: SettingKey, typed: string): string | undefined {
+	const field: Field = SCHEMA[key];
+	const number = Number.parseFloat(typed);
+	if (field.kind === "integer")
+		return Number.isNaN(number) ? undefined : String(clamp(Math.round(number), field.min, field.max));
+	const values = listedValues(key);
+	if (!Number.isNaN(number) && typeof field.default === "number") {
+		return values.toSorted((a, b) => Math.abs(Number(a) - number) - Math.abs(Number(b) - number))[0];
+	}
+	const labels = field.kind === "choice" ? field.labels : [];
+	return nearest(typed, values, (value) => [value, labels[values.indexOf(value)] ?? value]);
+}
+
+export const suggestion = (meant: string | undefined) => (meant === undefined ? "" : ` Did you mean ${meant}?`);
+
+/** The loader's problems with a hint where there is one, and the keys that no release has ever read. */
+export function settingsProblems({ agentDir, trustedProject }: Place, { problems }: LoadedSettings): Problem[] {
+	let all = problems;
+	for (const path of [globalSettingsPath(agentDir), ...(trustedProject ? [projectSettingsPath(trustedProject)] : [])]) {
+		const entries = readEntries(path, []) ?? new Map();
+		all = [...all.map((problem) => withValueHint(problem, path, entries)), ...unknownKeys(path, entries)];
+	}
+	return all;
+}
+
+function withValueHint(problem: Problem, path: string, entries: Entries): Problem {
+	const key = SETTING_KEYS.find((each) => problem.message.startsWith(`${path}: ${each} is `));
+	const given = key && entryValue(entries, key);
+	if (!key || typeof given === "object" || readValue(SCHEMA[key], given) !== undefined) return problem;
+	return { ...problem, message: problem.message + suggestion(nearestValue(key, String(given))) };
+}
+
+function unknownKeys(path: string, entries: Entries): Problem[] {
+	const known = new Set(["$schema", ...SETTING_KEYS, ...RETIRED_KEYS].map((key) => key.toLowerCase()));
+	const sections = new Set(SETTING_KEYS.flatMap((key) => key.split(".").slice(0, -1)));
+	const parents = new Set([...entries.keys()].flatMap((key) => key.split(".").slice(0, -1)));
+	return [...entries].flatMap(([key, [entry]]): Problem | [] => {
+		const [first = ""] = key.split(".");
+		if (!entry || known.has(key) || known.has(first) || sections.has(key) || parents.has(key)) return [];
+		const spelled = entry.path.join(".");
+		return { level: "warning", message: `${path}: ${spelled} is not a setting.${suggestion(nearestKey(spelled))}` };
+	});
+}

@@ -1,0 +1,68 @@
+/** Installs this binary's build: a folder that never changes, and the one small file through which Pi loads it. */
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { UserError } from "../common/errors.ts";
+import { ifPresent, makePrivateDir, readText, withFileLock, writeAtomic } from "../common/files.ts";
+import { packageBuildsDir, pruneBuilds, setupBuildsDir } from "../helper/builds.ts";
+import { BINARY_NAME } from "../helper/locate.ts";
+import { buildInfoOf, withBuildInfo } from "./entry.ts";
+import { payload, payloadFiles } from "./payload.ts";
+import { attempt, placeProgram, realPath, removeIfEmpty } from "./system.ts";
+
+const ENTRY = "extension/index.ts";
+
+export const entryPath = (agentDir: string) => join(agentDir, "extensions", "pi-codex", "index.ts");
+export const ownBuildDir = (agentDir: string) => join(setupBuildsDir(agentDir), payload().info.id);
+
+/** The files of this binary's build that `dir` lacks, or holds with other bytes. */
+export function damagedFiles(dir: string): [path: string, data: Buffer][] {
+	const intact = (path: string, data: Buffer) => ifPresent(() => readFileSync(join(dir, path)))?.equals(data);
+	return [...payloadFiles()].filter(([path, data]) => path !== ENTRY && !intact(path, data));
+}
+
+/** Makes this binary the helper in `dir`, unless it already is. Resolves to whether it had to. */
+export async function installHelper(dir: string): Promise<boolean> {
+	const helper = join(dir, BINARY_NAME);
+	if ((await attempt([helper, "--build-id"])).output === payload().info.id) return false;
+	placeProgram(process.execPath, helper);
+	return true;
+}
+
+/** Resolves to whether anything changed. The entry comes last, so Pi sees the whole old build or the whole new one. */
+export function installBuild(agentDir: string): Promise<boolean> {
+	const { info } = payload();
+	const entry = entryPath(agentDir);
+	return withFileLock(setupBuildsDir(agentDir), async () => {
+		const before = readText(entry);
+		const previous = buildInfoOf(before);
+		if (!previous && (before?.trim() || existsSync(join(dirname(entry), "package.json")))) {
+			throw new UserError(`${dirname(entry)} holds something that setup did not install.`, "Move it away first.");
+		}
+		const dir = makePrivateDir(ownBuildDir(agentDir));
+		const damaged = damagedFiles(dir);
+		for (const [path, data] of damaged) writeAtomic(join(dir, path), data);
+		const helperChanged = await installHelper(dir);
+
+		// Pi resolves links before it loads a file.
+		const from = realPath(makePrivateDir(dirname(entry)));
+		const after = withBuildInfo(String(payloadFiles().get(ENTRY)), {
+			...info,
+			route: "setup",
+			dir: relative(from, realPath(dir)),
+		});
+		if (after !== before) writeAtomic(entry, after);
+		// A Pi that is starting now may have read the previous entry without holding its build yet.
+		pruneBuilds(setupBuildsDir(agentDir), [info.id, previous?.id]);
+		return damaged.length > 0 || helperChanged || after !== before;
+	});
+}
+
+/** Removes the entry and every build. Returns the folders that stay because a running Pi holds them. */
+export function removeBuilds(agentDir: string): string[] {
+	const entry = entryPath(agentDir);
+	if (buildInfoOf(readText(entry))) rmSync(entry);
+	const roots = [setupBuildsDir(agentDir), packageBuildsDir(agentDir)];
+	const held = roots.flatMap((root) => pruneBuilds(root, []));
+	for (const dir of [dirname(entry), ...roots]) removeIfEmpty(dir);
+	return held;
+}

@@ -1,0 +1,51 @@
+/** What a check is given, and what it says. */
+import { lazy } from "../../common/values.ts";
+import { loadSettings, type Place } from "../../config/load.ts";
+import { locateHelper } from "../../helper/locate.ts";
+import type { HelperCommand } from "../../helper/start.ts";
+import { findBuilds } from "../active.ts";
+import { ownBuildDir } from "../build.ts";
+import { listExtensions } from "../extensions.ts";
+import { findPi } from "../pi.ts";
+
+export interface Finding {
+	/** Only `fail` means that something is broken. */
+	status: "ok" | "warn" | "fail";
+	detail: string;
+	fix?: string;
+	/** What `--fix` does. It touches only files of ours. */
+	repair?: () => unknown;
+}
+
+export const ok = (detail: string): Finding => ({ status: "ok", detail });
+export const warn = (detail: string, fix: string, repair?: Finding["repair"]): Finding => ({
+	status: "warn",
+	detail,
+	fix,
+	repair,
+});
+export const fail = (detail: string, fix: string, repair?: Finding["repair"]): Finding => ({
+	status: "fail",
+	detail,
+	fix,
+	repair,
+});
+
+export const RUN_SETUP = "Run `pi-codex setup`.";
+export const RUN_FIX = "Run `pi-codex doctor --fix`.";
+
+/** The state of the machine. Each part is looked up once, when a check first asks. */
+export function gatherFacts(place: Place) {
+	const { agentDir } = place;
+	const loaded = loadSettings(place);
+	const extensions = lazy(() => listExtensions(place));
+	const active = lazy(() => findBuilds(extensions())[0]);
+	const helper = (): HelperCommand =>
+		locateHelper({
+			customDir: loaded.settings.tools.customRustBinariesDir,
+			buildDir: active()?.dir ?? ownBuildDir(agentDir),
+		});
+	return { place, agentDir, loaded, extensions, active, helper, pi: lazy(() => findPi(agentDir)) };
+}
+
+export type Facts = ReturnType<typeof gatherFacts>;

@@ -1,0 +1,147 @@
+/** Checks of Pi, and of what setup installs. */
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { errorMessage, UserError } from "../../common/errors.ts";
+import { readText } from "../../common/files.ts";
+import { plural } from "../../common/text.ts";
+import { VERSION } from "../../common/version.ts";
+import type { HelperCommand } from "../../helper/start.ts";
+import { findBuilds } from "../active.ts";
+import { damagedFiles, entryPath, installBuild, installHelper } from "../build.ts";
+import { commandPath, commandState, installCommand, pathAdvice } from "../command.ts";
+import { buildInfoOf } from "../entry.ts";
+import { payload } from "../payload.ts";
+import { nodeVersion, OLDEST_NODE, PI_PACKAGE, startCommand } from "../pi.ts";
+import { piSettingsPath } from "../pi-settings.ts";
+import { isReplaced } from "../replaced.ts";
+import { missingImports, refreshShims } from "../shims.ts";
+import { attempt, binDir, isInside, isOlder, tidy } from "../system.ts";
+import { type Facts, type Finding, fail, ok, RUN_FIX, RUN_SETUP, warn } from "./check.ts";
+
+/** Older releases lose the cached request at a change of effort. */
+const RECOMMENDED_PI = "1.9.1";
+
+export async function checkPi(facts: Facts): Promise<Finding> {
+	const pi = await facts.pi();
+	const install = "Run `pi-codex setup`, which offers a Pi that runs.";
+	if (!pi) return fail("Pi is not on PATH.", install);
+	if (pi.fault || !pi.version) return fail(pi.fault ?? "", install);
+	const start = startCommand(pi);
+	if (start !== "pi")
+		return warn(
+			`Pi ${pi.version} works, but \`pi\` does not start it.`,
+			`Start it as ${start}, or put its folder first on PATH.`,
+		);
+	if (isOlder(pi.version, RECOMMENDED_PI)) {
+		return warn(
+			`Pi ${pi.version} works; ${RECOMMENDED_PI} and newer use the prompt cache better.`,
+			`Run: npm install -g ${PI_PACKAGE}`,
+		);
+	}
+	return ok(`Pi ${pi.version} at ${tidy(pi.command)}`);
+}
+
+export async function checkRuntime(facts: Facts): Promise<Finding> {
+	const [pi, node] = await Promise.all([facts.pi(), nodeVersion()]);
+	const head = pi ? await Bun.file(pi.command).slice(0, 400).text() : "";
+	if (pi?.version && !/^#!.*\bnode\b/.test(head)) {
+		return ok(/^#![\s\S]*\bbun\b/.test(head) ? "Pi runs on Bun" : "Pi brings or chooses its own runtime");
+	}
+	if (node && !isOlder(node, OLDEST_NODE)) return ok(`Node ${node}`);
+	const have = node ? `this is ${node}` : "there is none";
+	return fail(
+		`Pi needs Node ${OLDEST_NODE} or newer, and ${have}.`,
+		"Upgrade Node, or run `pi-codex setup` for a Pi on Bun.",
+	);
+}
+
+export function checkExtension({ agentDir, active }: Facts): Finding {
+	const install = () => installBuild(agentDir).then(() => refreshShims(agentDir));
+	const build = active();
+	if (!build) {
+		if (!buildInfoOf(readText(entryPath(agentDir)))) return fail("The extension is not installed.", RUN_SETUP, install);
+		return fail("The extension is switched off in Pi's settings.", "Switch it on with `pi config`.");
+	}
+	const { info, dir, extension } = build;
+	const ours = info.id === payload().info.id;
+	if (info.route !== "setup") {
+		if (existsSync(join(dir, "extension", info.core))) return ok(`${info.id} from ${tidy(extension.root)}`);
+		return fail(`The build in ${tidy(dir)} is incomplete.`, "Install that package again.");
+	}
+	const damaged = ours ? damagedFiles(dir).length : Number(!existsSync(join(dir, "extension", info.core)));
+	if (damaged > 0) return fail(`${tidy(dir)} has ${plural(damaged, "missing or changed file")}.`, RUN_FIX, install);
+	if (ours) return ok(`${info.id} in ${tidy(dirname(entryPath(agentDir)))}`);
+	const mismatch = `Pi loads ${info.id}, and this command is ${payload().info.id}.`;
+	const newer = isOlder(VERSION, info.id.replace(/-\w+$/, ""));
+	return newer ? warn(mismatch, "Run the newer release's setup.") : warn(mismatch, RUN_SETUP, install);
+}
+
+/** Gives the extension that Pi loads its helper. Resolves to whether anything changed. */
+export async function repairHelper({ agentDir, active }: Facts): Promise<boolean> {
+	const build = active();
+	if (!build || build.info.route === "setup") return installBuild(agentDir);
+	if (build.info.id === payload().info.id) return installHelper(build.dir);
+	throw new UserError(
+		`Pi loads ${build.info.id} from ${tidy(build.extension.root)}, and this helper is ${payload().info.id}.`,
+		`Run: node ${join(dirname(build.dir), "bin", "pi-codex.js")} helpers install`,
+	);
+}
+
+export async function checkHelper(facts: Facts): Promise<Finding> {
+	const [install, repair] = ["Run `pi-codex helpers install`.", () => repairHelper(facts)];
+	const build = facts.active();
+	let command: HelperCommand;
+	try {
+		command = facts.helper();
+	} catch (error) {
+		return fail(errorMessage(error), install, repair);
+	}
+	const [program, ...args] = command;
+	if (args.length > 0) return ok(`Runs from source on ${tidy(program)}`);
+
+	const { output: id, fault } = await attempt([program, "--build-id"]);
+	if (id === (build?.info ?? payload().info).id) return ok(`${id} at ${tidy(program)}`);
+	const cause = fault ? `does not run: ${fault}` : `is ${id?.slice(0, 40)}, and the extension is ${build?.info.id}`;
+	if (build && isInside(program, build.dir)) return fail(`${tidy(program)} ${cause}.`, install, repair);
+	return (fault ? fail : warn)(
+		`${tidy(program)} ${cause}.`,
+		"Replace it, or run `pi-codex config unset tools.customRustBinariesDir`.",
+	);
+}
+
+export async function checkCommand({ active }: Facts): Promise<Finding | undefined> {
+	const build = active();
+	if (build?.info.route !== "setup" || build.info.id !== payload().info.id) return undefined;
+	const [state, path] = [await commandState(), tidy(commandPath())];
+	if (state === "foreign")
+		return warn(`${path} was not put there by setup.`, "Remove it and run `pi-codex setup`, unless it is npm's.");
+	if (state !== "current") {
+		return warn(`${path} is ${state === "missing" ? "missing" : "another build"}.`, RUN_FIX, () =>
+			installCommand(build.dir),
+		);
+	}
+	const advice = pathAdvice();
+	return advice ? warn(`${tidy(binDir())} is not on PATH.`, advice) : ok(path);
+}
+
+export function checkCopies({ extensions }: Facts): Finding | undefined {
+	const [used, ...unused] = findBuilds(extensions()).map(({ extension }) => tidy(extension.root));
+	if (unused.length === 0) return undefined;
+	return warn(`Only ${used} runs, and not ${unused.join(" or ")}.`, "Keep one: `pi remove` or `pi-codex uninstall`.");
+}
+
+export function checkClashes({ extensions }: Facts): Finding {
+	const clashing = extensions().filter(isReplaced);
+	if (clashing.length === 0) return ok("No replaced package is switched on");
+	const local = clashing.find(({ scope }) => scope === "project");
+	const fix = local
+		? `Switch it off with \`pi config --local\`, which edits ${tidy(piSettingsPath(local.baseDir))}.`
+		: "Run `pi-codex setup`, which offers to switch it off.";
+	return fail(`Tool names clash with ${clashing.map(({ name }) => name).join(", ")}.`, fix);
+}
+
+export function checkImports({ extensions }: Facts): Finding | undefined {
+	const missing = missingImports(extensions());
+	const detail = missing.map(({ extension, packageName }) => `${extension} cannot import ${packageName}.`).join("\n");
+	return missing.length > 0 ? warn(detail, "Run `pi-codex setup`, which offers a stand-in.") : undefined;
+}

@@ -1,0 +1,37 @@
+/** Runs the self-test with the user's own extensions, and tells their faults from ours. */
+import { FIRST_STEP, type StepResult, selfTest } from "../../selftest/run.ts";
+import type { PiExtension } from "../extensions.ts";
+import { piSetting } from "../pi-settings.ts";
+import { type Facts, type Finding, fail, ok, warn } from "./check.ts";
+
+export async function checkSelfTest(facts: Facts): Promise<Record<string, Finding>> {
+	const [pi, build] = [await facts.pi(), facts.active()];
+	if (!pi || pi.fault || !build) {
+		return { "self-test": warn(`Not run without ${build ? "a Pi that works" : "the extension"}.`, "Mend that first.") };
+	}
+	const run = (extensions: PiExtension[]) =>
+		selfTest({
+			pi: pi.command,
+			settings: { tools: { customRustBinariesDir: facts.loaded.settings.tools.customRustBinariesDir } },
+			piSettings: {
+				shellPath: piSetting(facts.agentDir, "shellPath"),
+				shellCommandPrefix: piSetting(facts.agentDir, "shellCommandPrefix"),
+				packages: extensions.flatMap(({ asPackage }) => asPackage ?? []),
+				extensions: extensions.flatMap(({ asPackage, entries }) => (asPackage ? [] : entries)),
+			},
+		});
+
+	const results = await run(facts.extensions());
+	const others = facts.extensions().filter((extension) => extension !== build.extension);
+	const alone = others.length > 0 && results.some(({ passed }) => !passed) ? await run([build.extension]) : [];
+	const blame = `It passes without your other extensions (${others.map(({ name }) => name).join(", ")}).`;
+
+	const judge = ({ id, passed, detail }: StepResult): Finding => {
+		if (passed) return ok(detail);
+		if (!alone.some((step) => step.id === id && step.passed))
+			return fail(detail, "Run `pi-codex doctor` and mend what else it names.");
+		if (id === FIRST_STEP) return fail(detail, `${blame} Switch off the one at fault with \`pi config\`.`);
+		return warn(detail, `${blame} That is expected of one that asks for permission.`);
+	};
+	return Object.fromEntries(results.map((step) => [`self-test-${step.id}`, judge(step)]));
+}

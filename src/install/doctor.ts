@@ -1,0 +1,74 @@
+/** Runs the checks in order, and repairs what it is allowed to. */
+import { explainError } from "../common/errors.ts";
+import type { Place } from "../config/load.ts";
+import { type Facts, type Finding, fail, gatherFacts } from "./checks/check.ts";
+import * as environment from "./checks/environment.ts";
+import * as installation from "./checks/installation.ts";
+
+export interface Check extends Pick<Finding, "status" | "detail"> {
+	id: string;
+	fix: string | null;
+}
+
+/** A check with nothing to say gives undefined. */
+const CHECKS = {
+	pi: installation.checkPi,
+	runtime: installation.checkRuntime,
+	extension: installation.checkExtension,
+	helper: installation.checkHelper,
+	command: installation.checkCommand,
+	copies: installation.checkCopies,
+	clashes: installation.checkClashes,
+	imports: installation.checkImports,
+	shell: environment.checkShell,
+	pty: environment.checkPty,
+	settings: environment.checkSettings,
+	state: environment.checkPrivacy,
+	login: environment.checkLogin,
+	copilot: environment.checkCopilot,
+} satisfies Record<string, (facts: Facts) => Finding | undefined | Promise<Finding | undefined>>;
+
+export type CheckName = keyof typeof CHECKS | "self-test";
+
+export const ALL_CHECKS = [...Object.keys(CHECKS), "self-test"] as CheckName[];
+
+export interface Examination {
+	place: Place;
+	names: readonly CheckName[];
+	fix?: boolean;
+	onStart?(name: CheckName): void;
+	onCheck?(check: Check): void;
+}
+
+export async function examine({ place, names, fix, onStart, onCheck }: Examination): Promise<Check[]> {
+	let facts = gatherFacts(place);
+
+	async function findings(name: CheckName): Promise<Record<string, Finding | undefined>> {
+		if (name === "self-test") return (await import("./checks/self-test.ts")).checkSelfTest(facts);
+		const finding = await CHECKS[name](facts);
+		if (!fix || !finding?.repair) return { [name]: finding };
+		await finding.repair();
+		facts = { ...gatherFacts(place), pi: facts.pi };
+		const after = await CHECKS[name](facts);
+		return { [name]: after && !after.repair ? { ...after, detail: `Repaired: ${after.detail}` } : after };
+	}
+
+	const checks: Check[] = [];
+	for (const name of names) {
+		onStart?.(name);
+		for (const [id, finding] of Object.entries(await findings(name).catch((error) => ({ [name]: failure(error) })))) {
+			if (!finding) continue;
+			const check = { id, status: finding.status, detail: finding.detail, fix: finding.fix ?? null };
+			checks.push(check);
+			onCheck?.(check);
+		}
+	}
+	return checks;
+}
+
+function failure(error: unknown): Finding {
+	const [cause = "", remedy = "Mend that and run the check again."] = explainError(error).split("\n");
+	return fail(cause, remedy);
+}
+
+export const isHealthy = (checks: readonly Check[]) => checks.every(({ status }) => status !== "fail");

@@ -1,0 +1,12 @@
+/** The line of the extension's entry that says which build it loads. */
+import type { BuildInfo } from "../helper/builds.ts";
+
+export function withBuildInfo(entry: string, info: BuildInfo): string {
+	return entry.replace(/^(declare )?const BUILD\b.*$/m, () => `const BUILD: BuildInfo = ${JSON.stringify(info)};`);
+}
+
+/** Undefined for any text that is not our entry. */
+export function buildInfoOf(entry = ""): BuildInfo | undefined {
+	const json = /^const BUILD: BuildInfo = (\{.*\});\r?$/m.exec(entry)?.[1];
+	return json ? JSON.parse(json) : undefined;
+}

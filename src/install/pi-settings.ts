@@ -1,0 +1,83 @@
+/** Pi's own `settings.json` and `trust.json`, as seen from outside Pi. */
+import { existsSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
+import { withFileLock, writeAtomic } from "../common/files.ts";
+import { defaultAgentDir } from "../common/paths.ts";
+import { entryValue, readDocument } from "../config/document.ts";
+import { type Place, readEntries } from "../config/load.ts";
+import { realPath } from "./system.ts";
+
+export const piSettingsPath = (baseDir: string) => join(baseDir, "settings.json");
+
+/** One of Pi's settings. A broken file throws. */
+export function piSetting(baseDir: string, key: string): unknown {
+	return entryValue(readDocument(piSettingsPath(baseDir))?.entries ?? new Map(), key);
+}
+
+export function piList(baseDir: string, key: ListEdit["list"]): unknown[] {
+	const list = piSetting(baseDir, key);
+	return Array.isArray(list) ? list : [];
+}
+
+/** Replaces one item of a list. Without `before` it adds one, and without `after` it removes one. */
+export interface ListEdit {
+	list: "packages" | "extensions";
+	before?: unknown;
+	after?: unknown;
+}
+
+/** Takes the lock that Pi takes. Resolves to false, changing nothing, when the list no longer allows the edit. */
+export function editPiList(agentDir: string, { list, before, after }: ListEdit): Promise<boolean> {
+	const path = piSettingsPath(agentDir);
+	return withFileLock(path, () => {
+		const items = piList(agentDir, list);
+		const at = items.findIndex((item) => isDeepStrictEqual(item, before ?? after));
+		if (at < 0 !== (before === undefined)) return false;
+		const next = items.toSpliced(at < 0 ? items.length : at, 1, ...(after === undefined ? [] : [after]));
+		const text = readDocument(path)?.text ?? "{}";
+		const formattingOptions = { insertSpaces: true, tabSize: 2 };
+		const edits = modify(text, [list], next.length > 0 ? next : undefined, { formattingOptions });
+		writeAtomic(path, applyEdits(text, edits), statSync(path, { throwIfNoEntry: false })?.mode);
+		return true;
+	});
+}
+
+const NEEDS_TRUST = [
+	"settings.json",
+	"mcp.json",
+	"extensions",
+	"skills",
+	"prompts",
+	"themes",
+	"SYSTEM.md",
+	"APPEND_SYSTEM.md",
+];
+
+export function ancestors(dir: string): string[] {
+	return dirname(dir) === dir ? [dir] : [dir, ...ancestors(dirname(dir))];
+}
+
+/** Whether Pi, started in `cwd`, trusts it without asking. It does not ask about a folder with none of its own files. */
+export function isTrusted(agentDir: string, cwd: string): boolean {
+	const folders = ancestors(realPath(cwd));
+	const decisions = [...(readEntries(join(agentDir, "trust.json"), [])?.values() ?? [])].flat();
+	for (const folder of folders) {
+		const decision = decisions.find(({ path }) => path[0] === folder)?.value;
+		if (typeof decision === "boolean") return decision;
+	}
+	const guarded = [
+		...NEEDS_TRUST.map((name) => join(cwd, ".pi", name)),
+		...folders.filter((folder) => folder !== realPath(homedir())).map((folder) => join(folder, ".agents", "skills")),
+	];
+	const settings = () => readEntries(piSettingsPath(agentDir), []) ?? new Map();
+	return !guarded.some(existsSync) || entryValue(settings(), "defaultProjectTrust") === "always";
+}
+
+/** Where Pi, started in the working directory, would read our settings from. */
+export function currentPlace(): Place {
+	const agentDir = defaultAgentDir();
+	return { agentDir, trustedProject: isTrusted(agentDir, process.cwd()) ? process.cwd() : undefined };
+}

@@ -1,0 +1,94 @@
+/** Programs and files of the machine that we install on. */
+import {
+	chmodSync,
+	constants,
+	copyFileSync,
+	existsSync,
+	linkSync,
+	lstatSync,
+	mkdirSync,
+	readdirSync,
+	realpathSync,
+	renameSync,
+	rmdirSync,
+	rmSync,
+} from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, sep } from "node:path";
+import { errorCode, errorMessage } from "../common/errors.ts";
+import { ifPresent } from "../common/files.ts";
+
+/** This machine as a build target, such as `linux-x64-musl`. */
+export function hostTarget(): string {
+	const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+	const musl = process.platform === "linux" && !header.glibcVersionRuntime;
+	return `${process.platform}-${process.arch}${musl ? "-musl" : ""}`;
+}
+
+export const binDir = () => join(homedir(), ".local", "bin");
+
+export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
+
+export const isInside = (path: string, dir: string) => realPath(path).startsWith(realPath(dir) + sep);
+
+/** A path as a person writes it. */
+export const tidy = (path: string) => (path.startsWith(homedir() + sep) ? `~${path.slice(homedir().length)}` : path);
+
+export function isOlder(version: string, than: string): boolean {
+	return version.localeCompare(than, "en", { numeric: true }) < 0;
+}
+
+export function isOffline(): boolean {
+	return /^(1|true|yes)$/i.test(process.env.PI_OFFLINE ?? "");
+}
+
+export interface Outcome {
+	/** What it printed, when it succeeded. */
+	output?: string;
+	/** Why it did not, in one line. */
+	fault?: string;
+}
+
+/** Runs a program to its end. Never throws. */
+export async function attempt(
+	argv: readonly string[],
+	{ timeout = 60_000, cwd, env }: { timeout?: number; cwd?: string; env?: Record<string, string> } = {},
+): Promise<Outcome> {
+	try {
+		const child = Bun.spawn([...argv], { cwd, env: { ...process.env, ...env }, timeout, stderr: "pipe" });
+		const [stdout, stderr, code] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
+		if (code === 0) return { output: (stdout || stderr).trim() };
+		const lines = stderr.trim().split("\n");
+		const cause = lines.find((line) => /^\w*error\b/i.test(line)) ?? lines.at(-1);
+		return { fault: cause?.trim() || (child.signalCode ? `ended by ${child.signalCode}` : `exit code ${code}`) };
+	} catch (error) {
+		const noLoader = errorCode(error) === "ENOENT" && existsSync(argv[0] ?? "");
+		return { fault: noLoader ? "its loader is missing, so it was built for another system" : errorMessage(error) };
+	}
+}
+
+/** Puts a program at `to` in one step. A `shared` one is a hard link where the disk allows, and takes no space. */
+export function placeProgram(from: string, to: string, { shared = false } = {}): void {
+	mkdirSync(dirname(to), { recursive: true });
+	const draft = `${to}.${process.pid}.tmp`;
+	try {
+		if (!shared || !tryLink(from, draft)) copyFileSync(from, draft, constants.COPYFILE_FICLONE);
+		chmodSync(draft, 0o755);
+		renameSync(draft, to);
+	} finally {
+		rmSync(draft, { force: true });
+	}
+}
+
+function tryLink(from: string, to: string): boolean {
+	try {
+		linkSync(from, to);
+		return true;
+	} catch {
+		return false;
+	}
+}
+
+export function removeIfEmpty(dir: string): void {
+	if (ifPresent(() => readdirSync(dir))?.length === 0 && !lstatSync(dir).isSymbolicLink()) rmdirSync(dir);
+}

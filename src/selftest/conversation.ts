@@ -1,0 +1,103 @@
+/** One run of a real Pi in a scratch folder, in which we play the model. */
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { CODEX_PROVIDER } from "../common/codex-login.ts";
+import { globalSettingsPath } from "../config/load.ts";
+import { loopbackAuth } from "./account.ts";
+import { Backend, type ModelRequest } from "./backend.ts";
+import { toolOutputs } from "./inspect.ts";
+import { call, type Item } from "./replies.ts";
+
+export interface Stage {
+	/** The program that starts Pi. */
+	pi: string;
+	/** Pi's `settings.json`, which names the extensions to load. */
+	piSettings: object;
+	settings: object;
+}
+
+export interface Conversation {
+	/** Pi's working directory. */
+	cwd: string;
+	firstRequest(): Promise<ModelRequest>;
+	/** Calls a tool as the model would, and resolves to the output that the model would get. */
+	use(name: string, input: unknown): Promise<Item>;
+}
+
+const MODEL = `${CODEX_PROVIDER}/gpt-6-sol`;
+const TIME_LIMIT = 90_000;
+
+export async function converse<T>(stage: Stage, talk: (conversation: Conversation) => Promise<T>): Promise<T> {
+	const backend = await Backend.start();
+	const root = mkdtempSync(join(tmpdir(), "pi-codex-selftest-"));
+	const removeScratch = () => rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+	const cwd = join(root, "project");
+	mkdirSync(cwd);
+
+	let request = Promise.withResolvers<ModelRequest>();
+	let reply = Promise.withResolvers<Item>();
+	const first = request.promise;
+	backend.fallback = (received) => {
+		reply = Promise.withResolvers();
+		request.resolve(received);
+		return reply.promise;
+	};
+
+	const pi = Bun.spawn([stage.pi, "--model", MODEL, "-p", "self-test"], {
+		cwd,
+		env: scratchEnvironment(prepareAgentDir(join(root, "agent"), stage, backend.origin)),
+		stdio: ["ignore", "ignore", "pipe"],
+		timeout: TIME_LIMIT,
+		killSignal: "SIGKILL",
+	});
+	const interrupted = () => {
+		pi.kill("SIGKILL");
+		removeScratch();
+	};
+	process.once("exit", interrupted);
+	const stderr = pi.stderr.text();
+	const ended = pi.exited.then(async (): Promise<never> => {
+		if (pi.signalCode === "SIGKILL") throw new Error(`Pi did not finish within ${TIME_LIMIT / 1000} seconds.`);
+		throw new Error(`Pi stopped: ${backend.refused[0] ?? ((await stderr).trim() || `exit code ${pi.exitCode}`)}`);
+	});
+	ended.catch(() => {});
+	const firstRequest = () => Promise.race([first, ended]);
+
+	try {
+		return await talk({
+			cwd,
+			firstRequest,
+			async use(name, input) {
+				await firstRequest();
+				const item = call(name, input);
+				request = Promise.withResolvers();
+				reply.resolve(item);
+				const outputs = toolOutputs(await Promise.race([request.promise, ended]));
+				return outputs.find((output) => output.call_id === item.call_id) ?? {};
+			},
+		});
+	} finally {
+		pi.kill();
+		await pi.exited;
+		backend.close();
+		process.off("exit", interrupted);
+		removeScratch();
+	}
+}
+
+function prepareAgentDir(agentDir: string, { piSettings, settings }: Stage, origin: string): string {
+	mkdirSync(agentDir);
+	const write = (path: string, data: object) => writeFileSync(path, JSON.stringify(data));
+	write(join(agentDir, "auth.json"), { [CODEX_PROVIDER]: loopbackAuth() });
+	write(join(agentDir, "models.json"), { providers: { [CODEX_PROVIDER]: { baseUrl: `${origin}/backend-api` } } });
+	write(join(agentDir, "settings.json"), { ...piSettings, retry: { enabled: false } });
+	write(globalSettingsPath(agentDir), settings);
+	return agentDir;
+}
+
+/** The user's environment, which version managers need, without what would lead Pi out of the scratch folder. */
+function scratchEnvironment(agentDir: string): Record<string, string | undefined> {
+	const kept = Object.entries(process.env).filter(([name]) => !/^PI_CODING_AGENT_|^PI_CODEX_|_proxy$/i.test(name));
+	return { ...Object.fromEntries(kept), PI_CODING_AGENT_DIR: agentDir, PI_OFFLINE: "1", PI_TELEMETRY: "0" };
+}

@@ -1,0 +1,109 @@
+/** The self-test: does a model get our tools from this Pi, and do they work? It needs no account and no network. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { errorMessage } from "../common/errors.ts";
+import { readText } from "../common/files.ts";
+import { type Conversation, converse, type Stage } from "./conversation.ts";
+import { declaredTools, textOf, toolNames } from "./inspect.ts";
+import type { Item } from "./replies.ts";
+
+export interface StepResult {
+	id: string;
+	passed: boolean;
+	detail: string;
+}
+
+/** Resolves to what it showed, or throws what went wrong. */
+type Step = (pi: Conversation) => Promise<string>;
+
+const TOOLS = ["exec_command", "write_stdin", "apply_patch", "view_image"];
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+function ensure(holds: unknown, output: Item): asserts holds {
+	if (!holds) throw new Error(`The model got: ${textOf(output) || "nothing"}`);
+}
+
+/** A command whose output cannot be mistaken for an echo of the command itself. */
+function secretCommand(cwd: string): { cmd: string; secret: string } {
+	const secret = crypto.randomUUID();
+	writeFileSync(join(cwd, "secret.txt"), secret);
+	return { cmd: "cat secret.txt", secret };
+}
+
+async function declares({ firstRequest }: Conversation, wanted: string[]): Promise<void> {
+	const names = toolNames(await firstRequest());
+	if (names.length === 0) throw new Error("Pi sent the model no tools at all.");
+	const missing = wanted.filter((name) => !names.includes(name));
+	if (missing.length > 0) throw new Error(`Pi did not declare ${missing.join(", ")}.`);
+}
+
+const STRUCTURED: Record<string, Step> = {
+	async tools(pi) {
+		await declares(pi, TOOLS);
+		return `Declared ${TOOLS.join(", ")}`;
+	},
+	async command({ cwd, use }) {
+		const { cmd, secret } = secretCommand(cwd);
+		const output = await use("exec_command", { cmd });
+		ensure(textOf(output).includes(secret), output);
+		return "Ran a command";
+	},
+	async pty({ use }) {
+		const cmd = `sh -c 'test -t 0 && read word && echo "got $word"'`;
+		const started = await use("exec_command", { cmd, tty: true, yield_time_ms: 250 });
+		const id = /session ID (\d+)/.exec(textOf(started))?.[1];
+		ensure(id, started);
+		const output = await use("write_stdin", { session_id: Number(id), chars: "it\n", yield_time_ms: 20_000 });
+		ensure(textOf(output).includes("got it"), output);
+		return "Typed into a PTY session";
+	},
+	async patch({ cwd, firstRequest, use }) {
+		writeFileSync(join(cwd, "note.txt"), "before\n");
+		const input = "*** Begin Patch\n*** Update File: note.txt\n@@\n-before\n+after\n*** End Patch";
+		const tool = declaredTools(await firstRequest()).find(({ name }) => name === "apply_patch");
+		const output = await use("apply_patch", tool?.type === "custom" ? input : { input });
+		ensure(readText(join(cwd, "note.txt")) === "after\n", output);
+		return "Applied a patch";
+	},
+	async image({ cwd, use }) {
+		writeFileSync(join(cwd, "pixel.png"), PIXEL, "base64");
+		const output = await use("view_image", { path: "pixel.png" });
+		ensure(Array.isArray(output.output) && output.output.some((part) => part.type === "input_image"), output);
+		return "Viewed an image";
+	},
+};
+
+const CODE_MODE: Record<string, Step> = {
+	async cell(pi) {
+		await declares(pi, ["exec"]);
+		const { cmd, secret } = secretCommand(pi.cwd);
+		const output = await pi.use("exec", `text((await tools.exec_command(${JSON.stringify({ cmd })})).output)`);
+		ensure(textOf(output).includes(secret), output);
+		return "Ran a Code Mode cell that calls a tool";
+	},
+};
+
+/** The step without which the others say nothing more. */
+export const FIRST_STEP = "tools";
+
+async function play(stage: Stage, steps: Record<string, Step>): Promise<StepResult[]> {
+	return converse(stage, async (pi) => {
+		const results: StepResult[] = [];
+		for (const [id, step] of Object.entries(steps)) {
+			const failed = (error: unknown) => ({
+				passed: false,
+				detail: errorMessage(error).replace(/\s+/g, " ").slice(0, 400),
+			});
+			const result = await step(pi).then((detail) => ({ passed: true, detail }), failed);
+			results.push({ id, ...result });
+			if (id === FIRST_STEP && !result.passed) break;
+		}
+		return results;
+	});
+}
+
+export async function selfTest(stage: Stage): Promise<StepResult[]> {
+	const inCodeMode = { ...stage, settings: { ...stage.settings, executionMode: "code" } };
+	const [structured, cells] = await Promise.all([play(stage, STRUCTURED), play(inCodeMode, CODE_MODE)]);
+	return structured[0]?.passed ? [...structured, ...cells] : structured;
+}
