@@ -23,7 +23,13 @@ export function addConfigCommand(program: Command): void {
 
 	add("edit", "Open the editor; in a pipe, the same as show", ["pi-codex config edit", "The same as pi-codex config"])
 		.argument("[tab]", "general, context, tools, openai, display or voice")
-		.action(async (tab, _own, command) => (await writing()).edit(tab, config.commands.map((each) => each.name()), options(command)));
+		.action(async (tab, _own, command) =>
+			(await writing()).edit(
+				tab,
+				config.commands.map((each) => each.name()),
+				options(command),
+			),
+		);
 	add(
 		"show",
 		"Print the settings in force, in the shape of the file",

@@ -15,7 +15,11 @@ import {
 import { SCHEMA, SETTING_KEYS, type SettingKey } from "./schema.ts";
 
 /** The candidate with the spelling nearest to `typed`, unless even that is far off. */
-export function nearest<T extends string>(typed: string, candidates: readonly T[], spellings = (candidate: T): string[] => [candidate]): T | undefined {
+export function nearest<T extends string>(
+	typed: string,
+	candidates: readonly T[],
+	spellings = (candidate: T): string[] => [candidate],
+): T | undefined {
 	const word = typed.trim().toLowerCase().slice(0, 200);
 	const gap = (spelling: string) => {
 		const edits = distance(word, spelling) / Math.max(word.length, spelling.length);
