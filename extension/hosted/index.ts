@@ -1,4 +1,148 @@
+/** Web search and image generation: run by the provider (hosted) or by us through its endpoints (standalone). */
+import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { errorMessage } from "../../src/common/errors.ts";
+import { hostedActivity } from "../../src/hosted/activity.ts";
+import {
+	declareHosted,
+	editDeclaration,
+	type HostedName,
+	IMAGE_TOOL,
+	rejectsTool,
+	SEARCH_TOOL,
+} from "../../src/hosted/declare.ts";
+import { saveImage } from "../../src/hosted/save.ts";
+import type { Profile } from "../../src/profiles/profile.ts";
+import type { Item } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";
+import { keepActive, registerDiscovery } from "./discovery.ts";
+import { IMAGE_ENTRY, registerCards, SEARCH_ENTRY, toolRenderers } from "./render.ts";
+import { describeTool, type ImageParameters } from "./tools.ts";
 
-export function registerHostedTools(_host: Host, _transport: Transport): void {}
+const NAMES = [SEARCH_TOOL, IMAGE_TOOL] as const;
+
+const contentTypesOf = ({ tools }: Profile) => (tools.webSearch ? tools.webSearch.contentTypes : []);
+const implementationOf = ({ tools }: Profile, name: HostedName) =>
+	name === SEARCH_TOOL ? tools.webSearch && tools.webSearch.implementation : tools.imageGeneration;
+
+export function registerHostedTools(host: Host, transport: Transport): void {
+	const { pi } = host;
+	const offerDiscovery = registerDiscovery(host, transport);
+	/** The tools that are ours, each with the form that it was last registered in. */
+	const registered = new Map<HostedName, { mode: string; form: string }>();
+	/** Tools that an endpoint has refused. They stay off there for this session, and nothing else takes their place. */
+	const rejected = new Set<string>();
+	const keyOf = (name: HostedName, model: ExtensionContext["model"]) => `${name} ${model?.provider} ${model?.baseUrl}`;
+	const isHosted = (profile: Profile, name: HostedName) =>
+		registered.has(name) && implementationOf(profile, name) === "hosted";
+
+	function modeOf(name: HostedName, { model }: ExtensionContext) {
+		const profile = host.profile();
+		const { webSearchMode, imageGenerationMode, directImageApiFallback } = host.settings().tools;
+		const how = implementationOf(profile, name);
+		const fallsBack = name === IMAGE_TOOL && directImageApiFallback && profile.adapter === "full";
+		const reachable = how === "hosted" ? model && transport.carries(model) : how || fallsBack;
+		if (!reachable || rejected.has(keyOf(name, model))) return "off";
+		return name === SEARCH_TOOL ? webSearchMode : imageGenerationMode;
+	}
+
+	function reject(name: HostedName, ctx: ExtensionContext, reason: string): void {
+		rejected.add(keyOf(name, ctx.model));
+		host.tell(`${ctx.model?.provider} refused ${name}, so it is off for this session: ${reason}`, "warning");
+		sync(ctx);
+	}
+
+	const execute =
+		(name: HostedName): ToolDefinition["execute"] =>
+		async (_id, params, signal, _onUpdate, ctx) => {
+			// Only a cell gets here with a hosted tool, and only the provider can run that.
+			if (isHosted(host.profile(), name)) {
+				keepActive(host, name, true);
+				return {
+					content: [{ type: "text", text: `${name} is now a built-in tool. Use it directly, not from a script.` }],
+					details: {},
+				};
+			}
+			const { runImage, runSearch, Rejection } = await import("./run.ts");
+			const call = { host, ctx, signal };
+			return (
+				name === SEARCH_TOOL ? runSearch(params as object, call) : runImage(params as ImageParameters, call)
+			).catch((error) => {
+				if (error instanceof Rejection) reject(name, ctx, error.message);
+				throw error;
+			});
+		};
+
+	/** Registers late and only under a free name, because other extensions have a `web_search` too. */
+	function syncTool(name: HostedName, ctx: ExtensionContext): void {
+		const mode = modeOf(name, ctx);
+		const hosted = implementationOf(host.profile(), name) === "hosted";
+		const contentTypes = contentTypesOf(host.profile());
+		const form = [mode, hosted, contentTypes].join();
+		const before = registered.get(name);
+		if (!before && (mode === "off" || pi.getAllTools().some((tool) => tool.name === name))) return;
+		if (before?.form !== form) {
+			registered.set(name, { mode, form });
+			pi.registerTool({
+				name,
+				label: name,
+				...describeTool(name, hosted, contentTypes),
+				...toolRenderers(name, host.settings),
+				exposure: ({ off: "hidden", deferred: "deferred", declared: "direct" } as const)[mode],
+				defaultActive: false,
+				execute: execute(name),
+			});
+		}
+		if (mode !== "deferred" || before?.mode === "declared") keepActive(host, name, mode === "declared");
+	}
+
+	function sync(ctx: ExtensionContext): void {
+		for (const name of NAMES) syncTool(name, ctx);
+		const deferred = NAMES.filter((name) => registered.get(name)?.mode === "deferred");
+		offerDiscovery(ctx, host.profile().mode === "normal" ? deferred : []);
+	}
+
+	function keepImage({ result, revised_prompt: prompt }: Item, cwd: string): void {
+		try {
+			const path = saveImage(String(result), cwd, host.settings().tools.imageOutputDir);
+			pi.appendEntry(IMAGE_ENTRY, { path, prompt: String(prompt ?? "") });
+		} catch (error) {
+			host.tell(`The generated image could not be saved: ${errorMessage(error)}`, "warning");
+		}
+	}
+
+	transport.use({
+		onRequest({ body, kind, model, profile }) {
+			for (const name of NAMES) {
+				if (kind === "other" || !isHosted(profile, name) || !editDeclaration(body, name, () => [])) continue;
+				if (!rejected.has(keyOf(name, model)) && pi.getActiveTools().includes(name))
+					declareHosted(body, name, contentTypesOf(profile));
+			}
+		},
+		onResponse({ output }, { kind }) {
+			const ctx = host.context();
+			if (kind !== "turn" || !ctx) return;
+			const activity = hostedActivity(output);
+			if (activity) pi.appendEntry(SEARCH_ENTRY, activity);
+			for (const item of output) if (item.type === "image_generation_call" && item.result) keepImage(item, ctx.cwd);
+		},
+		onFailure({ status, message }, { body }) {
+			const ctx = host.context();
+			const refused = NAMES.find(
+				(name) => body.tools?.some(({ type }) => type === name) && rejectsTool(name, status, message),
+			);
+			if (refused && ctx) reject(refused, ctx, message);
+			return Boolean(refused && ctx);
+		},
+	});
+
+	host.addGuidance((profile) =>
+		isHosted(profile, IMAGE_TOOL)
+			? [`Your latest generated image is ${host.settings().tools.imageOutputDir}/latest.png`]
+			: [],
+	);
+	registerCards(host);
+	host.onChange(sync);
+	// Pi restores the tools that the destination had, which may belong to another model.
+	pi.on("session_tree", (_event, ctx) => sync(ctx));
+}

@@ -9,7 +9,7 @@ import type { FileDiff } from "./diff.ts";
 export const PATCH_TOOL = "apply_patch";
 
 export const PATCH_USAGE =
-	'apply_patch(patch: string): {summary, files} // "*** Begin Patch\\n*** Update File: path\\n@@ anchor\\n context\\n-old\\n+new\\n*** Add File: path\\n+line\\n*** Delete File: path\\n*** End Patch"';
+	'apply_patch(patch: string): {summary, files} // "*** Begin Patch\\n*** Update File: path\\n[*** Move to: path\\n]@@ anchor\\n context\\n-old\\n+new\\n*** Add File: path\\n+line\\n*** Delete File: path\\n*** End Patch"';
 
 const GRAMMAR = `start: "*** Begin Patch\\n" file+ "*** End Patch" "\\n"?
 file: "*** Add File: " T ("+" L)* | "*** Delete File: " T | "*** Update File: " T ("*** Move to: " T)? hunk*

@@ -1,0 +1,52 @@
+/** In structured mode, Pi's `tool_search` is the only way to a deferred tool, and Pi leaves it off. */
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isRecord } from "../../src/common/values.ts";
+import { editDeclaration, TOOL_SEARCH } from "../../src/hosted/declare.ts";
+import type { Host } from "../host/host.ts";
+import type { Transport } from "../transport/index.ts";
+
+/** Pi restores the tool when a session resumes, so the session must say whether it was us who turned it on. */
+const ENTRY = "pi-codex-tool-search";
+
+export function keepActive({ pi }: Host, name: string, wanted: boolean): void {
+	const active = pi.getActiveTools();
+	if (active.includes(name) !== wanted)
+		pi.setActiveTools(wanted ? [...active, name] : active.filter((tool) => tool !== name));
+}
+
+/** Pi's declaration is three times as long, and does not say what there is to find. */
+const SHORT_DECLARATION = {
+	description: "Load web search, image generation or MCP tools.",
+	parameters: { type: "object", required: ["query"], properties: { query: { type: "string" } } },
+};
+
+/** Returns a function to call with the names of our deferred tools whenever they may have changed. */
+export function registerDiscovery(host: Host, transport: Transport): (ctx: ExtensionContext, names: string[]) => void {
+	const { pi } = host;
+	let findable: string[] = [];
+	/** We have turned the tool on at some point of this branch, whose history must go on reading the same. */
+	let shortened = false;
+
+	transport.use({
+		onRequest({ body, kind }) {
+			if (shortened && kind !== "other")
+				editDeclaration(body, TOOL_SEARCH, (tool) => [{ ...tool, ...SHORT_DECLARATION }]);
+		},
+	});
+	host.addGuidance((profile) =>
+		findable.length > 0 && !(shortened && profile.wire) ? [`${TOOL_SEARCH} can load ${findable.join(" and ")}.`] : [],
+	);
+
+	return (ctx, names) => {
+		const entry = ctx.sessionManager.getBranch().findLast((at) => at.type === "custom" && at.customType === ENTRY);
+		const wasOurs = entry?.type === "custom" && isRecord(entry.data) && entry.data.added === true;
+		const tools = pi.getAllTools();
+		findable = tools.some(({ name }) => name === TOOL_SEARCH) ? names : [];
+		const isOurs = findable.length > 0 && (wasOurs || !pi.getActiveTools().includes(TOOL_SEARCH));
+		shortened = isOurs || entry !== undefined;
+		if (isOurs !== wasOurs) pi.appendEntry(ENTRY, { protocol: 1, added: isOurs });
+		// An MCP server that connected meanwhile may count on it.
+		const shared = host.profile().mode === "normal" && tools.some(({ exposure }) => exposure === "deferred");
+		if (isOurs || (wasOurs && !shared)) keepActive(host, TOOL_SEARCH, isOurs);
+	};
+}

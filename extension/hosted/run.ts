@@ -1,0 +1,91 @@
+/** Runs the standalone forms of web search and image generation. */
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { standaloneActivity } from "../../src/hosted/activity.ts";
+import { type Endpoint, generate, search } from "../../src/hosted/endpoint.ts";
+import { saveImage } from "../../src/hosted/save.ts";
+import { HIGH_DETAIL, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
+import { dataUrl, loadImage } from "../../src/image/load.ts";
+import { CODEX_API } from "../../src/profiles/resolve.ts";
+import type { Host } from "../host/host.ts";
+import { codexLogin } from "../host/login.ts";
+import type { ImageParameters } from "./tools.ts";
+
+export { Rejection } from "../../src/hosted/endpoint.ts";
+
+export interface Call {
+	host: Host;
+	ctx: ExtensionContext;
+	signal: AbortSignal | undefined;
+}
+
+async function endpointOf(model: Model<Api> | undefined, { host, ctx, signal }: Call): Promise<Endpoint> {
+	const wire = host.profileFor(model).wire;
+	if (wire ? wire.endpoint === "codex" : model?.api === CODEX_API) {
+		const { baseUrl, headers } = await codexLogin(ctx, model);
+		return { baseUrl: `${baseUrl}/codex`, headers, signal };
+	}
+	const auth = model && (await ctx.modelRegistry.getApiKeyAndHeaders(model));
+	if (!auth?.ok || !model || !(auth.apiKey || auth.headers)) {
+		throw new Error(`Pi has no API key for ${model?.provider ?? "openai"}. The user can add one with /login.`);
+	}
+	const given = Object.entries({
+		authorization: auth.apiKey && `Bearer ${auth.apiKey}`,
+		...model.headers,
+		...auth.headers,
+	});
+	const headers = Object.fromEntries(given.flatMap(([name, value]) => (value ? [[name.toLowerCase(), value]] : [])));
+	return { baseUrl: auth.baseUrl ?? model.baseUrl, headers, signal };
+}
+
+function lastQuestion({ sessionManager }: ExtensionContext): string {
+	for (const entry of sessionManager.getBranch().toReversed()) {
+		if (entry.type !== "message" || entry.message.role !== "user") continue;
+		const { content } = entry.message;
+		const text =
+			typeof content === "string" ? content : content.map((part) => (part.type === "text" ? part.text : "")).join("");
+		return text.slice(0, 4_000).toWellFormed();
+	}
+	return "";
+}
+
+export async function runSearch(commands: object, call: Call): Promise<AgentToolResult<unknown>> {
+	if (!Object.values(commands).some((list) => Array.isArray(list) && list.length > 0)) {
+		throw new Error('web_search needs a command, such as {"search_query":[{"q":"..."}]}');
+	}
+	const { ctx } = call;
+	const request = {
+		id: ctx.sessionManager.getSessionId(),
+		model: ctx.model?.id ?? "",
+		question: lastQuestion(ctx),
+		commands,
+	};
+	const output = await search(await endpointOf(ctx.model, call), request);
+	return { content: [{ type: "text", text: output }], details: standaloneActivity(commands, output) };
+}
+
+export async function runImage(params: ImageParameters, call: Call): Promise<AgentToolResult<unknown>> {
+	const { host, ctx, signal } = call;
+	const { imageModel, imageOutputDir, viewImageWorkspaceOnly } = host.settings().tools;
+	const source = { cwd: ctx.cwd, workspaceOnly: viewImageWorkspaceOnly, helperCommand: host.helperCommand, signal };
+	const sources: string[] = [];
+	for (const path of params.referenced_image_paths ?? [])
+		sources.push(dataUrl(await loadImage(path, ORIGINAL_DETAIL, source)));
+
+	const route = host.profile().tools.imageGeneration
+		? ctx.model
+		: ctx.modelRegistry.getAll().find(({ provider }) => provider === "openai");
+	const request = { prompt: params.prompt, model: imageModel, background: params.background ?? "auto", sources };
+	const path = saveImage(await generate(await endpointOf(route, call), request), ctx.cwd, imageOutputDir);
+
+	const { data, mimeType } = await loadImage(path, HIGH_DETAIL, { ...source, workspaceOnly: false });
+	const text = `The image is saved as ${path}`;
+	return {
+		content: [
+			{ type: "text", text },
+			{ type: "image", data, mimeType },
+		],
+		details: { path },
+		structuredContent: { path, image_url: dataUrl({ data, mimeType }), output_hint: text },
+	};
+}
