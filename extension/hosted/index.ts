@@ -23,7 +23,7 @@ const NAMES = [SEARCH_TOOL, IMAGE_TOOL] as const;
 
 const contentTypesOf = ({ tools }: Profile) => (tools.webSearch ? tools.webSearch.contentTypes : []);
 const implementationOf = ({ tools }: Profile, name: HostedName) =>
-	name === SEARCH_TOOL ? tools.webSearch && tools.webSearch.implementation : tools.imageGeneration;
+	name === SEARCH_TOOL ? tools.webSearch !== false && tools.webSearch.implementation : tools.imageGeneration;
 
 export function registerHostedTools(host: Host, transport: Transport): void {
 	const { pi } = host;
