@@ -99,7 +99,7 @@ export function resolveProfile(model: ModelFacts | undefined, settings: Settings
 				? { serviceTier: spec.fast.serviceTier ?? "priority", costMultiplier: spec.fast.costMultiplier ?? 1 }
 				: undefined,
 		compaction,
-		prefersNativeCompaction: compaction !== "pi" && route.userChoseCompaction,
+		prefersNativeCompaction: compaction !== "pi" && route.userChoseCompaction && table.methodUnset,
 	};
 }
 

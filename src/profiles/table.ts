@@ -14,13 +14,15 @@ export interface ProfileTable {
 	/** The deprecated keys of `config.json`, laid over every entry. */
 	overrides: ProfileSpec;
 	endpoints: EndpointRule[];
+	/** No settings file sets `compaction.method`, so a profile may. */
+	methodUnset: boolean;
 }
 
 export const profilesPath = (agentDir: string) => join(agentDir, "pi-codex-profiles.json");
 
 /** Whatever is wrong is added to `loaded.problems`. */
-export function loadProfileTable(agentDir: string, { minimalTools, problems }: LoadedSettings): ProfileTable {
-	const table: ProfileTable = { users: new Map(), overrides: {}, endpoints: [] };
+export function loadProfileTable(agentDir: string, { minimalTools, problems, origins }: LoadedSettings): ProfileTable {
+	const table: ProfileTable = { users: new Map(), overrides: {}, endpoints: [], methodUnset: origins["compaction.method"] === "default" };
 	const addFile = (path: string, entries: Entries = readEntries(path, problems) ?? new Map()) => {
 		const list = <S extends v.GenericSchema>(key: string, schema: S) =>
 			[entryValue(entries, key) ?? []]
