@@ -21,7 +21,7 @@ export function activate(pi: ExtensionAPI, buildDir: string): void {
 	const host = createHost(pi, buildDir);
 	const transport = registerTransport(host);
 	const shells = registerShell(host, registerPatch(host));
-	registerViewImage(host, transport);
+	registerViewImage(host);
 	registerHostedTools(host, transport);
 	registerCodeMode(host, shells);
 	registerContext(host, transport, shells);

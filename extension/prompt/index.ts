@@ -2,6 +2,7 @@
 import { formatSkillsForPrompt, type NormalizedBuildSystemPromptOptions } from "@earendil-works/pi-coding-agent";
 import { bullets, PREAMBLE, WORKING_RULES } from "../../src/prompt/text.ts";
 import type { HostInternals } from "../host/create.ts";
+import type { Host } from "../host/host.ts";
 
 export function registerPrompt(host: HostInternals): void {
 	host.pi.on("before_agent_start", ({ systemPromptOptions: options }, ctx) => {
@@ -13,10 +14,18 @@ export function registerPrompt(host: HostInternals): void {
 			if (host.settings().prompt.heavySystemPromptOverwrite && !options.customPrompt) {
 				dropScaffold(options);
 				lines.push(...WORKING_RULES);
-			}
+			} else listTools(host, options);
 		}
 		options.sections.codex = bullets(lines);
 	});
+}
+
+/** Without snippets, Pi's list would tell the model that it has no tools. A description's first sentence serves. */
+function listTools(host: Host, { toolSnippets }: NormalizedBuildSystemPromptOptions): void {
+	const ours = host.offeredTools().map((offer) => offer.name);
+	for (const { name, description } of host.pi.getAllTools()) {
+		if (ours.includes(name)) toolSnippets[name] ??= description.replace(/[.:;]\s[\s\S]*/, "");
+	}
 }
 
 /** Pi lists skills only beside its own `read` or `bash`. */

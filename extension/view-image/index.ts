@@ -4,7 +4,6 @@ import { isRecord } from "../../src/common/values.ts";
 import { markOriginalDetail, VIEW_TOOL } from "../../src/image/detail.ts";
 import type { FittedImage } from "../../src/image/fit.ts";
 import type { Host, ToolOffer } from "../host/host.ts";
-import type { Transport } from "../transport/index.ts";
 import { viewRenderers } from "./render.ts";
 import type { ViewDetails } from "./view.ts";
 
@@ -22,7 +21,7 @@ function prepareArguments(args: unknown) {
 	return { path: (given.path ?? given.file_path ?? given.image_path) as string, ...(detail && { detail }) };
 }
 
-export function registerViewImage(host: Host, _transport: Transport): void {
+export function registerViewImage(host: Host): void {
 	const { pi } = host;
 	const offer: ToolOffer = { name: VIEW_TOOL, when: (profile) => profile.tools.viewImage !== false };
 	/** By call id, from the call's end until its message is stored. */

@@ -1,5 +1,5 @@
 /** Typed calls in both directions over a process's IPC channel. Arguments and results travel as JSON. */
-import { errorMessage } from "../common/errors.ts";
+import { errorMessage, UserError } from "../common/errors.ts";
 
 /** A side's interface: every member is a function. */
 export type Methods<T> = { [K in keyof T]: (...args: never[]) => unknown };
@@ -9,7 +9,7 @@ type Result<F> = F extends (...args: never[]) => infer R ? Awaited<R> : never;
 
 export type Message =
 	| { id?: number; method: string; args: unknown[] }
-	| { id: number; method?: undefined; value?: unknown; error?: string };
+	| { id: number; method?: undefined; value?: unknown; error?: string; remedy?: string };
 
 export interface Peer<Remote> {
 	/** Calls the other side and resolves to its answer. Rejects if that throws or the process ends first. */
@@ -34,7 +34,8 @@ export function createChannel<Remote>(send: (message: Message) => void, handlers
 			const value = await Reflect.apply(Reflect.get(handlers, method), handlers, args);
 			if (id !== undefined && !closed) send({ id, value });
 		} catch (error) {
-			if (id !== undefined && !closed) send({ id, error: errorMessage(error) });
+			if (id !== undefined && !closed)
+				send({ id, error: errorMessage(error), remedy: (error as Partial<UserError> | undefined)?.remedy });
 		}
 	}
 
@@ -54,7 +55,7 @@ export function createChannel<Remote>(send: (message: Message) => void, handlers
 			const reply = pending.get(message.id);
 			pending.delete(message.id);
 			if (message.error === undefined) reply?.resolve(message.value);
-			else reply?.reject(new Error(message.error));
+			else reply?.reject(new UserError(message.error, message.remedy));
 		},
 		close(reason) {
 			closed ??= reason;

@@ -22,7 +22,12 @@ export const profilesPath = (agentDir: string) => join(agentDir, "pi-codex-profi
 
 /** Whatever is wrong is added to `loaded.problems`. */
 export function loadProfileTable(agentDir: string, { minimalTools, problems, origins }: LoadedSettings): ProfileTable {
-	const table: ProfileTable = { users: new Map(), overrides: {}, endpoints: [], methodUnset: origins["compaction.method"] === "default" };
+	const table: ProfileTable = {
+		users: new Map(),
+		overrides: {},
+		endpoints: [],
+		methodUnset: origins["compaction.method"] === "default",
+	};
 	const addFile = (path: string, entries: Entries = readEntries(path, problems) ?? new Map()) => {
 		const list = <S extends v.GenericSchema>(key: string, schema: S) =>
 			[entryValue(entries, key) ?? []]

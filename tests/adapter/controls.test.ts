@@ -2,7 +2,8 @@ import { describe, expect, test } from "bun:test";
 import { call, messages, sandbox, textOf, toolNames, toolOutputs, until } from "../support/index.ts";
 
 /** The effort in force at the end of a request. */
-const effort = ({ body, input }) => (input.findLast((item) => item.type === "configuration_update") ?? body).reasoning.effort;
+const effort = ({ body, input }) =>
+	(input.findLast((item) => item.type === "configuration_update") ?? body).reasoning.effort;
 
 describe("change_reasoning", () => {
 	const settings = { tools: { autoReasoning: true } };
@@ -10,7 +11,11 @@ describe("change_reasoning", () => {
 	test("raises the effort without breaking the delta, keeps the floor, and restores it", async () => {
 		await using box = await sandbox({ settings });
 		const pi = await box.rpc(["--thinking", "medium"]);
-		box.backend.reply(call("change_reasoning", { level: "high" }), call("change_reasoning", { level: "low" }), call("change_reasoning", { level: "high" }));
+		box.backend.reply(
+			call("change_reasoning", { level: "high" }),
+			call("change_reasoning", { level: "low" }),
+			call("change_reasoning", { level: "high" }),
+		);
 		await pi.prompt("think");
 		expect(toolOutputs(box.last).map((item) => JSON.parse(textOf(item)).level)).toEqual(["high", "medium", "high"]);
 		expect((await pi.send("get_state")).thinkingLevel).toBe("medium");
@@ -50,7 +55,8 @@ describe("change_reasoning", () => {
 
 test("the time is told once in each context, and again after the interval", async () => {
 	await using box = await sandbox({ settings: { prompt: { currentTimeReminderMinutes: 30 } } });
-	const reminders = () => messages(box.last, "developer").filter((text) => /^<current_time>[\d-]+ [\d:]+ UTC/.test(text));
+	const reminders = () =>
+		messages(box.last, "developer").filter((text) => /^<current_time>[\d-]+ [\d:]+ UTC/.test(text));
 	const first = await box.rpc();
 	await first.tool("exec_command", { cmd: "true" });
 	await first.prompt("more");

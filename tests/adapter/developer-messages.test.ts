@@ -13,7 +13,10 @@ test("messages go out as developer, as user on other models, and as developer ag
 	expect(messages(box.last, "developer").slice(1)).toEqual(["Tide is out.", "Check the plan."]);
 	expect(JSON.stringify(box.last.input)).not.toContain("unseen");
 	const stored = (await pi.send("get_messages")).messages.find((message) => message.customType === "mine");
-	expect(stored.details).toEqual({ secret: "unseen", "@howaboua/pi-codex-conversion/developer-message": { protocol: 1, id: expect.any(String) } });
+	expect(stored.details).toEqual({
+		secret: "unseen",
+		"@howaboua/pi-codex-conversion/developer-message": { protocol: 1, id: expect.any(String) },
+	});
 
 	await pi.send("set_model", { provider: "other", modelId: "plain" });
 	expect(await api(pi, "trySendCodexDeveloperMessage", "Lost")).toBe("false");
@@ -31,7 +34,9 @@ test("bad messages throw, triggerTurn starts a turn, and wake-ups share one", as
 	await using box = await sandbox({ extensions: beside("messenger") });
 	const pi = await box.rpc();
 	expect(await api(pi, "trySendCodexDeveloperMessage", " ")).toContain("needs text");
-	expect(await api(pi, "trySendCodexDeveloperCustomMessage", { customType: "mine", content: "x", details: [] })).toContain("plain object");
+	expect(
+		await api(pi, "trySendCodexDeveloperCustomMessage", { customType: "mine", content: "x", details: [] }),
+	).toContain("plain object");
 
 	await api(pi, "sendCodexDeveloperMessage", "Go on.", { deliverAs: "steer", triggerTurn: true });
 	await pi.event("agent_settled");

@@ -8,11 +8,17 @@ import { globalSettingsPath, loadSettings } from "../../src/config/load.ts";
 import { resolveProfile } from "../../src/profiles/resolve.ts";
 import { loadProfileTable, profilesPath } from "../../src/profiles/table.ts";
 
-const sample = (name) => JSON.parse(readFileSync(join(import.meta.dir, "../fixtures/legacy-configs", `minimal-tools-${name}.json`), "utf8"));
+const sample = (name) =>
+	JSON.parse(readFileSync(join(import.meta.dir, "../fixtures/legacy-configs", `minimal-tools-${name}.json`), "utf8"));
 
 function configure({ settings, config, models, own } = {}) {
 	const agentDir = mkdtempSync(join(tmpdir(), "pi-codex-profiles-"));
-	const files = [[globalSettingsPath(agentDir), settings], [minimalToolsPath(agentDir, "config.json"), config], [minimalToolsPath(agentDir, "models.json"), models], [profilesPath(agentDir), own]];
+	const files = [
+		[globalSettingsPath(agentDir), settings],
+		[minimalToolsPath(agentDir, "config.json"), config],
+		[minimalToolsPath(agentDir, "models.json"), models],
+		[profilesPath(agentDir), own],
+	];
 	for (const [path, content] of files.filter(([, given]) => given)) {
 		mkdirSync(dirname(path), { recursive: true });
 		writeFileSync(path, JSON.stringify(content));
@@ -22,7 +28,13 @@ function configure({ settings, config, models, own } = {}) {
 	rmSync(agentDir, { recursive: true });
 	const profile = (name, facts = {}) => {
 		const [provider, id] = name.split("/");
-		const model = getModel(provider, id) ?? { provider, id, api: "openai-responses", baseUrl: "https://gateway.example.com/v1", input: ["text"] };
+		const model = getModel(provider, id) ?? {
+			provider,
+			id,
+			api: "openai-responses",
+			baseUrl: "https://gateway.example.com/v1",
+			input: ["text"],
+		};
 		return resolveProfile({ ...model, ...facts }, loaded.settings, table);
 	};
 	return { profile, problems: loaded.problems.map(({ message }) => message) };
@@ -61,28 +73,48 @@ describe("scope", () => {
 describe("bundled profiles", () => {
 	const { profile } = configure();
 
-	test.each(["openai-codex/gpt-5.6-sol", "openai-codex/gpt-6-luna", "openai-codex/gpt-9-nova", "renamed/gpt-6-sol"])("%s has everything", (name) => {
-		const facts = { api: "openai-codex-responses", input: ["text", "image"], compat: { supportsOpenAIGrammarTools: true } };
-		expect(profile(name, facts)).toMatchObject({
-			tools: { applyPatch: "custom", viewImage: "image" },
-			wire: { endpoint: "codex", transport: "auto", prewarm: true, lite: false, parallelCalls: true },
-			fast: { serviceTier: "priority", costMultiplier: 2 },
-			compaction: "responses",
-		});
-	});
+	test.each(["openai-codex/gpt-5.6-sol", "openai-codex/gpt-6-luna", "openai-codex/gpt-9-nova", "renamed/gpt-6-sol"])(
+		"%s has everything",
+		(name) => {
+			const facts = {
+				api: "openai-codex-responses",
+				input: ["text", "image"],
+				compat: { supportsOpenAIGrammarTools: true },
+			};
+			expect(profile(name, facts)).toMatchObject({
+				tools: { applyPatch: "custom", viewImage: "image" },
+				wire: { endpoint: "codex", transport: "auto", prewarm: true, lite: false, parallelCalls: true },
+				fast: { serviceTier: "priority", costMultiplier: 2 },
+				compaction: "responses",
+			});
+		},
+	);
 
 	test("OpenAI's API follows the table, and models outside it keep Pi's transport", () => {
 		expect(profile("openai/gpt-6.1-sol").wire).toMatchObject({ endpoint: "openai", lite: true, parallelCalls: false });
-		expect(profile("openai/gpt-5.5")).toMatchObject({ fast: { costMultiplier: 2.5 }, tools: { webSearch: { implementation: "hosted" } } });
-		expect(profile("openai/gpt-6-sol")).toMatchObject({ wire: { transport: "sse", lite: false }, fast: undefined, compaction: "pi" });
+		expect(profile("openai/gpt-5.5")).toMatchObject({
+			fast: { costMultiplier: 2.5 },
+			tools: { webSearch: { implementation: "hosted" } },
+		});
+		expect(profile("openai/gpt-6-sol")).toMatchObject({
+			wire: { transport: "sse", lite: false },
+			fast: undefined,
+			compaction: "pi",
+		});
 		expect(profile("openai/gpt-6.2-sol").wire).toBeUndefined();
 		expect(profile("github-copilot/gpt-6-sol").wire).toBeUndefined();
 	});
 
 	test("Lite comes with Code Mode, on a proxy only when asked, and never without Codex extensions", () => {
 		const lite = (name, openai) =>
-			configure({ settings: { executionMode: "code", scope: { additionalProviders: ["gateway"] }, openai } }).profile(name).wire.lite;
-		expect([lite("openai-codex/gpt-6-sol"), lite("gateway/coder"), lite("gateway/coder", { proxyResponsesLite: true })]).toEqual([true, false, true]);
+			configure({ settings: { executionMode: "code", scope: { additionalProviders: ["gateway"] }, openai } }).profile(
+				name,
+			).wire.lite;
+		expect([
+			lite("openai-codex/gpt-6-sol"),
+			lite("gateway/coder"),
+			lite("gateway/coder", { proxyResponsesLite: true }),
+		]).toEqual([true, false, true]);
 		expect(lite("openai-codex/gpt-6-sol", { codexRequestExtensions: false })).toBe(false);
 	});
 });
@@ -100,9 +132,21 @@ describe("user profiles", () => {
 			compaction: "responses-compact",
 			prefersNativeCompaction: true,
 		});
-		expect(profile("team-gateway/coder-large", { baseUrl: "https://elsewhere.example.com" }).tools.webSearch).toEqual({ implementation: "hosted", contentTypes: ["text"] });
-		expect(profile("team-gateway/coder-small")).toMatchObject({ wire: { parallelCalls: false }, tools: { applyPatch: "function" }, fast: undefined, compaction: "pi" });
-		expect(profile("openai/gpt-5.6-sol").wire).toMatchObject({ reasoningSummary: "concise", lite: true, prewarm: false });
+		expect(profile("team-gateway/coder-large", { baseUrl: "https://elsewhere.example.com" }).tools.webSearch).toEqual({
+			implementation: "hosted",
+			contentTypes: ["text"],
+		});
+		expect(profile("team-gateway/coder-small")).toMatchObject({
+			wire: { parallelCalls: false },
+			tools: { applyPatch: "function" },
+			fast: undefined,
+			compaction: "pi",
+		});
+		expect(profile("openai/gpt-5.6-sol").wire).toMatchObject({
+			reasoningSummary: "concise",
+			lite: true,
+			prewarm: false,
+		});
 		expect(profile("openai/gpt-4.1").adapter).toBe("off");
 	});
 
@@ -117,7 +161,13 @@ describe("user profiles", () => {
 	});
 
 	test.each([
-		[[{ id: "a/x", extends: "a/y" }, { id: "a/y", extends: "a/x" }], "extends itself"],
+		[
+			[
+				{ id: "a/x", extends: "a/y" },
+				{ id: "a/y", extends: "a/x" },
+			],
+			"extends itself",
+		],
 		[[{ id: "a/x", extends: "openai/gpt-0" }], "does not exist"],
 		[[{ id: "a/x", responses: { transport: "pigeon" } }], "responses.transport"],
 	])("%j stays inactive and says why", (models, cause) => {
@@ -128,7 +178,12 @@ describe("user profiles", () => {
 
 	test("an allowlist only forbids, an invalid one forbids all, and the first duplicate wins", () => {
 		const rule = (lists) => ({ provider: "openai-codex", baseUrl: "https://chatgpt.com/backend-api/", ...lists });
-		const own = { endpoint_config: [rule({ webSearch: ["hosted"], compaction: "yes" }), rule({ imageGeneration: [] })] };
-		expect(configure({ own }).profile("openai-codex/gpt-6-sol")).toMatchObject({ tools: { webSearch: false, imageGeneration: "standalone" }, compaction: "pi" });
+		const own = {
+			endpoint_config: [rule({ webSearch: ["hosted"], compaction: "yes" }), rule({ imageGeneration: [] })],
+		};
+		expect(configure({ own }).profile("openai-codex/gpt-6-sol")).toMatchObject({
+			tools: { webSearch: false, imageGeneration: "standalone" },
+			compaction: "pi",
+		});
 	});
 });

@@ -17,7 +17,14 @@ test.each([
 	box.backend.reply(call("tide"));
 	await box.print("hi");
 	const [prompt, ...later] = messages(box.last, "developer");
-	for (const kept of ["named after birds", "<name>knots</name>", "harbour closes", "Ask the tide tool", "Mind the ropes", box.cwd]) {
+	for (const kept of [
+		"named after birds",
+		"<name>knots</name>",
+		"harbour closes",
+		"Ask the tide tool",
+		"Mind the ropes",
+		box.cwd,
+	]) {
 		expect(prompt).toContain(kept);
 	}
 	expect(prompt).not.toMatch(/Use (bash|the read tool)/);
@@ -38,6 +45,8 @@ test.each([
 ])("the first request under %j stays within %d tokens", async (settings, budget) => {
 	await using box = await sandbox({ settings });
 	await box.print("hi");
-	const text = JSON.stringify(declaredTools(box.last)) + messages(box.last, "developer").join("").replaceAll(box.cwd, "/home/me/project");
+	const text =
+		JSON.stringify(declaredTools(box.last)) +
+		messages(box.last, "developer").join("").replaceAll(box.cwd, "/home/me/project");
 	expect(countTokens(text)).toBeLessThanOrEqual(budget);
 });

@@ -9,7 +9,10 @@ const sorted = (...lists) => lists.flat().toSorted();
 
 describe("switching models", () => {
 	test.each(["current", "0.99.1"])("swaps the tools and keeps other extensions' on Pi %s", async (version) => {
-		await using box = await sandbox({ extensions: beside("neighbour"), piCli: version === "current" ? undefined : await piRelease(version) });
+		await using box = await sandbox({
+			extensions: beside("neighbour"),
+			piCli: version === "current" ? undefined : await piRelease(version),
+		});
 		const pi = await box.rpc();
 		await pi.prompt("hi");
 		expect(sorted(toolNames(box.last))).toEqual(sorted(OURS, "tide"));
@@ -21,7 +24,10 @@ describe("switching models", () => {
 	});
 
 	test("restores exactly what was there, after a reload and a resume too", async () => {
-		await using box = await sandbox({ extensions: beside("neighbour"), piSettings: { defaultTools: ["read", "grep"] } });
+		await using box = await sandbox({
+			extensions: beside("neighbour"),
+			piSettings: { defaultTools: ["read", "grep"] },
+		});
 		const first = await box.rpc();
 		await first.prompt("hi");
 		await first.prompt("/again");
@@ -54,7 +60,8 @@ describe("scope", () => {
 		await box.print("hi");
 		await using stock = await sandbox({ extensions: () => [] });
 		await stock.print("hi");
-		const shape = (at) => JSON.stringify({ ...at.last.body, prompt_cache_key: "", max_output_tokens: 0 }).replaceAll(at.root, "");
+		const shape = (at) =>
+			JSON.stringify({ ...at.last.body, prompt_cache_key: "", max_output_tokens: 0 }).replaceAll(at.root, "");
 		expect(shape(box)).toBe(shape(stock));
 	});
 
@@ -68,7 +75,9 @@ describe("scope", () => {
 	test("/codex-minimal-tools shows the profile and why", async () => {
 		await using box = await sandbox();
 		const pi = await box.rpc();
-		expect(await pi.command("/codex-minimal-tools")).toMatch(/runs on the Codex backend[\s\S]*WebSocket with SSE fallback, prewarm/);
+		expect(await pi.command("/codex-minimal-tools")).toMatch(
+			/runs on the Codex backend[\s\S]*WebSocket with SSE fallback, prewarm/,
+		);
 		await select(pi, "other/plain");
 		expect(await pi.command("/codex status")).toContain("other/plain is outside the provider scope");
 	});
@@ -78,7 +87,13 @@ describe("GitHub Copilot", () => {
 	async function headersSent(headers) {
 		await using box = await sandbox({
 			model: "github-copilot/gpt-6-sol",
-			providers: (origin) => ({ "github-copilot": { baseUrl: `${origin}/copilot`, apiKey: "copilot-key", headers } }),
+			providers: (origin) => ({
+				"github-copilot": {
+					baseUrl: `${origin}/copilot`,
+					apiKey: "copilot-key",
+					modelOverrides: { "gpt-6-sol": { headers } },
+				},
+			}),
 		});
 		expect((await box.print("hi")).stderr).toBe("");
 		expect(sorted(toolNames(box.last))).toEqual(OURS);
@@ -98,6 +113,8 @@ describe("GitHub Copilot", () => {
 	});
 
 	test("keeps a newer version", async () => {
-		expect(await headersSent({ "Editor-Version": "vscode/1.1000.0" })).toMatchObject({ "editor-version": "vscode/1.1000.0" });
+		expect(await headersSent({ "Editor-Version": "vscode/1.1000.0" })).toMatchObject({
+			"editor-version": "vscode/1.1000.0",
+		});
 	});
 });

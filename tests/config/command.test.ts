@@ -10,7 +10,9 @@ describe("without a TUI", () => {
 	test("/codex answers in text and changes settings", async () => {
 		await using box = await sandbox({ settings: { mine: 1 } });
 		const pi = await box.rpc();
-		expect(await pi.command("/codex")).toMatch(/Execution mode: Structured \(executionMode\)[\s\S]*Settings scope: Global/);
+		expect(await pi.command("/codex")).toMatch(
+			/Execution mode: Structured \(executionMode\)[\s\S]*Settings scope: Global/,
+		);
 		expect(await pi.command("/codex about")).toMatch(/pi-codex \d.* on Pi \d/);
 		expect(await pi.command("/codex nonsense")).toContain('no "nonsense"');
 		expect(await pi.command("/codex set openai.verbosity loud")).toContain("one of low, medium, high");
@@ -77,7 +79,9 @@ describe("the screen", () => {
 		await using box = await sandbox({ settings: { compaction: { method: "both" } } });
 		const tui = await box.tui([], { cols: 80 });
 		await tui.submit("/codex context");
-		expect(await tui.shows("Preserved user messages")).toMatch(/General \[Context\] Tools +OpenAI +Display +Voice +Usage +About/);
+		expect(await tui.shows("Preserved user messages")).toMatch(
+			/General \[Context\] Tools +OpenAI +Display +Voice +Usage +About/,
+		);
 		tui.type(KEYS.enter);
 		await tui.shows("History and notes storage");
 		await tui.hides("Compaction method");
@@ -105,7 +109,10 @@ describe("the screen", () => {
 		await tui.shows(/Settings scope +This project/);
 		tui.type(KEYS.down + KEYS.enter);
 		await tui.shows("code mode");
-		expect(JSON.parse(box.read(`.pi/${FILE}`))).toMatchObject({ executionMode: "code", openai: { verbosity: "high", fast: false } });
+		expect(JSON.parse(box.read(`.pi/${FILE}`))).toMatchObject({
+			executionMode: "code",
+			openai: { verbosity: "high", fast: false },
+		});
 		expect(saved(box)).toEqual({ openai: { verbosity: "high" } });
 
 		tui.type(KEYS.up + KEYS.enter);
