@@ -1,0 +1,32 @@
+/** The entry that follows a compaction: it shows the method, and tells the model what no summary may lose. */
+import type { CustomEntryDraft, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { methodName } from "../../src/context/checkpoint.ts";
+import { BRIEFING_ENTRY, markedWindow } from "../../src/context/entries.ts";
+import { wantedMethod } from "../../src/context/strategy.ts";
+import { clipMiddle } from "../../src/context/text.ts";
+import type { Compacted } from "./compaction.ts";
+import { activeStorage, type Env } from "./env.ts";
+
+/** `compacted` is absent for a window that starts with no summary. */
+export function briefing(env: Env, ctx: ExtensionContext, compacted?: Compacted, marker?: unknown): CustomEntryDraft {
+	const { host, shells } = env;
+	const live = shells.live().map(({ id, command }) => `- session_id ${id}: ${clipMiddle(command, 200)}`);
+	const lines = [marker, live.length > 0 && "These commands are still running. Reach them with write_stdin:", ...live];
+	let method = compacted && methodName(compacted);
+	if (method && host.profile().compaction === "pi" && wantedMethod(host.profile(), host.settings()) !== "pi")
+		method += " (this route has no native compaction)";
+	if (method && ctx.mode !== "tui") host.tell(`Compacted with ${method}.`);
+	const data = { protocol: 1, method, content: lines.filter(Boolean).join("\n") };
+	return { type: "custom", customType: BRIEFING_ENTRY, data };
+}
+
+/** For a compaction within the current window. */
+export function afterCompact(env: Env, ctx: ExtensionContext): void {
+	// The event's own entry is found by its summary, so among checkpoints it is always the first one.
+	const branch = ctx.sessionManager.getBranch();
+	const compaction = branch.findLast((entry) => entry.type === "compaction");
+	if (!compaction || env.host.profile().adapter !== "full") return;
+	const marker = activeStorage(env) && branch.findLast((entry) => markedWindow(entry));
+	const { customType, data } = briefing(env, ctx, compaction, marker?.type === "custom_message" && marker.content);
+	env.host.pi.appendEntry(customType, data);
+}

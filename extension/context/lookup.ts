@@ -1,0 +1,46 @@
+/** Runs a `history` or `notes` call against the storage that owns it. */
+import type { ImageContent } from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { SharedContextResult } from "../../src/api/context-sharing.ts";
+import { isRecord } from "../../src/common/values.ts";
+import type { Namespace, Params } from "../../src/context/contract.ts";
+import { NOTE_ENTRY } from "../../src/context/entries.ts";
+import { runHistory } from "../../src/context/history.ts";
+import { foldNotes, runNotes } from "../../src/context/notes.ts";
+import type { Env } from "./env.ts";
+import { callRemote } from "./remote.ts";
+import { readLog } from "./session.ts";
+
+export function lookUpHere(
+	env: Env,
+	ctx: ExtensionContext,
+	agentName: string,
+	namespace: Namespace,
+	params: Params,
+): SharedContextResult {
+	const store = (data: object) => env.host.pi.appendEntry(NOTE_ENTRY, data);
+	const found =
+		namespace === "history"
+			? runHistory(readLog(env, ctx), params)
+			: runNotes(foldNotes(ctx.sessionManager.getBranch(), agentName), agentName, params, store);
+	const result = { source: "pi-session", ...found };
+	return { content: [{ type: "text", text: JSON.stringify(result) }], details: { codexHistoryNotes: result } };
+}
+
+export async function lookUpRemotely(
+	ctx: ExtensionContext,
+	namespace: Namespace,
+	params: Params,
+	signal: AbortSignal | undefined,
+): Promise<SharedContextResult> {
+	const { images, ...result } = await callRemote(ctx, namespace, params, { signal, fromModel: true });
+	const text = result.encrypted_output
+		? "[Encrypted result, readable only with Remote storage]"
+		: JSON.stringify(result);
+	const pictures = (Array.isArray(images) ? images : []).flatMap((image): ImageContent[] =>
+		isRecord(image) && typeof image.data === "string" && typeof image.mime_type === "string"
+			? [{ type: "image", data: image.data, mimeType: image.mime_type }]
+			: [],
+	);
+	return { content: [{ type: "text", text }, ...pictures], details: { codexHistoryNotes: result } };
+}

@@ -1,0 +1,88 @@
+/** A branch as one conversation, with its archived windows back in place, and the part of it that is in context. */
+import { buildSessionProjection, type CompactionEntry, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import { isWindowCut } from "./checkpoint.ts";
+import { type AgentMessage, ARCHIVE_ENTRY, fieldsOf, isCustom, markedWindow } from "./entries.ts";
+
+/** What an archive's branch summary becomes in the log, where the model does not see it. Never stored. */
+export const ARCHIVE_SUMMARY = "archive-summary";
+
+export type FindEntry = (id: string) => SessionEntry | undefined;
+
+/** The entries that an archive manifest names, oldest first. Fewer when the session file lacks some. */
+function archived(leafId: unknown, seen: Set<string>, find: FindEntry): SessionEntry[] {
+	const entries: SessionEntry[] = [];
+	for (let id = leafId; typeof id === "string" && !seen.has(id); id = entries.at(-1)?.parentId) {
+		seen.add(id);
+		const entry = find(id);
+		if (entry) entries.push(entry);
+	}
+	return entries.reverse();
+}
+
+export function unfold(branch: SessionEntry[], find: FindEntry): SessionEntry[] {
+	const manifests = new Map(
+		branch.filter((entry) => isCustom(entry, ARCHIVE_ENTRY)).map((entry) => [entry.parentId, fieldsOf(entry)]),
+	);
+	if (manifests.size === 0) return branch;
+	const seen = new Set(branch.map((entry) => entry.id));
+	return branch.flatMap((entry) => {
+		const manifest = manifests.get(entry.id);
+		if (!manifest || entry.type !== "branch_summary") return entry;
+		const entries = archived(manifest.archivedLeafId, seen, find);
+		const { compactionEntryId } = manifest;
+		// Without the checkpoint that it refers to, the summary is all that is left, so the model gets it.
+		if (compactionEntryId && !entries.some(({ id }) => id === compactionEntryId)) return [...entries, entry];
+		const { id, parentId, timestamp, summary } = entry;
+		return [...entries, { type: "custom", customType: ARCHIVE_SUMMARY, id, parentId, timestamp, data: { summary } }];
+	});
+}
+
+export interface View {
+	/** The compaction whose summary or checkpoint opens the context. */
+	base?: CompactionEntry;
+	/** Entries from before the latest compaction that Pi keeps after a summary. */
+	kept: SessionEntry[];
+	later: SessionEntry[];
+	/** The index in the log of the latest window that began with no summary, or -1. */
+	cutAt: number;
+}
+
+export function viewOf(log: SessionEntry[]): View {
+	let cutAt = -1;
+	let compactionAt = -1;
+	/** Tree archives of pi-codex-conversion that carry no checkpoint cut at the next marker. */
+	let archivedBare = false;
+	for (const [index, entry] of log.entries()) {
+		const window = markedWindow(entry);
+		if (entry.type === "compaction") compactionAt = index;
+		if (entry.type === "compaction" ? isWindowCut(entry) : window && (window.trimPreviousWindow || archivedBare))
+			cutAt = index;
+		if (window || entry.type === "compaction") archivedBare = false;
+		else if (isCustom(entry, ARCHIVE_ENTRY)) archivedBare = !fieldsOf(entry).compactionEntryId;
+	}
+	const compaction = log[compactionAt];
+	if (compaction?.type !== "compaction" || cutAt > compactionAt)
+		return { kept: [], later: log.slice(Math.max(cutAt, 0)), cutAt };
+
+	const base = isWindowCut(compaction) ? undefined : compaction;
+	const keptAt = log.findLastIndex((entry) => entry.id === compaction.firstKeptEntryId);
+	const kept = keptAt < 0 ? [] : log.slice(Math.max(keptAt, base ? cutAt : 0), compactionAt);
+	return { base, kept, later: log.slice(compactionAt + 1), cutAt };
+}
+
+/** The conversation that some entries hold, by entry id, with context edits applied and Pi's prompt state left out. */
+export function conversationOf(entries: SessionEntry[]): Map<string, AgentMessage[]> {
+	const chain = entries
+		.filter((entry) => entry.type !== "compaction")
+		.map((entry, index, all) => ({ ...entry, parentId: all[index - 1]?.id ?? null }));
+	return new Map(
+		buildSessionProjection(chain).entries.map(({ sourceEntry, messages }) => [
+			sourceEntry.id,
+			messages.filter((message) => message.role !== "system"),
+		]),
+	);
+}
+
+export function messagesOf(entries: SessionEntry[]): AgentMessage[] {
+	return [...conversationOf(entries).values()].flat();
+}

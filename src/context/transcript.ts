@@ -1,0 +1,60 @@
+/** The stored conversation as text, in pieces that a model can summarise one after another. */
+import { convertToLlm, type SessionEntry, serializeConversation } from "@earendil-works/pi-coding-agent";
+import { readCheckpoint } from "./checkpoint.ts";
+import type { AgentMessage } from "./entries.ts";
+import { messagesOf, viewOf } from "./log.ts";
+import { isDisplayRecord } from "./present.ts";
+import { readableSummary } from "./project.ts";
+import { clipMiddle } from "./text.ts";
+
+/** One summary takes at most this many requests, each of at most 100,000 tokens and half the model's window. */
+const MAX_PIECES = 8;
+const MAX_PIECE_TOKENS = 100_000;
+/** Lower than the average, since code and other scripts than Latin take more tokens. */
+export const DENSE_CHARS_PER_TOKEN = 3;
+
+export interface Transcript {
+	/** A summary of what came before the messages. */
+	summary?: string;
+	messages: AgentMessage[];
+}
+
+/** Everything that the context at `log[end]` stood for, reaching back past checkpoints to the latest readable point. */
+export function transcriptBefore(log: SessionEntry[], end: number): Transcript {
+	for (let until = end; ; ) {
+		const { base, kept, later } = viewOf(log.slice(0, until));
+		const checkpoint = base && readCheckpoint(base);
+		const summary = checkpoint ? readableSummary(checkpoint, log) : base?.summary;
+		if (!base || summary !== undefined)
+			return { summary, messages: messagesOf([...kept, ...later, ...log.slice(until, end)]) };
+		until = log.indexOf(base);
+	}
+}
+
+export interface Pieces {
+	pieces: string[];
+	/** Past the budget, only the user's messages are read from the oldest part. */
+	complete: boolean;
+}
+
+export function toPieces(messages: AgentMessage[], contextWindow: number): Pieces {
+	const size = Math.min(MAX_PIECE_TOKENS, contextWindow / 2 || MAX_PIECE_TOKENS) * DENSE_CHARS_PER_TOKEN;
+	const texts = messages.map((message) =>
+		isDisplayRecord(message) ? "" : serializeConversation(convertToLlm([message])),
+	);
+	const whole = texts.filter(Boolean).join("\n\n");
+	const complete = whole.length <= size * MAX_PIECES;
+	const recent = complete ? whole : whole.slice(-size * (MAX_PIECES - 1));
+	const pieces = Array.from({ length: Math.ceil(recent.length / size) }, (_, index) =>
+		recent.slice(index * size, (index + 1) * size).toWellFormed(),
+	);
+	if (complete) return { pieces, complete };
+
+	let left = whole.length - recent.length;
+	const requests = texts.filter((text, index) => {
+		const older = left > 0;
+		if (text) left -= text.length + 2;
+		return older && messages[index]?.role === "user";
+	});
+	return { pieces: [clipMiddle(requests.join("\n\n"), size), ...pieces].filter(Boolean), complete };
+}

@@ -1,0 +1,142 @@
+/** Seeded random sessions through real Pi, checked after every step against a model of what must be reachable. */
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { call, toolNames } from "../support/index.ts";
+import { checkpointsIn, PLACEHOLDER, rig, text, write } from "./rig.ts";
+
+const SEEDS = (process.env.PI_CODEX_TEST_SEEDS ?? "1,2,3,4").split(",").map(Number);
+const MODELS = ["openai-codex/gpt-6-sol", "openai-codex/gpt-6-luna", "listed/plain", "other/plain"];
+const KINDS = ["prompt", "tool", "note", "compact", "window", "fork", "jump", "model", "settings"];
+
+const settings = fc.record({
+	continuity: fc.constantFrom("compaction", "notes", "notes-and-compaction"),
+	historyStorage: fc.constantFrom("local", "tree"),
+	method: fc.constantFrom("pi", "v2", "both"),
+});
+const step = fc.record({
+	kind: fc.oneof({ arbitrary: fc.constantFrom(...KINDS), weight: 15 }, { arbitrary: fc.constant("resume"), weight: 1 }),
+	pick: fc.nat(),
+	settings,
+});
+
+class Run {
+	/** What the current branch must hold. */
+	state = { request: undefined, notes: {} };
+	/** Leaves that can be jumped to, with their state. */
+	points = [];
+	previous;
+	#count = 0;
+
+	constructor(box, pi) {
+		Object.assign(this, { box, pi });
+	}
+
+	async ask(...replies) {
+		this.state = { ...this.state, request: `request-${++this.#count}.` };
+		return this.pi.turn(this.state.request, ...replies);
+	}
+
+	get hasNotes() {
+		return toolNames(this.previous).includes("notes");
+	}
+
+	saveNote(pick) {
+		const [path, content] = [`note-${pick % 3}`, `content-${++this.#count}`];
+		this.state = { ...this.state, notes: { ...this.state.notes, [path]: content } };
+		return write(path, content);
+	}
+
+	/** Resolves to true when the step may rewrite what was sent before. */
+	async take({ kind, pick, settings }) {
+		const { pi, box } = this;
+		if (kind === "prompt") await this.ask();
+		else if (kind === "tool") await this.ask(call("exec_command", { cmd: "echo hello" }));
+		else if (kind === "note" && this.hasNotes) await this.ask(this.saveNote(pick));
+		else if (kind === "window" && this.hasNotes) return !!(await this.ask(call("new_context")));
+		else if (kind === "compact") {
+			if (this.hasNotes) await this.ask(this.saveNote(pick));
+			return !!(await pi.send("compact"));
+		} else if (kind === "fork") {
+			await pi.send("clone");
+			const kept = new Set((await pi.probe("branch")).map((entry) => entry.id));
+			this.points = this.points.filter((point) => kept.has(point.id));
+		} else if (kind === "jump") {
+			const point = this.points[pick % this.points.length];
+			expect(await pi.probe("jump", point.id, pick % 2 === 0)).toMatchObject({ cancelled: false });
+			this.state = point.state;
+			return true;
+		} else if (kind === "model") return !!(await pi.switchTo(MODELS[pick % MODELS.length]));
+		else if (kind === "settings") return (await pi.configure(settings)) ?? true;
+		else if (kind === "resume") {
+			const { sessionFile, model } = await pi.send("get_state");
+			await pi.close();
+			this.pi = await box.start(["--session", sessionFile, "--model", `${model.provider}/${model.id}`]);
+		}
+		return false;
+	}
+
+	/** Starts a run without a user message, so that the latest request stays what it was. */
+	async nudge(...replies) {
+		const { pi, box } = this;
+		const from = pi.events.length;
+		box.script.turn.push(...replies);
+		await pi.probe("send", { customType: "probe", content: "go on", display: false }, { triggerTurn: true });
+		await pi.event("agent_settled", from);
+		expect(
+			pi.events.slice(from).filter((event) => event.message?.errorMessage || event.type === "extension_error"),
+		).toEqual([]);
+		return box.sent("turn").at(-1);
+	}
+
+	async check(rewritten) {
+		const { request, notes } = this.state;
+		const sent = await this.nudge();
+		if (!rewritten) expect(sent.input.slice(0, this.previous.input.length)).toEqual(this.previous.input);
+		if (!sent.path.includes("/codex/")) expect(checkpointsIn(sent)).toEqual([]);
+		this.previous = sent;
+
+		if (this.hasNotes) {
+			const reads = Object.keys(notes).map((path) => call("notes", { action: "read_file", path }));
+			const search = call("history", { action: "search_contents", query: request, role: "user" });
+			this.previous = await this.nudge([search, ...reads]);
+			const results = this.previous.input.slice(-1 - reads.length).map((item) => JSON.parse(item.output));
+			expect(results[0].items.map((item) => item.truncated_content)).toEqual([request]);
+			expect(results.slice(1).map((result) => result.file.content)).toEqual(Object.values(notes));
+		} else expect(text(sent)).toContain(request);
+		this.points.push({ id: (await this.pi.probe("branch")).at(-1).id, state: this.state });
+	}
+}
+
+test.each(SEEDS)("session %i never loses its request or a note", async (seed) => {
+	const steps = await fc.sample(step, { seed, numRuns: 40, unbiased: true });
+	const listed = (origin) => ({
+		listed: {
+			baseUrl: `${origin}/listed/v1`,
+			api: "openai-responses",
+			apiKey: "key",
+			models: [{ id: "plain", reasoning: true }],
+		},
+	});
+	await using box = await rig(steps[0].settings, {
+		providers: listed,
+		settings: { scope: { additionalProviders: ["listed"] } },
+	});
+	const run = new Run(box, await box.start());
+	await run.ask();
+	await run.check(true);
+	for (const [index, next] of steps.entries()) {
+		try {
+			await run.check(await run.take(next));
+			expect(box.backend.refused).toEqual([]);
+		} catch (cause) {
+			throw new Error(
+				`After ${steps
+					.slice(0, index + 1)
+					.map(({ kind }) => kind)
+					.join(", ")}`,
+				{ cause },
+			);
+		}
+	}
+	expect(box.backend.requests.map(text).join()).not.toMatch(PLACEHOLDER);
+});
