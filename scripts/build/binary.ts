@@ -23,25 +23,22 @@ export interface Target {
 	runtime: string;
 }
 
-/** Resolves to the source files that went in. */
-export async function buildBinary(outfile: string, payload: Payload, target?: Target): Promise<string[]> {
+export async function buildBinary(outfile: string, payload: Payload, target?: Target): Promise<void> {
 	// Installed builds may be hard links to the old file, which must keep its bytes.
 	rmSync(outfile, { force: true });
 	const cross = target && {
 		target: `bun-${target.name.replace("win32", "windows")}` as Bun.Build.CompileTarget,
 		executablePath: target.runtime,
 	};
-	const { metafile } = await Bun.build({
+	await Bun.build({
 		entrypoints: [join(ROOT, "scripts", "main.ts")],
 		// The autoloads would run the working directory's bunfig.toml preload and read its .env.
 		compile: { outfile, autoloadBunfig: false, autoloadDotenv: false, autoloadPackageJson: true, ...cross },
 		format: "esm",
 		bytecode: true,
 		splitting: true,
-		metafile: true,
 		minify: { syntax: true, whitespace: true },
 		define: { "process.env.NODE_ENV": '"production"', EMBEDDED_PAYLOAD: JSON.stringify(JSON.stringify(payload)) },
 		plugins: [noDevtools, voiceAssets(target?.name ?? hostTarget())],
 	});
-	return Object.keys(metafile?.inputs ?? {});
 }

@@ -6,7 +6,8 @@ import { expandHome } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
 import { entryValue } from "../config/document.ts";
 import { type Place, readEntries, type Scope } from "../config/load.ts";
-import { ancestors, type ListEdit, piList } from "./pi-settings.ts";
+import { type ListEdit, piList } from "./pi-settings.ts";
+import { ancestors } from "./system.ts";
 
 export interface PiExtension {
 	/** The package's name, or else its folder's or file's. */

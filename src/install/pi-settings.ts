@@ -1,14 +1,14 @@
 /** Pi's own `settings.json` and `trust.json`, as seen from outside Pi. */
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { defaultAgentDir } from "../common/paths.ts";
 import { entryValue, readDocument } from "../config/document.ts";
 import { type Place, readEntries } from "../config/load.ts";
-import { realPath } from "./system.ts";
+import { ancestors, realPath } from "./system.ts";
 
 export const piSettingsPath = (baseDir: string) => join(baseDir, "settings.json");
 
@@ -55,10 +55,6 @@ const NEEDS_TRUST = [
 	"SYSTEM.md",
 	"APPEND_SYSTEM.md",
 ];
-
-export function ancestors(dir: string): string[] {
-	return dirname(dir) === dir ? [dir] : [dir, ...ancestors(dirname(dir))];
-}
 
 /** Whether Pi, started in `cwd`, trusts it without asking. It does not ask about a folder with none of its own files. */
 export function isTrusted(agentDir: string, cwd: string): boolean {

@@ -10,8 +10,7 @@ import { entryValue } from "../config/document.ts";
 import { readEntries } from "../config/load.ts";
 import { bunPackage, isolationFlags } from "../helper/bun.js";
 import { EXE } from "../helper/locate.ts";
-import { ancestors } from "./pi-settings.ts";
-import { attempt, binDir, hostTarget, isOffline, isOlder, placeProgram, realPath, tidy } from "./system.ts";
+import { ancestors, attempt, binDir, hostTarget, isOffline, isOlder, placeProgram, realPath, tidy } from "./system.ts";
 
 export const PI_PACKAGE = "@earendil-works/pi-coding-agent";
 export const TESTED_PI = devDependencies[PI_PACKAGE];

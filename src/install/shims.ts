@@ -9,10 +9,9 @@ import { lazy } from "../common/values.ts";
 import { VERSION } from "../common/version.ts";
 import { isFile, type PiExtension } from "./extensions.ts";
 import { payloadFiles } from "./payload.ts";
-import { ancestors } from "./pi-settings.ts";
 import { addToRecord, readRecord } from "./record.ts";
 import { isReplaced } from "./replaced.ts";
-import { isInside, realPath, removeIfEmpty } from "./system.ts";
+import { ancestors, isInside, realPath, removeIfEmpty } from "./system.ts";
 
 /** Each name with the version that it reports. Extensions ask for 3.0.24 or newer of the older one. */
 const PACKAGES: Record<string, string> = { "@howaboua/pi-codex-conversion": "3.0.24", "pi-codex": VERSION };

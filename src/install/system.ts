@@ -31,6 +31,11 @@ export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ??
 
 export const isInside = (path: string, dir: string) => realPath(path).startsWith(realPath(dir) + sep);
 
+/** A folder and those above it, nearest first. */
+export function ancestors(dir: string): string[] {
+	return dirname(dir) === dir ? [dir] : [dir, ...ancestors(dirname(dir))];
+}
+
 /** A path as a person writes it. */
 export const tidy = (path: string) => (path.startsWith(homedir() + sep) ? `~${path.slice(homedir().length)}` : path);
 
