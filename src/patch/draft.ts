@@ -1,6 +1,8 @@
 /** The disk as it would be after some changes, and the steps that would make it so. It writes nothing. */
 import type { BigIntStats } from "node:fs";
 import { dirname } from "node:path";
+import { lazy } from "../common/values.ts";
+import { changesNothing, type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
 import { type Entry, type FileEntry, lstat, readEntry, type Step } from "./steps.ts";
 
 export class Draft {
@@ -25,13 +27,20 @@ export class Draft {
 		return this.#entries;
 	}
 
-	write(path: string, file: FileEntry, bytes: Buffer): void {
-		if (file.bytes.equals(bytes)) return;
-		const entry = { ...file, bytes };
+	write(path: string, file: FileEntry, rewrite: Rewrite): void {
+		if (changesNothing(rewrite)) return;
+		const bytes = lazy(() => rewritten(rewrite));
+		const entry: FileEntry = {
+			kind: "file",
+			mode: file.mode,
+			get bytes() {
+				return bytes();
+			},
+		};
 		const step = this.#open.get(path);
-		if (step?.op === "write") step.after = bytes;
+		if (step?.op === "write") Object.assign(step, rewriteOf(step.before, entry.bytes));
 		else if (step?.op === "create") step.entry = entry;
-		else this.#add({ op: "write", path, before: file.bytes, after: bytes });
+		else this.#add({ op: "write", path, ...rewrite });
 		this.#entries.set(path, entry);
 	}
 

@@ -4,6 +4,7 @@ import { type DiffBody, diffBody } from "./diff.ts";
 import { bomLength, Lines } from "./lines.ts";
 import { Locator, type Placement } from "./locate.ts";
 import { type Hunk, unverified } from "./parse.ts";
+import { type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
 import type { Match } from "./search.ts";
 
 interface Splice extends Match {
@@ -11,7 +12,7 @@ interface Splice extends Match {
 }
 
 export interface Edited {
-	bytes: Buffer;
+	rewrite: Rewrite;
 	diff: DiffBody;
 	notes: string[];
 }
@@ -36,13 +37,13 @@ export function editBytes(original: Buffer, hunks: Hunk[], path: string): Edited
 		collectSplices(file, placement, splices);
 	}
 
-	let bytes = join(file, splices.sort(byPosition), path);
-	if (unterminated && bytes.length > file.first) {
-		const untouched = splices.at(-1)?.end !== file.end;
-		const ending = untouched ? file.end - original.length : new Lines(bytes).endingBefore(bytes.length).length;
-		bytes = bytes.subarray(0, -ending);
+	let rewrite = join(file, splices.sort(byPosition), path);
+	if (unterminated) {
+		const bytes = rewritten(rewrite);
+		const ending = rewrite.tail > 0 ? file.end - original.length : new Lines(bytes).endingBefore(bytes.length).length;
+		rewrite = rewriteOf(original, bytes.length > file.first ? bytes.subarray(0, -ending) : bytes);
 	}
-	return { bytes, diff: describe(file, placements.sort(byPosition)), notes: [...notes, ...locator.notes] };
+	return { rewrite, diff: describe(file, placements.sort(byPosition)), notes: [...notes, ...locator.notes] };
 }
 
 function byPosition(a: Match, b: Match): number {
@@ -83,9 +84,10 @@ function collectSplices(file: Lines, { start, lines }: Placement, splices: Splic
 	}
 }
 
-function join(file: Lines, splices: Splice[], path: string): Buffer {
+function join(file: Lines, splices: Splice[], path: string): Rewrite {
 	const parts: Buffer[] = [];
-	let at = 0;
+	const head = splices[0]?.start ?? 0;
+	let at = head;
 	for (const { start, end, lines } of splices) {
 		if (start < at) throw unverified(`Two hunks for ${path} overlap at line ${file.numberAt(start)}.`);
 		// New lines end like the lines they replace, else like the line above, else like the line below.
@@ -100,7 +102,7 @@ function join(file: Lines, splices: Splice[], path: string): Buffer {
 		parts.push(file.bytes.subarray(at, start), Buffer.from(added));
 		at = end;
 	}
-	return Buffer.concat([...parts, file.bytes.subarray(at)]);
+	return { before: file.bytes, head, middle: Buffer.concat(parts), tail: file.end - at };
 }
 
 function describe(file: Lines, placements: Placement[]): DiffBody {

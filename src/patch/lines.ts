@@ -54,22 +54,3 @@ export class Lines {
 export function bomLength(bytes: Buffer): number {
 	return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0;
 }
-
-/** How many bytes two buffers share at their start, and then at their end. */
-export function sharedEdges(a: Buffer, b: Buffer): [head: number, tail: number] {
-	const shared = (limit: number, same: (from: number, to: number) => boolean) => {
-		let count = 0;
-		for (let stride = 65_536; stride >= 256; stride /= 16)
-			while (count + stride <= limit && same(count, count + stride)) count += stride;
-		return count;
-	};
-	const limit = Math.min(a.length, b.length);
-	let head = shared(limit, (from, to) => a.compare(b, from, to, from, to) === 0);
-	while (head < limit && a[head] === b[head]) head++;
-	let tail = shared(
-		limit - head,
-		(from, to) => a.compare(b, b.length - to, b.length - from, a.length - to, a.length - from) === 0,
-	);
-	while (tail < limit - head && a[a.length - tail - 1] === b[b.length - tail - 1]) tail++;
-	return [head, tail];
-}

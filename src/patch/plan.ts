@@ -9,6 +9,7 @@ import { diffBody, type FileDiff } from "./diff.ts";
 import { Draft } from "./draft.ts";
 import { editBytes } from "./edit.ts";
 import { PatchError, type Section, unverified } from "./parse.ts";
+import { rewriteOf } from "./rewrite.ts";
 import type { Entry, FileEntry, Step } from "./steps.ts";
 import type { Target } from "./targets.ts";
 
@@ -61,7 +62,7 @@ class Planner {
 		let old: Entry | undefined;
 		if (this.draft.read(place)) {
 			const { real, file } = this.#open(place);
-			this.draft.write(real, file, bytes);
+			this.draft.write(real, file, rewriteOf(file.bytes, bytes));
 			if (real !== place) this.notes.push(`${path} is a link to ${real}.`);
 			old = file;
 		} else {
@@ -102,7 +103,7 @@ class Planner {
 		const edited = opened && hunks.length > 0 ? editBytes(opened.file.bytes, hunks, source.absolute) : undefined;
 		if (moves) this.#move(source.place, destination.place);
 		if (opened && edited) {
-			this.draft.write(opened.real === source.place ? destination.place : opened.real, opened.file, edited.bytes);
+			this.draft.write(opened.real === source.place ? destination.place : opened.real, opened.file, edited.rewrite);
 			for (const note of edited.notes) this.notes.push(note);
 		}
 		const diff = edited?.diff ?? diffBody([]);

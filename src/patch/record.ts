@@ -1,8 +1,4 @@
-/**
- * The stored form of a patch's steps: one line of JSON, then the bytes that it refers to as `[offset, length]`.
- * A rewritten file is kept as its old bytes and the part of the new ones that differs.
- */
-import { sharedEdges } from "./lines.ts";
+/** The stored form of a patch's steps: one line of JSON, then the bytes that it refers to as `[offset, length]`. */
 import type { Step } from "./steps.ts";
 
 const VERSION = 1;
@@ -18,12 +14,8 @@ export function encodeRecord(steps: Step[]): Buffer[] {
 		return spans.get(bytes);
 	};
 	const stored = steps.map((step) => {
-		if (step.op !== "write") {
-			return step.entry.kind === "file" ? { ...step, entry: { ...step.entry, bytes: store(step.entry.bytes) } } : step;
-		}
-		const [head, tail] = sharedEdges(step.before, step.after);
-		const middle = store(step.after.subarray(head, step.after.length - tail));
-		return { op: step.op, path: step.path, before: store(step.before), head, middle, tail };
+		if (step.op === "write") return { ...step, before: store(step.before), middle: store(step.middle) };
+		return step.entry.kind === "file" ? { ...step, entry: { ...step.entry, bytes: store(step.entry.bytes) } } : step;
 	});
 	return [Buffer.from(`${JSON.stringify({ version: VERSION, size, steps: stored })}\n`), ...spans.keys()];
 }
@@ -32,14 +24,11 @@ export function encodeRecord(steps: Step[]): Buffer[] {
 export function decodeRecord(record: Buffer): Step[] | undefined {
 	const start = record.indexOf(10) + 1;
 	if (start === 0) return undefined;
-	const header = JSON.parse(record.toString("utf8", 0, start), (key, value) => {
-		if (key === "before" || key === "middle" || key === "bytes")
-			return record.subarray(start + value[0], start + value[0] + value[1]);
-		if (value?.op !== "write") return value;
-		const { op, path, before, head, middle, tail } = value;
-		const after = Buffer.concat([before.subarray(0, head), middle, before.subarray(before.length - tail)]);
-		return { op, path, before, after };
-	});
+	const header = JSON.parse(record.toString("utf8", 0, start), (key, value) =>
+		["before", "middle", "bytes"].includes(key)
+			? record.subarray(start + value[0], start + value[0] + value[1])
+			: value,
+	);
 	if (header.version !== VERSION) throw new Error("The patch journal was written by another version of pi-codex.");
 	return record.length === start + header.size ? header.steps : undefined;
 }

@@ -7,7 +7,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
-import { sharedEdges } from "./lines.ts";
+import { type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
 
 /** A new file without a mode gets the default one. */
 export type FileEntry = { kind: "file"; bytes: Buffer; mode?: number };
@@ -15,7 +15,7 @@ export type Entry = FileEntry | { kind: "link"; target: string } | { kind: "dire
 
 /** Paths are absolute and have no links among their directories. */
 export type Step =
-	| { op: "write"; path: string; before: Buffer; after: Buffer }
+	| ({ op: "write"; path: string } & Rewrite)
 	| { op: "create" | "remove"; path: string; entry: Entry }
 	| { op: "rename"; path: string; to: string; entry: FileEntry };
 
@@ -43,13 +43,16 @@ export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
 }
 
 /** Writes only the bytes that differ, front to back, and cuts the file last. */
-function overwrite(path: string, before: Buffer, after: Buffer): void {
-	const [head, tail] = sharedEdges(before, after);
-	const end = after.length - (before.length === after.length ? tail : 0);
+function overwrite(path: string, { before, head, middle, tail }: Rewrite): void {
+	const length = head + middle.length + tail;
 	const fd = fs.openSync(path, "r+");
+	const put = (bytes: Buffer, position: number) => {
+		for (let at = 0; at < bytes.length; ) at += fs.writeSync(fd, bytes, at, bytes.length - at, position + at);
+	};
 	try {
-		for (let at = head; at < end; ) at += fs.writeSync(fd, after, at, end - at, at);
-		if (after.length < before.length) fs.ftruncateSync(fd, after.length);
+		put(middle, head);
+		if (length !== before.length) put(before.subarray(before.length - tail), length - tail);
+		if (length < before.length) fs.ftruncateSync(fd, length);
 	} finally {
 		fs.closeSync(fd);
 	}
@@ -105,7 +108,7 @@ export function perform(steps: Step[], id: string, starting: (index: number) => 
 	};
 	for (const [index, step] of steps.entries()) {
 		starting(index);
-		if (step.op === "write") overwrite(step.path, step.before, step.after);
+		if (step.op === "write") overwrite(step.path, step);
 		else if (step.op === "create") create(step.path, step.entry);
 		else if (step.op === "rename") rename(step.path, step.to, step.entry);
 		else if (step.entry.kind === "directory") {
@@ -126,7 +129,7 @@ function takeBack(step: Step, aside: string): void {
 	else if (step.op === "write") {
 		const current = readEntry(path);
 		if (current?.kind !== "file" || current.bytes.equals(step.before)) return;
-		if (isBetween(current.bytes, step.before, step.after)) overwrite(path, current.bytes, step.before);
+		if (isBetween(current.bytes, step.before, rewritten(step))) overwrite(path, rewriteOf(current.bytes, step.before));
 	} else if (step.op === "rename") {
 		if (lstat(path)) uncreate(step.to, step.entry);
 		else if (!lstat(step.to)) create(path, step.entry);

@@ -7,6 +7,7 @@ import type { Workspace } from "./apply.ts";
 import { compareBytes, mergeBytes } from "./compare.ts";
 import type { FileDiff } from "./diff.ts";
 import { Draft } from "./draft.ts";
+import { rewriteOf, rewritten } from "./rewrite.ts";
 import { type Entry, originals, type Step, sameEntry } from "./steps.ts";
 import { withTargets } from "./targets.ts";
 
@@ -56,9 +57,10 @@ function invert(step: Step, draft: Draft, name: (path: string) => string): void 
 
 	if (step.op === "write") {
 		if (current?.kind !== "file") throw conflict("was removed or replaced after the patch");
-		const merged = current.bytes.equals(step.after) ? step.before : mergeBytes(step.after, current.bytes, step.before);
+		const after = rewritten(step);
+		const merged = current.bytes.equals(after) ? step.before : mergeBytes(after, current.bytes, step.before);
 		if (typeof merged === "number") throw conflict(`was edited near line ${merged}, where the patch changed it too`);
-		draft.write(path, current, merged);
+		draft.write(path, current, rewriteOf(current.bytes, merged));
 	} else if (step.op === "rename") {
 		const moved = draft.read(step.to);
 		if (!moved && current?.kind === "file" && sameEntry(current, step.entry)) return;

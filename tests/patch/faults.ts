@@ -13,7 +13,7 @@ export default function () {
 		return fd;
 	};
 	fs.writeSync = (fd, bytes, offset, length, position) => {
-		if (fd !== target || !armed) return writeSync(fd, bytes, offset, length, position);
+		if (fd !== target || !armed || length < 1_000) return writeSync(fd, bytes, offset, length, position);
 		armed = false;
 		writeSync(fd, bytes, offset, length >> 1, position);
 		if (how === "crash") process.kill(process.pid, "SIGKILL");

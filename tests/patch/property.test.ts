@@ -3,8 +3,9 @@ import { structuredPatch } from "diff";
 import * as fc from "fast-check";
 import { mergeBytes } from "../../src/patch/compare.ts";
 import { editBytes } from "../../src/patch/edit.ts";
-import { Lines, sharedEdges } from "../../src/patch/lines.ts";
+import { Lines } from "../../src/patch/lines.ts";
 import { PatchError, parsePatch } from "../../src/patch/parse.ts";
+import { rewritten, sharedEdges } from "../../src/patch/rewrite.ts";
 import { EXACT, findBlock } from "../../src/patch/search.ts";
 import { patchOf, scratch, update } from "./tree.ts";
 
@@ -13,7 +14,10 @@ const text = fc.oneof(
 	fc.constantFrom("", " ", "}", "\treturn;", "@@", "*** End Patch", "*** Add File: x", "+", "-", "é 🧵", "$&"),
 	fc.string({ maxLength: 8 }),
 );
-const apply = (bytes, lines) => editBytes(bytes, parsePatch(update("f", ...lines))[0].hunks, "f");
+function apply(bytes, lines) {
+	const { rewrite, notes } = editBytes(bytes, parsePatch(update("f", ...lines))[0].hunks, "f");
+	return { bytes: rewritten(rewrite), notes };
+}
 
 test("a generated diff turns one file into the other, or is flagged as ambiguous", () => {
 	const line = fc.record({ text, fate: fc.constantFrom("keep", "keep", "keep", "keep", "drop", "new") });

@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { encodeRecord } from "../../src/patch/record.ts";
+import { rewriteOf } from "../../src/patch/rewrite.ts";
 import { call, RUNTIMES, sandbox, textOf, toolOutputs, until } from "../support/index.ts";
 import { modeOf, patchOf, plant, scratch, tree, update } from "./tree.ts";
 
@@ -68,7 +69,7 @@ describe.skipIf(!RUNTIMES.includes("node"))("halfway through a patch", () => {
 
 describe("the journal", () => {
 	const steps = (dir) => [
-		{ op: "write", path: join(dir.cwd, "a"), before: Buffer.from("1\n"), after: Buffer.from("2\n") },
+		{ op: "write", path: join(dir.cwd, "a"), ...rewriteOf(Buffer.from("1\n"), Buffer.from("2\n")) },
 	];
 	function leave(dir, pid, bytes = Buffer.concat(encodeRecord(steps(dir)))) {
 		fs.mkdirSync(pendingIn(dir.agentDir), { recursive: true });
