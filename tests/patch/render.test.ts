@@ -24,7 +24,7 @@ test("a patch is a coloured, numbered diff that cannot control the terminal, and
 	await using box = await sandbox({ files });
 	const tui = await shown(box, change);
 	expect(tui.text).toContain(" • Edited a.ts (+1 -1)\n     1  one\n     2 -two\n     2 +TWO\n     3  three\n");
-	expect(new Set(["one\n", "-two", "+TWO"].map((text) => colourAt(tui, text.replace("one\n", "three")))).size).toBe(3);
+	expect(new Set(["three", "-two", "+TWO"].map((text) => colourAt(tui, text))).size).toBe(3);
 	expect(tui.raw).not.toContain("owned");
 
 	box.backend.reply(call("apply_patch", change));
@@ -59,7 +59,13 @@ test("a streaming patch shows its newest lines before anything is written", asyn
 	const tui = await box.tui();
 	const patch = patchOf("*** Add File: long.ts", ...numbered);
 	const rest = Promise.withResolvers();
-	box.backend.reply({ items: [call("apply_patch", patch)], deltaSize: patch.indexOf("+row 31."), DELIVER });
+	async function deliver(events, channel) {
+		const pause = events.findIndex(({ delta }) => delta) + 1;
+		channel.write(events.slice(0, pause).map(channel.frame));
+		await rest.promise;
+		channel.write(events.slice(pause).map(channel.frame));
+	}
+	box.backend.reply({ items: [call("apply_patch", patch)], deltaSize: patch.indexOf("+row 31."), deliver });
 	await tui.submit("please write");
 	expect(await tui.shows("+row 30.")).toMatch(/Editing long.ts \(\+30 -0\)\n +… 14 earlier lines\n +\+row 15\./);
 	expect(() => box.read("long.ts")).toThrow();
