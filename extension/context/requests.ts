@@ -4,7 +4,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { isRejection, shapesContext } from "../../src/context/entries.ts";
-import { present, unseal } from "../../src/context/present.ts";
+import { presentAll, unseal } from "../../src/context/present.ts";
 import { WINDOW_ID } from "../../src/transport/frames.ts";
 import { activeStorage, audienceOf, type Env } from "./env.ts";
 
@@ -27,7 +27,7 @@ export function registerRequests(env: Env): void {
 		if (!shaped && !messages.some((message) => message.role === "custom")) return undefined;
 		const audience = audienceOf(env, ctx, messages);
 		sealed ||= audience.developerRole === "carrier";
-		if (!shaped) return { messages: messages.flatMap((message) => present(message, audience) ?? []) };
+		if (!shaped) return { messages: presentAll(messages, audience) };
 		try {
 			return {
 				messages: await (await import("./projection.ts")).requestMessages(env, ctx, messages, audience, ctx.signal),

@@ -38,6 +38,21 @@ export function present(message: AgentMessage, audience: Audience): AgentMessage
 	return developerMessage(contentText(message.content), message.timestamp, audience);
 }
 
+/** Pi takes the first message for the system prompt, but records the prompt only when the first run starts. */
+export function promptFirst(sent: AgentMessage[], original: AgentMessage[], { adapted }: Audience): AgentMessage[] {
+	const prompt = original.find((message) => message.role === "system");
+	return adapted && prompt && sent[0] !== prompt ? [prompt, ...sent.filter((message) => message !== prompt)] : sent;
+}
+
+/** The whole projection of a branch that has no entry that shapes its context. */
+export function presentAll(messages: AgentMessage[], audience: Audience): AgentMessage[] {
+	return promptFirst(
+		messages.flatMap((message) => present(message, audience) ?? []),
+		messages,
+		audience,
+	);
+}
+
 export function developerMessage(text: string, timestamp: number, { developerRole }: Audience): AgentMessage {
 	if (developerRole === "system") return { role: "system", content: text, timestamp };
 	const content = developerRole === "carrier" ? seal("developer", text) : text;

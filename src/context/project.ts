@@ -16,7 +16,7 @@ import {
 	TIME_ENTRY,
 } from "./entries.ts";
 import { conversationOf, messagesOf, type View, viewOf } from "./log.ts";
-import { type Audience, developerMessage, present, seal } from "./present.ts";
+import { type Audience, developerMessage, present, promptFirst, seal } from "./present.ts";
 import type { Storage } from "./strategy.ts";
 import { clipMiddle } from "./text.ts";
 
@@ -103,7 +103,8 @@ function opening(
 	}
 
 	const slots: Slot[] = [];
-	const ours = checkpoint || later.some((entry) => isCustom(entry, BRIEFING_ENTRY));
+	// A session that we have never compacted is sent as Pi would send it.
+	const ours = checkpoint || cutAt >= 0 || log.some((entry) => isCustom(entry, BRIEFING_ENTRY));
 	if (ours && !kept.some(isRequest)) slots.push(...repeatedRequest(log.slice(0, log.length - later.length)));
 	const message: AgentMessage = { role: "compactionSummary", summary, tokensBefore: base.tokensBefore, timestamp };
 	slots.push({ message, shown: summary === base.summary && shown.has(base.id) });
@@ -204,7 +205,7 @@ function merge(messages: AgentMessage[], shown: ProjectedSessionEntry[], slots: 
 		}
 	}
 	advance(slots.length);
-	return result;
+	return promptFirst(result, messages, to);
 }
 
 /** Gives a message what Pi's conversion needs to replay it. */

@@ -1,12 +1,15 @@
 /** Seeded random sessions through real Pi, checked after every step against a model of what must be reachable. */
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { call, toolNames } from "../support/index.ts";
+import { call, say } from "../support/index.ts";
 import { checkpointsIn, PLACEHOLDER, rig, text, write } from "./rig.ts";
 
 const SEEDS = (process.env.PI_CODEX_TEST_SEEDS ?? "1,2,3,4").split(",").map(Number);
 const MODELS = ["openai-codex/gpt-6-sol", "openai-codex/gpt-6-luna", "listed/plain", "other/plain"];
 const KINDS = ["prompt", "tool", "note", "compact", "window", "fork", "jump", "model", "settings"];
+
+/** After any other step, a request must begin with the one before it. */
+const REWRITING = ["compact", "window", "jump", "model", "settings"];
 
 const settings = fc.record({
 	continuity: fc.constantFrom("compaction", "notes", "notes-and-compaction"),
@@ -27,8 +30,10 @@ class Run {
 	previous;
 	#count = 0;
 
-	constructor(box, pi) {
-		Object.assign(this, { box, pi });
+	model = MODELS[0];
+
+	constructor(box, pi, settings) {
+		Object.assign(this, { box, pi, settings });
 	}
 
 	async ask(...replies) {
@@ -37,7 +42,7 @@ class Run {
 	}
 
 	get hasNotes() {
-		return toolNames(this.previous).includes("notes");
+		return this.settings.continuity !== "compaction" && this.model !== "other/plain";
 	}
 
 	saveNote(pick) {
@@ -46,33 +51,35 @@ class Run {
 		return write(path, content);
 	}
 
-	/** Resolves to true when the step may rewrite what was sent before. */
 	async take({ kind, pick, settings }) {
 		const { pi, box } = this;
 		if (kind === "prompt") await this.ask();
 		else if (kind === "tool") await this.ask(call("exec_command", { cmd: "echo hello" }));
 		else if (kind === "note" && this.hasNotes) await this.ask(this.saveNote(pick));
-		else if (kind === "window" && this.hasNotes) return !!(await this.ask(call("new_context")));
+		else if (kind === "window" && this.hasNotes) await this.ask(call("new_context"));
 		else if (kind === "compact") {
 			if (this.hasNotes) await this.ask(this.saveNote(pick));
-			return !!(await pi.send("compact"));
+			await pi.send("compact");
 		} else if (kind === "fork") {
 			await pi.send("clone");
+			await pi.switchTo(this.model);
 			const kept = new Set((await pi.probe("branch")).map((entry) => entry.id));
 			this.points = this.points.filter((point) => kept.has(point.id));
 		} else if (kind === "jump") {
 			const point = this.points[pick % this.points.length];
 			expect(await pi.probe("jump", point.id, pick % 2 === 0)).toMatchObject({ cancelled: false });
 			this.state = point.state;
-			return true;
-		} else if (kind === "model") return !!(await pi.switchTo(MODELS[pick % MODELS.length]));
-		else if (kind === "settings") return (await pi.configure(settings)) ?? true;
-		else if (kind === "resume") {
-			const { sessionFile, model } = await pi.send("get_state");
+		} else if (kind === "model") {
+			this.model = MODELS[pick % MODELS.length];
+			await pi.switchTo(this.model);
+		} else if (kind === "settings") {
+			this.settings = settings;
+			await pi.configure(settings);
+		} else if (kind === "resume") {
+			const { sessionFile } = await pi.send("get_state");
 			await pi.close();
-			this.pi = await box.start(["--session", sessionFile, "--model", `${model.provider}/${model.id}`]);
+			this.pi = await box.start(["--session", sessionFile, "--model", this.model]);
 		}
-		return false;
 	}
 
 	/** Starts a run without a user message, so that the latest request stays what it was. */
@@ -121,12 +128,16 @@ test.each(SEEDS)("session %i never loses its request or a note", async (seed) =>
 		providers: listed,
 		settings: { scope: { additionalProviders: ["listed"] } },
 	});
-	const run = new Run(box, await box.start());
+	const run = new Run(box, await box.start(), steps[0].settings);
+	// Outside the adapter's scope the request rests on Pi's summary alone, so that one is faithful.
+	box.defaults.summary = (request) =>
+		say(`summary ${request.path.startsWith("/other/") ? text(request).match(/request-\d+\./g) : ""}`);
 	await run.ask();
 	await run.check(true);
 	for (const [index, next] of steps.entries()) {
 		try {
-			await run.check(await run.take(next));
+			await run.take(next);
+			await run.check(REWRITING.includes(next.kind));
 			expect(box.backend.refused).toEqual([]);
 		} catch (cause) {
 			throw new Error(

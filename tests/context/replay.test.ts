@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import { asDeveloperMessage } from "../../src/context/developer.ts";
-import { textOf } from "../support/index.ts";
+import { messages, textOf } from "../support/index.ts";
 import { PLACEHOLDER, rig, text } from "./rig.ts";
 import { MARK, ORIGIN, Transcript } from "./sessions.ts";
 
@@ -165,7 +165,11 @@ describe("sessions of the replaced packages", () => {
 test("a developer message keeps its role and place under a forced prompt and on any Responses model", async () => {
 	await using box = await rig({}, { settings: { scope: { additionalProviders: ["other"] } } });
 	const pi = await box.start();
-	await pi.turn("one");
+	await pi.probe("send", asDeveloperMessage({ customType: "probe", content: "You are an early rule", display: true }));
+	expect(messages(await pi.turn("one"), "developer")).toEqual([
+		expect.stringMatching(/^You are a/),
+		"You are an early rule",
+	]);
 	await pi.probe("send", asDeveloperMessage({ customType: "probe", content: "a rule", display: true }));
 	const expected = ["user: one", "assistant: done", "developer: a rule", "user: two"];
 	expect(lines(await pi.turn("two"))).toEqual(expected);
