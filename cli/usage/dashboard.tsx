@@ -71,8 +71,8 @@ function Dashboard({ canvas, report, charts }: { canvas: Canvas; report: Report;
 					))}
 				</Box>
 			)}
-			{current && <Lines lines={allowanceLines(canvas, current, Date.now())} />}
-			{current && <Lines lines={spendLines(canvas, current)} />}
+			<Lines lines={allowanceLines(canvas, current, Date.now())} />
+			<Lines lines={spendLines(canvas, current)} />
 			<Lines lines={[...warningLines(canvas, report.warnings), canvas.paint("dim", DISCLAIMER)]} />
 		</Box>
 	);

@@ -5,8 +5,8 @@ import { withProgress } from "../ui/ask.ts";
 import { isInteractive } from "../ui/terminal.ts";
 import { stdoutCanvas } from "./output.ts";
 
-/** A thread takes a few milliseconds to start and to warm up, which less than this does not repay. */
-const BYTES_PER_THREAD = 20_000_000;
+/** Each thread compiles the scanner anew, which less than this does not repay. */
+const BYTES_PER_THREAD = 80_000_000;
 /** More would only wait for the one thread that writes. */
 const MOST_WORKERS = 2;
 

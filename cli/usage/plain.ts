@@ -41,7 +41,7 @@ export function reportTable(canvas: Canvas, { by, rows, totals }: Report, bars =
 		const project = ({ project = "" }: ReportRow) => label(project.split(/[\\/]/).at(-1) ?? "").slice(0, 20);
 		columns.push({ title: "Project", cell: project, left: true });
 	}
-	const cell = (row: ReportRow) => (row === total ? "" : bar(canvas, row.usd / most, canvas.width >= 100 ? 30 : 14));
+	const cell = (row: ReportRow) => (row === total ? "" : bar(canvas, row.usd / most, canvas.width >= 100 ? 20 : 14));
 	if (bars && most > 0) columns.push({ title: "", cell, left: true, rank: 5 });
 	const lines = table(canvas, columns, [...rows, total]);
 	return lines.with(-1, canvas.paint("bold", lines.at(-1) ?? ""));
@@ -53,7 +53,8 @@ export function reportLines(canvas: Canvas, report: Report): string[] {
 		[`Codex usage, ${spanText(report)}`],
 		totals.requests > 0 ? reportTable(canvas, report) : [NOTHING],
 		totals.usd > 0 ? costParts(costs).map(([cause, usd]) => `${cause}: ${money(usd)}`) : [],
-		...(current ? [allowanceLines(canvas, current, Date.now()), spendLines(canvas, current)] : []),
+		allowanceLines(canvas, current, Date.now()),
+		spendLines(canvas, current),
 		[DISCLAIMER],
 	]);
 }

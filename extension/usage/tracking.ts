@@ -4,7 +4,7 @@ import { explainError } from "../../src/common/errors.ts";
 import { lazy } from "../../src/common/values.ts";
 import { CODEX_API } from "../../src/profiles/resolve.ts";
 import type { Host } from "../host/host.ts";
-import type { OutgoingRequest, Transport } from "../transport/index.ts";
+import type { OutgoingRequest, ResponseReport, Transport } from "../transport/index.ts";
 import type { Sighting } from "./recorder.ts";
 
 const DELAY_MS = 200;
@@ -53,14 +53,16 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 	function noteResponse(
 		message: AssistantMessage,
 		request: Pick<OutgoingRequest, "kind" | "model" | "accountId">,
-		tier?: string,
+		{ tier, effort }: Partial<ResponseReport> = {},
 	) {
 		const ctx = host.context();
 		if (!ctx || request.model.api !== CODEX_API) return;
 		const { kind, model, accountId } = request;
 		const { sessionManager } = ctx;
 		const session = { id: sessionManager.getSessionId(), project: sessionManager.getCwd() };
-		const response = { message, kind, tier, reasoning: pi.getThinkingLevel(), session };
+		// A turn goes by Pi's name for the level, as its session entry does.
+		const reasoning = (kind !== "turn" && effort) || pi.getThinkingLevel();
+		const response = { message, kind, tier, reasoning, session };
 		note({
 			model,
 			accountId,
@@ -74,7 +76,7 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 	}
 
 	transport.use({
-		onResponse: ({ message, tier }, request) => noteResponse(message, request, tier),
+		onResponse: (report, request) => noteResponse(report.message, request, report),
 		onEvent: (event, request) => (event.type === "codex.rate_limits" ? noteLimits(request, { event }) : undefined),
 		onHeaders(headers, request) {
 			if (headers["x-codex-primary-used-percent"] ?? headers["x-codex-secondary-used-percent"])

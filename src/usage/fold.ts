@@ -7,8 +7,8 @@ import { TOKENS } from "./rows.ts";
 
 /** From the start of the first request to the writing of its entry. */
 const LONGEST_WAIT = 2 * 3_600_000;
-/** How many of a session's latest requests are tried in every combination. */
-const MOST_PARTS = 8;
+/** How many of a session's latest requests are tried in every combination. More are tried only as an unbroken run. */
+const MIXED_PARTS = 8;
 
 export async function foldLiveRows(ledger: Ledger): Promise<void> {
 	if (findPairs(ledger).length === 0) return;
@@ -35,7 +35,7 @@ function findPairs(ledger: Ledger): Pair[] {
 		for (const row of recent) if (row.at < entry.at - LONGEST_WAIT) recent.delete(row);
 		// The entry may be a fork's copy, so its own session says nothing.
 		for (const rows of Map.groupBy(recent, (row) => row.session).values()) {
-			const [first, ...more] = partsOf(entry, rows.slice(-MOST_PARTS).reverse());
+			const [first, ...more] = partsOf(entry, rows.reverse());
 			if (!first) continue;
 			for (const row of [first, ...more]) recent.delete(row);
 			pairs.push([entry, first, ...more]);
@@ -45,10 +45,16 @@ function findPairs(ledger: Ledger): Pair[] {
 	return pairs;
 }
 
+/** `rows` are newest first. */
 function partsOf(entry: StoredRow, rows: StoredRow[]): StoredRow[] {
-	for (let choice = 1; choice < 2 ** rows.length; choice++) {
-		const parts = rows.filter((_, index) => choice & (1 << index));
+	for (const parts of choices(rows)) {
 		if (TOKENS.every((name) => parts.reduce((sum, row) => sum + row[name], 0) === entry[name])) return parts;
 	}
 	return [];
+}
+
+function* choices(rows: StoredRow[]): Generator<StoredRow[]> {
+	const latest = rows.slice(0, MIXED_PARTS);
+	for (let mask = 1; mask < 2 ** latest.length; mask++) yield latest.filter((_, index) => mask & (1 << index));
+	for (let count = MIXED_PARTS + 1; count <= rows.length; count++) yield rows.slice(0, count);
 }

@@ -4,7 +4,7 @@ import { sep } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
 import { foldLiveRows } from "./fold.ts";
-import { FOREVER, type Ledger } from "./ledger.ts";
+import type { Ledger } from "./ledger.ts";
 import { type Cursor, type Job, type Queue, type Scan, takeJobs, wasRewritten } from "./scan.ts";
 import type { Sources } from "./sources.ts";
 
@@ -16,6 +16,10 @@ export interface ImportOptions {
 	signal?: AbortSignal;
 }
 
+/** Which version of `codex-usage.json` the ledger holds, and the end of the time that it covers. */
+type CarriedOver = { modified: number; to: number } | null;
+const LEGACY = "legacy";
+
 /** Between commits, which also let other writers and Pi's event loop in. */
 const BATCH_MS = 20;
 
@@ -25,25 +29,23 @@ export async function importSessions(ledger: Ledger, sources: Sources, options: 
 	const files = listFiles(sources, problems);
 	if (sources.mirror && hasLostEntries(ledger, files)) await ledger.write(() => ledger.clear());
 	const jobs = changedFiles(ledger, files);
-	const earliest =
-		jobs.length > 0 ? await runJobs(ledger, jobs, await sources.codexProviders(), problems, options) : FOREVER;
+	if (jobs.length > 0) await runJobs(ledger, jobs, await sources.codexProviders(), problems, options);
 	if (options.signal?.aborted) return problems;
 	await foldLiveRows(ledger);
-	if (sources.legacyFile) await importLegacy(ledger, sources.legacyFile, earliest, problems);
+	if (sources.legacyFile) await importLegacy(ledger, sources.legacyFile, problems);
 	return problems;
 }
 
 /** Runs again when the file changes, or when sessions from the time that it covers turn up. */
-async function importLegacy(ledger: Ledger, path: string, earliest: number, problems: string[]): Promise<void> {
+async function importLegacy(ledger: Ledger, path: string, problems: string[]): Promise<void> {
 	const modified = statSync(path, { throwIfNoEntry: false })?.mtimeMs;
-	const done = ledger.get<{ modified: number; to: number }>("legacy");
-	if (!modified || (done?.modified === modified && earliest >= done.to)) return;
+	if (!modified || ledger.get<CarriedOver>(LEGACY)?.modified === modified) return;
 	const { carryOver, readLegacyFile } = await import("./legacy.ts");
 	const file = attempt(path, problems, () => readLegacyFile(path, modified));
 	if (!file) return;
 	await ledger.write(() => {
 		carryOver(ledger, file);
-		ledger.set("legacy", { modified, to: file.to });
+		ledger.set(LEGACY, { modified, to: file.to });
 	});
 }
 
@@ -62,7 +64,7 @@ async function runJobs(
 	codexProviders: string[],
 	problems: string[],
 	{ onProgress, assist, signal }: ImportOptions,
-): Promise<number> {
+): Promise<void> {
 	const bytesOf = ({ size, cursor }: Job) => Math.max(0, size - (cursor?.offset ?? 0));
 	const total = jobs.reduce((sum, job) => sum + bytesOf(job), 0);
 	const ready: Extract<Scan, { rows: unknown }>[] = [];
@@ -70,7 +72,6 @@ async function runJobs(
 	const forks: typeof ready = [];
 	const waiting = new Map(jobs.map((job) => [job.path, job]));
 	let done = 0;
-	let earliest = FOREVER;
 
 	function deliver(scan: Scan): void {
 		waiting.delete(scan.job.path);
@@ -82,8 +83,9 @@ async function runJobs(
 	async function commit(): Promise<void> {
 		const batch = ready.splice(0);
 		await ledger.write(() => {
+			const carried = ledger.get<CarriedOver>(LEGACY);
 			for (const { job, rows, cursor } of batch) {
-				earliest = Math.min(earliest, ledger.add(cursor.session, rows));
+				if (ledger.add(cursor.session, rows) < (carried?.to ?? 0)) ledger.set(LEGACY, null);
 				ledger.run(
 					"REPLACE INTO files VALUES (?, ?, ?, ?)",
 					job.path,
@@ -105,7 +107,7 @@ async function runJobs(
 		deliver(scan);
 		if (performance.now() < due) continue;
 		await commit();
-		if (signal?.aborted) return earliest;
+		if (signal?.aborted) return;
 		due = performance.now() + BATCH_MS;
 	}
 	await assistance;
@@ -113,7 +115,6 @@ async function runJobs(
 	for (const scan of takeJobs(queueOf([...waiting.values()]))) deliver(scan);
 	for (const fork of forks.sort((a, b) => a.cursor.forkedAt - b.cursor.forkedAt)) ready.push(fork);
 	await commit();
-	return earliest;
 }
 
 function listFiles({ trees, folders }: Sources, problems: string[]): Job[] {

@@ -115,11 +115,8 @@ export class Ledger {
 			if (row.route !== route) routeId = this.#routeId(row.route);
 			route = row.route;
 			const { at, fingerprint, requests, input, output, cacheRead, cacheWrite, usd, missUsd } = row;
-			if (
-				!insert.run(at, fingerprint, routeId, session, requests, input, output, cacheRead, cacheWrite, usd, missUsd)
-					.changes
-			)
-				continue;
+			const values = [at, fingerprint, routeId, session, requests, input, output, cacheRead, cacheWrite, usd, missUsd];
+			if (!insert.run(...values).changes) continue;
 			earliest = Math.min(earliest, at);
 			const run = runs.at(-1);
 			if (run?.route === route && run.at === slotOf(at)) addAmounts(run, row);
@@ -155,17 +152,15 @@ export class Ledger {
 		return whole.concat(this.rows(from, first), this.rows(last, to));
 	}
 
-	/** The responses from one source that are not turns. */
-	sideRows(source: Route["source"], from = 0, to = FOREVER): StoredRow[] {
+	/** The responses from one source that are not turns, from the quarter hour of `from` on. */
+	sideRows(source: Route["source"], from = 0): StoredRow[] {
 		return this.#read(
 			`SELECT responses.* FROM slots CROSS JOIN responses
-			WHERE slots.at >= ?1 - ${SLOT} AND slots.at < ?2
-				AND slots.route IN (SELECT id FROM routes WHERE source = ?3 AND kind != 'turn')
-				AND responses.at >= max(slots.at, ?1) AND responses.at < min(slots.at + ${SLOT}, ?2)
+			WHERE slots.at >= ? AND slots.route IN (SELECT id FROM routes WHERE source = ? AND kind != 'turn')
+				AND responses.at >= slots.at AND responses.at < slots.at + ${SLOT}
 				AND responses.route = slots.route AND responses.session = slots.session
 			ORDER BY responses.at`,
-			from,
-			to,
+			slotOf(from),
 			source,
 		);
 	}

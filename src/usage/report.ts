@@ -25,8 +25,8 @@ export interface Report {
 	/** Spans of time come oldest first, all else dearest first. */
 	rows: ReportRow[];
 	costs: Costs;
-	/** The current window of the account that was seen last, whatever the span. */
-	current?: Overview;
+	/** The current window of the account that was seen last, or else the last seven days, whatever the span. */
+	current: Overview;
 	warnings: string[];
 }
 
@@ -52,7 +52,7 @@ export function reportOf(ledger: Ledger, query: Query, sums: Sum[], now = Date.n
 		totals: totalsOf(sums),
 		rows: query.by === "window" ? windowRows(ledger, query, accounts) : groupRows(ledger, sums, query.by),
 		costs: costsOf(sums),
-		current: accounts[0] && overviewOf(ledger, accounts[0], now),
+		current: overviewOf(ledger, accounts[0], now),
 		warnings: [
 			...warningsFor(ledger, sums, now),
 			...(mixed ? ["These totals cover several accounts. Tell them apart with --by account and --account."] : []),

@@ -167,7 +167,11 @@ class Tree {
 				return { ...parent, reasoning: text(entry.thinkingLevel) };
 			case "usage": {
 				const kind = text(entry.kind);
-				const known = /warm|keep.?alive/i.test(kind) ? "keepalive" : /compact/i.test(kind) ? "compaction" : "other";
+				const known = /warm|keep.?alive/i.test(kind)
+					? "keepalive"
+					: /compact|checkpoint/i.test(kind)
+						? "compaction"
+						: "other";
 				this.#record(entry, entry, known, this.#withModel(parent, entry.provider, entry.model));
 				return parent;
 			}

@@ -46,6 +46,8 @@ export function ledgerStore(path: string) {
 		} catch (error) {
 			if (!isDamage(error)) throw error;
 		}
+		// Elsewhere it stays open until it has moved, because closing would write to it.
+		if (process.platform === "win32") close();
 		const moved = await withFileLock(path, () => inodeOf(path) === inode && setAside(path));
 		const fresh = await current();
 		if (moved) await fresh.write(() => fresh.set("setAside", moved));

@@ -242,13 +242,21 @@ describe("files as they really are", () => {
 describe("the ledger", () => {
 	test("several threads and processes import a corpus to its known truth, also after one was killed", async () => {
 		await using box = await sandbox();
-		const truth = writeCorpus(sessionsOf(box), 45e6);
+		const truth = writeCorpus(sessionsOf(box), 20e6);
+		// Enough bytes for a second thread, and every response in many files.
+		for (const path of [...new Bun.Glob("*/*.jsonl").scanSync({ cwd: sessionsOf(box), absolute: true })]) {
+			for (let copy = 0; copy < 12; copy++) symlinkSync(path, `${path}.${copy}.jsonl`);
+		}
 		const victim = Bun.spawn([await binary(), "usage", "analyse", "--json"], { env: box.env, stdout: "ignore" });
 		while (victim.exitCode === null && !statSync(`${ledgerOf(box)}-wal`, { throwIfNoEntry: false })?.size)
 			await Bun.sleep(1);
 		victim.kill("SIGKILL");
 		await victim.exited;
-		for (const { totals } of await Promise.all([1, 2, 3].map(() => analyse(box, "--all")))) expectTotals(totals, truth);
+		const report = () => box.cli(["usage", "analyse", "--all", "--json"]);
+		for (const { stdout, stderr } of await Promise.all([report(), report(), report()])) {
+			expect(stderr).toBe("");
+			expectTotals(JSON.parse(stdout).totals, truth);
+		}
 	});
 
 	test("is private, versioned, in WAL mode and free of conversation", async () => {

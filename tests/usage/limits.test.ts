@@ -52,7 +52,7 @@ describe("pi-codex usage", () => {
 		const reset = new Date(reply.rate_limit.secondary_window.reset_at * 1000 + 9 * HOUR).toISOString();
 		const { stdout, stderr } = await box.cli(["usage", "--timezone", "Asia/Tokyo"], ONLINE);
 		expect(stdout).toMatch(new RegExp(`weekly .* 60% used +resets ${reset.slice(0, 16).replace("T", " ")}`));
-		for (const part of ["$6.00", "100% above the previous window", "partial", "API equivalents"])
+		for (const part of ["$6.00", "100% above the previous window", "partial", "API-equivalent"])
 			expect(stdout).toContain(part);
 		expect(stderr).toBe("");
 		expect(await windowSummary(box.agentDir)).toStartWith("$6.00 in this window, 60% used, resets 2");

@@ -61,6 +61,22 @@ test("a fast request keeps its tier and price although the reply says default", 
 	});
 });
 
+test.each(["v2", "both"])("a %s compaction counts once", async (method) => {
+	await using box = await sandbox({ settings: { compaction: { method } } });
+	const checkpoint = { type: "compaction", id: "cmp_1", encrypted_content: "sealed" };
+	box.backend.fallback = ({ input }) => (input.at(-1).type === "compaction_trigger" ? checkpoint : say("done"));
+	const pi = await box.rpc();
+	await pi.prompt("one");
+	await pi.prompt("two");
+	await pi.send("compact");
+	await pi.close();
+	expect(box.backend.requests.map(({ input }) => input.at(-1).type)).toContain("compaction_trigger");
+	expect(await rowsBy(box, "kind", "input")).toEqual({
+		turn: 200,
+		compaction: (box.backend.requests.length - 2) * 100,
+	});
+});
+
 test("Pi's own transport is recorded too, and other routes are not", async () => {
 	await using box = await sandbox({ settings: { voiceFeaturesOnly: true }, piSettings: { transport: "sse" } });
 	await Promise.all([box.print("hi"), box.print("hi", ["--model", "other/plain"])]);
