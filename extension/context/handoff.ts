@@ -1,6 +1,6 @@
 /** A jump in the session tree for which the user asked for a summary. */
 import type { ExtensionContext, SessionBeforeTreeEvent } from "@earendil-works/pi-coding-agent";
-import { isWindowCut, readCheckpoint } from "../../src/context/checkpoint.ts";
+import { summaryOf } from "../../src/context/checkpoint.ts";
 import { identityOf } from "../../src/context/identity.ts";
 import { messagesOf } from "../../src/context/log.ts";
 import { HANDOFF_FIELD, snapshotOf } from "../../src/context/notes.ts";
@@ -16,8 +16,7 @@ export async function beforeSummarisedJump(
 	const entries = preparation.entriesToSummarize;
 	// Pi summarises this same list, and would take a placeholder for a summary.
 	for (const [index, entry] of [...entries.entries()].reverse())
-		if (entry.type === "compaction" && (isWindowCut(entry) || !(readCheckpoint(entry) ?? entry).summary))
-			entries.splice(index, 1);
+		if (entry.type === "compaction" && !summaryOf(entry)) entries.splice(index, 1);
 
 	const storage = activeStorage(env);
 	if (!storage) return undefined;

@@ -1,7 +1,12 @@
 /** Reads the live session and its route into the plain values that `src/context` works on. */
 import { createHash } from "node:crypto";
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { type ExtensionContext, parseSessionEntries, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+	type ExtensionContext,
+	type FileEntry,
+	parseSessionEntries,
+	type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
 import { tokenClaims } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { readText } from "../../src/common/files.ts";
@@ -21,13 +26,22 @@ function inherited({ ancestors }: Env, parent = ""): Map<string, SessionEntry> {
 	if (ancestors.has(parent)) return entries;
 	const files = new Set(parent ? [parent] : []);
 	for (const file of files) {
-		for (const entry of parseSessionEntries(readText(file) ?? "")) {
+		for (const entry of readEntries(file)) {
 			if (entry.type !== "session") entries.set(entry.id, entries.get(entry.id) ?? entry);
 			else if (entry.parentSession) files.add(entry.parentSession);
 		}
 	}
 	ancestors.set(parent, entries);
 	return entries;
+}
+
+function readEntries(file: string): FileEntry[] {
+	try {
+		return parseSessionEntries(readText(file) ?? "");
+	} catch {
+		// The fork goes on without those windows, as it does when the file is gone.
+		return [];
+	}
 }
 
 export function selectedModel({ model }: ExtensionContext): Model<Api> {

@@ -7,7 +7,7 @@ import { type Checkpoint, whyUnreadable } from "../../src/context/checkpoint.ts"
 import { STAND_IN_ENTRY } from "../../src/context/entries.ts";
 import { readableSummary, refusedAt } from "../../src/context/project.ts";
 import { CHARS_PER_TOKEN } from "../../src/context/text.ts";
-import { type Transcript, toPieces, transcriptBefore } from "../../src/context/transcript.ts";
+import { type Transcript, toPieces, transcriptOf } from "../../src/context/transcript.ts";
 import type { Env } from "./env.ts";
 import { readLog, routeOf, selectedModel } from "./session.ts";
 import { type Summary, summariseCheckpoint, summariseTranscript } from "./summarise.ts";
@@ -54,7 +54,7 @@ export async function makeStandIn(
 	const at = log.findIndex((entry) => entry.id === checkpoint.id);
 	const target = selectedModel(ctx);
 	const reader = await findReader(ctx, checkpoint, log.slice(at));
-	const transcript = transcriptBefore(log, at);
+	const transcript = transcriptOf(checkpoint, log);
 	const title = reason
 		? `The encrypted checkpoint ${reason}`
 		: "A readable summary must cover the encrypted checkpoint";
@@ -69,7 +69,7 @@ export async function makeStandIn(
 		if (!text)
 			throw new UserError("The session holds no transcript of the checkpoint.", "Go to another point with /tree.");
 		if (usage)
-			env.host.pi.appendUsage?.({ kind: "checkpoint_summary", provider: model.provider, model: model.id, usage });
+			env.host.pi.appendUsage?.({ kind: "compaction_summary", provider: model.provider, model: model.id, usage });
 		return store(text);
 	};
 	if (reader) {

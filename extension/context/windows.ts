@@ -103,7 +103,7 @@ export function createWindows(env: Env) {
 		async afterTurn(event: TurnEndEvent, ctx: ExtensionContext): Promise<BoundaryResult | undefined> {
 			if (event.outcome !== "completed" || saving || ctx.signal?.aborted) return undefined;
 			if (event.toolResults.some((at) => at.toolName === "new_context" && !at.isError))
-				return { entries: [...event.entries, ...(await openInRun(event, ctx))], continue: true };
+				return { entries: [...(await openInRun(event, ctx)), ...event.entries], continue: true };
 			const reminder = dueReminder(ctx.sessionManager.getBranch(), ctx.getContextUsage()?.percent ?? 0);
 			// Print mode shows only the last reply, which must stay the answer.
 			return reminder && { entries: [...event.entries, reminder], continue: event.continue || ctx.mode !== "print" };
@@ -155,7 +155,7 @@ export function createWindows(env: Env) {
 			if (!saving || event.outcome !== "completed" || !hasFreshNotes(ctx.sessionManager.getBranch())) return undefined;
 			saving = false;
 			try {
-				return { entries: [...event.entries, ...(await open(ctx))] };
+				return { entries: [...(await open(ctx)), ...event.entries] };
 			} catch (error) {
 				host.tell(`No new window was opened. ${explainError(error)}`, "error");
 				return undefined;

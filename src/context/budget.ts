@@ -16,7 +16,7 @@ export interface Budget {
 
 const fieldOf = (item: Item) => ("output" in item ? "output" : "content");
 
-function partsOf(item: Item): Item[] {
+export function partsOf(item: Item): Item[] {
 	const value = item[fieldOf(item)];
 	if (typeof value === "string") return [{ type: "input_text", text: value }];
 	return Array.isArray(value) ? value.filter(isRecord) : [];

@@ -51,6 +51,11 @@ export function isWindowCut(entry: CompactionEntry): boolean {
 	return fieldsOf(entry).strategy === WINDOW_MESSAGE;
 }
 
+/** The entry's summary, unless that is a placeholder. */
+export function summaryOf(entry: CompactionEntry): string | undefined {
+	return isWindowCut(entry) ? undefined : (readCheckpoint(entry) ?? entry).summary;
+}
+
 /** Models before GPT-5.6 use another checkpoint format. */
 const isOlderModel = (id: string) => /gpt-(4|5(?!\.[6-9]|\.\d\d))/i.test(id);
 const bareUrl = (url = "") => url.replace(/(\/codex(\/responses)?)?\/*$/, "");

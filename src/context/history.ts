@@ -1,6 +1,6 @@
 /** The actions of the `history` tool, over the session's own entries. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isWindowCut, readCheckpoint } from "./checkpoint.ts";
+import { summaryOf } from "./checkpoint.ts";
 import { type Params, page } from "./contract.ts";
 import { type AgentMessage, callsOf, fieldsOf, isCustom, markedWindow } from "./entries.ts";
 import { ARCHIVE_SUMMARY, conversationOf } from "./log.ts";
@@ -61,7 +61,7 @@ function windowsOf(log: SessionEntry[]): Map<string, HistoryItem[]> {
 		} else if (isCustom(entry, ARCHIVE_SUMMARY)) {
 			add({ role: "assistant", tools: [], content: String(fieldsOf(entry).summary), summary: true });
 		} else if (entry.type === "compaction") {
-			const readable = !isWindowCut(entry) && (readCheckpoint(entry) ?? entry).summary;
+			const readable = summaryOf(entry);
 			if (readable) add({ role: "assistant", tools: [], content: readable });
 		} else {
 			for (const message of conversation.get(entry.id) ?? [])

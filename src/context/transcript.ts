@@ -1,8 +1,9 @@
 /** The stored conversation as text, in pieces that a model can summarise one after another. */
 import { convertToLlm, type SessionEntry, serializeConversation } from "@earendil-works/pi-coding-agent";
-import { readCheckpoint } from "./checkpoint.ts";
-import type { AgentMessage } from "./entries.ts";
-import { messagesOf, viewOf } from "./log.ts";
+import { partsOf } from "./budget.ts";
+import { type Checkpoint, readCheckpoint } from "./checkpoint.ts";
+import { type AgentMessage, fieldsOf, isCustom } from "./entries.ts";
+import { ARCHIVE_SUMMARY, messagesOf, viewOf } from "./log.ts";
 import { isDisplayRecord } from "./present.ts";
 import { readableSummary } from "./project.ts";
 import { clipMiddle } from "./text.ts";
@@ -20,7 +21,7 @@ export interface Transcript {
 }
 
 /** Everything that the context at `log[end]` stood for, reaching back past checkpoints to the latest readable point. */
-export function transcriptBefore(log: SessionEntry[], end: number): Transcript {
+function transcriptBefore(log: SessionEntry[], end: number): Transcript {
 	for (let until = end; ; ) {
 		const { base, kept, later } = viewOf(log.slice(0, until));
 		const checkpoint = base && readCheckpoint(base);
@@ -29,6 +30,19 @@ export function transcriptBefore(log: SessionEntry[], end: number): Transcript {
 			return { summary, messages: messagesOf([...kept, ...later, ...log.slice(until, end)]) };
 		until = log.indexOf(base);
 	}
+}
+
+/** What a checkpoint stands for. A fork may lack those entries, and then has only what is readable around it. */
+export function transcriptOf(checkpoint: Checkpoint, log: SessionEntry[]): Transcript {
+	const at = log.findIndex((entry) => entry.id === checkpoint.id);
+	const transcript = transcriptBefore(log, at);
+	if (transcript.messages.length > 0) return transcript;
+	const archives = log.slice(0, at).filter((entry) => isCustom(entry, ARCHIVE_SUMMARY));
+	const retained = checkpoint.items.flatMap(partsOf).map((part) => part.text);
+	const texts = [...archives.map((entry) => fieldsOf(entry).summary), ...retained].filter(
+		(text) => typeof text === "string",
+	);
+	return { ...transcript, messages: texts.map((content) => ({ role: "user", content, timestamp: 0 })) };
 }
 
 export interface Pieces {

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { rmSync } from "node:fs";
 import { loopbackAuth } from "../../src/selftest/account.ts";
 import { call, KEYS, say, think } from "../support/index.ts";
 import { checkpointsIn, PLACEHOLDER, REJECTION, rig, text, userTexts } from "./rig.ts";
@@ -102,6 +103,19 @@ test("when no summary can be made nothing is sent, and the next prompt tries aga
 		"carry on",
 		"again",
 	]);
+});
+
+test("a Tree fork whose parent file is gone still gets a summary", async () => {
+	await using box = await rig({ ...V2, continuity: "notes-and-compaction", historyStorage: "tree" });
+	const pi = await box.start();
+	box.script.summary.push(say("the archived window"));
+	await pi.turn("build the bridge", call("new_context"));
+	const { sessionFile } = await pi.send("get_state");
+	await pi.send("clone");
+	rmSync(sessionFile);
+	await pi.send("switch_session", { sessionPath: (await pi.send("get_state")).sessionFile });
+	expect(text(await pi.turn("carry on", REJECTION))).toContain("summary-2");
+	expect(text(box.sent("summary")[1])).toMatch(/the archived window.*build the bridge/);
 });
 
 test("the TUI shows the method, says what would be sent where, and can decline", async () => {
