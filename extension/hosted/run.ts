@@ -9,6 +9,7 @@ import { dataUrl, loadImage } from "../../src/image/load.ts";
 import { CODEX_API } from "../../src/profiles/resolve.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
+import { imageSource } from "../view-image/source.ts";
 import type { ImageParameters } from "./tools.ts";
 
 export { Rejection } from "../../src/hosted/endpoint.ts";
@@ -66,11 +67,10 @@ export async function runSearch(commands: object, call: Call): Promise<AgentTool
 
 export async function runImage(params: ImageParameters, call: Call): Promise<AgentToolResult<unknown>> {
 	const { host, ctx, signal } = call;
-	const { imageModel, imageOutputDir, viewImageWorkspaceOnly } = host.settings().tools;
-	const source = { cwd: ctx.cwd, workspaceOnly: viewImageWorkspaceOnly, helperCommand: host.helperCommand, signal };
+	const { imageModel, imageOutputDir } = host.settings().tools;
 	const sources: string[] = [];
 	for (const path of params.referenced_image_paths ?? [])
-		sources.push(dataUrl(await loadImage(path, ORIGINAL_DETAIL, source)));
+		sources.push(dataUrl(await loadImage(path, ORIGINAL_DETAIL, imageSource(host, ctx, signal))));
 
 	const route = host.profile().tools.imageGeneration
 		? ctx.model
@@ -78,7 +78,8 @@ export async function runImage(params: ImageParameters, call: Call): Promise<Age
 	const request = { prompt: params.prompt, model: imageModel, background: params.background ?? "auto", sources };
 	const path = saveImage(await generate(await endpointOf(route, call), request), ctx.cwd, imageOutputDir);
 
-	const { data, mimeType } = await loadImage(path, HIGH_DETAIL, { ...source, workspaceOnly: false });
+	const anywhere = { cwd: ctx.cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal };
+	const { data, mimeType } = await loadImage(path, HIGH_DETAIL, anywhere);
 	const text = `The image is saved as ${path}`;
 	return {
 		content: [

@@ -1,4 +1,5 @@
 /** Runs `view_image`. */
+import type { ImageContent } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { UserError } from "../../src/common/errors.ts";
 import { type FittedImage, HIGH_DETAIL, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
@@ -6,6 +7,7 @@ import { dataUrl, loadImage } from "../../src/image/load.ts";
 import { resultText } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
+import { imageSource } from "./source.ts";
 
 export interface ViewDetails {
 	width: number;
@@ -32,8 +34,7 @@ export async function viewImage(
 	ctx: ExtensionContext,
 	signal: AbortSignal | undefined,
 ): Promise<Viewed> {
-	const workspaceOnly = host.settings().tools.viewImageWorkspaceOnly;
-	const source = { cwd: ctx.cwd, workspaceOnly, helperCommand: host.helperCommand, signal };
+	const source = imageSource(host, ctx, signal);
 	const [image, full] = await Promise.all([
 		loadImage(path, { ...HIGH_DETAIL, ...ctx.model?.inputLimits?.images?.resize }, source),
 		original ? loadImage(path, ORIGINAL_DETAIL, source) : undefined,
@@ -45,6 +46,19 @@ export async function viewImage(
 		return { result: { content: [block], details, structuredContent: { image_url: dataUrl(full ?? image) } }, full };
 	}
 
+	const { description, usage } = await describe(block, ctx, signal);
+	const content = [{ type: "text" as const, text: description }];
+	return {
+		result: {
+			content,
+			details: { ...details, described: true },
+			structuredContent: { description },
+			usage,
+		},
+	};
+}
+
+async function describe(block: ImageContent, ctx: ExtensionContext, signal: AbortSignal | undefined) {
 	const { provider } = await codexLogin(ctx).catch((error: UserError) => {
 		throw new Error(`This model cannot see, and the image cannot be described: ${error.message} ${error.remedy ?? ""}`);
 	});
@@ -57,13 +71,5 @@ export async function viewImage(
 	if (reply.errorMessage || !description) {
 		throw new Error(`The image could not be described: ${reply.errorMessage ?? `${DESCRIBER} gave no text`}`);
 	}
-	const content = [{ type: "text" as const, text: description }];
-	return {
-		result: {
-			content,
-			details: { ...details, described: true },
-			structuredContent: { description },
-			usage: reply.usage,
-		},
-	};
+	return { description, usage: reply.usage };
 }

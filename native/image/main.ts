@@ -1,8 +1,9 @@
 /** Decodes and shrinks images with Bun's native codecs, outside Pi's process. */
+import { errorCode } from "../../src/common/errors.ts";
 import { serve } from "../../src/helper/serve.ts";
-import { type FittedImage, fitSize, type ImageHelper, type ImageLimits } from "../../src/image/fit.ts";
+import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_IMAGE } from "../../src/image/fit.ts";
 
-const MAX_PIXELS = 16_384 * 8_192;
+const MAX_PIXELS = 150_000_000;
 
 /** Whether the file may go out as it is. A JPEG with Exif may lie on its side, and one without its end marker is cut off. */
 function isPlain(bytes: Buffer, format: string): boolean {
@@ -34,5 +35,10 @@ async function fit(bytes: Buffer, limits: ImageLimits): Promise<FittedImage> {
 }
 
 serve<ImageHelper>({
-	fit: async (path, limits) => fit(Buffer.from(await Bun.file(path).arrayBuffer()), limits).catch(() => null),
+	fit: async (path, limits) =>
+		fit(Buffer.from(await Bun.file(path).arrayBuffer()), limits).catch((error) =>
+			errorCode(error) === "ERR_IMAGE_TOO_MANY_PIXELS"
+				? `it has more than ${MAX_PIXELS / 1e6} megapixels`
+				: INVALID_IMAGE,
+		),
 });

@@ -24,9 +24,11 @@ export interface FittedImage extends Size {
 
 /** The image helper. */
 export interface ImageHelper {
-	/** Null for a file that does not decode. */
-	fit(path: string, limits: ImageLimits): Promise<FittedImage | null>;
+	/** A string is the reason why the file cannot be used. */
+	fit(path: string, limits: ImageLimits): Promise<FittedImage | string>;
 }
+
+export const INVALID_IMAGE = "invalid or unsupported image data";
 
 const PATCH = 32;
 export const HIGH_DETAIL: ImageLimits = {

@@ -5,7 +5,7 @@ import { convertToPng, detectSupportedImageMimeTypeFromFile, resizeImage } from 
 import { errorMessage } from "../common/errors.ts";
 import { expandHome } from "../common/paths.ts";
 import { type HelperCommand, startHelper } from "../helper/start.ts";
-import { type FittedImage, fitSize, type ImageHelper, type ImageLimits } from "./fit.ts";
+import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_IMAGE } from "./fit.ts";
 
 const MAX_FILE_BYTES = 100 * 2 ** 20;
 
@@ -24,7 +24,7 @@ export async function loadImage(path: string, limits: ImageLimits, source: Image
 		source.signal?.throwIfAborted();
 		return fitInPi(real, limits);
 	});
-	if (!image) throw new Error("unable to process image: invalid or unsupported image data");
+	if (!image || typeof image === "string") throw new Error(`unable to process image: ${image ?? INVALID_IMAGE}`);
 	return image;
 }
 

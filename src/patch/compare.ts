@@ -1,6 +1,8 @@
 /** Line differences between two versions of a file, where no patch spells them out. */
 import { diffArrays } from "diff";
 import { type DiffBody, diffBody } from "./diff.ts";
+import { countLineFeeds } from "./lines.ts";
+import { rewriteOf } from "./rewrite.ts";
 
 /** Lines `start` to `end` of the old version give way to `lines`. */
 interface Edit {
@@ -11,6 +13,10 @@ interface Edit {
 
 /** Past this many differing lines, all that lies between the shared start and end counts as one edit. */
 const MAX_EDIT_LENGTH = 1_000;
+/** A larger change is only counted. */
+const MAX_COMPARED_BYTES = 32 * 2 ** 20;
+/** Of a deleted file, a session keeps just enough to recognise it. */
+const MAX_DELETED_ROWS = 100;
 const CONTEXT = 3;
 
 /** Lines with their endings, a character for each byte, so that any encoding survives. */
@@ -42,6 +48,10 @@ function editsBetween(old: string[], next: string[]): Edit[] {
 
 export function compareBytes(before: Buffer, after: Buffer): DiffBody {
 	if (before.includes(0) || after.includes(0)) return diffBody([]);
+	const { head, middle, tail } = rewriteOf(before, after);
+	if (before.length - head - tail + middle.length > MAX_COMPARED_BYTES) {
+		return { added: countLineFeeds(middle), removed: countLineFeeds(before, head, before.length - tail), rows: [] };
+	}
 	const old = splitLines(before);
 	const rows: string[] = [];
 	const show = (sign: string, lines: string[]) => {
@@ -59,7 +69,7 @@ export function compareBytes(before: Buffer, after: Buffer): DiffBody {
 		show(" ", old.slice(end, shown));
 		shift += lines.length - (end - start);
 	}
-	const body = diffBody(rows);
+	const body = diffBody(rows, after.length === 0 ? MAX_DELETED_ROWS : undefined);
 	return { ...body, rows: body.rows.map((row) => Buffer.from(row.replace(/\r?\n$/, ""), "latin1").toString()) };
 }
 

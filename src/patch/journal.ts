@@ -102,24 +102,29 @@ export class Journal {
 
 	/** Rolls back the patches of processes that died while writing. Returns a report on each. */
 	recover(): string[] {
-		return listRecords(this.#pending)
-			.sort()
-			.reverse()
-			.flatMap((name) => {
-				const [, id, pid] = /^(\d+-\w+)\.(\d+)$/.exec(name) ?? [];
-				if (!id || isBeingWritten(timeOf(id), Number(pid))) return [];
-				// Of several processes that start at once, the one whose rename succeeds does the work.
-				const record = join(this.#pending, `${id}.${process.pid}`);
-				const bytes = ifPresent(() => {
-					fs.renameSync(join(this.#pending, name), record);
-					return fs.readFileSync(record);
-				});
-				const steps = (bytes && decodeRecord(bytes)) ?? [];
-				const left = this.#rollBack(steps, id, record);
-				const [first] = steps;
-				const others = steps.length > 1 ? " and other files" : "";
-				return first ? [`An interrupted patch to ${first.path}${others} was rolled back.`, ...left].join("\n") : [];
-			});
+		const newestFirst = listRecords(this.#pending).sort().reverse();
+		return newestFirst.flatMap((name) => {
+			const [, id, pid] = /^(\d+-\w+)\.(\d+)$/.exec(name) ?? [];
+			try {
+				return id && !isBeingWritten(timeOf(id), Number(pid)) ? this.#recoverOne(name, id) : [];
+			} catch (error) {
+				return `The interrupted patch ${id} in ${this.#pending} cannot be rolled back: ${errorMessage(error)}`;
+			}
+		});
+	}
+
+	#recoverOne(name: string, id: string): string[] {
+		// Of several processes that start at once, the one whose rename succeeds does the work.
+		const record = join(this.#pending, `${id}.${process.pid}`);
+		const bytes = ifPresent(() => {
+			fs.renameSync(join(this.#pending, name), record);
+			return fs.readFileSync(record);
+		});
+		const steps = (bytes && decodeRecord(bytes)) ?? [];
+		const left = this.#rollBack(steps, id, record);
+		if (!steps[0]) return [];
+		const others = steps.length > 1 ? " and other files" : "";
+		return [[`An interrupted patch to ${steps[0].path}${others} was rolled back.`, ...left].join("\n")];
 	}
 
 	/** An undone patch leaves an empty record, which forked sessions see too. */

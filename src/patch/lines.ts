@@ -42,13 +42,19 @@ export class Lines {
 		return this.bytes[next - 2] === CR ? "\r\n" : "\n";
 	}
 
-	/** Counts from 1. Rising offsets cost one pass in all. */
+	/** Counts from 1. It costs the distance from the offset last asked for. */
 	numberAt(offset: number): number {
-		let { offset: at, number } = offset < this.#counted.offset ? { offset: 0, number: 1 } : this.#counted;
-		for (; at < offset; at++) if (this.bytes[at] === LF) number++;
-		this.#counted = { offset, number };
-		return number;
+		const last = this.#counted;
+		const between = countLineFeeds(this.bytes, Math.min(offset, last.offset), Math.max(offset, last.offset));
+		this.#counted = { offset, number: last.number + (offset < last.offset ? -between : between) };
+		return this.#counted.number;
 	}
+}
+
+export function countLineFeeds(bytes: Buffer, from = 0, to = bytes.length): number {
+	let count = 0;
+	for (let at = from; at < to; at++) if (bytes[at] === LF) count++;
+	return count;
 }
 
 export function bomLength(bytes: Buffer): number {

@@ -36,6 +36,7 @@ export class Locator {
 	readonly #path: string;
 	readonly #hunks: Hunk[];
 	readonly #isFree: (match: Match) => boolean;
+	readonly #reach: number;
 	#cursor: number;
 
 	/** `isFree` says that no earlier hunk changes those bytes. */
@@ -44,6 +45,7 @@ export class Locator {
 		this.#path = path;
 		this.#hunks = hunks;
 		this.#isFree = isFree;
+		this.#reach = NOTE_BUDGET / hunks.length;
 		this.#cursor = file.first;
 	}
 
@@ -61,11 +63,11 @@ export class Locator {
 		const { first } = this.#file;
 		const cursor = this.#cursor;
 		const ordered = !numbered && (anchors.length > 0 || this.#hunks.length > 1);
-		const ahead = this.#followAnchors(anchors, cursor);
+		const ahead = this.#followAnchors(anchors, cursor, this.#reach);
 		if (typeof ahead !== "string") yield { ...ahead, ordered };
 		else if (anchors.join("\n") === this.#hunks[index - 1]?.anchors.join("\n")) yield { from: cursor, ordered };
 
-		const again = cursor === first ? ahead : this.#followAnchors(anchors, first);
+		const again = cursor === first ? ahead : this.#followAnchors(anchors, first, Infinity);
 		if (typeof again !== "string") {
 			if (cursor > first) yield { ...again, ordered: again.anchor?.matches.length === 1 };
 		} else if (typeof ahead === "string") {
@@ -74,21 +76,27 @@ export class Locator {
 	}
 
 	/** The place behind the last anchor, or the anchor that is missing. */
-	#followAnchors(anchors: string[], start: number): Omit<Origin, "ordered"> | string {
+	#followAnchors(anchors: string[], start: number, reach: number): Omit<Origin, "ordered"> | string {
 		let origin: Omit<Origin, "ordered"> = { from: start };
 		for (const text of anchors) {
 			let anchor: Found | undefined;
-			for (const how of STRICTNESSES) anchor ??= this.#find([text], origin.from, how);
+			for (const how of STRICTNESSES) anchor ??= this.#find([text], origin.from, how, reach);
 			if (!anchor) return text;
 			origin = { from: anchor.matches[0].end, anchor };
 		}
 		return origin;
 	}
 
-	#find(block: string[], from: number, how = EXACT, accept = (_match: Match) => true): Found | undefined {
-		const reach = how === EXACT ? NOTE_BUDGET / this.#hunks.length : Infinity;
+	/** `reach` may be short only where the first match wins anyway. */
+	#find(
+		block: string[],
+		from: number,
+		how = EXACT,
+		reach = Infinity,
+		accept = (_match: Match) => true,
+	): Found | undefined {
 		const matches: Match[] = [];
-		for (const match of findBlock(this.#file, block, from, how, reach)) {
+		for (const match of findBlock(this.#file, block, from, how, how === EXACT ? reach : Infinity)) {
 			if (accept(match) && matches.push(match) > MAX_NAMED) break;
 		}
 		const [first, ...others] = matches;
@@ -133,16 +141,11 @@ export class Locator {
 		const last = hunk.atEnd ? file.back(file.end, block.length) : 0;
 		for (const how of STRICTNESSES) {
 			for (const { from, anchor, ordered } of this.#origins(hunk, index)) {
-				const search = (start: number, only?: number) =>
-					this.#find(
-						block,
-						Math.max(start, last),
-						how,
-						(match) => (only ?? match.start) === match.start && (match.start >= this.#cursor || this.#isFree(match)),
-					);
+				const reach = ordered ? this.#reach : Infinity;
+				const isOpen = (match: Match) => match.start >= this.#cursor || this.#isFree(match);
+				const search = (start: number) => this.#find(block, Math.max(start, last), how, reach, isOpen);
 				// A hunk may repeat its anchor as its first line.
-				const anchorStart = anchor?.matches[0].start;
-				const found = search(from) ?? (anchorStart === undefined ? undefined : search(anchorStart, anchorStart));
+				const found = search(from) ?? (anchor && search(anchor.matches[0].start));
 				if (!found) continue;
 				return { ...(lines.some(isChange) ? this.#choose(found, ordered, index) : found.matches[0]), lines };
 			}

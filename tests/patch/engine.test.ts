@@ -203,6 +203,14 @@ describe("files", () => {
 		expect(dir.tree()).toEqual(before);
 	});
 
+	test("thousands of files go in one patch", async () => {
+		using dir = scratch();
+		const { id } = await dir.apply(patchOf(...Array.from({ length: 2_500 }, (_, n) => `*** Add File: d/${n}\n+${n}`)));
+		expect(Object.keys(dir.tree())).toHaveLength(2_500);
+		await dir.undo(id).commit();
+		expect(dir.tree()).toEqual({});
+	});
+
 	test("a file past the size limit is refused unread", async () => {
 		using dir = scratch({ files: { huge: "" } });
 		truncateSync(join(dir.cwd, "huge"), 2 ** 28 + 1);

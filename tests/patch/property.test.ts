@@ -5,8 +5,10 @@ import { mergeBytes } from "../../src/patch/compare.ts";
 import { editBytes } from "../../src/patch/edit.ts";
 import { Lines } from "../../src/patch/lines.ts";
 import { PatchError, parsePatch } from "../../src/patch/parse.ts";
+import { decodeRecord, encodeRecord } from "../../src/patch/record.ts";
 import { rewritten, sharedEdges } from "../../src/patch/rewrite.ts";
 import { EXACT, findBlock } from "../../src/patch/search.ts";
+import { perform, revert } from "../../src/patch/steps.ts";
 import { patchOf, scratch, update } from "./tree.ts";
 
 const RUNS = { seed: 7, numRuns: 400 };
@@ -99,20 +101,23 @@ test("edits to different lines merge", () => {
 	);
 });
 
+const path = fc.constantFrom("a", "b", "d/c", "n", "n/e", "a/f", "link");
+const section = fc.oneof(
+	path.map((at) => [`*** Add File: ${at}`, "+added"]),
+	path.map((at) => [`*** Delete File: ${at}`]),
+	path.map((at) => [`*** Update File: ${at}`, "+appended"]),
+	fc
+		.tuple(path, path, fc.subarray(["+moved"]))
+		.map(([from, to, body]) => [`*** Update File: ${from}`, `*** Move to: ${to}`, ...body]),
+);
+const mixes = fc.array(section, { minLength: 1, maxLength: 4 });
+const layout = { files: { a: "1\n", b: "", "d/c": "3", t: "4\n" }, symlinks: { link: "t" } };
+
 test("any mix of sections changes everything or nothing, and undo brings the tree back", async () => {
-	const path = fc.constantFrom("a", "b", "d/c", "n", "n/e", "a/f", "link");
-	const section = fc.oneof(
-		path.map((at) => [`*** Add File: ${at}`, "+added"]),
-		path.map((at) => [`*** Delete File: ${at}`]),
-		path.map((at) => [`*** Update File: ${at}`, "+appended"]),
-		fc
-			.tuple(path, path, fc.subarray(["+moved"]))
-			.map(([from, to, body]) => [`*** Update File: ${from}`, `*** Move to: ${to}`, ...body]),
-	);
 	let undone = 0;
 	await fc.assert(
-		fc.asyncProperty(fc.array(section, { minLength: 1, maxLength: 4 }), async (sections) => {
-			using dir = scratch({ files: { a: "1\n", b: "", "d/c": "3", t: "4\n" }, symlinks: { link: "t" } });
+		fc.asyncProperty(mixes, async (sections) => {
+			using dir = scratch(layout);
 			const before = dir.tree();
 			const { id } = await dir.apply(patchOf(...sections.flat())).catch((error) => {
 				expect(error.message).toStartWith("apply_patch verification failed: ");
@@ -124,4 +129,25 @@ test("any mix of sections changes everything or nothing, and undo brings the tre
 		{ ...RUNS, numRuns: 1_000 },
 	);
 	expect(undone).toBeGreaterThan(100);
+});
+
+test("recovery brings the tree back from a crash before any step", async () => {
+	await fc.assert(
+		fc.asyncProperty(mixes, fc.nat(), async (sections, when) => {
+			using dir = scratch(layout);
+			const before = dir.tree();
+			let planned = [];
+			dir.journal.commit = (steps) => {
+				planned = steps;
+			};
+			await dir.apply(patchOf(...sections.flat())).catch(() => {});
+			const crash = (index) => {
+				if (index === when % (planned.length + 1)) throw new Error("crash");
+			};
+			await Promise.try(perform, planned, "id", crash).catch(({ message }) => expect(message).toBe("crash"));
+			expect(revert(decodeRecord(Buffer.concat(encodeRecord(planned))), "id")).toEqual([]);
+			expect(dir.tree()).toEqual(before);
+		}),
+		{ ...RUNS, numRuns: 1_000 },
+	);
 });

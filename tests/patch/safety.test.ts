@@ -95,6 +95,13 @@ describe("the journal", () => {
 		}
 	});
 
+	test("keeps a record of another version, and says so", () => {
+		using dir = scratch();
+		leave(dir, process.pid, '{"version":2}\n');
+		expect(dir.journal.recover()).toEqual([expect.stringContaining("another version")]);
+		expect(fs.readdirSync(pendingIn(dir.agentDir))).toHaveLength(1);
+	});
+
 	test("refuses the patch when it cannot be written", async () => {
 		using dir = scratch({ files: { a: "1\n" } });
 		fs.writeFileSync(dir.agentDir, "not a directory");

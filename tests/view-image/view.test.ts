@@ -20,6 +20,7 @@ const files = {
 	"dot.gif": gif,
 	"sideways.jpg": Buffer.concat([jpeg.subarray(0, 2), turned, jpeg.subarray(2)]),
 	"cut.png": png(200, 200, randomBytes(201 * 200)).subarray(0, 9000),
+	"vast.png": png(20_000, 20_000, Buffer.alloc(10)),
 	"notes.png": "not an image",
 	"empty.png": "",
 	"folder/keep": "",
@@ -72,6 +73,7 @@ describe.each(RUNTIMES)("view_image on %s", (runtime) => {
 	test("what is not a whole image is refused and stays out of history", async () => {
 		for (const path of ["cut.png", "notes.png", "empty.png"])
 			expect(await pi.tool("view_image", { path })).toBe(INVALID);
+		expect(await pi.tool("view_image", { path: "vast.png" })).toContain("more than 150 megapixels");
 		expect(await pi.tool("view_image", { path: "folder" })).toBe(`image path \`${box.cwd}/folder\` is not a file`);
 		expect(await pi.tool("view_image", { path: "gone.png" })).toStartWith(
 			`unable to locate image at \`${box.cwd}/gone.png\`: `,
@@ -161,6 +163,12 @@ describe("a model that cannot see", () => {
 		expect([body.model, Boolean(headers["chatgpt-account-id"])]).toEqual(["gpt-6-luna", true]);
 		expect(JSON.stringify(input)).toContain(small.toString("base64"));
 		expect(toolOutputs(box.last)[0].output).toBe("A grey rectangle.");
+	});
+
+	test("sends nothing to Luna when Pi blocks images", async () => {
+		await using box = await sandbox({ ...options(true), piSettings: { images: { blockImages: true } } });
+		expect(await (await box.rpc()).tool("view_image", { path: "small.png" })).toContain("images.blockImages");
+		expect(box.backend.requests.map(({ body }) => body.model)).toEqual(["text", "text"]);
 	});
 
 	test("is told when there is no login", async () => {
