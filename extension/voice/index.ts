@@ -1,3 +1,54 @@
+/** Registers voice's command, keys and renderer. All else loads on first use. */
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { Text } from "@earendil-works/pi-tui";
+import { isRealtimeVoicePromptReport, REALTIME_VOICE_PROMPT_CHANNEL } from "../../src/api/realtime-voice.ts";
+import { explainError } from "../../src/common/errors.ts";
+import { inert } from "../../src/common/text.ts";
+import { lazy } from "../../src/common/values.ts";
+import { ACTIONS, SPOKEN_ENTRY, type SpokenTurn } from "../../src/voice/names.ts";
 import type { Host } from "../host/host.ts";
+import { registerKeys } from "./keys.ts";
+import type { Voice } from "./voice.ts";
 
-export function registerVoice(_host: Host): void {}
+export function registerVoice(host: Host): void {
+	const { pi } = host;
+	/** What other extensions want said, by id, for as long as it holds. */
+	const announcements = new Map<string, string>();
+	let loaded: Voice | undefined;
+	const voice = lazy(async () => {
+		loaded = (await import("./voice.ts")).createVoice(host, announcements);
+		return loaded;
+	});
+	const use = (work: (voice: Voice) => unknown) =>
+		voice()
+			.then(work)
+			.catch((error) => host.tell(explainError(error), "error"));
+
+	host.addCommand({
+		name: "voice",
+		description: "Calls, dictation and the phone remote",
+		actions: ACTIONS,
+		async run(words, ctx: ExtensionContext) {
+			const done = use((voice) => voice.run(words.join(" "), ctx));
+			// Connecting takes seconds, and the terminal takes no other command until this one returns.
+			if (ctx.mode !== "tui") await done;
+		},
+	});
+	host.addPanel({
+		tab: "voice",
+		open: async (ctx) => (await import("./panel.ts")).voicePanel(host, await voice(), ctx),
+	});
+	registerKeys(host, use, () => loaded?.call.isOn() ?? false);
+
+	pi.registerEntryRenderer<SpokenTurn>(SPOKEN_ENTRY, ({ data }, _options, theme) => {
+		const speaker = data?.speaker === "user" ? theme.fg("muted", "You said") : theme.fg("accent", "Voice");
+		return new Text(`${theme.bold(speaker)} ${inert(String(data?.text))}`, 1, 0);
+	});
+	pi.events.on(REALTIME_VOICE_PROMPT_CHANNEL, (report) => {
+		if (!isRealtimeVoicePromptReport(report)) return;
+		if (!report.active) return void announcements.delete(report.id);
+		if (announcements.get(report.id) !== report.prompt) loaded?.call.announce(report.prompt);
+		announcements.set(report.id, report.prompt);
+	});
+	pi.on("session_shutdown", () => loaded?.shutDown());
+}

@@ -1,0 +1,93 @@
+/** Carries Pi's work to a call: progress as it streams, and each answer to the task that asked for it. */
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { speakableLength } from "../../src/voice/progress.ts";
+import type { Utterance } from "../../src/voice/wire.ts";
+import type { Host } from "../host/host.ts";
+import { textOf } from "./summary.ts";
+
+/** A reply that is complete by then goes out whole, as the answer. */
+const PROGRESS_MS = 400;
+const MOST_CHARACTERS = 12_000;
+
+export interface Narrator {
+	/** This text is about to reach Pi as the task with this id. */
+	expect(id: string, text: string): void;
+	stop(): void;
+}
+
+export function startNarrator(host: Host, send: (utterance: Utterance) => void): Narrator {
+	let expected: { id: string; text: string }[] = [];
+	/** The tasks that Pi has read and not yet answered. */
+	const open: string[] = [];
+	let reply: AssistantMessage | undefined;
+	let spoken = 0;
+	let timer: NodeJS.Timeout | undefined;
+
+	function say(channel: Utterance["channel"], full: string, task?: string): void {
+		const cut = full.length > MOST_CHARACTERS ? "\n(The rest is on screen.)" : "";
+		const text = full.slice(0, MOST_CHARACTERS).toWellFormed().trim() + cut;
+		if (text) send({ channel, text, task });
+	}
+
+	function answer(text: string): void {
+		const latest = open.pop();
+		for (const id of open.splice(0)) say("commentary", "Pi answers this together with the next task.", id);
+		say("speakable", text, latest);
+	}
+
+	function sayProgress(): void {
+		timer = undefined;
+		const text = reply ? textOf(reply) : "";
+		const end = speakableLength(text, spoken);
+		say("speakable", text.slice(spoken, end));
+		spoken = end;
+	}
+
+	function readPrompt(text: string): void {
+		const task = expected.find((candidate) => text.includes(candidate.text));
+		expected = expected.filter((candidate) => candidate !== task);
+		if (task) open.push(task.id);
+		else say("commentary", `The user typed this to Pi: ${text}`);
+	}
+
+	function finishReply(message: AssistantMessage): void {
+		const rest = textOf(message).slice(spoken);
+		clearTimeout(timer);
+		[reply, spoken, timer] = [message, 0, undefined];
+		if (message.stopReason === "toolUse") say("speakable", rest);
+		// A failed reply may yet be retried.
+		else if (message.stopReason !== "error" && message.stopReason !== "aborted" && rest.trim()) answer(rest);
+	}
+
+	const { pi } = host;
+	const subscriptions = [
+		pi.on("message_start", ({ message }) => void (message.role === "user" && readPrompt(textOf(message)))),
+		pi.on("message_end", ({ message }) => void (message.role === "assistant" && finishReply(message))),
+		pi.on("message_update", ({ message, assistantMessageEvent: update }) => {
+			if (message.role !== "assistant") return;
+			reply = message;
+			if (update.type === "text_delta") timer ??= setTimeout(sayProgress, PROGRESS_MS);
+			// Other APIs stream raw thoughts, not summaries.
+			const summarised = update.type === "thinking_end" && message.api.endsWith("responses");
+			if (summarised && host.settings().voice.forwardReasoningSummaries) say("speakable", update.content);
+		}),
+		pi.on("ui_prompt_start", ({ title = "a question" }, ctx) => {
+			if (!ctx.isIdle()) say("speakable", `Pi is waiting for the user's answer in the terminal: ${title}`);
+		}),
+		pi.on("agent_settled", ({ aborted }) => {
+			if (aborted) open.push(...expected.splice(0).map(({ id }) => id));
+			if (reply?.stopReason === "error" && !aborted) answer(`Pi failed: ${reply.errorMessage}`);
+			else if (open.length > 0)
+				answer(aborted ? "The user stopped Pi before it finished." : "Pi ended without a reply.");
+			reply = undefined;
+		}),
+	];
+
+	return {
+		expect: (id, text) => void expected.push({ id, text }),
+		stop() {
+			clearTimeout(timer);
+			for (const unsubscribe of subscriptions) unsubscribe();
+		},
+	};
+}

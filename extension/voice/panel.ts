@@ -1,0 +1,39 @@
+/** What the Voice tab of `/codex` shows under its settings. */
+import { homedir } from "node:os";
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { explainError } from "../../src/common/errors.ts";
+import { inert } from "../../src/common/text.ts";
+import { promptPaths } from "../../src/voice/prompt.ts";
+import type { Host, PanelView } from "../host/host.ts";
+import type { Voice } from "./voice.ts";
+
+export function voicePanel(host: Host, voice: Voice, ctx: ExtensionCommandContext): PanelView {
+	const paths = promptPaths(host.agentDir, ctx.cwd);
+	const facts = () => [
+		["Now", voice.status() || "off"],
+		["Prompt", paths.user],
+		["Project addition", `${paths.project}${ctx.isProjectTrusted() ? "" : " (not trusted)"}`],
+		["Template", paths.template],
+		["Prompt changelog", paths.changelog],
+	];
+	const action = (label: string, help: string, work: () => unknown) => ({
+		label,
+		help,
+		leaves: true,
+		run: () => void (async () => work())().catch((error) => host.tell(explainError(error), "error")),
+	});
+	const serving = voice.remote.isOn();
+
+	return {
+		lines: (width) =>
+			facts().flatMap(([label = "", value = ""]) =>
+				wrapTextWithAnsi(`${ctx.ui.theme.fg("dim", label.padEnd(17))}${inert(value).replace(homedir(), "~")}`, width),
+			),
+		actions: [
+			action(voice.call.isOn() ? "End the call" : "Start a call", "Talk to Pi.", voice.call.toggle),
+			action(`${serving ? "Stop" : "Start"} GipPity`, "The remote for phones on your network.", voice.remote.toggle),
+			...(serving ? [action("Pair a phone", "Show the QR code and links.", voice.remote.pair)] : []),
+		],
+	};
+}

@@ -1,0 +1,13 @@
+import type { Speaker } from "./wire.ts";
+
+/** The words after `/codex voice`. */
+export const ACTIONS = ["realtime", "mute", "dictation", "retry", "stop", "server", "pair"] as const;
+export type Action = (typeof ACTIONS)[number];
+
+/** A session entry that shows what was said in a call. The model never sees it. */
+export const SPOKEN_ENTRY = "pi-codex-voice-turn-v1";
+
+export interface SpokenTurn {
+	speaker: Speaker;
+	text: string;
+}

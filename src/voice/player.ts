@@ -1,0 +1,58 @@
+/** Plays a stream of frames through Web Audio, on the computer and on phones alike. */
+import { loudness, RATE, resampler } from "./pcm.ts";
+
+/** The part of Web Audio that playing needs. Its own types would bring the DOM's into every file. */
+export interface PlayerContext<Node> {
+	readonly sampleRate: number;
+	readonly currentTime: number;
+	createBuffer(channels: number, length: number, rate: number): { getChannelData(channel: number): Float32Array };
+	createBufferSource(): Source<Node>;
+}
+
+interface Source<Node> {
+	buffer: unknown;
+	connect(node: Node): unknown;
+	start(time: number): void;
+	stop(): void;
+}
+
+const SILENT = 0.002;
+
+export class Player<Node> {
+	readonly #context: PlayerContext<Node>;
+	readonly #output: Node;
+	readonly #cushion: number;
+	readonly #resample: (block: Float32Array) => Float32Array;
+	#scheduled: { source: Source<Node>; end: number }[] = [];
+
+	/** `cushion` is how many seconds late a frame may come without leaving a gap. */
+	constructor(context: PlayerContext<Node>, output: Node, cushion: number) {
+		this.#context = context;
+		this.#output = output;
+		this.#cushion = cushion;
+		this.#resample = resampler(RATE, context.sampleRate);
+	}
+
+	play(frame: Int16Array): void {
+		const { sampleRate, currentTime } = this.#context;
+		const pending = this.#scheduled.findIndex(({ end }) => end > currentTime);
+		this.#scheduled.splice(0, pending < 0 ? Infinity : pending);
+		const start = this.#scheduled.at(-1)?.end ?? Math.ceil((currentTime + this.#cushion) * sampleRate) / sampleRate;
+		// A burst leaves a backlog. Skipping pauses works it off without losing a word.
+		if (start - currentTime > this.#cushion + frame.length / RATE && loudness(frame) < SILENT) return;
+
+		const samples = this.#resample(new Float32Array(frame).map((sample) => sample / 32_768));
+		const buffer = this.#context.createBuffer(1, samples.length, sampleRate);
+		buffer.getChannelData(0).set(samples);
+		const source = this.#context.createBufferSource();
+		source.buffer = buffer;
+		source.connect(this.#output);
+		source.start(start);
+		this.#scheduled.push({ source, end: start + samples.length / sampleRate });
+	}
+
+	/** Drops what has not been heard yet. */
+	flush(): void {
+		for (const { source } of this.#scheduled.splice(0)) source.stop();
+	}
+}

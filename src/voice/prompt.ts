@@ -1,0 +1,46 @@
+/** The voice's instructions: the user's file, which starts as a copy of our template, and a trusted project's addition. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { UserError } from "../common/errors.ts";
+import { readText, writeAtomic } from "../common/files.ts";
+import { statePath } from "../common/paths.ts";
+import TEMPLATE from "./REALTIME-SYSTEM-PROMPT.md" with { type: "text" };
+import CHANGELOG from "./REALTIME-SYSTEM-PROMPT-CHANGELOG.md" with { type: "text" };
+
+const FILE_NAME = "REALTIME-SYSTEM-PROMPT.md";
+const MOST_CHARACTERS = 65_536;
+
+/** Also puts this build's template and changelog where the paths say. */
+export function promptPaths(agentDir: string, cwd: string) {
+	const paths = {
+		user: join(agentDir, FILE_NAME),
+		project: join(cwd, ".pi", FILE_NAME),
+		template: statePath(agentDir, "voice", FILE_NAME),
+		changelog: statePath(agentDir, "voice", "REALTIME-SYSTEM-PROMPT-CHANGELOG.md"),
+	};
+	if (readText(paths.template) !== TEMPLATE) writeAtomic(paths.template, TEMPLATE);
+	if (readText(paths.changelog) !== CHANGELOG) writeAtomic(paths.changelog, CHANGELOG);
+	return paths;
+}
+
+const versionOf = (prompt: string) => Number(/<!--\s*codex-voice-prompt-version:\s*(\d+)/i.exec(prompt)?.[1] ?? 1);
+
+function readPrompt(path: string): string {
+	const text = readText(path) ?? "";
+	if (text.includes("\0")) throw new UserError(`${path} is not UTF-8 text.`, "Save it as UTF-8.");
+	if (text.length > MOST_CHARACTERS)
+		throw new UserError(`${path} is longer than ${MOST_CHARACTERS} characters.`, "Shorten it.");
+	return text.replace(/\r\n?/g, "\n");
+}
+
+const withoutComments = (prompt: string) => prompt.replace(/<!--.*?-->/gs, "").trim();
+
+export function loadPrompt(agentDir: string, cwd: string, trusted: boolean): { instructions: string; advice?: string } {
+	const paths = promptPaths(agentDir, cwd);
+	if (!existsSync(paths.user)) writeAtomic(paths.user, TEMPLATE);
+	const own = readPrompt(paths.user);
+	const addition = trusted ? withoutComments(readPrompt(paths.project)) : "";
+	const instructions = [withoutComments(own) || withoutComments(TEMPLATE), addition].join("\n\n").trim();
+	if (versionOf(own) >= versionOf(TEMPLATE)) return { instructions };
+	return { instructions, advice: `${paths.user} predates the current voice prompt. See ${paths.changelog}.` };
+}
