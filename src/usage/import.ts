@@ -1,6 +1,6 @@
 /** Brings a ledger up to date with the session files. Running it again, or in two processes at once, changes nothing. */
 import { readdirSync, realpathSync, statSync } from "node:fs";
-import { sep } from "node:path";
+import { basename, sep } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
 import { foldLiveRows } from "./fold.ts";
@@ -68,8 +68,9 @@ async function runJobs(
 	const bytesOf = ({ size, cursor }: Job) => Math.max(0, size - (cursor?.offset ?? 0));
 	const total = jobs.reduce((sum, job) => sum + bytesOf(job), 0);
 	const ready: Extract<Scan, { rows: unknown }>[] = [];
-	/** Stored last and oldest first, so that a copied response stays with the session that made it. */
+	/** Forks wait for their parents, so that a copied response stays with the session that made it. */
 	const forks: typeof ready = [];
+	const passed = new Set<string>();
 	const waiting = new Map(jobs.map((job) => [job.path, job]));
 	let done = 0;
 
@@ -77,7 +78,11 @@ async function runJobs(
 		waiting.delete(scan.job.path);
 		done += bytesOf(scan.job);
 		if ("error" in scan) problems.push(`Could not read ${scan.job.path}: ${scan.error}`);
-		else (scan.cursor.forkedAt ? forks : ready).push(scan);
+		else if (scan.cursor.fork && !passed.has(scan.cursor.fork.parent)) forks.push(scan);
+		else {
+			passed.add(basename(scan.job.path));
+			ready.push(scan);
+		}
 	}
 
 	async function commit(): Promise<void> {
@@ -113,7 +118,7 @@ async function runJobs(
 	await assistance;
 	// A thread that failed took its job with it.
 	for (const scan of takeJobs(queueOf([...waiting.values()]))) deliver(scan);
-	for (const fork of forks.sort((a, b) => a.cursor.forkedAt - b.cursor.forkedAt)) ready.push(fork);
+	for (const fork of forks.sort((a, b) => (a.cursor.fork?.at ?? 0) - (b.cursor.fork?.at ?? 0))) ready.push(fork);
 	await commit();
 }
 

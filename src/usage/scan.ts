@@ -36,8 +36,8 @@ export interface Cursor {
 	/** Of the bytes just before `offset`, to notice a file that was rewritten. */
 	check: number;
 	session: Session;
-	/** When a fork began. Older entries in it are copies. */
-	forkedAt: number;
+	/** When it was forked, and from which file. Older entries in it are copies. */
+	fork?: { at: number; parent: string };
 	leaf: string;
 	lineage: Lineage;
 	damaged: number;
@@ -86,7 +86,7 @@ function createScanner(codexProviders: readonly string[]): (job: Job) => Scan {
 
 	return (job) => {
 		const session = { id: basename(job.path, ".jsonl"), project: "" };
-		const top = { offset: 0, check: 0, session, forkedAt: 0, leaf: "", lineage: ROOT, damaged: 0 };
+		const top = { offset: 0, check: 0, session, leaf: "", lineage: ROOT, damaged: 0 };
 		try {
 			const resumable = job.cursor && !wasRewritten(job) ? job.cursor : undefined;
 			const found = withFile(job.path, (fd) => (resumable && scanFrom(fd, resumable)) ?? scanFrom(fd, top));
@@ -137,7 +137,8 @@ class Tree {
 		if (!entry) cursor.damaged++;
 		else if (entry.type === "session") {
 			cursor.session = { id: text(entry.id) || cursor.session.id, project: text(entry.cwd) };
-			cursor.forkedAt = entry.parentSession ? Date.parse(text(entry.timestamp)) || 0 : 0;
+			const parent = basename(text(entry.parentSession));
+			if (parent) cursor.fork = { at: Date.parse(text(entry.timestamp)) || 0, parent };
 		} else {
 			const parent = this.#lineageOf(entry.parentId);
 			if (!parent && cursor.offset > 0) return false;

@@ -1,5 +1,6 @@
 /** Adds up ledger sums into the figures that reports show. */
 import type { Sum } from "./ledger.ts";
+import { addAmounts, noAmounts } from "./rows.ts";
 
 export interface Totals {
 	usd: number;
@@ -25,17 +26,9 @@ export interface Costs {
 const tidy = (usd: number) => Math.round(usd * 1e10) / 1e10;
 
 export function totalsOf(sums: readonly Sum[]): Totals {
-	const totals = { usd: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, requests: 0, unpriced: 0 };
-	for (const sum of sums) {
-		totals.usd += sum.usd;
-		totals.input += sum.input;
-		totals.output += sum.output;
-		totals.cacheRead += sum.cacheRead;
-		totals.cacheWrite += sum.cacheWrite;
-		totals.requests += sum.requests;
-		if (!sum.route.priced) totals.unpriced += sum.requests;
-	}
-	return { ...totals, usd: tidy(totals.usd) };
+	const { usd, input, output, cacheRead, cacheWrite, requests } = sums.reduce(addAmounts, noAmounts());
+	const unpriced = sums.reduce((count, sum) => count + (sum.route.priced ? 0 : sum.requests), 0);
+	return { usd: tidy(usd), input, output, cacheRead, cacheWrite, requests, unpriced };
 }
 
 export function costsOf(sums: readonly Sum[]): Costs {
