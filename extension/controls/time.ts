@@ -1,25 +1,30 @@
 /** Tells the model the time on the first request of each context and after the interval. No timer, no extra turn. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { asDeveloperMessage } from "../../src/context/developer.ts";
+import { asDeveloperMessage, type CustomMessageDraft } from "../../src/context/developer.ts";
+import { WINDOW_OPENING } from "../context/env.ts";
 import type { Host } from "../host/host.ts";
 
 const REMINDER = "codex-current-time-reminder";
 
+function timeMessage(): CustomMessageDraft {
+	const time = new Date().toISOString().slice(0, 19).replace("T", " ");
+	return asDeveloperMessage({
+		customType: REMINDER,
+		content: `<current_time>${time} UTC</current_time>`,
+		display: false,
+	});
+}
+
 export function registerTimeReminders(host: Host): void {
-	function reminder(ctx: ExtensionContext) {
-		const minutes = host.settings().prompt.currentTimeReminderMinutes;
-		if (minutes === 0 || !host.profile().responses) return undefined;
+	const interval = () => (host.profile().responses ? host.settings().prompt.currentTimeReminderMinutes * 60_000 : 0);
+
+	function reminder(ctx: ExtensionContext): CustomMessageDraft | undefined {
+		if (interval() === 0) return undefined;
 		const last = ctx.sessionManager
 			.getBranch()
 			.findLast((entry) => entry.type === "compaction" || ("customType" in entry && entry.customType === REMINDER));
-		if (last && last.type !== "compaction" && Date.now() - Date.parse(last.timestamp) < minutes * 60_000)
-			return undefined;
-		const time = new Date().toISOString().slice(0, 19).replace("T", " ");
-		return asDeveloperMessage({
-			customType: REMINDER,
-			content: `<current_time>${time} UTC</current_time>`,
-			display: false,
-		});
+		const fresh = last && last.type !== "compaction" && Date.now() - Date.parse(last.timestamp) < interval();
+		return fresh ? undefined : timeMessage();
 	}
 
 	const { pi } = host;
@@ -35,6 +40,10 @@ export function registerTimeReminders(host: Host): void {
 	pi.on("session_compact", ({ willRetry }, ctx) => {
 		const due = (continuing || willRetry) && !ctx.isIdle() && reminder(ctx);
 		if (due) pi.sendMessage(due, { deliverAs: "steer" });
+	});
+	pi.events.on(WINDOW_OPENING, (opening) => {
+		if (interval() > 0)
+			(opening as { add(messages: Promise<CustomMessageDraft[]>): void }).add(Promise.resolve([timeMessage()]));
 	});
 	pi.on("agent_settled", () => {
 		continuing = false;

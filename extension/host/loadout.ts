@@ -40,5 +40,6 @@ export function switchTools(
 		pi.appendEntry(DISPLACED_ENTRY, { protocol: 1, tools: displaced });
 
 	const next = [...wanted, ...native.filter((name) => !replaced.includes(name))];
-	if (next.length !== active.length || next.some((name) => !active.includes(name))) pi.setActiveTools(next);
+	// The order counts: Pi lists the tools in the prompt, which must read the same after a resume.
+	if (next.join() !== active.join()) pi.setActiveTools(next);
 }

@@ -74,3 +74,13 @@ test("the time is told once in each context, and again after the interval", asyn
 	await resumed.prompt("after");
 	expect(textOf(box.last.input.at(-1))).toStartWith("<current_time>");
 });
+
+test("a window that opens in mid-run is told the time", async () => {
+	await using box = await sandbox({
+		settings: { prompt: { currentTimeReminderMinutes: 60 }, compaction: { continuity: "notes" } },
+	});
+	box.backend.reply(call("new_context"));
+	await box.print("hi");
+	expect(toolOutputs(box.last)).toEqual([]);
+	expect(messages(box.last, "developer").filter((text) => text.includes("<current_time>"))).toHaveLength(1);
+});

@@ -1,7 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { beside, piRelease, sandbox, toolNames } from "../support/index.ts";
 
-const OURS = ["apply_patch", "exec_command", "view_image", "write_stdin"];
+const CORE = ["apply_patch", "exec_command", "view_image", "write_stdin"];
+/** On Codex, Pi's tool_search is the way to web search and image generation. */
+const OURS = [...CORE, "tool_search"];
 const PIS = ["bash", "edit", "read", "write"];
 const select = (pi, name) => pi.send("set_model", { provider: name.split("/")[0], modelId: name.split("/")[1] });
 const active = async (pi) => (await pi.command("/tools")).split(" ");
@@ -96,7 +98,7 @@ describe("GitHub Copilot", () => {
 			}),
 		});
 		expect((await box.print("hi")).stderr).toBe("");
-		expect(sorted(toolNames(box.last))).toEqual(OURS);
+		expect(sorted(toolNames(box.last))).toEqual(CORE);
 		return box.last.headers;
 	}
 
