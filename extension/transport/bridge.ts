@@ -6,7 +6,6 @@ import {
 	createAssistantMessageEventStream,
 	type Message,
 	type Model,
-	normalizeContext,
 	type SimpleStreamOptions,
 } from "@earendil-works/pi-ai";
 import { explainError, UserError } from "../../src/common/errors.ts";
@@ -16,17 +15,16 @@ import { render } from "./codec.ts";
 import { createDiagnostics } from "./diagnostics.ts";
 import { exchange, type Outcome } from "./exchange.ts";
 import { createKeepalive } from "./keepalive.ts";
+import { fieldsAreCertain, loopCall, prewarmMessages } from "./own-calls.ts";
 import { chooseDelivery, type Job, prepare } from "./prepare.ts";
 import { refusedImageHooks } from "./refused-images.ts";
-import { type Call, codecFor, liveContext, nativeCodec } from "./routes.ts";
+import { type Call, codecFor } from "./routes.ts";
 import type { RequestKind, ResponseReport, SideRequest, TransportHooks } from "./service.ts";
 
 export type Bridge = ReturnType<typeof createBridge>;
 
 /** Conversations of other extensions, such as subagents, that keep a socket between their requests. */
 const MAX_GUEST_LANES = 8;
-
-const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
 
 export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 	const imageHooks = refusedImageHooks(host);
@@ -106,35 +104,8 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 		return events;
 	}
 
-	/** A call as the agent loop would make it, with fresh credentials from Pi. */
-	async function ownCall(model: Model<Api>, messages: Message[]): Promise<Call> {
-		const ctx = liveContext(host);
-		const codec = nativeCodec(ctx, model);
-		if (!codec) throw new UserError(`Another extension handles the requests of ${model.provider}.`);
-		const { transport, retry, httpIdleTimeoutMs, websocketConnectTimeoutMs } = host.pi.getSettings();
-		const reasoning = host.pi.getThinkingLevel();
-		const sessionId = ctx.sessionManager.getSessionId();
-		const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
-		if (!auth.ok) throw new UserError(`The login of ${model.provider} cannot be used: ${auth.error}`);
-		const earlier = last?.model.provider === model.provider ? last.options : undefined;
-		const options: SimpleStreamOptions = {
-			...retry?.provider,
-			timeoutMs: retry?.provider?.timeoutMs ?? toMs(httpIdleTimeoutMs),
-			websocketConnectTimeoutMs: toMs(websocketConnectTimeoutMs),
-			transport: earlier?.transport ?? transport,
-			sessionId,
-			reasoning: reasoning === "off" ? undefined : reasoning,
-			apiKey: auth.apiKey,
-			env: auth.env,
-			headers: { ...earlier?.headers, ...auth.headers },
-			identity: earlier?.identity,
-		};
-		return {
-			codec,
-			model: { ...model, baseUrl: auth.baseUrl ?? model.baseUrl },
-			context: normalizeContext({ messages }),
-			options,
-		};
+	function ownCall(model: Model<Api>, messages: Message[]): Promise<Call> {
+		return loopCall(host, model, messages, last?.model.provider === model.provider ? last.options : undefined);
 	}
 
 	async function send(side: SideRequest): Promise<ResponseReport> {
@@ -154,24 +125,13 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 		return outcome.report;
 	}
 
-	/**
-	 * Prompt and tools are not final before the first turn. So the prewarm holds no input, which any request continues
-	 * if its other fields are equal. Where prompt or tools are among those fields, the socket is only opened.
-	 */
+	/** A prewarm holds no input, since the prompt is not final yet. Any request with equal other fields continues it. */
 	async function prewarm(model: Model<Api>): Promise<void> {
-		const tool = { name: "tool", description: "", parameters: { type: "object", properties: {} } };
-		// The first reply of a context pins the top-level effort.
-		const firstReply = liveContext(host)
-			.sessionManager.buildSessionProjection()
-			.messages.filter((message) => message.role === "assistant")
-			.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
-		const system: Message = { role: "system", content: "prompt", toolsAdded: [tool], timestamp: 0 };
-		const job = toJob(await ownCall(model, firstReply ? [system, firstReply] : [system]), "prewarm");
+		const job = toJob(await ownCall(model, prewarmMessages(host, model)), "prewarm");
 		const { sent } = await prepare(job);
 		const delivery = chooseDelivery(job);
-		const chain = delivery.transport === "websocket-cached" && !sent.body.instructions && !sent.body.tools;
-		const empty = { ...sent, body: { ...sent.body, input: [] } };
-		await main.prewarm(empty, delivery, chain, diagnostics.tracer("prewarm"));
+		const chain = delivery.transport === "websocket-cached" && fieldsAreCertain(sent.body, job.profile);
+		await main.prewarm({ ...sent, body: { ...sent.body, input: [] } }, delivery, chain, diagnostics.tracer("prewarm"));
 	}
 
 	const keepalive = createKeepalive(host, { send, lastTurn: () => last });

@@ -141,7 +141,7 @@ export class Backend {
 				refuse: ({ status, headers, error }) => response.writeHead(status, headers).end(JSON.stringify({ error })),
 				open: (headers) => response.writeHead(200, { "content-type": "text/event-stream", ...headers }),
 				frame: (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`,
-				write: (frames) => response.write(frames.join("")),
+				write: (frames) => response.write(Buffer.concat(frames.map((frame) => Buffer.from(frame)))),
 				end: () => response.end(),
 				cut: () => response.destroy(),
 			};

@@ -7,7 +7,7 @@ export type { Item, StreamEvent };
 export interface Channel {
 	open(headers?: Record<string, string>): void;
 	frame(event: StreamEvent): string;
-	write(frames: string[]): void;
+	write(frames: (string | Uint8Array)[]): void;
 	end(): void;
 	/** Drops the connection, or closes a socket with a code. */
 	cut(code?: number): void;

@@ -1,7 +1,11 @@
 /** Mends history that the server would refuse on every later turn. The same history always gets the same repair. */
 import type { Item } from "./types.ts";
 
-const CALLS = new Set(["function_call", "custom_tool_call"]);
+/** Each kind of call, and how its item id begins. */
+const CALLS = new Map([
+	["function_call", "fc"],
+	["custom_tool_call", "ctc"],
+]);
 const OUTPUTS = new Set(["function_call_output", "custom_tool_call_output"]);
 /** How the base64 of each accepted format begins. */
 const SIGNATURES = Object.entries({ png: "iVBORw0KGg", jpeg: "/9j/", gif: "R0lGOD", webp: "UklGR" });
@@ -26,6 +30,12 @@ function repairImage(image: Item): Item {
 	return url.startsWith(label) ? image : { ...image, image_url: label + url.slice(start) };
 }
 
+/** Older Pi releases keep a call's id when a change of model turns it into the other kind. */
+function repairId(item: Item): Item {
+	const prefix = CALLS.get(item.type ?? "");
+	return prefix && typeof item.id === "string" && !item.id.startsWith(prefix) ? { ...item, id: undefined } : item;
+}
+
 /** An output whose call is gone still tells the model something. */
 function asMessage({ output }: Item): Item {
 	const parts = Array.isArray(output) ? output : [{ type: "input_text", text: String(output) }];
@@ -38,7 +48,7 @@ export function repairInput(input: Item[]): Item[] {
 	const repaired: Item[] = [];
 	const open = new Map<unknown, Item>();
 	for (const original of input) {
-		const item = mapImages(original, repairImage);
+		const item = repairId(mapImages(original, repairImage));
 		const { type = "", call_id } = item;
 		if (CALLS.has(type)) open.set(call_id, item);
 		if (!OUTPUTS.has(type)) {

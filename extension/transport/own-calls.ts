@@ -1,0 +1,59 @@
+/** What the agent loop would give a provider, for requests that it does not start. */
+import { type Api, type Message, type Model, normalizeContext, type SimpleStreamOptions } from "@earendil-works/pi-ai";
+import { UserError } from "../../src/common/errors.ts";
+import type { Profile } from "../../src/profiles/profile.ts";
+import type { RequestBody } from "../../src/transport/types.ts";
+import type { Host } from "../host/host.ts";
+import { type Call, liveContext, nativeCodec } from "./routes.ts";
+
+const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
+
+/** With fresh credentials from Pi. `earlier` is a turn's options, which have what other extensions added. */
+export async function loopCall(
+	host: Host,
+	model: Model<Api>,
+	messages: Message[],
+	earlier: SimpleStreamOptions | undefined,
+): Promise<Call> {
+	const ctx = liveContext(host);
+	const codec = nativeCodec(ctx, model);
+	if (!codec) throw new UserError(`Another extension handles the requests of ${model.provider}.`);
+	const { transport, retry, httpIdleTimeoutMs, websocketConnectTimeoutMs } = host.pi.getSettings();
+	const reasoning = host.pi.getThinkingLevel();
+	const sessionId = ctx.sessionManager.getSessionId();
+	const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
+	if (!auth.ok) throw new UserError(`The login of ${model.provider} cannot be used: ${auth.error}`);
+	return {
+		codec,
+		model: { ...model, baseUrl: auth.baseUrl ?? model.baseUrl },
+		context: normalizeContext({ messages }),
+		options: {
+			...retry?.provider,
+			timeoutMs: retry?.provider?.timeoutMs ?? toMs(httpIdleTimeoutMs),
+			websocketConnectTimeoutMs: toMs(websocketConnectTimeoutMs),
+			transport,
+			sessionId,
+			reasoning: reasoning === "off" ? undefined : reasoning,
+			apiKey: auth.apiKey,
+			env: auth.env,
+			headers: { ...earlier?.headers, ...auth.headers },
+			identity: earlier?.identity,
+		},
+	};
+}
+
+/** Enough of the next request to give its fields: the active tools, and the first reply, which pins the effort. */
+export function prewarmMessages(host: Host, model: Model<Api>): Message[] {
+	const known = host.pi.getAllTools();
+	const toolsAdded = host.pi.getActiveTools().flatMap((name) => known.find((tool) => tool.name === name) ?? []);
+	const firstReply = liveContext(host)
+		.sessionManager.buildSessionProjection()
+		.messages.filter((message) => message.role === "assistant")
+		.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
+	return [{ role: "system", content: "prompt", toolsAdded, timestamp: 0 }, ...(firstReply ? [firstReply] : [])];
+}
+
+/** Before a turn, Pi shows neither the final prompt, nor grammars, nor which tools a cell hides. */
+export function fieldsAreCertain({ instructions, tools }: RequestBody, profile: Profile): boolean {
+	return !instructions && (!tools || (profile.mode === "normal" && profile.tools.applyPatch !== "custom"));
+}

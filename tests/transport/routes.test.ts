@@ -1,0 +1,223 @@
+/** Which requests the transport takes, and how profiles and settings shape them. */
+import { describe, expect, test } from "bun:test";
+import { loopbackToken } from "../../src/selftest/account.ts";
+import {
+	call,
+	declaredTools,
+	isLite,
+	messages,
+	piRelease,
+	sandbox,
+	say,
+	toolOutputs,
+	until,
+} from "../support/index.ts";
+import { cut, PNG, play, profiles, withProbe } from "./support.ts";
+
+const select = (pi, name) => pi.send("set_model", { provider: name.split("/")[0], modelId: name.split("/")[1] });
+const codexHeaders = ({ headers }) => Object.keys(headers).filter((name) => /^x-(codex|openai)-/.test(name));
+const patch = (name) => `*** Begin Patch\n*** Add File: ${name}\n+x\n*** End Patch`;
+
+describe.each([
+	["the current Pi", undefined],
+	["Pi 0.99.1", "0.99.1"],
+])("%s", (_name, version) => {
+	test("Lite, standard and each field of a profile", async () => {
+		const shim = { providerShim: true, transport: "auto" };
+		await using box = await sandbox({
+			piCli: version && (await piRelease(version)),
+			extensions: withProbe,
+			providers: (origin) => ({
+				plain: {
+					baseUrl: `${origin}/plain`,
+					api: "openai-responses",
+					apiKey: loopbackToken(),
+					models: ["a", "b", "c"].map((id) => ({ id, reasoning: true })),
+				},
+			}),
+			agentFiles: profiles(
+				{ id: "openai-codex/gpt-6-sol", responses: { mode: "lite" } },
+				{
+					id: "plain/a",
+					responses: { ...shim, systemPromptPlacement: "instructions", reasoningSummary: "none" },
+					tools: { parallelCalls: false },
+				},
+				{
+					id: "plain/b",
+					responses: { ...shim, endpoint: "codex", systemPromptPlacement: "developer", reasoningSummary: "concise" },
+				},
+				{ id: "plain/c", responses: { ...shim, mode: "lite", transport: "websocket" } },
+			),
+		});
+		const pi = await box.rpc();
+		await until(() => box.backend.prewarms[0]?.completedAt);
+		const lite = await play(box, pi, call("apply_patch", patch("one")), call("mark", { image: PNG }), cut());
+		expect(lite.ways).toEqual(["delta", "delta", "delta", "full"]);
+		expect(isLite(box.last)).toBe(true);
+		expect(box.last.input.slice(0, 2)).toMatchObject([
+			{ type: "additional_tools", tools: [{ type: "namespace", name: "functions" }] },
+			{ type: "message", role: "developer" },
+		]);
+		expect(toolOutputs(box.last)[1].output).toEqual([{ type: "input_image", image_url: expect.any(String) }]);
+
+		await select(pi, "plain/a");
+		expect((await play(box, pi, call("apply_patch", { input: patch("two") }))).ways).toEqual(["full", "delta"]);
+		expect([box.last.path, isLite(box.last), box.read("two")]).toEqual(["/plain/responses", false, "x\n"]);
+		expect(box.last.body).toMatchObject({ instructions: expect.any(String), parallel_tool_calls: false });
+		expect(box.last.body.reasoning).toEqual({ effort: "medium" });
+		expect(box.last.input.map(({ type }) => type)).not.toContain("custom_tool_call");
+
+		await select(pi, "plain/b");
+		expect((await play(box, pi, call("mark"))).ways).toEqual(["full", "delta"]);
+		const { path, body, input } = box.last;
+		expect([path, body.instructions, input[0].role, body.reasoning.summary]).toEqual([
+			"/plain/codex/responses",
+			undefined,
+			"developer",
+			"concise",
+		]);
+
+		await select(pi, "plain/c");
+		expect((await play(box, pi, call("mark"))).ways).toEqual(["full", "full"]);
+		expect(isLite(box.last)).toBe(true);
+
+		await select(pi, "openai-codex/gpt-6-sol");
+		await play(box, pi);
+		expect(box.last.input.filter(({ name }) => name === "apply_patch").map(({ type }) => type)).toEqual(
+			Array(2).fill("custom_tool_call"),
+		);
+	}, 120_000);
+});
+
+test("renamed and listed providers are carried, with models.json intact, and other models are left to Pi", async () => {
+	const options = {
+		model: "work/gpt-6-sol",
+		settings: { scope: { additionalProviders: ["other"] } },
+		providers: (origin) => ({
+			work: {
+				baseUrl: `${origin}/work`,
+				api: "openai-codex-responses",
+				apiKey: loopbackToken("work"),
+				headers: { "x-team": "blue" },
+				models: [{ id: "gpt-6-sol" }],
+			},
+			openai: { baseUrl: `${origin}/v1`, apiKey: "sk-key", models: [{ id: "unknown", api: "openai-responses" }] },
+			"openai-codex": {
+				baseUrl: `${origin}/backend-api`,
+				models: [{ id: "gpt-7-mine" }],
+				modelOverrides: { "gpt-6-sol": { contextWindow: 123_000 } },
+			},
+		}),
+	};
+	await using box = await sandbox(options);
+	const pi = await box.rpc();
+	async function via(model, ...steps) {
+		await select(pi, model);
+		const { ways } = await play(box, pi, ...steps);
+		return [box.last.path, ways.at(-1)];
+	}
+	expect(await via("work/gpt-6-sol", call("exec_command", { cmd: "true" }))).toEqual([
+		"/work/codex/responses",
+		"delta",
+	]);
+	expect(box.last.headers).toMatchObject({ "x-team": "blue", "chatgpt-account-id": "work" });
+	expect(await via("openai-codex/gpt-7-mine", cut())).toEqual(["/backend-api/codex/responses", "full"]);
+	expect((await select(pi, "openai-codex/gpt-6-sol")).contextWindow).toBe(123_000);
+
+	expect(await via("other/plain", cut())).toEqual(["/other/v1/responses", "sse"]);
+	expect([codexHeaders(box.last), box.last.headers["content-encoding"], box.last.body.text]).toEqual([
+		[],
+		undefined,
+		undefined,
+	]);
+	expect(await via("openai/gpt-5.6-sol", cut())).toEqual(["/v1/responses", "full"]);
+	expect([isLite(box.last), box.last.body.text.verbosity]).toEqual([true, "low"]);
+
+	await select(pi, "openai/unknown");
+	const { ways, reply } = await play(box, pi, cut());
+	expect([ways, reply.stopReason, codexHeaders(box.last)]).toEqual([["sse"], "error", []]);
+});
+
+test("where tools are a field of the request, the prewarm declares them so that the first request continues it", async () => {
+	await using box = await sandbox({
+		model: "other/plain",
+		agentFiles: profiles({
+			id: "other/plain",
+			responses: { providerShim: true, transport: "auto", websocketPrewarm: true },
+		}),
+	});
+	const pi = await box.rpc();
+	await until(() => box.backend.prewarms[0]?.completedAt);
+	expect((await play(box, pi)).ways).toEqual(["delta"]);
+	expect(box.backend.prewarms[0].body.tools.map(({ name }) => name)).toContain("exec_command");
+});
+
+test("the settings of the OpenAI tab take effect", async () => {
+	await using box = await sandbox({ model: "openai-codex/gpt-6.1-sol", piSettings: { transport: "websocket" } });
+	const pi = await box.rpc();
+	async function under(settings) {
+		box.writeAgent({ "pi-codex-conversion.json": settings });
+		await pi.send("new_session");
+		await play(box, pi);
+		return (await play(box, pi)).ways;
+	}
+	expect(await under({})).toEqual(["delta"]);
+	expect([box.last.headers.originator, box.last.body.text.verbosity]).toEqual(["pi", "low"]);
+	expect(
+		await under({ openai: { forceCachedWebSockets: false, harnessIdentifierHeader: true, verbosity: "high" } }),
+	).toEqual(["full"]);
+	expect([box.last.headers.originator, box.last.body.text.verbosity]).toEqual(["pi-codex", "high"]);
+
+	expect(await under({ openai: { codexRequestExtensions: false } })).toEqual(["delta"]);
+	expect([codexHeaders(box.last), box.last.body.client_metadata, isLite(box.last)]).toEqual([[], undefined, false]);
+	expect(declaredTools(box.last).find(({ name }) => name === "apply_patch").type).toBe("custom");
+
+	await under({ voiceFeaturesOnly: true, openai: { verbosity: "high" } });
+	expect([codexHeaders(box.last), box.last.body.text.verbosity]).toEqual([[], "low"]);
+
+	for (const proxyResponsesLite of [false, true]) {
+		await under({ executionMode: "code", scope: { additionalProviders: ["other"] }, openai: { proxyResponsesLite } });
+		await select(pi, "other/plain");
+		await play(box, pi);
+		expect([box.last.path, isLite(box.last)]).toEqual(["/other/v1/responses", proxyResponsesLite]);
+		expect(messages(box.last, "developer")).not.toEqual([]);
+	}
+});
+
+test("/fast asks for the priority tier, and the reply is priced for it once", async () => {
+	await using box = await sandbox({
+		model: "openai-codex/gpt-6.1-sol",
+		providers: (origin) => ({ openai: { baseUrl: `${origin}/v1`, apiKey: "sk-key" } }),
+	});
+	const pi = await box.rpc();
+	const usage = async (service_tier) =>
+		(await play(box, pi, { items: [say("ok")], response: { service_tier } })).reply.usage;
+	const standard = (await usage("default")).cost.total;
+	expect(box.last.body.service_tier).toBeUndefined();
+
+	expect(await pi.command("/fast")).toBe("Fast mode is on: the priority tier, at 2 times the price.");
+	for (const echoed of ["default", "priority", undefined])
+		expect(await usage(echoed)).toMatchObject({ serviceTier: "priority", cost: { total: standard * 2 } });
+	expect([box.last.body.service_tier, box.last.headers["x-codex-routing-hint"]]).toEqual([
+		"priority",
+		"model=gpt-6.1-sol;tier=priority",
+	]);
+
+	await select(pi, "openai/gpt-6.1-sol");
+	expect((await usage("priority")).cost.total).toBe((await usage("default")).cost.total * 2);
+
+	await select(pi, "openai/gpt-6-sol");
+	expect(await pi.command("/fast status")).toContain("no fast tier");
+	await usage();
+	expect(box.last.body.service_tier).toBeUndefined();
+	expect(await pi.command("/fast sideways")).toContain("takes on, off or status");
+	expect(await pi.command("/fast OFF")).toBe("Fast mode is off.");
+});
+
+test("PI_CODEX_FAST wins over /fast, and says so", async () => {
+	await using box = await sandbox({ model: "openai-codex/gpt-6.1-sol", env: { PI_CODEX_FAST: "1" } });
+	const pi = await box.rpc();
+	expect(await pi.command("/fast off")).toContain("PI_CODEX_FAST");
+	await play(box, pi);
+	expect(box.last.body.service_tier).toBe("priority");
+});
