@@ -1,1 +1,90 @@
-export {};
+/** Runs Code Mode cells, one at a time, each in a fresh realm whose only way out is `tools`. */
+import { constants, createContext, Script } from "node:vm";
+import {
+	CELL_MEMORY_MIB,
+	type CellEnd,
+	type CellHelper,
+	type CellParent,
+	type CellStart,
+} from "../../src/code-mode/protocol.ts";
+import { errorMessage } from "../../src/common/errors.ts";
+import { serve } from "../../src/helper/serve.ts";
+import { createBridge, pointAt } from "./bridge.ts";
+import { installGlobals } from "./globals.ts";
+import { startWatchdog } from "./watchdog.ts";
+
+/** The built-ins that a cell keeps. The rest can reach another realm, or run after the cell has ended. */
+const BUILT_INS = `undefined NaN Infinity isNaN isFinite escape unescape decodeURI decodeURIComponent encodeURI
+	encodeURIComponent parseInt parseFloat Object Function Array String Number Boolean BigInt Symbol Date RegExp Promise
+	Proxy Reflect JSON Math Intl Temporal Iterator Map Set WeakMap WeakSet WeakRef Error EvalError RangeError
+	ReferenceError SyntaxError TypeError URIError AggregateError SuppressedError DisposableStack AsyncDisposableStack
+	ArrayBuffer DataView Int8Array Int16Array Int32Array Uint8Array Uint8ClampedArray Uint16Array Uint32Array Float16Array
+	Float32Array Float64Array BigInt64Array BigUint64Array`.split(/\s+/);
+const NO_IMPORTS = "A cell cannot import modules. Reach files, processes and the network through tools.";
+
+/** Evaluated inside the new realm. */
+function strip(keep: string[]): void {
+	for (const name of Reflect.ownKeys(globalThis))
+		if (!keep.includes(name as string)) Reflect.deleteProperty(globalThis, name);
+	// Bun would hand this hook an array of call sites that belongs to the helper's realm.
+	Object.defineProperty(Error, "prepareStackTrace", { value: undefined });
+}
+
+const sealed = {
+	importModuleDynamically(): never {
+		// A primitive, because an error object would belong to the helper's realm.
+		throw NO_IMPORTS;
+	},
+};
+const kept = JSON.stringify([...BUILT_INS, "eval", "globalThis"]);
+const bootstrap = new Script(`"use strict"; (${strip})(${kept}); (${installGlobals})`, sealed);
+
+/** What precedes the code. It shares the first line, so that line numbers are the model's own. */
+function preamble(code: string): string {
+	// Looking a global up is slow in such a realm, so the built-ins that the cell names are bound lexically.
+	const bound = BUILT_INS.filter((name) => code.includes(name));
+	return `"use strict"; (() => { const { ${bound} } = globalThis; return async function () {`;
+}
+
+function explainSyntax(error: unknown, code: string, indent: number): string {
+	const { line = 0, stack = "" } = error as { line?: number; stack?: string };
+	const imports = /^\s*import\s/.test(code.split("\n")[line - 1] ?? "");
+	const column = (stack.split("\n")[2]?.indexOf("^") ?? -1) + 1 - (line === 1 ? indent : 0);
+	return pointAt(imports ? NO_IMPORTS : errorMessage(error), code, line, column);
+}
+
+async function run(start: CellStart): Promise<CellEnd> {
+	const cell = bridge.begin(start);
+	const opening = preamble(start.code);
+	let script: Script;
+	try {
+		script = new Script(`${opening}${start.code}\n}; })()`, { ...sealed, filename: "exec_main.mjs" });
+	} catch (error) {
+		return { status: "failed", error: explainSyntax(error, start.code, opening.length) };
+	}
+	const realm = createContext(constants.DONT_CONTEXTIFY, sealed);
+	const install: typeof installGlobals = bootstrap.runInContext(realm);
+	const controls = install(
+		bridge.port(() => cell),
+		true,
+	);
+	try {
+		controls.run(script.runInContext(realm));
+	} catch {
+		cell.end("failed", "SyntaxError: the cell closes a brace that it did not open.");
+	}
+	const end = await cell.ended;
+	// One cell's garbage must not count against the next one's limit.
+	if (process.memoryUsage.rss() > (CELL_MEMORY_MIB << 20) / 4) Bun.gc(true);
+	const error = end.error?.replace(/(?<=exec_main\.mjs:1:)\d+/g, (column) => `${+column - opening.length}`);
+	return { ...end, error };
+}
+
+const bridge = createBridge(serve<CellHelper, CellParent>({ run }));
+startWatchdog(CELL_MEMORY_MIB);
+// The default would print the value, which hands the helper's objects to its inspection hooks.
+process.on("unhandledRejection", () => {});
+// A second wall: should an object of this realm ever reach a cell, it leads to nothing that compiles code here.
+for (const sample of [() => {}, async () => {}, function* () {}, async function* () {}]) {
+	Object.defineProperty(Object.getPrototypeOf(sample), "constructor", { value: undefined });
+}

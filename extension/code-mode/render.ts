@@ -1,0 +1,197 @@
+/** Draws a cell as the calls that it made, and its source and output on request. */
+import { highlightCode, type Theme, type ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
+import { textOf } from "../../src/api/internal/cell-tools.ts";
+import { inert, plural } from "../../src/common/text.ts";
+import { isRecord } from "../../src/common/values.ts";
+import { previewPatch } from "../../src/patch/diff.ts";
+import { PATCH_TOOL, patchText } from "../../src/patch/tool.ts";
+import type { Host } from "../host/host.ts";
+import { cachedLines, glyphs } from "../host/render.ts";
+import { drawPatch } from "../patch/render.ts";
+import { type CommandView, drawCommand, duration, fitBeside, oneLine, type ShellDetails } from "../shell/render.ts";
+import type { CellDetails, NestedCall } from "./entries.ts";
+
+type Renderers = Required<Pick<ToolDefinition, "renderCall" | "renderResult">>;
+type RenderContext = Parameters<Renderers["renderCall"]>[2];
+type FindAdapted = (name: string) => CodeModeToolDefinition | undefined;
+
+const COLLAPSED = { calls: 8, source: 8, output: 5 };
+const MAX_DRAWN_CHARACTERS = 50_000;
+const HEADER = /^Script .*\nWall time ([\d.]+) seconds\nOutput:\n/;
+
+function heading(verb: string, subject: string, failed: boolean, view: CommandView, suffix = ""): string {
+	const { theme, settings } = view;
+	const mark = theme.fg(failed ? "error" : "dim", glyphs(settings).bullet);
+	return fitBeside(`${mark} ${theme.fg("toolTitle", theme.bold(verb))} ${theme.fg("accent", subject)}`, suffix, view);
+}
+
+/** Indented lines, of which a collapsed row shows `room`. */
+function block(
+	text: string,
+	room: number,
+	lead: "bar" | "last",
+	paint: (text: string) => string[],
+	view: CommandView,
+): string[] {
+	const { theme, settings, expanded, width } = view;
+	const all = inert(text.slice(0, MAX_DRAWN_CHARACTERS))
+		.replace(/^\n+/, "")
+		.trimEnd()
+		.replaceAll("\t", "   ")
+		.split("\n");
+	if (all.join("") === "") return [];
+	const skipped = expanded || all.length <= room + 1 ? 0 : all.length - room;
+	const shown = all.slice(0, all.length - skipped).map((line) => (expanded ? line : line.slice(0, width * 2)));
+	const lines = paint(shown.join("\n")).flatMap((line) =>
+		expanded ? wrapTextWithAnsi(line, Math.max(10, width - 4)) : line,
+	);
+	if (skipped > 0) lines.push(theme.fg("dim", `${glyphs(settings).more} ${plural(skipped, "more line")}`));
+	return lines.map(
+		(line, at) => `  ${lead === "bar" || at === 0 ? theme.fg("dim", glyphs(settings)[lead]) : " "} ${line}`,
+	);
+}
+
+function output(text: string, failed: boolean, view: CommandView): string[] {
+	const paint = (shown: string) =>
+		shown.split("\n").map((line) => view.theme.fg(failed ? "error" : "toolOutput", line));
+	const { compactTools } = view.settings.ui;
+	const hidden = !view.expanded && (compactTools === "minimal" || (compactTools === "on" && !failed));
+	return hidden ? [] : block(text, COLLAPSED.output, "last", paint, view);
+}
+
+/** With the extension's own renderers. Undefined if it has none, or they fail. */
+function drawAdapted(
+	call: NestedCall,
+	tool: CodeModeToolDefinition | undefined,
+	view: CommandView,
+	outer: RenderContext,
+) {
+	if (!tool?.renderCall) return undefined;
+	const { theme, expanded, width } = view;
+	const [isPartial, isError] = [call.state === "running", call.state === "failed"];
+	const context = { ...outer, args: call.input, state: {}, lastComponent: undefined, isPartial, isError };
+	const result = { content: [{ type: "text" as const, text: inert(call.text ?? "") }], details: call.details };
+	try {
+		const top = tool.renderCall(call.input, theme, context);
+		const rest =
+			call.text === undefined ? undefined : tool.renderResult?.(result, { expanded, isPartial }, theme, context);
+		return [...top.render(width), ...(rest?.render(width) ?? output(call.text ?? "", isError, view))];
+	} catch {
+		return undefined;
+	}
+}
+
+function drawCall(call: NestedCall, view: CommandView): string[] {
+	const { name, input, state, text = "" } = call;
+	const details = call.details as ShellDetails | undefined;
+	const failed = state === "failed";
+	if (name === "exec_command" || name === "write_stdin") {
+		return drawCommand({ tool: name, args: input, text, details, state }, view);
+	}
+	if (name === PATCH_TOOL) {
+		const files = details?.files ?? previewPatch(patchText(input) ?? "");
+		return [...drawPatch(files, { ...view, state }), ...(failed ? output(text, true, view) : [])];
+	}
+	const renaming = view.settings.ui.toolRenaming;
+	const viewed = renaming && name === "view_image" && isRecord(input) && String(input.path);
+	const given = view.theme.fg("dim", oneLine(JSON.stringify(input)?.slice(0, 400) ?? ""));
+	const called = renaming
+		? [state === "running" ? "Calling" : "Called", `${oneLine(name)} ${given}`]
+		: [oneLine(name), given];
+	const [verb = "", subject = ""] = viewed ? ["Viewed", oneLine(viewed)] : called;
+	return [heading(verb, subject, failed, view), ...output(text, failed, view)];
+}
+
+function drawCell(
+	context: RenderContext,
+	text: string | undefined,
+	details: Partial<CellDetails> | undefined,
+	view: CommandView,
+	drawNested: (call: NestedCall) => string[],
+): string[] {
+	const { theme, settings, expanded } = view;
+	const args: Record<string, unknown> = isRecord(context.args) ? context.args : {};
+	const code = typeof args.code === "string" ? args.code : "";
+	const calls = details?.calls ?? [];
+	if (text === undefined && calls.length === 0 && /^\s*\*\*\* Begin Patch/.test(code)) {
+		return drawPatch(previewPatch(code), { ...view, state: "running" });
+	}
+	const open = text === undefined;
+	const failed = context.isError || details?.status === "failed";
+	const [header = "", seconds = "0"] = HEADER.exec(text ?? "") ?? [];
+	const printed = text?.slice(header.length) ?? "";
+	const minimal = !expanded && settings.ui.compactTools === "minimal";
+	const detailed = expanded || (!minimal && (settings.ui.codeModeDetails || calls.length === 0));
+
+	const shownCalls = expanded ? calls : calls.slice(-COLLAPSED.calls);
+	const earlier = (details?.earlierCalls ?? 0) + calls.length - shownCalls.length;
+	const gap = earlier > 0 ? [theme.fg("dim", `${glyphs(settings).more} ${plural(earlier, "earlier call")}`)] : [];
+	const nested = [...gap, ...shownCalls.flatMap(drawNested)];
+	const remark = failed ? "failed" : !open && details?.status !== "completed" && details?.status;
+	if (!detailed && calls.length > 0 && !remark) return nested;
+
+	const waits = args.cell_id !== undefined;
+	const verbs = waits ? ["Waiting for", "Waited for", "wait"] : ["Running", "Ran", "exec"];
+	const verb = verbs[settings.ui.toolRenaming ? Number(!open) : 2] ?? "";
+	const id = args.cell_id ?? (details?.status === "running" && !open ? details.cellId : "");
+	const subject = oneLine(`cell ${id} ${minimal ? code.slice(0, 400) : ""}`);
+	const facts = [
+		remark && theme.fg(failed ? "error" : "warning", remark),
+		+seconds >= 1 && theme.fg("dim", duration(+seconds)),
+	];
+	const suffix = facts.some(Boolean)
+		? ` ${theme.fg("dim", "(")}${facts.filter(Boolean).join(theme.fg("dim", ", "))}${theme.fg("dim", ")")}`
+		: "";
+	const source = detailed
+		? block(code, COLLAPSED.source, "bar", (shown) => highlightCode(shown, "typescript"), view)
+		: [];
+	const errorAt = printed.lastIndexOf("Script error:\n");
+	const said = failed && errorAt >= 0 ? printed.slice(errorAt + "Script error:\n".length) : printed;
+	const tail = expanded ? output(printed, false, view) : detailed || failed ? output(said, failed, view) : [];
+	const top = heading(verb, subject, failed, view, suffix);
+	return detailed ? [top, ...source, ...nested.map((line) => `  ${line}`), ...tail] : [...nested, top, ...tail];
+}
+
+/** One component draws the whole row: the call's until a result arrives, then the result's. */
+export function cellRenderers(host: Host, findAdapted: FindAdapted): Renderers {
+	function draw(theme: Theme, context: RenderContext, width: number, text?: string, details?: Partial<CellDetails>) {
+		const view = { expanded: context.expanded, width, theme, settings: host.settings() };
+		const inner = { ...view, width: width - 2 };
+		const drawNested = (call: NestedCall) =>
+			drawAdapted(call, findAdapted(call.name), inner, context) ?? drawCall(call, inner);
+		return drawCell(context, text, details, view, drawNested);
+	}
+	return {
+		renderCall: (_args, theme, context) =>
+			cachedLines((width) => (context.state.answered || !context.isPartial ? [] : draw(theme, context, width))),
+		renderResult(result, { isPartial }, theme, context) {
+			context.state.answered = true;
+			const details = result.details as CellDetails | undefined;
+			return cachedLines((width) => draw(theme, context, width, isPartial ? undefined : textOf(result), details));
+		},
+	};
+}
+
+export function notebookRenderers(host: Host): Renderers {
+	const viewOf = (theme: Theme, { expanded }: RenderContext, width: number) => ({
+		expanded,
+		width,
+		theme,
+		settings: host.settings(),
+	});
+	return {
+		renderCall: (args, theme, context) =>
+			cachedLines((width) => {
+				const subject = oneLine(
+					Object.values(args ?? {})
+						.flat()
+						.join(" "),
+				);
+				return [heading("Notebook", subject, context.isError, viewOf(theme, context, width))];
+			}),
+		renderResult: (result, _options, theme, context) =>
+			cachedLines((width) => output(textOf(result), context.isError, viewOf(theme, context, width))),
+	};
+}

@@ -1,0 +1,55 @@
+/** A cell's result in Codex's format. */
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
+import type { Watched } from "../../src/code-mode/cell.ts";
+import { MAX_IMAGES } from "../../src/code-mode/output.ts";
+import { errorMessage } from "../../src/common/errors.ts";
+import { plural } from "../../src/common/text.ts";
+import { HIGH_DETAIL } from "../../src/image/fit.ts";
+import { truncate } from "../../src/shell/truncate.ts";
+import type { Host } from "../host/host.ts";
+
+const ERROR_TOKENS = 2000;
+
+export function resultHeader(status: string, startedAt: number): string {
+	return `Script ${status}\nWall time ${((performance.now() - startedAt) / 1000).toFixed(1)} seconds\nOutput:\n`;
+}
+
+/** A damaged image in the history would fail every later request, so each is decoded first. */
+async function checkImages(host: Host, urls: string[], notes: string[]): Promise<ImageContent[]> {
+	const { loadImage } = await import("../../src/image/load.ts");
+	const cwd = mkdtempSync(join(tmpdir(), "pi-codex-cell-"));
+	const source = { cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal: undefined };
+	const checked = await Promise.all(
+		urls.map(async (url, index): Promise<ImageContent[]> => {
+			try {
+				writeFileSync(join(cwd, `${index}`), url.slice(url.indexOf(",") + 1), "base64");
+				const { data, mimeType } = await loadImage(`${index}`, HIGH_DETAIL, source);
+				return [{ type: "image", data, mimeType }];
+			} catch (error) {
+				notes.push(`Image ${index + 1} was left out: ${errorMessage(error)}`);
+				return [];
+			}
+		}),
+	);
+	rmSync(cwd, { recursive: true, force: true });
+	return checked.flat();
+}
+
+export async function resultContent(
+	host: Host,
+	header: string,
+	{ output, end }: Watched,
+	maxTokens: number,
+	lastNotes: string[],
+): Promise<(TextContent | ImageContent)[]> {
+	const notes = [...(end?.notes ?? [])];
+	const images = output.images.length > 0 ? await checkImages(host, output.images, notes) : [];
+	if (output.droppedImages > 0)
+		notes.push(`Left out ${plural(output.droppedImages, "image")}: a result holds ${MAX_IMAGES}.`);
+	const error = end?.error === undefined ? "" : `Script error:\n${truncate(end.error, ERROR_TOKENS)}`;
+	const body = [output.text(maxTokens), error, ...notes, ...lastNotes].filter(Boolean).join("\n");
+	return [{ type: "text", text: header + body }, ...images];
+}

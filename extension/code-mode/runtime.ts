@@ -1,0 +1,158 @@
+/** Puts Code Mode and Notebook together for one session. */
+import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { createIsolates, type Engine } from "../../src/code-mode/runner.ts";
+import { Store } from "../../src/code-mode/store.ts";
+import { explainError } from "../../src/common/errors.ts";
+import type { Notebook } from "../../src/notebook/notebook.ts";
+import { type NotebookRequest, READ_ONLY_ACTIONS } from "../../src/notebook/protocol.ts";
+import type { Host } from "../host/host.ts";
+import type { Shells } from "../shell/index.ts";
+import { createBriefing } from "./briefing.ts";
+import { createCatalog } from "./catalog.ts";
+import { createCells } from "./cells.ts";
+import type { ToolNames } from "./declare.ts";
+import { type BriefingDetails, STATUS_MESSAGE, STORE_ENTRY, type StoreEntry } from "./entries.ts";
+import type { Hooks } from "./hooks.ts";
+
+export interface Services {
+	host: Host;
+	shells: Shells;
+	hooks: Hooks;
+	names: Partial<ToolNames>;
+	declareExec(): void;
+}
+
+export type Runtime = ReturnType<typeof createRuntime>;
+
+/** A store that follows the session's branch, and is written to it after every tool result. */
+function sessionStore({ pi }: Host) {
+	const store = new Store();
+	let savedVersion: number | undefined;
+	function save(): void {
+		const changes = savedVersion === undefined ? [] : store.since(savedVersion);
+		if (changes.length === 0) return;
+		pi.appendEntry<StoreEntry>(STORE_ENTRY, { protocol: 1, changes });
+		savedVersion = store.version;
+	}
+	pi.on("tool_execution_end", ({ parentToolCallId }) => void (parentToolCallId || save()));
+	pi.on("session_tree", () => {
+		savedVersion = undefined;
+	});
+	return {
+		store,
+		save,
+		load(ctx: ExtensionContext): void {
+			if (savedVersion !== undefined) return;
+			const entries = ctx.sessionManager.getBranch();
+			store.replace(
+				entries.flatMap((entry) =>
+					entry.type === "custom" && entry.customType === STORE_ENTRY ? (entry.data as StoreEntry).changes : [],
+				),
+			);
+			savedVersion = store.version;
+		},
+	};
+}
+
+/** The session whose Notebook this branch last heard of: for a fork, its parent. */
+function lastNotebookSession(ctx: ExtensionContext): string | undefined {
+	const sessions = ctx.sessionManager
+		.getBranch()
+		.map((entry) =>
+			entry.type === "custom_message" && entry.customType === STATUS_MESSAGE
+				? (entry.details as BriefingDetails | undefined)?.notebookSession
+				: undefined,
+		);
+	return sessions.findLast(Boolean);
+}
+
+export function createRuntime(services: Services) {
+	const { host } = services;
+	const stored = sessionStore(host);
+	const isolates = createIsolates(host.helperCommand, stored.store);
+	const catalog = createCatalog(host, services.names);
+	const cells = createCells(services, catalog, engine);
+	const briefing = createBriefing(host, catalog, notebook);
+	const shape = () => [host.profile().mode, host.settings().notebook.maxHeapMiB].join();
+	let runningAs = shape();
+	let kernel: Promise<Notebook> | undefined;
+	let closing = Promise.resolve();
+
+	function notebook(ctx: ExtensionContext): Promise<Notebook> {
+		kernel ??= closing.then(async () => {
+			const { Notebook } = await import("../../src/notebook/notebook.ts");
+			return new Notebook({
+				agentDir: host.agentDir,
+				cwd: ctx.cwd,
+				trusted: ctx.isProjectTrusted(),
+				sessionId: ctx.sessionManager.getSessionId(),
+				forkOf: lastNotebookSession(ctx),
+				settings: () => host.settings().notebook,
+				helperCommand: host.helperCommand,
+				store: stored.store,
+			});
+		});
+		return kernel;
+	}
+
+	async function engine(ctx: ExtensionContext): Promise<Engine> {
+		stored.load(ctx);
+		return host.profile().mode === "notebook" ? notebook(ctx) : isolates;
+	}
+
+	function stop(): Promise<void> {
+		const old = kernel;
+		kernel = undefined;
+		closing = Promise.all([closing, old, cells.terminateAll()])
+			.then(([, notebook]) => notebook?.close())
+			.catch((error) => host.tell(`pi-codex could not close the Notebook: ${explainError(error)}`, "warning"));
+		return closing;
+	}
+
+	// Starting the helper now hides its start-up behind the model's reply.
+	host.pi.on("message_start", ({ message }) => {
+		if (message.role === "assistant" && host.profile().mode === "code") isolates.warm();
+	});
+
+	return {
+		catalog,
+		cells,
+		briefing,
+
+		async prepare(ctx: ExtensionContext): Promise<void> {
+			await catalog.sample(ctx);
+			services.declareExec();
+		},
+
+		/** The model or the settings changed. */
+		changed(ctx: ExtensionContext): void {
+			if (ctx.isIdle()) catalog.reset();
+			if (shape() === runningAs) return;
+			runningAs = shape();
+			catalog.withdraw();
+			void stop();
+		},
+
+		async manage(
+			request: NotebookRequest,
+			ctx: ExtensionContext,
+			signal?: AbortSignal,
+		): Promise<AgentToolResult<unknown>> {
+			const act = async () => (await notebook(ctx)).manage(request, signal);
+			const change = async () => {
+				if (request.action === "restart" || request.action === "reset") await cells.terminateAll();
+				cells.refuseWhileRunning(1);
+				return act();
+			};
+			// A cell may ask these itself, so they cannot wait for their turn.
+			const text = await (READ_ONLY_ACTIONS.includes(request.action) ? act() : cells.inTurn(change));
+			return { content: [{ type: "text", text }], details: undefined };
+		},
+
+		async close(): Promise<void> {
+			await stop();
+			isolates.close();
+			stored.save();
+		},
+	};
+}

@@ -1,0 +1,169 @@
+/** Turns Pi's tools, extensions' definitions and TOML files into members of `tools`. */
+import type { ToolInfo } from "@earendil-works/pi-coding-agent";
+import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
+import { cellName, type ToolResult, textOf, visibleValue } from "../../src/api/internal/cell-tools.ts";
+import type { CustomTool } from "../../src/code-mode/custom-tools.ts";
+import { summarize } from "../../src/code-mode/inventory.ts";
+import { typeOf } from "../../src/code-mode/signature.ts";
+import { errorMessage } from "../../src/common/errors.ts";
+import { isRecord } from "../../src/common/values.ts";
+import { PATCH_TOOL } from "../../src/patch/tool.ts";
+import { parseResult } from "../../src/shell/result.ts";
+import { isMcpTool } from "./entries.ts";
+import type { CellTool } from "./tool.ts";
+
+const types = new WeakMap<object, string>();
+
+function cachedType(schema: unknown): string {
+	if (!isRecord(schema)) return "unknown";
+	const type = types.get(schema) ?? typeOf(schema);
+	types.set(schema, type);
+	return type;
+}
+
+const lines = (...parts: (string | undefined)[]) => parts.filter(Boolean).join("\n");
+const textResult = (text: string): ToolResult => ({ content: [{ type: "text", text }], details: undefined });
+
+function asObject(name: string, input: unknown): Record<string, unknown> {
+	if (input === undefined || input === null) return {};
+	if (!isRecord(input)) throw new Error(`tool \`${name}\` expects a JSON object for arguments`);
+	return input;
+}
+
+function asString(name: string, input: unknown): string {
+	if (typeof input !== "string") throw new Error(`tool \`${name}\` expects a string input`);
+	return input;
+}
+
+function unlessFailed(value: (result: ToolResult) => unknown): CellTool["value"] {
+	return (result, isError) => {
+		if (isError) throw new Error(textOf(result));
+		return value(result);
+	};
+}
+
+/** Pi drops the structured result when a hook rewrites the text. A command's is rebuilt, with the hook's changes. */
+function piValue(name: string, result: ToolResult): unknown {
+	if (result.structuredContent !== undefined) return result.structuredContent;
+	if (name !== "exec_command" && name !== "write_stdin") return visibleValue(result);
+	const { output, seconds, exitCode, sessionId } = parseResult(textOf(result));
+	return { output, wall_time_seconds: seconds, exit_code: exitCode, session_id: sessionId };
+}
+
+/** An error that the server reports is a result too. One without a result, such as a blocked call, is thrown. */
+function mcpValue(result: ToolResult, isError: boolean): unknown {
+	return result.structuredContent ?? unlessFailed(({ content }) => ({ content }))(result, isError);
+}
+
+export function fromPi(tool: ToolInfo, usage?: string): CellTool {
+	const name = cellName(tool.name);
+	const mcp = isMcpTool(tool.name, tool.namespace);
+	const input = name === PATCH_TOOL ? "string" : cachedType(tool.parameters);
+	const output = tool.outputSchema ? cachedType(tool.outputSchema) : "string";
+	return {
+		name,
+		help: lines(
+			tool.description,
+			...(tool.promptGuidelines ?? []),
+			`tools.${name}(input: ${input}): Promise<${output}>`,
+		),
+		line: usage === undefined ? `${name}: ${summarize(tool.description)}` : undefined,
+		namespace: tool.namespace,
+		holds: () => mcp,
+		piName: tool.name,
+		prepare: (given) => (name === PATCH_TOOL && typeof given === "string" ? { input: given } : asObject(name, given)),
+		value: mcp ? mcpValue : unlessFailed((result) => piValue(name, result)),
+	};
+}
+
+/** An extension's usage and guidelines, which name the tool as Pi does, with the name that a cell must use. */
+export function adaptedUsage({
+	name,
+	topLevelName = name,
+	usage,
+	promptGuidelines = [],
+}: CodeModeToolDefinition): string {
+	const inCell = cellName(name);
+	const escaped = [name, topLevelName].map((known) => known.replace(/\W/g, "\\$&")).join("|");
+	const called = new RegExp(`tools(?:\\.(?:${escaped})(?![\\w$])|\\[["'](?:${escaped})["']\\])`, "g");
+	// A plain word may be ordinary prose, so only a name with punctuation is replaced where it stands alone.
+	const alone = new RegExp(`(?<![\\w$.-])(?=\\w*[_.-]\\w)(?:${escaped})(?![\\w$-])`, "g");
+	return lines(usage, ...promptGuidelines.map((rule) => `- ${rule}`))
+		.replace(called, () => `tools.${inCell}`)
+		.replace(alone, () => inCell);
+}
+
+/** `piName` is the definition's own Pi tool if `direct`, and else the name for its stand-in. */
+export function fromExtension(definition: CodeModeToolDefinition, piName: string, direct: boolean): CellTool {
+	const name = cellName(definition.name);
+	const freeform = definition.kind === "freeform";
+	const usage = adaptedUsage(definition);
+	const checked = (input: unknown) => {
+		if (input === undefined && definition.inputOptional) return undefined;
+		return freeform ? asString(name, input) : asObject(name, input);
+	};
+	const common = {
+		name,
+		piName,
+		help: lines(definition.description, usage, `input: ${freeform ? "string" : cachedType(definition.inputSchema)}`),
+		line: `${name}: ${summarize(definition.description ?? usage)}`,
+		yieldMs: definition.yieldTimeMs,
+		terminates: definition.propagateTermination,
+		holds: (input: unknown) => definition.blocking === true || definition.isBlocking?.(input) === true,
+	};
+	const { viaPi } = definition;
+	if (direct && viaPi) {
+		return { ...common, prepare: (input) => viaPi.prepare(checked(input)), value: unlessFailed(viaPi.value) };
+	}
+	return {
+		...common,
+		prepare: (input) => (freeform ? { input: checked(input) } : (checked(input) ?? {})),
+		value: unlessFailed((result) =>
+			isRecord(result.structuredContent) ? result.structuredContent.value : visibleValue(result),
+		),
+		standIn: {
+			executionMode: definition.executionMode,
+			async execute(toolCallId, args, signal = new AbortController().signal, onUpdate, ctx) {
+				let captured: ToolResult | undefined;
+				const captureResult = (result: ToolResult) => {
+					captured = result;
+				};
+				const context = { cwd: ctx.cwd, toolCallId, extensionContext: ctx, onUpdate, captureResult, refreshTrace() {} };
+				try {
+					const value = await definition.invoke(freeform ? (args as { input: unknown }).input : args, context, signal);
+					const shown = captured ?? textResult(typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
+					return { ...shown, structuredContent: { value } as never };
+				} catch (error) {
+					return { ...captured, ...textResult(errorMessage(error)), details: captured?.details, isError: true };
+				}
+			},
+		},
+	};
+}
+
+export function fromToml({ name, definition, fault }: CustomTool, piName: string): CellTool {
+	const { usage, description, output, defer_loading, yield_time_ms } = definition ?? {};
+	const summary = summarize(fault ? "Its definition is invalid; call it to see why." : (description ?? usage ?? ""));
+	return {
+		name,
+		piName,
+		help:
+			fault ??
+			lines(description, usage, output && `Output: ${output}`, `tools.${name}(input: string): Promise<string>`),
+		line: `${name}: ${defer_loading === false ? usage : summary}`,
+		yieldMs: yield_time_ms,
+		prepare(input) {
+			if (fault) throw new Error(fault);
+			return { input: asString(name, input) };
+		},
+		value: unlessFailed(textOf),
+		standIn: {
+			async execute(_id, args, signal, _onUpdate, { cwd }) {
+				if (!definition) throw new Error(fault);
+				const { runCustomTool } = await import("../../src/code-mode/custom-run.ts");
+				const input = asString(name, (args as { input: unknown }).input);
+				return textResult(await runCustomTool(name, definition, input, { cwd, signal }));
+			},
+		},
+	};
+}

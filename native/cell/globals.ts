@@ -1,0 +1,214 @@
+/**
+ * A cell's globals. In Code Mode the source text of `installGlobals` is evaluated inside the cell's own realm, so the
+ * function must use nothing from outside itself, and every object that a cell can reach is made in there.
+ */
+
+/** The way out of a cell. It is never exposed, and only primitives come back through it. */
+export interface Port {
+	text(text: string): void;
+	image(url: string): void;
+	call(name: string, input: string | undefined, settle: (error?: string, json?: string) => void): void;
+	/** Returns why the value was refused. */
+	store(key: string, json: string | undefined): string | undefined;
+	load(key: string): string | undefined;
+	/** The tool names and `ALL_TOOLS`, as JSON. */
+	names(): string;
+	catalog(): string;
+	/** How the model reads the JSON of a command's result. */
+	showCommand(json: string): string;
+	yield(): void;
+	finish(error?: string): void;
+	setTimer(fire: () => void, ms: number): number;
+	clearTimer(id: number): void;
+}
+
+export interface Controls {
+	/** Runs a cell's body, prints what it returns, and finishes. */
+	run(body: () => unknown): void;
+	/** Whether a thrown value is only `exit()` on its way out. */
+	isExit(thrown: unknown): boolean;
+	describe(thrown: unknown): string;
+}
+
+/** `isolated` is a realm without a runtime's timers, whose globals last for one cell. */
+export function installGlobals(port: Port, isolated: boolean): Controls {
+	type Loose = Record<string, unknown> | null | undefined;
+	const { parse, stringify } = JSON;
+	const EXIT = Object.freeze(new Error("exit() ends the cell."));
+
+	/** A full stack makes the other realm throw, and its error object must stay out of the cell's hands. */
+	function out<T>(use: () => T): T {
+		try {
+			return use();
+		} catch {
+			throw new RangeError("Maximum call stack size exceeded.");
+		}
+	}
+
+	function toJson(value: unknown, what: string): string | undefined {
+		const json = stringify(value);
+		if (json === undefined && value !== undefined) throw new TypeError(`${what} must be a JSON value.`);
+		return json;
+	}
+
+	function readable(_key: string, value: unknown): unknown {
+		if (value instanceof Error) return `${value}`;
+		if (value instanceof Map || value instanceof Set) return [...value];
+		return typeof value === "bigint" ? `${value}` : value;
+	}
+
+	function show(value: unknown): string {
+		if (typeof value !== "object" || value === null || value instanceof Error) return String(value);
+		if (value instanceof Promise) return "[a promise: await it first]";
+		const json = `${stringify(value, readable)}`;
+		return "wall_time_seconds" in value ? out(() => port.showCommand(json)) : json;
+	}
+
+	function describe(thrown: unknown): string {
+		try {
+			const frames = thrown instanceof Error ? `${thrown.stack}`.match(/^ +at .*exec_main\.mjs:\d+.*$/gm) : null;
+			return `${[show(thrown), ...(frames ?? [])].join("\n")}`;
+		} catch {
+			return "The cell threw a value that cannot be shown.";
+		}
+	}
+
+	function finish(thrown: unknown = EXIT): void {
+		const error = thrown === EXIT ? undefined : describe(thrown);
+		out(() => port.finish(error));
+	}
+	const fail = (thrown: unknown) => finish(thrown ?? `${thrown}`);
+
+	function text(value?: unknown): void {
+		const shown = `${show(value)}`;
+		out(() => port.text(shown));
+	}
+
+	function image(value: unknown): void {
+		const block = value as Loose;
+		const given = block?.data ? `data:${block.mimeType};base64,${block.data}` : (block?.image_url ?? value);
+		if (typeof given !== "string" || !/^data:image\/[\w.+-]+;base64,/.test(given)) {
+			throw new TypeError("image() takes a base64 data URL, the result of tools.view_image, or an MCP image block.");
+		}
+		out(() => port.image(given));
+	}
+
+	const caller = (name: string) => (input?: unknown) =>
+		new Promise((resolve, reject) => {
+			const json = toJson(input, `The input of tools.${name}`);
+			out(() =>
+				port.call(name, json, (error, result) =>
+					error === undefined ? resolve(result && parse(result)) : reject(error),
+				),
+			);
+		});
+	const names = (): string[] => parse(out(() => port.names()));
+	// An unknown name is callable too, so that Pi can say why it is missing.
+	const tools = new Proxy(Object.create(null), {
+		get: (_, name) => (typeof name === "string" && name !== "then" && name !== "toJSON" ? caller(name) : undefined),
+		has: (_, name) => names().includes(name as string),
+		ownKeys: names,
+		getOwnPropertyDescriptor: (_, name) =>
+			typeof name === "string" && names().includes(name)
+				? { value: caller(name), enumerable: true, configurable: true }
+				: undefined,
+	});
+
+	async function* as_settled(promises: Iterable<unknown>) {
+		const ready: object[] = [];
+		let wake = () => {};
+		const all = Array.from(promises, async (promise, index) => {
+			ready.push({ index, ...(await Promise.allSettled([promise]))[0] });
+			wake();
+		});
+		for (let next = 0; next < all.length; next++) {
+			if (next === ready.length) await new Promise<void>((resolve) => (wake = resolve));
+			yield ready[next];
+		}
+	}
+
+	const log = (...values: unknown[]) => text(values.map(show).join(" "));
+	const printers = { log, info: log, warn: log, error: log, debug: log, dir: log, table: log };
+	Object.assign(globalThis, {
+		tools,
+		text,
+		image,
+		notify: text,
+		as_settled,
+		console: isolated ? printers : Object.assign(console, printers),
+		async stream_settled(promises: Iterable<unknown>, use: (settled: unknown) => unknown) {
+			for await (const settled of as_settled(promises)) await use(settled);
+		},
+		generatedImage(result: Loose) {
+			image(result);
+			if (result?.output_hint) text(result.output_hint);
+		},
+		content(blocks: Loose[] | { content: Loose[] }) {
+			for (const block of Array.isArray(blocks) ? blocks : blocks.content) {
+				if (block?.type === "image") image(block);
+				else text(block?.type === "text" ? block.text : block);
+			}
+		},
+		audio() {
+			throw new TypeError("Pi cannot pass audio to the model.");
+		},
+		store(key: unknown, value: unknown) {
+			const [name, json] = [`${key}`, toJson(value, "A stored value")] as const;
+			const refusal = out(() => port.store(`${name}`, json && `${json}`));
+			if (refusal) throw new RangeError(refusal);
+		},
+		load(key: unknown) {
+			const name = `${key}`;
+			const json = out(() => port.load(name));
+			return json && parse(json);
+		},
+		async yield_control() {
+			out(() => port.yield());
+		},
+		exit() {
+			finish();
+			throw EXIT;
+		},
+	});
+
+	let catalog = { json: "", list: [] };
+	Object.defineProperty(globalThis, "ALL_TOOLS", {
+		configurable: true,
+		get() {
+			const json = out(() => port.catalog());
+			if (json !== catalog.json) catalog = { json, list: parse(json) };
+			return catalog.list;
+		},
+	});
+
+	async function attempt(body: () => unknown): Promise<void> {
+		try {
+			await body();
+		} catch (thrown) {
+			fail(thrown);
+		}
+	}
+
+	if (isolated) {
+		Object.assign(globalThis, {
+			setTimeout(callback: (...args: unknown[]) => unknown, ms = 0, ...args: unknown[]) {
+				const delay = +ms;
+				return out(() => port.setTimer(() => void attempt(() => callback(...args)), delay));
+			},
+			clearTimeout(id: number) {
+				if (typeof id === "number") out(() => port.clearTimer(id));
+			},
+		});
+	}
+
+	return {
+		describe,
+		isExit: (thrown) => thrown === EXIT,
+		run: (body) =>
+			void attempt(async () => {
+				const returned = await body();
+				if (returned !== undefined) text(returned);
+				finish();
+			}),
+	};
+}

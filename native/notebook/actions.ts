@@ -1,0 +1,134 @@
+/** The actions of the `notebook` tool that the kernel carries out itself. */
+import { readdirSync } from "node:fs";
+import { ifPresent } from "../../src/common/files.ts";
+import { plural } from "../../src/common/text.ts";
+import type { NotebookRequest } from "../../src/notebook/protocol.ts";
+import type { Bindings } from "./bindings.ts";
+import { listed, type State, skippedIn } from "./state.ts";
+import { isObject, notesOf } from "./values.ts";
+
+const MAX_ROWS = { plain: 40, query: 200 };
+
+const mib = (bytes: number) => `${+(bytes / 2 ** 20).toFixed(1)} MiB`;
+
+function matching(names: string[], query = "*"): string[] {
+	const glob = new Bun.Glob(query);
+	return names.filter((name) => glob.match(name));
+}
+
+/** Its type and size. Values are left out: they may be large, or secret. */
+function shapeOf(value: unknown): string {
+	if (typeof value === "string") return `string(${value.length})`;
+	if (typeof value === "function" || !isObject(value)) return value === null ? "null" : typeof value;
+	if (Array.isArray(value)) return `Array(${value.length})`;
+	const type = Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
+	return value instanceof Map || value instanceof Set ? `${type}(${value.size})` : type;
+}
+
+export function createActions(bindings: Bindings, state: State, problems: string[]) {
+	const { pins } = bindings;
+
+	function row(name: string): string {
+		const hook = pins.get(name);
+		const marks = [state.inProject(name) && "project", pins.has(name) && "pinned", hook && `hook ${hook}`].filter(
+			Boolean,
+		);
+		const notes = Object.values(notesOf(bindings.get(name))).map((note) => note.replace(/\s+/g, " ").slice(0, 160));
+		return [
+			`${name}: ${shapeOf(bindings.get(name))}${marks.length > 0 ? ` [${marks.join(", ")}]` : ""}`,
+			...notes,
+		].join(" - ");
+	}
+
+	function status({ query }: NotebookRequest): string {
+		const names = matching(bindings.names(), query).sort((a, b) => Number(pins.has(b)) - Number(pins.has(a)));
+		const shown = names.slice(0, query ? MAX_ROWS.query : MAX_ROWS.plain);
+		const more = names.length > shown.length ? [`… ${names.length - shown.length} more; narrow it with query.`] : [];
+		const title = `Notebook: ${plural(names.length, "binding")}${query ? ` matching ${query}` : ""}.`;
+		return [title, ...shown.map(row), ...more].join("\n");
+	}
+
+	function existing({ action, names = [] }: NotebookRequest): string[] {
+		if (names.length === 0) throw new Error(`${action} needs names.`);
+		const unknown = names.filter((name) => !bindings.has(name) && !pins.has(name));
+		if (unknown.length > 0) throw new Error(`There is no binding ${listed(unknown)}. Nothing was changed.`);
+		return names;
+	}
+
+	function needed({ action }: NotebookRequest, field: string, value: string | undefined): string {
+		if (!value) throw new Error(`${action} needs ${field}.`);
+		return value;
+	}
+
+	async function release(names: string[]): Promise<string> {
+		const [pinned, free] = [names.filter((name) => pins.has(name)), names.filter((name) => !pins.has(name))];
+		for (const name of free) bindings.release(name);
+		await state.checkpoint();
+		Bun.gc(false);
+		return `Released ${listed(free) || "nothing"}.${pinned.length > 0 ? ` Kept, because pinned: ${listed(pinned)}.` : ""}`;
+	}
+
+	async function pin(request: NotebookRequest): Promise<string> {
+		const { hook } = request;
+		const names = existing(request);
+		if (hook === true) throw new Error('hook is "tool_result", "startup" or false.');
+		if (hook && !state.options.places.project) throw new Error("Hooks need a trusted folder.");
+		const notFunctions = names.filter((name) => hook && typeof bindings.get(name) !== "function");
+		if (notFunctions.length > 0) throw new Error(`Only a function can be a hook, and ${listed(notFunctions)} is none.`);
+		const unsaved = skippedIn(new Map([...state.capture(true)].filter(([name]) => names.includes(name))));
+		if (unsaved.length > 0) throw new Error(`Nothing was pinned, because this cannot be saved: ${listed(unsaved)}`);
+		for (const name of names) {
+			pins.set(name, hook === undefined ? pins.get(name) : hook || undefined);
+			bindings.declared.delete(name);
+		}
+		await state.checkpoint();
+		const scope = state.options.places.project ? "" : " for this session only, because the folder is not trusted";
+		return [`Pinned${scope}:`, ...names.map(row)].join("\n");
+	}
+
+	const actions: Record<string, (request: NotebookRequest) => string | Promise<string>> = {
+		status,
+		pin,
+		list(request) {
+			const folders = ifPresent(() => readdirSync(state.options.places.profiles)) ?? [];
+			const profiles = folders.flatMap((folder) => /^(.+)\.profile$/.exec(folder)?.[1] ?? []).sort();
+			return `${status(request)}\nProfiles: ${listed(matching(profiles, request.query)) || "none"}`;
+		},
+		diagnostics() {
+			const items = state.capture();
+			const size = [...items.values()].reduce((sum, item) => sum + item.size, 0);
+			const { maxHeapMiB, places } = state.options;
+			return [
+				`Bun ${Bun.version}, process ${process.pid}, ${mib(process.memoryUsage.rss())} of ${maxHeapMiB} MiB in use.`,
+				`Checkpoint: ${mib(size)} of ${mib(state.maxBytes)} in ${places.session}`,
+				`Project state: ${places.project ?? "off, because the folder is not trusted"}`,
+				`Would be lost on restart: ${listed(skippedIn(items)) || "nothing"}`,
+				`Recent problems: ${problems.join("\n") || "none"}`,
+			].join("\n");
+		},
+		async checkpoint() {
+			const items = await state.checkpoint(true);
+			const skipped = skippedIn(items);
+			return `Saved ${plural(items.size - skipped.length, "binding")}.${skipped.length > 0 ? ` Skipped: ${listed(skipped)}` : ""}`;
+		},
+		save: (request) => state.saveProfile(needed(request, "name", request.name)),
+		async load(request) {
+			const loaded = await state.loadProfile(needed(request, "name", request.name));
+			await state.checkpoint();
+			return loaded;
+		},
+		async unpin(request) {
+			const names = existing(request);
+			for (const name of names) pins.delete(name);
+			await state.checkpoint();
+			return `Unpinned ${listed(names)}.`;
+		},
+		release: (request) => release(existing(request)),
+		prune: (request) => release(matching(bindings.names(), needed(request, "query", request.query))),
+	};
+	return async (request: NotebookRequest) => {
+		const action = Object.hasOwn(actions, request.action) ? actions[request.action] : undefined;
+		if (!action) throw new Error(`There is no notebook action ${request.action}.`);
+		return action(request);
+	};
+}

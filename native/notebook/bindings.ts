@@ -1,0 +1,50 @@
+/** The names that cells have added to `globalThis`, and who each belongs to. */
+import { IDENTIFIER } from "../../src/code-mode/signature.ts";
+import type { Hook } from "../../src/notebook/protocol.ts";
+
+/** Globals that the kernel can do without, and that cells often want as variable names. */
+const SPARE = ["content", "audio", "prompt", "alert", "confirm", "crypto", "self", "navigator"];
+
+export class Bindings {
+	/** Names made by a declaration. They belong to the session, and all others to the project. */
+	readonly declared = new Set<string>();
+	readonly pins = new Map<string, Hook | undefined>();
+	readonly #builtIn = new Set(Object.getOwnPropertyNames(globalThis));
+
+	isReserved = (name: string): boolean => this.#builtIn.has(name) && !SPARE.includes(name);
+
+	/** In order of name. Libraries keep their own state under names that start with two underscores. */
+	names(): string[] {
+		const added = Object.keys(globalThis).filter((name) => !this.#builtIn.has(name) && IDENTIFIER.test(name));
+		return added.filter((name) => this.declared.has(name) || !name.startsWith("__")).sort();
+	}
+
+	has(name: string): boolean {
+		return !this.#builtIn.has(name) && Object.hasOwn(globalThis, name);
+	}
+
+	/** Never runs a getter. */
+	get(name: string): unknown {
+		return Object.getOwnPropertyDescriptor(globalThis, name)?.value;
+	}
+
+	set(name: string, value: unknown): void {
+		this.#builtIn.delete(name);
+		Object.defineProperty(globalThis, name, { value, writable: true, enumerable: true, configurable: true });
+	}
+
+	declare(name: string): void {
+		if (!this.has(name)) this.set(name, undefined);
+		if (!this.pins.has(name)) this.declared.add(name);
+	}
+
+	release(name: string): void {
+		Reflect.deleteProperty(globalThis, name);
+		this.declared.delete(name);
+	}
+
+	/** In order of name. */
+	hooks(kind: Hook): string[] {
+		return [...this.pins].flatMap(([name, hook]) => (hook === kind ? name : [])).sort();
+	}
+}

@@ -1,0 +1,125 @@
+/** One cell's life as Pi sees it: it runs by itself, and `exec` and `wait` watch it for a while each. */
+import { explainError } from "../common/errors.ts";
+import { plural } from "../common/text.ts";
+import { CellOutput } from "./output.ts";
+import { type CallOutcome, type CellEnd, LONGEST_TIMER_MS } from "./protocol.ts";
+import type { CellJob, Engine } from "./runner.ts";
+
+/** The `exec` or `wait` call through which a cell's tool calls reach Pi. */
+export interface Watcher {
+	call(name: string, input: unknown, signal: AbortSignal): Promise<CallOutcome>;
+	/** Whether the cell must not yield now, as during a blocking call. Asked again whenever a call ends. */
+	holds(): boolean;
+}
+
+export interface Watched {
+	output: CellOutput;
+	/** Unset while the cell runs on. */
+	end?: CellEnd;
+}
+
+/**
+ * Pi records a nested call only under an `exec` or `wait` that is still open. After a yield, calls give the next one
+ * this long to come, then go on in the background.
+ */
+const NEXT_WATCHER_MS = 1000;
+const CANCEL_MS = 2000;
+
+/** Resolves with `work`, or with undefined after `ms`. */
+export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+	const timeout = Promise.withResolvers<undefined>();
+	const timer = setTimeout(timeout.resolve, Math.min(ms, LONGEST_TIMER_MS));
+	return Promise.race([work, timeout.promise]).finally(() => clearTimeout(timer));
+}
+
+export class Cell {
+	readonly id: number;
+	readonly ended: Promise<void>;
+	end: CellEnd | undefined;
+
+	readonly #stop = new AbortController();
+	readonly #calls = new Map<AbortController, Promise<unknown>>();
+	#output = new CellOutput();
+	#watcher: Watcher;
+	#watched = false;
+	#yieldWanted = false;
+	#wake = () => {};
+	#nextWatcher: { arrived(): void; grace: Promise<void> } | undefined;
+
+	constructor(engine: Engine, job: Omit<CellJob, "signal" | "print" | "call" | "yield">, watcher: Watcher) {
+		this.id = job.id;
+		this.#watcher = watcher;
+		this.ended = engine
+			.run({
+				...job,
+				signal: this.#stop.signal,
+				print: (parts) => {
+					for (const part of parts) this.#output.add(part);
+				},
+				call: (name, input) => this.#call(name, input),
+				yield: () => this.#wantYield(),
+			})
+			.catch((error): CellEnd => {
+				return this.#stop.signal.aborted ? { status: "terminated" } : { status: "failed", error: explainError(error) };
+			})
+			.then((end) => this.#finish(end));
+	}
+
+	readonly terminate = (): void => {
+		this.#stop.abort();
+		for (const call of this.#calls.keys()) call.abort();
+	};
+
+	/** Resolves to the new output once the cell ends or yields, or `yieldMs` have passed. */
+	async watch(watcher: Watcher, yieldMs: number): Promise<Watched> {
+		if (this.#watched) throw new Error(`exec cell ${this.id} is already being waited for`);
+		this.#watched = true;
+		this.#watcher = watcher;
+		this.#nextWatcher?.arrived();
+		const timer = setTimeout(() => this.#wantYield(), Math.min(yieldMs, LONGEST_TIMER_MS));
+		while (!this.end && (!this.#yieldWanted || watcher.holds() || this.#stop.signal.aborted)) {
+			await new Promise<void>((resolve) => (this.#wake = resolve));
+		}
+		clearTimeout(timer);
+		this.#watched = this.#yieldWanted = false;
+		if (!this.end) {
+			const { promise, resolve } = Promise.withResolvers<void>();
+			this.#nextWatcher = { arrived: resolve, grace: within(NEXT_WATCHER_MS, promise) };
+		}
+		const output = this.#output;
+		this.#output = new CellOutput();
+		return { output, end: this.end };
+	}
+
+	#wantYield(): void {
+		this.#yieldWanted = true;
+		this.#wake();
+	}
+
+	async #call(name: string, input: unknown): Promise<CallOutcome> {
+		const control = new AbortController();
+		const outcome = Promise.resolve(this.#nextWatcher?.grace).then(() =>
+			control.signal.aborted || this.#stop.signal.aborted
+				? { error: "The cell has ended." }
+				: this.#watcher.call(name, input, control.signal),
+		);
+		this.#calls.set(control, outcome);
+		return outcome.finally(() => {
+			this.#calls.delete(control);
+			this.#wake();
+		});
+	}
+
+	async #finish(end: CellEnd): Promise<void> {
+		const open = this.#calls.size;
+		if (open > 0) {
+			for (const call of this.#calls.keys()) call.abort();
+			this.#nextWatcher?.arrived();
+			await within(CANCEL_MS, Promise.allSettled(this.#calls.values()));
+		}
+		const cancelled =
+			open > 0 && end.status !== "terminated" ? [`Cancelled ${plural(open, "unfinished tool call")}.`] : [];
+		this.end = { ...end, notes: [...(end.notes ?? []), ...cancelled] };
+		this.#wake();
+	}
+}

@@ -1,0 +1,41 @@
+/** What a cell has printed since it was last read, in bounded memory. */
+import { clean } from "../shell/clean.ts";
+import { fit } from "../shell/truncate.ts";
+import type { Part } from "./protocol.ts";
+
+export const MAX_OUTPUT_TOKENS = 100_000;
+export const MAX_IMAGES = 8;
+/** Characters kept at each end. More than half of the largest budget. */
+const END_SIZE = 1 << 19;
+
+export class CellOutput {
+	readonly images: string[] = [];
+	droppedImages = 0;
+	#head = "";
+	#tail = "";
+	#omittedBytes = 0;
+	#empty = true;
+
+	add(part: Part): void {
+		if ("image" in part) {
+			if (this.images.length < MAX_IMAGES) this.images.push(part.image);
+			else this.droppedImages++;
+			return;
+		}
+		const text = this.#empty ? part.text : `\n${part.text}`;
+		const room = END_SIZE - this.#head.length;
+		this.#empty = false;
+		this.#head += text.slice(0, room);
+		this.#tail += text.slice(room);
+		this.#omittedBytes += part.omitted ?? 0;
+		if (this.#tail.length <= 2 * END_SIZE) return;
+		this.#omittedBytes += Buffer.byteLength(this.#tail.slice(0, -END_SIZE));
+		this.#tail = this.#tail.slice(-END_SIZE);
+	}
+
+	text(maxTokens: number): string {
+		const omittedBytes = this.#omittedBytes;
+		const [head, tail] = omittedBytes > 0 ? [this.#head, this.#tail] : [this.#head + this.#tail, ""];
+		return fit({ head: clean(head), omittedBytes, tail: clean(tail) }, Math.min(maxTokens, MAX_OUTPUT_TOKENS)).text;
+	}
+}

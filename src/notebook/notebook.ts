@@ -1,0 +1,190 @@
+/** The Notebook as Pi's process sees it: a kernel that starts on demand, and comes back from its checkpoint when it dies. */
+import { within } from "../code-mode/cell.ts";
+import type { CellEnd } from "../code-mode/protocol.ts";
+import { type CellJob, type Engine, type Runner, startRunner } from "../code-mode/runner.ts";
+import type { Store } from "../code-mode/store.ts";
+import { errorMessage, explainError } from "../common/errors.ts";
+import type { Settings } from "../config/schema.ts";
+import type { HelperCommand } from "../helper/start.ts";
+import { killTrees } from "../shell/reaper.ts";
+import { notebookPlaces } from "./paths.ts";
+import type { Kernel, NotebookRequest } from "./protocol.ts";
+
+export interface NotebookOptions {
+	agentDir: string;
+	cwd: string;
+	trusted: boolean;
+	sessionId: string;
+	forkOf: string | undefined;
+	settings(): Settings["notebook"];
+	helperCommand(): HelperCommand;
+	store: Store;
+}
+
+type Process = Runner<Kernel>;
+
+const PATIENCE_MS = { interrupt: 2000, status: 5000, hook: 20_000, checkpoint: 60_000 };
+const BUSY = "The kernel does not answer: code is keeping it busy. Terminate the cell, or restart the notebook.";
+
+/** Resolves with `work`, or with undefined once the signal aborts. */
+async function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T | undefined> {
+	const aborted = Promise.withResolvers<undefined>();
+	const abort = () => aborted.resolve(undefined);
+	signal?.addEventListener("abort", abort);
+	if (signal?.aborted) abort();
+	return Promise.race([work, aborted.promise]).finally(() => signal?.removeEventListener("abort", abort));
+}
+
+export class Notebook implements Engine {
+	readonly #options: NotebookOptions;
+	#process: Process | undefined;
+	#opening: Promise<Process> | undefined;
+	#initialized: Process | undefined;
+	/** The checkpoint that follows a cell. It runs while the model thinks. */
+	#saving: Promise<unknown> = Promise.resolve();
+	/** Startup hooks that failed, and how. They block cells until they are unpinned, or the kernel is restarted. */
+	readonly #failedHooks = new Map<string, string>();
+	/** For the next result. */
+	#news: string[] = [];
+
+	constructor(options: NotebookOptions) {
+		this.#options = options;
+	}
+
+	get started(): boolean {
+		return this.#opening !== undefined;
+	}
+
+	async run(job: CellJob): Promise<CellEnd> {
+		const kernel = await unlessAborted(
+			job.signal,
+			this.#saving.then(() => this.#ready()),
+		);
+		if (!kernel || job.signal.aborted) return { status: "terminated" };
+		const running = kernel.run(job, this.#options.settings().plainCommandOutput);
+		let end: CellEnd;
+		try {
+			end = (await unlessAborted(job.signal, running)) ?? (await this.#terminate(kernel, running));
+		} catch (error) {
+			await this.#recover("The kernel ended, so this cell's bindings are gone.");
+			end = { status: "failed", error: explainError(error) };
+		}
+		if (kernel.alive) this.#saving = kernel.helper.call("autosave").catch(() => {});
+		return { ...end, notes: [...this.#news.splice(0), ...(end.notes ?? [])] };
+	}
+
+	/** The status that the model gets unasked. */
+	async brief(): Promise<string> {
+		await this.#ready().catch((error) => this.#news.push(explainError(error)));
+		return this.manage({ action: "status" });
+	}
+
+	async manage(request: NotebookRequest, signal?: AbortSignal): Promise<string> {
+		const fresh = request.action === "restart" || request.action === "reset";
+		if (fresh) {
+			await within(PATIENCE_MS.hook, this.#saving);
+			this.#kill();
+			this.#failedHooks.clear();
+			await this.#open(request.action === "reset");
+			this.#news.unshift(
+				request.action === "reset" ? "Dropped the session's bindings." : "Restarted from the last checkpoint.",
+			);
+			return this.brief();
+		}
+		const patience = request.action === "status" ? PATIENCE_MS.status : PATIENCE_MS.checkpoint;
+		const { helper } = await this.#open();
+		const answer = await unlessAborted(signal, within(patience, helper.call("manage", request)));
+		if (answer === undefined) throw new Error(signal?.aborted ? "Cancelled." : BUSY);
+		return [...this.#news.splice(0), answer].join("\n");
+	}
+
+	/** The kernel takes a last checkpoint on its way out. */
+	async close(): Promise<void> {
+		const kernel = this.#process;
+		if (!kernel?.alive) return;
+		await within(PATIENCE_MS.hook, this.#saving);
+		const answers = await within(
+			PATIENCE_MS.interrupt,
+			kernel.helper.call("startupHooks").catch(() => undefined),
+		);
+		if (answers)
+			await within(
+				PATIENCE_MS.checkpoint,
+				kernel.helper.call("autosave").catch(() => {}),
+			);
+		this.#kill();
+	}
+
+	#open(reset = false): Promise<Process> {
+		const died = this.#process && !this.#process.alive ? this.#process : undefined;
+		if (died) this.#kill();
+		this.#opening ??= this.#start(reset, died).catch((error) => {
+			this.#kill();
+			throw error;
+		});
+		return this.#opening;
+	}
+
+	async #start(reset: boolean, died: Process | undefined): Promise<Process> {
+		const { helperCommand, store, cwd, settings } = this.#options;
+		const kernel = startRunner<Kernel>(helperCommand(), "notebook", store, { cwd });
+		this.#process = kernel;
+		if (died) this.#news.push(`${(await died.helper.ended).message}. It restarted from its last checkpoint.`);
+		const { maxHeapMiB, profile } = settings();
+		const places = notebookPlaces(this.#options);
+		this.#news.push(...(await kernel.helper.call("open", { places, maxHeapMiB, profile, reset })));
+		return kernel;
+	}
+
+	/** The kernel, once its startup hooks have run. */
+	async #ready(): Promise<Process> {
+		const kernel = await this.#open();
+		if (this.#initialized === kernel) return kernel;
+		for (const name of await kernel.helper.call("startupHooks")) {
+			const failure = this.#failedHooks.get(name) ?? (await this.#runHook(kernel, name));
+			if (failure === undefined) continue;
+			this.#failedHooks.set(name, failure);
+			throw new Error(
+				`The startup hook ${name} failed: ${failure}\nNo cell runs until you unpin it, or restart after fixing the cause.`,
+			);
+		}
+		this.#initialized = kernel;
+		return kernel;
+	}
+
+	async #runHook(kernel: Process, name: string): Promise<string | undefined> {
+		const outcome = kernel.helper.call("runStartupHook", name).then(
+			() => ({ failure: undefined }),
+			(error) => ({ failure: errorMessage(error) }),
+		);
+		const done = await within(PATIENCE_MS.hook, outcome);
+		if (!done || !kernel.alive) this.#kill();
+		return done ? done.failure : `it did not finish in ${PATIENCE_MS.hook / 1000} seconds`;
+	}
+
+	/** Keeps the kernel if the cell can be stopped for certain. Otherwise only a new process is sure to stop it. */
+	async #terminate(kernel: Process, running: Promise<CellEnd>): Promise<CellEnd> {
+		if (process.platform !== "win32") kernel.helper.process.kill("SIGINT");
+		const stopped = await within(PATIENCE_MS.interrupt, kernel.helper.call("interrupt"));
+		if (stopped) return running;
+		if (stopped === false) await within(PATIENCE_MS.hook, kernel.helper.call("autosave"));
+		await this.#recover(
+			`Stopping the cell took a new kernel${stopped === false ? "" : ", so this cell's bindings are gone"}.`,
+		);
+		return { status: "terminated" };
+	}
+
+	async #recover(cause: string): Promise<void> {
+		this.#kill();
+		this.#news.push(`${cause} Restored the last checkpoint; nothing was run again.`);
+		await this.#open().catch((error) => this.#news.push(explainError(error)));
+	}
+
+	/** Ends the kernel with the processes that cells started. */
+	#kill(): void {
+		const kernel = this.#process;
+		this.#process = this.#opening = undefined;
+		if (kernel?.helper.process.pid) killTrees([kernel.helper.process.pid]);
+		kernel?.kill();
+	}
+}

@@ -1,0 +1,45 @@
+/** What Pi's process and the Notebook kernel say to each other. */
+import type { CellHelper } from "../code-mode/protocol.ts";
+
+export type Hook = "tool_result" | "startup";
+
+export interface NotebookRequest {
+	action: string;
+	query?: string;
+	name?: string;
+	names?: string[];
+	hook?: Hook | boolean;
+}
+
+/** The actions that a running cell may use. */
+export const READ_ONLY_ACTIONS = ["status", "list", "diagnostics"];
+
+export interface Places {
+	session: string;
+	/** The state to start from when the session has none yet. */
+	parentSession?: string;
+	/** Unset in a folder that is not trusted. */
+	project?: string;
+	profiles: string;
+}
+
+export interface KernelOptions {
+	places: Places;
+	maxHeapMiB: number;
+	profile: string;
+	/** Drops the session's bindings first. */
+	reset: boolean;
+}
+
+export interface Kernel extends CellHelper {
+	/** Restores the bindings, and resolves to what the model should know about that. */
+	open(options: KernelOptions): Promise<string[]>;
+	/** The startup hooks that have yet to run in this kernel. */
+	startupHooks(): string[];
+	runStartupHook(name: string): Promise<void>;
+	/** Never rejects: a failure is reported with the next result. */
+	autosave(): Promise<void>;
+	/** Ends the running cell if its code is known to have stopped for good, and says whether it did. */
+	interrupt(): boolean;
+	manage(request: NotebookRequest): Promise<string>;
+}
