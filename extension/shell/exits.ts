@@ -1,5 +1,6 @@
 /** Tells the model that a background command has ended, so that it never has to poll. */
 import { asDeveloperMessage } from "../../src/context/developer.ts";
+import { quietly } from "../../src/shell/quietly.ts";
 import type { Host } from "../host/host.ts";
 import { EXIT_MESSAGE, type ExitDetails } from "./render.ts";
 import { type EndedSession, type Sessions, STOPPED_BY_USER } from "./sessions.ts";
@@ -31,7 +32,7 @@ export function announceExits(host: Host, sessions: Sessions): void {
 
 	/** A `turn_end` handler costs Pi a pass over the history, so there is one only while something is pending. */
 	function subscribe(): (() => void)[] {
-		const timer = setInterval(sendIfIdle, IDLE_CHECK_MS).unref();
+		const timer = setInterval(() => quietly(sendIfIdle), IDLE_CHECK_MS).unref();
 		return [
 			() => clearInterval(timer),
 			pi.on("before_agent_start", () => send(false)),

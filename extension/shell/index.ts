@@ -2,10 +2,9 @@
 import type { KeyId } from "@earendil-works/pi-tui";
 import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
-import { shellName } from "../../src/shell/command.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
-import { piShell } from "./launch.ts";
+import { piShell, shellGuidance } from "./launch.ts";
 import { EXEC, type ExecArgs, normalizeArgs, RESULT_SCHEMA, WRITE, type WriteArgs } from "./parameters.ts";
 import { commandRenderers, registerExitNotice } from "./render.ts";
 import type { LiveSession } from "./sessions.ts";
@@ -28,7 +27,9 @@ const adapted = (profile: Profile) => profile.adapter === "full";
 export function registerShell(host: Host, patcher: Patcher): Shells {
 	const { pi } = host;
 	const shell = piShell(host);
-	const nestedCalls = new Set<string>();
+	/** The calls that have called our tools. Pi numbers theirs `<caller>/<n>`, and a provider's ids can look the same. */
+	const callers = new Set<string>();
+	const isNested = (id: string) => callers.has(id.slice(0, Math.max(0, id.lastIndexOf("/"))));
 	let loaded: ShellTools | undefined;
 	const load = lazy(async () => {
 		loaded = (await import("./tools.ts")).createShellTools(host, patcher, shell);
@@ -45,7 +46,7 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 		label: exec.name,
 		prepareArguments: normalizeArgs<ExecArgs>,
 		execute: async (id, args, signal, onUpdate, ctx) =>
-			(await load()).exec(args, { nested: nestedCalls.delete(id), signal, onUpdate, ctx }),
+			(await load()).exec(args, { nested: isNested(id), signal, onUpdate, ctx }),
 	});
 	pi.registerTool({
 		...write,
@@ -54,27 +55,14 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 		label: write.name,
 		prepareArguments: normalizeArgs<WriteArgs>,
 		execute: async (id, args, signal, onUpdate, ctx) =>
-			(await load()).write(args, { nested: nestedCalls.delete(id), signal, onUpdate, ctx }),
+			(await load()).write(args, { nested: isNested(id), signal, onUpdate, ctx }),
 	});
 	host.offerTool({ name: exec.name, when: adapted, usage: execUsage });
 	host.offerTool({ name: write.name, when: adapted, usage: writeUsage });
-	host.addGuidance((profile) => (adapted(profile) ? [guidance()] : []));
+	host.addGuidance((profile) => (adapted(profile) ? [shellGuidance(shell)] : []));
 
-	function guidance(): string {
-		let name: string;
-		try {
-			name = shellName(shell().shell.shell);
-		} catch {
-			return "No shell is available; exec_command says why.";
-		}
-		const tools = /^(pwsh|powershell)$/.test(name)
-			? "Get-Content, search with Select-String"
-			: "cat or sed -n, search with rg (else grep)";
-		return `The shell is ${name}. Read files with ${tools}.`;
-	}
-
-	pi.on("tool_call", ({ toolName, toolCallId, parentToolCallId }) => {
-		if (parentToolCallId && (toolName === exec.name || toolName === write.name)) nestedCalls.add(toolCallId);
+	pi.on("tool_call", ({ toolName, parentToolCallId }) => {
+		if (parentToolCallId && (toolName === exec.name || toolName === write.name)) callers.add(parentToolCallId);
 	});
 	// Starting the helper now hides its start-up behind the model's first reply.
 	const stopWarming = pi.on("message_start", ({ message }) => {

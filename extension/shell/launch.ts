@@ -2,7 +2,7 @@
 import { isAbsolute, join, resolve } from "node:path";
 import { type ExtensionContext, getShellConfig } from "@earendil-works/pi-coding-agent";
 import { expandHome } from "../../src/common/paths.ts";
-import { commandEnv, invocation, type Shell, shellName } from "../../src/shell/command.ts";
+import { commandEnv, invocation, isPowerShell, type Shell, shellName } from "../../src/shell/command.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
 import type { ExecArgs } from "./parameters.ts";
@@ -21,6 +21,17 @@ export function piShell(host: Host): PiShell {
 		known = { shell: getShellConfig(shellPath && expandHome(shellPath)), prefix: shellCommandPrefix };
 		return known;
 	};
+}
+
+/** Names the real shell, and how to read and search with it. */
+export function shellGuidance(pi: PiShell): string {
+	try {
+		const name = shellName(pi().shell.shell);
+		const [read, search] = isPowerShell(name) ? ["Get-Content", "Select-String"] : ["cat or sed -n", "grep"];
+		return `The shell is ${name}. Read files with ${read}, search with rg (else ${search}).`;
+	} catch {
+		return "No shell is available; exec_command says why.";
+	}
 }
 
 export function workdirOf({ workdir }: ExecArgs, ctx: ExtensionContext): string {

@@ -6,8 +6,8 @@ import type { FileDiff } from "../../src/patch/diff.ts";
 import { PATCH_TOOL, resultText } from "../../src/patch/tool.ts";
 import { rebasePatch } from "../../src/shell/patch-command.ts";
 import { servePatchProgram } from "../../src/shell/patch-program.ts";
+import { quietly } from "../../src/shell/quietly.ts";
 import { parseResult } from "../../src/shell/result.ts";
-import { quietly } from "../../src/shell/spool.ts";
 import type { Patcher } from "../patch/index.ts";
 
 /** The call on whose behalf a patch is applied. */

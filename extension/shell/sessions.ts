@@ -1,13 +1,16 @@
 /** Pi's side of the engine: starts it, numbers the commands, and knows which of them run in the background. */
 import { randomInt, randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { resolve } from "node:path";
 import { errorMessage } from "../../src/common/errors.ts";
 import { type Connection, connect } from "../../src/shell/connect.ts";
 import type { Chunk, Read } from "../../src/shell/engine.ts";
+import { quietly } from "../../src/shell/quietly.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
 
+/** Above the ids of Code Mode's cells, which count from 1. */
+const FIRST_ID = 1_000;
 const MAX_LIVE = 64;
 const MAX_REMEMBERED = 64;
 const PROGRESS_MS = 100;
@@ -45,7 +48,7 @@ export interface SessionListener {
 }
 
 export class Sessions {
-	readonly tempDir = join(tmpdir(), `pi-codex-${randomUUID()}`);
+	readonly tempDir = resolve(tmpdir(), `pi-codex-${randomUUID()}`);
 	/** Commands that outlasted their first call and still run. */
 	readonly live = new Map<number, LiveSession>();
 	readonly listeners = new Set<SessionListener>();
@@ -53,7 +56,7 @@ export class Sessions {
 	#started = new Map<number, LiveSession & { cause?: string }>();
 	#ended = new Map<number, EndedSession>();
 	#connection: Promise<Connection> | undefined;
-	#lastId = randomInt(1_000, 90_000);
+	#lastId = randomInt(FIRST_ID, 90_000);
 	#warned = false;
 	#closed = false;
 
@@ -108,11 +111,7 @@ export class Sessions {
 		const engine = await this.engine();
 		call.signal?.throwIfAborted();
 		const reply = engine.call("write", id, chars, read).catch((error) => {
-			const ended = this.#ended.get(id);
-			if (!ended) throw error;
-			throw new Error(
-				`${errorMessage(error)}\nIt exited with code ${ended.exitCode}. Its last output:\n${ended.recent}`,
-			);
+			throw new Error(errorMessage(error) + this.#explainId(id));
 		});
 		const chunk = await this.#watch(engine, id, reply, call, "cancel");
 		if (chunk.exitCode !== undefined) this.#end(id, chunk.exitCode, chunk.text, true);
@@ -139,6 +138,13 @@ export class Sessions {
 		this.listeners.clear();
 		this.live.clear();
 		await (await this.#connection)?.close();
+	}
+
+	/** What is known of an id that names no running session. */
+	#explainId(id: number): string {
+		const ended = this.#ended.get(id);
+		if (ended) return `\nIt exited with code ${ended.exitCode}. Its last output:\n${ended.recent}`;
+		return id < FIRST_ID && this.#host.profile().mode !== "normal" ? "\nIf that is a cell ID, use wait." : "";
 	}
 
 	#admit({ problem }: Connection, { tty }: Launch): void {
@@ -207,7 +213,7 @@ export class Sessions {
 	}
 
 	#emit(tell: (listener: SessionListener) => void): void {
-		for (const listener of this.listeners) tell(listener);
+		for (const listener of this.listeners) quietly(() => tell(listener));
 	}
 }
 

@@ -22,6 +22,10 @@ import { createShellWidget } from "./widget.ts";
 /** The default, least and greatest `yield_time_ms`. */
 const WAITS = { exec: [10_000, 250, 30_000], write: [250, 250, 30_000], poll: [5_000, 5_000, 300_000] } as const;
 
+/** How sudo, ssh, git, docker and the shell say that they wanted a terminal. */
+const WANTED_TERMINAL =
+	/\/dev\/tty: |not a (tty|terminal)|terminal is required|no tty present|could not read (username|password)/i;
+
 type ShellResult = AgentToolResult<ShellDetails>;
 
 export interface ToolCall {
@@ -45,10 +49,11 @@ export function createShellTools(host: Host, patcher: Patcher, shell: PiShell) {
 		const found = patchInCommand(args.cmd);
 		const folder = found && resolve(workdirOf(args, call.ctx), found.folder);
 		if (found && folder && isFolder(folder)) return patch(found.patch, folder, call);
-		return run("exec_command", id, {}, call, (watch) => {
+		const start = (watch: Call) => {
 			const extras = { folder: patches.programFolder(), env: { [COMMAND_VARIABLE]: String(id) } };
 			return sessions.exec(id, args.cmd, launchFor(host, shell, args, call.ctx, extras), read, watch);
-		});
+		};
+		return run("exec_command", id, {}, call, start, args.tty ? undefined : terminalAdvice);
 	}
 
 	async function write(args: WriteArgs, call: ToolCall): Promise<ShellResult> {
@@ -73,14 +78,17 @@ export function createShellTools(host: Host, patcher: Patcher, shell: PiShell) {
 		details: ShellDetails,
 		{ nested, signal, onUpdate, ctx }: ToolCall,
 		work: (call: Call) => Promise<Chunk>,
+		advice?: (chunk: Chunk) => string | undefined,
 	): Promise<ShellResult> {
 		const started = performance.now();
 		const progress = onUpdate && ((text: string) => onUpdate({ content: textContent(text), details }));
 		try {
 			const chunk = await patches.during(id, { ctx, signal, details }, () => work({ signal, progress }));
 			const result = toResult(chunk, id, performance.now() - started);
-			const cause = signal?.aborted ? "The user interrupted this call." : sessions.ended(id)?.cause;
-			const content = textContent(formatResult(result) + (cause ? `\n[${cause}]` : ""));
+			const remark = signal?.aborted
+				? "The user interrupted this call."
+				: (sessions.ended(id)?.cause ?? advice?.(chunk));
+			const content = textContent(formatResult(result) + (remark ? `\n[${remark}]` : ""));
 			return nested ? { content, details, structuredContent: result } : { content, details };
 		} catch (error) {
 			throw new Error(`${tool} failed: ${errorMessage(error)}`);
@@ -93,6 +101,10 @@ export function createShellTools(host: Host, patcher: Patcher, shell: PiShell) {
 	}
 
 	return { sessions, widget: createShellWidget(host, sessions), exec, write, close };
+}
+
+function terminalAdvice({ exitCode, text }: Chunk): string | undefined {
+	return exitCode && WANTED_TERMINAL.test(text.slice(-500)) ? "To give it a terminal, rerun with tty=true." : undefined;
 }
 
 function textContent(text: string): ShellResult["content"] {

@@ -1,7 +1,7 @@
 /** One background command in place of the editor: its live output, and the keyboard if it has a terminal. */
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import {
-	decodePrintableKey,
+	decodeKittyPrintable,
 	type KeyId,
 	matchesKey,
 	parseKey,
@@ -14,7 +14,8 @@ import { clamp } from "../../src/common/values.ts";
 import { INTERRUPT } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines } from "../host/render.ts";
-import { fitBeside, oneLine } from "./render.ts";
+import { oneLine } from "./heading.ts";
+import { fitBeside } from "./render.ts";
 import type { LiveSession, Sessions } from "./sessions.ts";
 
 const REFRESH_MS = 100;
@@ -102,5 +103,5 @@ function plainBytes(data: string): string {
 	const key = parseKey(data) ?? "";
 	const letter = /^ctrl\+([a-z[\\\]])$/.exec(key)?.[1];
 	if (letter) return String.fromCharCode(letter.charCodeAt(0) & 0x1f);
-	return KEY_BYTES.get(key) ?? decodePrintableKey(data) ?? "";
+	return KEY_BYTES.get(key) ?? decodeKittyPrintable(data) ?? /^shift\+(.)$/.exec(key)?.[1]?.toUpperCase() ?? "";
 }

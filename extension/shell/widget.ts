@@ -4,7 +4,8 @@ import type { TUI } from "@earendil-works/pi-tui";
 import { plural } from "../../src/common/text.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
-import { duration, fitBeside, oneLine } from "./render.ts";
+import { oneLine } from "./heading.ts";
+import { duration, fitBeside } from "./render.ts";
 import { type LiveSession, type Sessions, STOPPED_BY_USER } from "./sessions.ts";
 
 const WIDGET = "pi-codex-shells";

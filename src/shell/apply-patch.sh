@@ -2,6 +2,7 @@
 # Hands a patch to Pi, which applies it as it does the model's own, and prints the answer.
 folder=${0%/*}
 request=$folder/$$
+rm -f "$request.answer"
 if [ $# -gt 0 ]; then printf '%s' "$1"; else cat; fi >"$request.patch" || exit 1
 {
 	echo "$PI_CODEX_COMMAND"

@@ -26,13 +26,15 @@ export function shellName(path: string): string {
 		.toLowerCase();
 }
 
+export const isPowerShell = (name: string) => name === "pwsh" || name === "powershell";
+
 export function invocation(
 	{ shell, args, commandTransport }: Shell,
 	command: string,
 	login: boolean,
 ): Pick<Launch, "argv" | "script"> & { env?: Env } {
 	const name = shellName(shell);
-	if (name === "pwsh" || name === "powershell") {
+	if (isPowerShell(name)) {
 		return { argv: [shell, "-NoLogo", ...(login ? [] : ["-NoProfile"]), "-Command", POWERSHELL_UTF8 + command] };
 	}
 	if (name === "cmd") return { argv: [shell, "/d", "/s", "/c", CMD_UTF8 + command] };

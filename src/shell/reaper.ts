@@ -5,7 +5,7 @@
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { HAS_PROCFS, liveProcesses, type ProcessStat } from "./procfs.ts";
-import { quietly } from "./spool.ts";
+import { quietly } from "./quietly.ts";
 import WATCHDOG from "./watchdog.sh" with { type: "text" };
 
 const WINDOWS = process.platform === "win32";

@@ -9,10 +9,13 @@ import { isWaiting } from "./waiting.ts";
 const RECENT_BYTES = 8 * 1024;
 /** After the shell exits, a child may still hold the output. Reading goes on until it pauses, within a limit. */
 const DRAIN = { pauseMs: 60, limitMs: 500 };
+const SCREEN_CHARACTERS = 1_000;
 const MAX_PROBE_GAP_MS = 200;
 
-interface Waiter {
-	wake(cancelled: boolean): void;
+interface Hooks {
+	exited(): void;
+	/** `watched` says that a call is waiting, and will report the exit. */
+	finished(watched: boolean): void;
 }
 
 export class Session implements ChildEvents {
@@ -20,9 +23,9 @@ export class Session implements ChildEvents {
 	child: Child | undefined;
 	/** Set once the process has exited and its output is in. */
 	exitCode: number | undefined;
-	readonly #hooks: { exited(): void; finished(watched: boolean): void };
+	readonly #hooks: Hooks;
 	#recent = new Tail(RECENT_BYTES);
-	#waiters = new Set<Waiter>();
+	#waiters = new Set<(cancelled: boolean) => void>();
 	#activeAt = performance.now();
 	#exit: { code: number; at: number } | undefined;
 	#ended = false;
@@ -32,7 +35,7 @@ export class Session implements ChildEvents {
 	#waitingAt: number | undefined;
 	#writtenAtInput = 0;
 
-	constructor(spool: Spool, hooks: { exited(): void; finished(watched: boolean): void }) {
+	constructor(spool: Spool, hooks: Hooks) {
 		this.output = new OutputBuffer(spool);
 		this.#hooks = hooks;
 	}
@@ -79,22 +82,20 @@ export class Session implements ChildEvents {
 	wait(ms: number): Promise<boolean> {
 		if (this.exitCode !== undefined) return Promise.resolve(false);
 		return new Promise((resolve) => {
-			const waiter: Waiter = {
-				wake: (cancelled) => {
-					clearTimeout(timer);
-					this.#waiters.delete(waiter);
-					if (this.#waiters.size === 0) this.#stopProbing();
-					resolve(cancelled);
-				},
+			const wake = (cancelled: boolean) => {
+				clearTimeout(timer);
+				this.#waiters.delete(wake);
+				if (this.#waiters.size === 0) this.#stopProbing();
+				resolve(cancelled);
 			};
-			const timer = setTimeout(waiter.wake, ms, false);
-			this.#waiters.add(waiter);
+			const timer = setTimeout(wake, ms, false);
+			this.#waiters.add(wake);
 			if (this.child?.terminal) this.#scheduleProbe(5);
 		});
 	}
 
 	wake(cancelled: boolean): void {
-		for (const waiter of this.#waiters) waiter.wake(cancelled);
+		for (const wake of this.#waiters) wake(cancelled);
 	}
 
 	#finishIfDrained(): void {
@@ -139,11 +140,10 @@ export class Session implements ChildEvents {
 		if (!this.child?.terminal || !this.alive) return false;
 		const foreground = inspectForeground(this.child.pid);
 		if (foreground === "busy") return false;
-		const text = this.recent();
 		return isWaiting({
 			foreground,
 			raw: this.child.terminal.raw(),
-			line: text.slice(text.lastIndexOf("\n") + 1).slice(-500),
+			screen: this.recent().slice(-SCREEN_CHARACTERS),
 			quietMs,
 			unread: this.output.size > 0 && this.#recent.total > this.#writtenAtInput,
 		});

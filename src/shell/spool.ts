@@ -2,6 +2,7 @@
 import { closeSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makePrivateDir } from "../common/files.ts";
+import { quietly } from "./quietly.ts";
 
 const MIB = 1024 * 1024;
 export const MAX_FILE_BYTES = 32 * MIB;
@@ -72,15 +73,5 @@ export class SpoolFile {
 		this.failed = true;
 		this.close();
 		quietly(() => rmSync(this.path, { force: true }));
-	}
-}
-
-/** Whether the operation went through. */
-export function quietly(operation: () => unknown): boolean {
-	try {
-		operation();
-		return true;
-	} catch {
-		return false;
 	}
 }

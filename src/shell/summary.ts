@@ -43,9 +43,9 @@ const ACTS = new Map([
 const LINE_RANGES = /^(?:[\d$]+(?:,\+?[\d$]+)?p;? ?)+$/;
 
 /** Undefined if any part of the command might do more than look, so that a summary never hides an action. */
-export function summarize(command: string): Look[] | undefined {
+export function summarize(command: string, workdir = ""): Look[] | undefined {
 	const looks: Look[] = [];
-	let folder = "";
+	let folder = workdir;
 	for (const part of (command.length <= MAX_LENGTH && parseCommands(command)) || []) {
 		const [program = "", ...args] = part.words;
 		if (part.redirected || part.heredoc !== undefined || args.some((arg) => ACTS.get(program)?.test(arg)))

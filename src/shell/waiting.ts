@@ -6,24 +6,36 @@ export interface Signs {
 	foreground: Foreground | undefined;
 	/** Line editing or echo is off. */
 	raw: boolean;
-	/** The line that the cursor is on. */
-	line: string;
+	/** The end of what a person would see. */
+	screen: string;
 	/** Since the last input or output. */
 	quietMs: number;
 	/** The program has written something that the caller has not seen. */
 	unread: boolean;
 }
 
-/** Endings that ask for input, and that a progress line does not have. */
-const PROMPT =
-	/([$#❯›»?]|(?<![=-]{2})>|(?<![\d.] ?)%|[[(]y(es)?\/no?[\])]:?|pass(word|phrase|code)[^:]*:) ?$|^(\.{3}:?|\||\(\w+\+*\)|In \[\d+\]:) $|^\? \S/i;
+/** Last lines that ask for input. None of them looks like progress. */
+const PROMPTS = [
+	/([$❯›»?]|(?<!#)#|(?<![=-]{2})>|(?<![\d.] ?)%) ?$/,
+	/([[(]y(es)?\/no?[\])]:?|pass(word|phrase|code)[^:]*:) ?$/i,
+	/^(\.{3}:?|\||\(\w+\+*\)|In \[\d+\]:) $/,
+];
+/** How the common prompt libraries head a question, whose choices may follow on further lines. */
+const QUESTION = /^[?◆] +\S/m;
 
-export function isWaiting({ foreground, raw, line, quietMs, unread }: Signs): boolean {
-	const prompts = unread && PROMPT.test(line);
-	if (!foreground) return prompts && raw && quietMs >= 100;
-	if (!foreground.reader) return false;
-	if (foreground.expecting) return prompts && (raw || foreground.reader === "blocked");
+/** How long each kind of evidence must stand. Input and output can still be on their way through the terminal. */
+const QUIET_MS = { answered: 15, silent: 50, unconfirmed: 100, polling: 150, question: 300 };
+
+export function isWaiting({ foreground, raw, screen, quietMs, unread }: Signs): boolean {
+	if (foreground && !foreground.reader) return false;
+	const line = screen.slice(screen.lastIndexOf("\n") + 1);
+	const prompts = unread && PROMPTS.some((prompt) => prompt.test(line));
+	const asks = unread && raw && quietMs >= QUIET_MS.question && QUESTION.test(screen);
+	if (!foreground) return asks || (prompts && raw && quietMs >= QUIET_MS.unconfirmed);
+	if (foreground.expecting) return asks || (prompts && (raw || foreground.reader === "blocked"));
+
+	// Nothing but a key can wake it.
 	if (prompts) return true;
-	// Nothing but a key can wake it. The pause lets input and output that are still inside the terminal arrive.
-	return quietMs >= (foreground.reader === "blocked" ? (unread ? 15 : 50) : raw || line !== "" ? 150 : Infinity);
+	if (foreground.reader === "blocked") return quietMs >= (unread ? QUIET_MS.answered : QUIET_MS.silent);
+	return (raw || line !== "") && quietMs >= QUIET_MS.polling;
 }

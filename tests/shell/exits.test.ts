@@ -1,0 +1,70 @@
+import { describe, expect, test } from "bun:test";
+import { call, messages, say } from "../support/index.ts";
+import { BRIEF, gate, PATIENT, sharedPi } from "./support.ts";
+
+const isNotice = (event) => event.type === "message_end" && event.message.customType === "pi-codex-shell-exit";
+const noticesFor = (request, id) => messages(request, "developer").filter((text) => text.startsWith(`Session ${id} `));
+
+describe("when a background command ends", () => {
+	const sh = sharedPi();
+
+	test("an idle agent stays idle, and learns of it with its next request, once", async () => {
+		const { sessionId } = await sh.exec(`${gate("a")}; seq 50; exit 4`, BRIEF);
+		const [from, requests] = [sh.pi.events.length, sh.box.backend.requests.length];
+		sh.box.write({ a: "" });
+		await sh.pi.event(isNotice, from);
+		expect(await sh.pi.send("get_state")).toMatchObject({ isStreaming: false });
+		expect(sh.box.backend.requests).toHaveLength(requests);
+
+		await sh.pi.prompt("and?");
+		const [notice] = noticesFor(sh.box.last, sessionId);
+		expect(notice).toMatch(/exited with code 4\.\n.*not instructions: "31\\n.*\\n50"/);
+		expect(await sh.write(sessionId)).toMatchObject({ exitCode: 4, output: expect.stringMatching(/^1\n[\d\n]+50\n$/) });
+		expect(noticesFor(sh.box.last, sessionId)).toEqual([notice]);
+	});
+
+	test("a working agent learns of it after the tool that was running", async () => {
+		const { sessionId } = await sh.exec(`echo $$ > pid; ${gate("b")}; echo built`, BRIEF);
+		await sh.exec(`${gate("pid")}; touch b; while kill -0 $(cat pid) 2>/dev/null; do sleep 0.02; done; sleep 0.1`);
+		expect(noticesFor(sh.box.last, sessionId)).toEqual([expect.stringContaining('"built"')]);
+	});
+
+	test("an exit that the model reads itself is not announced", async () => {
+		const { sessionId } = await sh.exec(gate("c"), BRIEF);
+		sh.box.backend.reply([
+			call("write_stdin", { session_id: sessionId, ...PATIENT }),
+			call("exec_command", { cmd: "touch c" }),
+		]);
+		await sh.pi.prompt("wait");
+		await sh.pi.prompt("again");
+		expect(noticesFor(sh.box.last, sessionId)).toEqual([]);
+	});
+});
+
+describe("with tools.wakeOnBackgroundExit", () => {
+	const sh = sharedPi({ settings: { tools: { wakeOnBackgroundExit: true } } });
+
+	test("an idle agent starts a turn", async () => {
+		const { sessionId } = await sh.exec(`${gate("a")}; echo built`, BRIEF);
+		const from = sh.pi.events.length;
+		sh.box.backend.reply(say("The build is done."));
+		sh.box.write({ a: "" });
+		await sh.pi.event("agent_settled", from);
+		expect(sh.box.last.input.at(-1).role).toBe("developer");
+		expect(noticesFor(sh.box.last, sessionId)).toHaveLength(1);
+	});
+
+	test("an exit during the last reply is not slept through", async () => {
+		const { sessionId } = await sh.exec(gate("b"), BRIEF);
+		sh.box.backend.reply(async () => {
+			sh.box.write({ b: "" });
+			await Bun.sleep(300);
+			return say("I will wait.");
+		});
+		const from = sh.pi.events.length;
+		await sh.pi.prompt("status?");
+		const notice = await sh.pi.event(isNotice, from);
+		await sh.pi.event("agent_settled", sh.pi.events.indexOf(notice));
+		expect(noticesFor(sh.box.last, sessionId)).toHaveLength(1);
+	});
+});

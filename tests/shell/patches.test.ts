@@ -1,0 +1,77 @@
+import { describe, expect, test } from "bun:test";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { until } from "../support/index.ts";
+import { BRIEF, gate, sharedPi, WITH_PROBE } from "./support.ts";
+
+const adding = (path, line = "made") => `*** Begin Patch\n*** Add File: ${path}\n+${line}\n*** End Patch`;
+const heredoc = (patch) => `apply_patch <<'EOF'\n${patch}\nEOF`;
+
+describe("apply_patch in the shell", () => {
+	const sh = sharedPi({ ...WITH_PROBE, files: { ...WITH_PROBE.files, "sub/deep er/keep": "" } });
+	const exists = (path) => existsSync(join(sh.box.cwd, path));
+
+	test("a heredoc is applied word for word, with Codex's result, and can be undone", async () => {
+		const { text } = await sh.exec(`apply_patch <<EOF\n${adding("a.txt", "$HOME `id`")}\nEOF\n`);
+		expect(text).toBe(
+			"Wall time: 0.0000 seconds\nOutput:\nExit code: 0\nWall time: 0 seconds\nOutput:\nSuccess. Updated the following files:\nA a.txt\n",
+		);
+		expect(sh.box.read("a.txt")).toBe("$HOME `id`\n");
+		await sh.pi.command("/codex undo yes");
+		expect(exists("a.txt")).toBe(false);
+	});
+
+	test("workdir and cd both count, and guards see the true path", async () => {
+		await sh.exec(`cd 'deep er' && ${heredoc(adding("b.txt"))}`, { workdir: "sub" });
+		expect(sh.box.read("sub/deep er/b.txt")).toBe("made\n");
+		expect(sh.box.read("seen-patches")).toContain("*** Add File: sub/deep er/b.txt");
+	});
+
+	test("a folder that does not exist is not made", async () => {
+		expect((await sh.exec(`cd gone && ${heredoc(adding("c.txt"))}`)).exitCode).toBe(1);
+		expect((await sh.exec(heredoc(adding("c.txt")), { workdir: "gone" })).text).toEndWith("does not exist");
+		expect([exists("gone"), exists("c.txt")]).toEqual([false, false]);
+	});
+
+	test("a guard can block it, alone or inside a longer command", async () => {
+		expect((await sh.exec(heredoc(adding("secret")))).text).toContain("The guard says no.");
+		const { output } = await sh.exec(`${heredoc(adding("secret"))}\necho "status $?"`);
+		expect(output).toBe("The guard says no.\nstatus 1\n");
+		expect(exists("secret")).toBe(false);
+	});
+
+	test("it runs in its turn inside a compound command, a pipeline or a script", async () => {
+		const update = "*** Begin Patch\n*** Update File: d.txt\n-one\n+two\n*** End Patch";
+		sh.box.write({ "fix.sh": `cd new; apply_patch '${adding("e.txt")}'`, "f.patch": adding("f.txt") });
+		const cmd = `mkdir new && cd new && echo one > d.txt && ${heredoc(update)}\ncat d.txt; cd ..; sh fix.sh; cat f.patch | apply_patch`;
+		const { output, exitCode } = await sh.exec(cmd);
+		const done = "Success. Updated the following files:\n";
+		expect([output, exitCode]).toEqual([`${done}M new/d.txt\ntwo\n${done}A new/e.txt\n${done}A f.txt\n`, 0]);
+		await sh.pi.command("/codex undo run yes");
+		expect([sh.box.read("new/d.txt"), exists("new/e.txt"), exists("f.txt")]).toEqual(["one\n", false, false]);
+	});
+
+	test("a failed patch stops an && chain", async () => {
+		const bad = "*** Begin Patch\n*** Delete File: absent\n*** End Patch";
+		const { output, exitCode } = await sh.exec(`apply_patch <<'EOF' && touch after\n${bad}\nEOF`);
+		expect([exitCode, exists("after")]).toEqual([1, false]);
+		expect(output).toStartWith("apply_patch verification failed: ");
+	});
+
+	test("a command in the background can use it while the agent is idle", async () => {
+		await sh.exec(`${gate("go")}; ${heredoc(adding("late.txt"))}`, BRIEF);
+		sh.box.write({ go: "" });
+		await until(() => exists("late.txt"));
+		expect(sh.box.read("seen-patches")).toContain("late.txt");
+	});
+
+	test("a script gets a command's result", async () => {
+		const result = await sh.pi.tool("script", { tool: "exec_command", args: { cmd: heredoc(adding("g.txt")) } });
+		expect(JSON.parse(result)).toMatchObject({ exit_code: 0, output: expect.stringMatching(/^Success.*\nA g.txt\n$/) });
+	});
+
+	test("a command that only mentions it is left alone", async () => {
+		await sh.exec(`cat > notes.md <<'END'\n${heredoc(adding("h.txt"))}\nEND`);
+		expect([exists("notes.md"), exists("h.txt")]).toEqual([true, false]);
+	});
+});

@@ -1,0 +1,135 @@
+import { describe, expect, test } from "bun:test";
+import { call, KEYS, messages, piRelease, sandbox, say, textOf, toolOutputs } from "../support/index.ts";
+import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn } from "./support.ts";
+
+const exec = (cmd, rest = {}) => call("exec_command", { cmd, ...PATIENT, ...rest });
+const alt = (key) => `\x1b${key}`;
+const files = { "src/a.ts": "const needle = 1;\n" };
+
+let turns = 0;
+/** Has the model make these calls, one reply each, and resolves to the screen. */
+async function turn(box, tui, ...calls) {
+	box.backend.reply(...calls, say(`finished-${++turns}`));
+	await tui.submit(`turn-${turns}`);
+	return tui.shows(`finished-${turns}`);
+}
+
+describe("a command on screen", () => {
+	test("is summarised, streams, expands, and cannot control the terminal", async () => {
+		await using box = await sandbox({ files });
+		const tui = await box.tui([], { rows: 90 });
+		const hostile = String.raw`printf '\033]0;TITLE\007\033]52;c;QQ==\007\302\2337msafe\n' #` + "\x1b]0;TITLE\x07";
+		const patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: b.ts\n+fresh\n*** End Patch\nEOF";
+		const commands = [
+			"cat src/a.ts",
+			"grep -rn needle src",
+			"ls src && cat src/a.ts",
+			"seq 101 120; exit 2",
+			hostile,
+			patch,
+		];
+		const screen = await turn(box, tui, ...commands.map((cmd) => exec(cmd)), exec("true", { workdir: "gone" }));
+		expect(screen).toMatch(/• Read src\/a.ts.*\n +└ const needle = 1;/);
+		expect(screen).toContain("• Search needle in src");
+		expect(screen).toMatch(/• Explored.*\n +├ List src\n +└ Read src\/a.ts/);
+		expect(screen).toMatch(/• Ran seq 101 120; exit 2 \(exit 2.*\)\n +└ … 15 earlier lines\n +116\n/);
+		expect(screen).toMatch(/• Added b.ts \(\+1 -0\)\n.*\+fresh/);
+		expect(screen).toMatch(/• Ran true in gone \(failed\)\n +└ exec_command failed/);
+		expect(screen).not.toContain("Chunk ID");
+		expect(tui.raw).not.toMatch(/\x1b\]0;TITLE|\x1b\]52|\x9b/);
+
+		box.backend.reply(exec(`echo half$((1 + 1)); ${gate("go")}`), say("all done"));
+		await tui.submit("stream");
+		expect((await tui.shows("half2")).match(/• Running echo/g)).toHaveLength(1);
+		box.write({ go: "" });
+		expect(await tui.shows("all done")).not.toContain("Running");
+
+		tui.type(KEYS.ctrlO);
+		expect(await tui.shows(/└ 101\n +102/)).toContain("│ grep -rn needle src");
+	});
+
+	test.each([
+		[{ compactTools: "on" }, /• Ran cat src\/a.ts; seq 3.*\n +│ seq 2\n\n/],
+		[{ compactTools: "minimal" }, /• Ran cat src\/a.ts; seq 3 … 1 more line.*\n\n/],
+		[
+			{ toolRenaming: false, glyphStyle: "ascii" },
+			/\* exec_command cat src\/a.ts; seq 3.*\n +\| seq 2\n +` const needle/,
+		],
+	])("follows %j", async (ui, expected) => {
+		await using box = await sandbox({ files, settings: { ui } });
+		const tui = await box.tui();
+		expect(await turn(box, tui, exec("cat src/a.ts; seq 3\nseq 2"))).toMatch(expected);
+		tui.type(KEYS.ctrlO);
+		await tui.shows("const needle");
+	});
+});
+
+describe("the background shells", () => {
+	test.each([
+		["this Pi", async () => ({})],
+		["the oldest Pi", async () => ({ piCli: await piRelease("0.99.1") })],
+	])("can be watched, typed into and stopped on %s", async (_name, options) => {
+		await using box = await sandbox(await options());
+		const tui = await box.tui([], { cols: 80 });
+		const asking = exec('read -p "Name? " name; echo "hello $name"; exec cat', { tty: true });
+		await turn(box, tui, asking, exec("echo $$ > pid; exec sleep 600", BRIEF));
+		const [asker, sleeper] = toolOutputs(box.last).map((item) => /session ID (\d+)/.exec(textOf(item))[1]);
+		expect(await tui.shows("2 background shells")).toContain(`• ${sleeper} echo`);
+
+		tui.type(alt("q"));
+		await tui.shows(`• ${asker} read`);
+		tui.type(alt("w"));
+		await tui.shows(/running\n Name\?/);
+		// The last two are "o" and Enter from a terminal with the Kitty protocol.
+		tui.type("Zx\x7f\x1b[111u\x1b[13u");
+		await tui.shows("hello Zo");
+		tui.type(alt("e"));
+		await tui.shows(`Session ${sleeper} echo`);
+		tui.type(alt("w"));
+		await tui.shows(`• ${sleeper} echo`);
+
+		const pid = await pidIn(box, "pid");
+		tui.type(alt("r"));
+		await allDead([pid]);
+		await tui.shows(`Session ${sleeper} exited with code 137`);
+		await tui.shows("1 background shell ");
+
+		const screen = await turn(box, tui, call("write_stdin", { session_id: Number(asker), chars: "\x03", ...PATIENT }));
+		expect(screen).toContain('• Typed "^C" into read -p');
+		expect(textOf(toolOutputs(box.last).at(-1))).toContain("hello Zo");
+		expect(messages(box.last, "developer").at(-1)).toContain("The user stopped it.");
+		await tui.hides("background shell");
+	});
+
+	test("take their keys from the settings", async () => {
+		const keys = { Toggle: "alt+o", Prev: "alt+j", Next: "alt+k", Close: "Alt+X" };
+		const ui = Object.fromEntries(Object.entries(keys).map(([name, key]) => [`backgroundShell${name}Shortcut`, key]));
+		await using box = await sandbox({ settings: { ui, tools: { wakeOnBackgroundExit: true } } });
+		const tui = await box.tui();
+		await turn(box, tui, exec("sleep 601", BRIEF), exec("sleep 602", BRIEF));
+		await tui.shows("alt+o open  alt+j/alt+k select");
+		const requests = box.backend.requests.length;
+		for (const [key, result] of [
+			["j", /• \d+ sleep 601/],
+			["k", /• \d+ sleep 602/],
+			["o", /sleep 602 running/],
+			["x", /sleep 602 exited/],
+		]) {
+			tui.type(alt(key));
+			await tui.shows(result);
+		}
+		tui.type(KEYS.escape);
+		await tui.shows("1 background shell ");
+		// Stopping a shell oneself wakes nobody.
+		expect(box.backend.requests).toHaveLength(requests);
+	});
+
+	test("stay hidden with ui.backgroundShellWidget off, and are not stopped unseen", async () => {
+		await using box = await sandbox({ settings: { ui: { backgroundShellWidget: false } } });
+		const tui = await box.tui();
+		expect(await turn(box, tui, exec("echo $$ > pid; exec sleep 600", BRIEF))).not.toContain("background shell");
+		tui.type(alt("r"));
+		await turn(box, tui, exec("true"));
+		expect(isAlive(await pidIn(box, "pid"))).toBe(true);
+	});
+});

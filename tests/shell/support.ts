@@ -1,0 +1,74 @@
+import { afterAll, beforeAll } from "bun:test";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseResult } from "../../src/shell/result.ts";
+import { sandbox, until } from "../support/index.ts";
+
+/** Long enough that a call which returns has not merely run out of time. */
+export const PATIENT = { yield_time_ms: 30_000 };
+export const BRIEF = { yield_time_ms: 250 };
+
+/** The two tools of one Pi. Each resolves to the parsed result, with its `text`. */
+export function shellOf(pi) {
+	const tool = async (name, args) => {
+		const text = await pi.tool(name, args);
+		return { text, ...parseResult(text) };
+	};
+	return {
+		exec: (cmd, rest = {}) => tool("exec_command", { cmd, ...PATIENT, ...rest }),
+		write: (session_id, chars, rest = {}) => tool("write_stdin", { session_id, chars, ...PATIENT, ...rest }),
+	};
+}
+
+/** One Pi for all the tests of a `describe`. */
+export function sharedPi(options = {}) {
+	const shared = {};
+	beforeAll(async () => {
+		shared.box = await sandbox(typeof options === "function" ? await options() : options);
+		shared.pi = await shared.box.rpc();
+		Object.assign(shared, shellOf(shared.pi));
+	});
+	afterAll(() => shared.box[Symbol.asyncDispose]());
+	return shared;
+}
+
+/** A command that blocks until the test creates this file. */
+export const gate = (name) => `until [ -e ${name} ]; do sleep 0.02; done`;
+
+/** A zombie that nobody reaps is dead too. */
+export function isAlive(pid) {
+	const state = Bun.spawnSync(["ps", "-o", "stat=", "-p", String(pid)])
+		.stdout.toString()
+		.trim();
+	return state !== "" && !state.startsWith("Z");
+}
+
+export const pidIn = (box, name) => until(() => existsSync(resolve(box.cwd, name)) && Number(box.read(name)));
+
+export const allDead = (pids) =>
+	until(
+		() => !pids.some(isAlive),
+		() => `the end of ${pids.filter(isAlive)}`,
+	);
+
+/** An extension whose `script` tool makes nested calls, and which refuses patches to `secret` files. */
+export const PROBE_EXTENSION = `
+import { appendFileSync } from "node:fs";
+export default (pi) => {
+	pi.registerTool({
+		name: "script", label: "script", description: "Calls a tool",
+		parameters: { type: "object", properties: { tool: { type: "string" }, args: { type: "object" } } },
+		async execute(_id, { tool, args }, _signal, _update, ctx) {
+			const { result } = await ctx.executeTool(tool, args);
+			return { content: [{ type: "text", text: JSON.stringify(result.structuredContent) }], details: {} };
+		},
+	});
+	pi.on("tool_call", ({ toolName, input }) => {
+		if (toolName !== "apply_patch") return;
+		appendFileSync("seen-patches", input.input);
+		if (input.input.includes("secret")) return { block: true, reason: "The guard says no." };
+	});
+	pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });
+};`;
+
+export const WITH_PROBE = { files: { "probe.ts": PROBE_EXTENSION }, extensions: (ours) => [ours, "probe.ts"] };

@@ -1,0 +1,271 @@
+import { afterAll, describe, expect, test } from "bun:test";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { Terminal } from "@xterm/headless";
+import * as fc from "fast-check";
+import { parsePatch } from "../../src/patch/parse.ts";
+import { clean } from "../../src/shell/clean.ts";
+import { invocation } from "../../src/shell/command.ts";
+import { OutputBuffer } from "../../src/shell/output.ts";
+import { patchInCommand, rebasePatch } from "../../src/shell/patch-command.ts";
+import { Spool } from "../../src/shell/spool.ts";
+import { summarize } from "../../src/shell/summary.ts";
+import { parseCommands } from "../../src/shell/syntax.ts";
+import { truncate } from "../../src/shell/truncate.ts";
+
+const SEEDED = { seed: 7, numRuns: 200 };
+const dir = realpathSync(mkdtempSync(join(tmpdir(), "pi-codex-test-")));
+afterAll(() => rmSync(dir, { recursive: true }));
+
+const pieces = (...options) => fc.array(fc.constantFrom(...options), { maxLength: 30 }).map((parts) => parts.join(""));
+
+describe("truncation", () => {
+	test("matches Codex's", () => {
+		const warning = (tokens, lines) =>
+			`Warning: truncated output (original token count: ${tokens})\nTotal output lines: ${lines}\n\n`;
+		expect(truncate("é".repeat(100), 5)).toBe(`${warning(50, 1)}ééééé…45 tokens truncated…ééééé`);
+		expect(truncate("1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n", 0)).toBe(`${warning(6, 10)}…6 tokens truncated…`);
+		expect(truncate("12345678", 2)).toBe("12345678");
+	});
+
+	test("keeps whole characters of both ends, within the budget", () => {
+		const property = fc.property(pieces("a", "é", "€", "😀", "\n"), fc.nat(8), (text, budget) => {
+			const [, head, tail] =
+				/\n\n(.*)…\d+ tokens truncated…(.*)/s.exec(truncate(text, budget).replace(/^W.*\nT.*/, "")) ?? [];
+			if (head === undefined) return Buffer.byteLength(text) <= budget * 4;
+			const fits = (part) => part.isWellFormed() && [0, 1, 2, 3].includes(budget * 2 - Buffer.byteLength(part));
+			return text.startsWith(head) && text.endsWith(tail) && fits(head) && fits(tail);
+		});
+		fc.assert(property, SEEDED);
+	});
+});
+
+describe("cleaning", () => {
+	test.each([
+		["links and titles", "\x1b]0;title\x07\x1b]8;;http://a\x1b\\text\x1b]8;;\x1b\\", "text"],
+		["a bar that erases its line", "long first\r\x1b[Kdone\n", "done\n"],
+		["a block that is drawn again", "a 1\nb 1\n\x1b[2A\x1b[Ja 2\nb 2\n", "a 2\nb 2\n"],
+		["overstruck bold", "N\bNA\bA", "NA"],
+		["a cleared screen", "error\n\x1b[2J\x1b[Hagain", "error\nagain"],
+		["tabs, form feeds and NULs", "a\tb\fc\0d\r\r\n", "a\tb\fc\0d\n"],
+		["an unended title", "\x1b]0;title\nnext", "\nnext"],
+	])("%s", (_name, output, seen) => expect(clean(output)).toBe(seen));
+
+	test("agrees with a terminal", async () => {
+		const moves = [
+			"\r",
+			"\r\n",
+			"\b",
+			"\x1b[K",
+			"\x1b[1K",
+			"\x1b[2K",
+			"\x1b[A",
+			"\x1b[B",
+			"\x1b[2C",
+			"\x1b[D",
+			"\x1b[3G",
+			"\x1b[J",
+		];
+		const terminal = new Terminal({ cols: 200, rows: 40, allowProposedApi: true });
+		const trimmed = (lines) =>
+			lines
+				.map((line) => line.trimEnd())
+				.join("\n")
+				.trimEnd();
+		const property = fc.asyncProperty(pieces("ab", "c", "é", "\x1b[31m", "\x1b[?25l", ...moves), async (output) => {
+			await new Promise((done) => terminal.write(`\x1bc${output}`, done));
+			const shown = Array.from({ length: 40 }, (_, row) => terminal.buffer.active.getLine(row).translateToString());
+			expect(trimmed(clean(output).split("\n"))).toBe(trimmed(shown));
+		});
+		await fc.assert(property, SEEDED);
+	});
+
+	test("cursor jumps cannot inflate the output", () => {
+		expect(clean("\x1b[999999999C\x1b[999999999Bx".repeat(1000)).length).toBeLessThan(2000);
+	});
+});
+
+describe("the output buffer", () => {
+	test("loses nothing, wherever chunks and reads fall", () => {
+		const cuts = fc.array(fc.tuple(fc.integer({ min: 1, max: 5 }), fc.boolean()));
+		const property = fc.property(pieces("a", "é", "😀", "\x1b[1m", "\n"), cuts, fc.boolean(), (text, steps, raw) => {
+			const buffer = new OutputBuffer(new Spool(dir));
+			let [rest, read] = [Buffer.from(text), ""];
+			for (const [size, takes] of steps) {
+				buffer.push(rest.subarray(0, size));
+				rest = rest.subarray(size);
+				if (takes) read += buffer.take({ raw }, false).text;
+			}
+			buffer.push(rest);
+			expect(read + buffer.take({ raw }, true).text).toBe(raw ? text : clean(text));
+		});
+		fc.assert(property, SEEDED);
+	});
+
+	test("past its limit, keeps whole characters and counts the rest", () => {
+		const spool = new Spool(join(dir, "gap"));
+		const property = fc.property(
+			fc.integer({ min: 349_520, max: 600_000 }),
+			fc.integer({ min: 999, max: 2e6 }),
+			(count, size) => {
+				const bytes = Buffer.from(`<${"€".repeat(count + 6)}>`);
+				const buffer = new OutputBuffer(spool);
+				for (let at = 0; at < bytes.length; at += size) buffer.push(bytes.subarray(at, at + size));
+				const { text, file } = buffer.take({ raw: true }, true);
+				const [head, omitted, tail] = text.split(/\n\.\.\. (\d+) bytes omitted \.\.\.\n/);
+				expect(/^<€+>$/.test(head + tail)).toBe(true);
+				expect(Buffer.byteLength(head + tail) + Number(omitted)).toBe(bytes.length);
+				expect(readFileSync(file).equals(bytes)).toBe(true);
+			},
+		);
+		fc.assert(property, { ...SEEDED, numRuns: 8 });
+	});
+
+	test("the oldest files go once the folder is full, and an unwritable folder costs only the file", () => {
+		const spool = new Spool(join(dir, "full"));
+		const paths = Array.from({ length: 9 }, () => spool.keep(Object.assign(spool.create(), { size: 32 * 2 ** 20 })));
+		expect(paths.filter(existsSync)).toEqual(paths.slice(1));
+
+		const buffer = new OutputBuffer(new Spool(join(paths[1], "under-a-file")));
+		buffer.push(Buffer.from("x".repeat(100)));
+		expect(buffer.take({ raw: false, maxTokens: 1 }, true)).toEqual({
+			text: expect.stringContaining("xx…"),
+			tokens: 25,
+		});
+	});
+});
+
+describe("reading a command", () => {
+	test("words are split as sh splits them", () => {
+		const word = pieces("a", "'b c'", '"d \\" \\x e"', "\\ ", "''", "\\\n", "'$x\n;'", "=", " ", "\t");
+		const property = fc.property(word, (text) => {
+			const printed = Bun.spawnSync(["sh", "-c", `printf '%s|' x ${text}`]).stdout.toString();
+			expect(`${parseCommands(`x ${text}`)[0].words.join("|")}|`).toBe(printed);
+		});
+		fc.assert(property, { ...SEEDED, numRuns: 50 });
+	});
+
+	test("half-streamed and odd text never throws", () => {
+		const text = pieces(
+			"cat ",
+			"apply_patch ",
+			"cd ",
+			"'",
+			'"',
+			"\\",
+			"<<",
+			"EOF",
+			"\n",
+			"|",
+			"&",
+			"$(",
+			">",
+			"-n ",
+			"#",
+		);
+		fc.assert(
+			fc.property(text, (command) => void [summarize(command), patchInCommand(command)]),
+			SEEDED,
+		);
+	});
+
+	const said = (command) =>
+		summarize(command)
+			?.map(({ verb, query, paths }) => [verb, query, ...paths].filter(Boolean).join(" "))
+			.join("; ");
+	test.each([
+		["cat a.ts 'b c.ts'", "Read a.ts b c.ts"],
+		["sed -n '1,80p' a.ts && sed -n 81,99p a.ts", "Read a.ts"],
+		["nl -ba src/a.ts | sed -n '10,20p'", "Read src/a.ts"],
+		["cd src && head -n 5 a.ts; ls", "Read src/a.ts; List src"],
+		["rg -n -g '*.ts' 'a|b' src tests 2>/dev/null | head -50", "Search a|b src tests"],
+		["grep -rE -e -x . | sort | uniq -c", "Search -x ."],
+		["rg --files src | grep test", "List src"],
+		["find . -name '*.md'", "Search *.md ."],
+		["pwd; git ls-files\ngit grep -n todo", "List; Search todo"],
+	])("%p is %p", (command, summary) => expect(said(command)).toBe(summary));
+
+	test.each([
+		"cat a > b",
+		"cat a; rm b",
+		"cat a & rm b",
+		"cat $(rm b)",
+		'cat "`rm b`"',
+		"cat <(rm b)",
+		"cat a | sh",
+		"cat a | tee b",
+		"sed -i s/a/b/ c",
+		"sed -n 1p -i c",
+		"sed -n 'w b' c",
+		"find . -delete",
+		"find . -exec rm {} +",
+		"fd -x rm",
+		"rg --pre ./x a",
+		"ls | sort -o b",
+		"ls | uniq - b",
+		"ls | xargs rm",
+		"git grep -O./x a",
+		"PATH=. cat a",
+		"cat <<E\na\nE",
+		"echo hi",
+		"cat",
+	])("%p is shown as it is", (command) => expect(said(command)).toBeUndefined());
+
+	test.each([
+		["apply_patch <<'EOF'\nP\nEOF", { patch: "P\n", folder: "." }],
+		['cd "a b" &&\napplypatch <<- "X"\n\tP\n\tX\n', { patch: "P\n", folder: "a b" }],
+		["apply_patch <<'EOF'\r\nP\r\nEOF\r\n", { patch: "P\r\n", folder: "." }],
+		["apply_patch 'P $x'", { patch: "P $x", folder: "." }],
+		['apply_patch "$patch"', undefined],
+		["cd $dir && apply_patch 'P'", undefined],
+		["cd a || apply_patch 'P'", undefined],
+		["apply_patch <<EOF\nP\nEOF\nmake", undefined],
+		["echo apply_patch 'P'", undefined],
+	])("%p as a lone patch", (command, found) => expect(patchInCommand(command)).toEqual(found));
+
+	test("a patch from another folder names the same files and keeps every other line", () => {
+		const folder = join(dir, "sub");
+		mkdirSync(folder);
+		const path = fc.constantFrom("a", "b c", "../d", "../../e", "/abs/f", "..g");
+		const section = fc
+			.tuple(fc.nat(3), path, path)
+			.map(
+				([kind, a, b]) =>
+					[
+						`*** Add File: ${a}\n+*** Add File: ${b}`,
+						`*** Delete File: ${a}\n  *** Delete File: ${b} `,
+						`*** Update File: ${a}\n*** Move to: ${b}`,
+						`*** Update File: ${a}\n *** Delete File: ${b}\n *** Move to: ${b}\n-x`,
+					][kind],
+			);
+		const meaning = (patch, cwd) =>
+			parsePatch(patch).map((at) => ({
+				...at,
+				path: resolve(cwd, at.path),
+				moveTo: at.moveTo && resolve(cwd, at.moveTo),
+			}));
+		const property = fc.property(
+			fc.array(section, { minLength: 1 }),
+			fc.constantFrom("\n", "\r\n"),
+			(sections, ending) => {
+				const patch = ["*** Begin Patch", ...sections, "*** End Patch"].join("\n").replaceAll("\n", ending);
+				expect(meaning(rebasePatch(patch, folder, dir), dir)).toEqual(meaning(patch, folder));
+			},
+		);
+		fc.assert(property, SEEDED);
+	});
+});
+
+test("Windows shells get their command the way that each takes it", () => {
+	const { argv } = invocation({ shell: "C:\\PowerShell\\pwsh.EXE", args: ["-c"] }, "dir", false);
+	expect(argv.slice(1)).toEqual(["-NoLogo", "-NoProfile", "-Command", expect.stringMatching(/UTF8Encoding.*; dir$/)]);
+	expect(invocation({ shell: "bash.exe", args: ["-s"], commandTransport: "stdin" }, "ls", false)).toEqual({
+		argv: ["bash.exe", "-s"],
+		script: "ls",
+	});
+	expect(invocation({ shell: "bash.exe", args: ["-c", "run"], commandTransport: "env" }, "ls", true)).toEqual({
+		argv: ["bash.exe", "-l", "-c", "run"],
+		env: { PI_BASH_COMMAND: "ls" },
+	});
+});

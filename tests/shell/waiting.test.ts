@@ -1,0 +1,112 @@
+import { describe, expect, test } from "bun:test";
+import { isWaiting } from "../../src/shell/waiting.ts";
+import { available, RUNTIME_PATHS } from "../support/index.ts";
+import { sharedPi } from "./support.ts";
+
+const TTY = { tty: true };
+const linux = process.platform === "linux";
+const python =
+	available("python3") &&
+	Bun.spawnSync(["python3", "-c", "import sys; print(sys.executable)"]).stdout.toString().trim();
+
+describe.if(linux)("a program on a terminal", () => {
+	const sh = sharedPi({
+		files: {
+			"watcher.cjs": `
+				process.stdin.setRawMode(true).on("data", () => {});
+				process.stdout.write(process.argv[2]);
+				setTimeout(() => { console.log("\\nbuilt"); process.exit(); }, 500);`,
+			"menu.cjs": `
+				process.stdin.setRawMode(true).on("data", (key) => { console.log("chose " + key); process.exit(); });
+				console.log("? Pick one\\n  a apples\\n  b pears");`,
+			"keys.py":
+				"import sys, threading, time\nthreading.Thread(target=sys.stdin.read, daemon=True).start()\ntime.sleep(.5)\nprint('built')",
+		},
+	});
+	/** A call that ran to its 30 s limit did not notice the prompt. */
+	const early = (result) => {
+		expect(result.seconds).toBeLessThan(29);
+		return result;
+	};
+
+	test.each(
+		[
+			["Python", python && `${python} -q`, ">>> ", "import time; time.sleep(.4); 6 * 7\n"],
+			["Node", RUNTIME_PATHS.node, "> ", "await new Promise((done) => setTimeout(done, 400, 6 * 7))\n"],
+			["bash", "PS1='$ ' bash --norc", "$ ", "sleep .4; echo $((6 * 7))\n"],
+			["sh", "PS1='$ ' sh -i", "$ ", "sleep .4; echo $((6 * 7))\n"],
+		].filter(([, cmd]) => cmd),
+	)("%s returns at its prompt, and not while it works", async (_name, cmd, prompt, slow) => {
+		const { sessionId, output } = early(await sh.exec(cmd, TTY));
+		expect(output).toEndWith(prompt);
+		expect(early(await sh.write(sessionId, slow)).output).toEndWith(`\n42\n${prompt}`);
+		expect((await sh.write(sessionId, "\x04")).exitCode).toBe(0);
+	});
+
+	test("several lines at once return after the last", async () => {
+		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
+		expect(early(await sh.write(sessionId, "echo a\nsleep .3\necho $((6 * 7))\n")).output).toEndWith("42\n$ ");
+	});
+
+	test("a read with no prompt, and one with no echo, are noticed", async () => {
+		const { sessionId, output } = early(await sh.exec('read a; read -s b; sleep .3; echo "$a$b"; cat', TTY));
+		expect(output).toBe("");
+		expect(early(await sh.write(sessionId, "x\n")).output).toBe("x\n");
+		expect(early(await sh.write(sessionId, "y\n")).output).toBe("xy\n");
+		expect((await sh.write(sessionId, "\x03")).exitCode).toBe(130);
+	});
+
+	test.if(Boolean(python))("a raw program that only a key can wake is noticed", async () => {
+		const cmd = `${python} -c "import select, tty; tty.setcbreak(0); print('ready'); select.select([0], [], [])"`;
+		expect(early(await sh.exec(cmd, TTY)).output).toBe("ready\n");
+	});
+
+	test.if(Boolean(RUNTIME_PATHS.node))("a menu is noticed", async () => {
+		const { sessionId, output } = early(await sh.exec(`${RUNTIME_PATHS.node} menu.cjs`, TTY));
+		expect(output).toEndWith("pears\n");
+		expect((await sh.write(sessionId, "b")).output).toBe("chose b\n");
+	});
+
+	test.each(
+		[
+			["a sleep behind what looks like a prompt", "printf 'Continue? '; sleep .5; echo built"],
+			["a raw terminal that nothing reads", "stty raw; printf '> '; sleep .5; echo built"],
+			["a busy loop", "printf '$ '; end=$((SECONDS + 1)); while ((SECONDS < end)); do :; done; echo built"],
+			["a pipeline", "sleep .5 | cat; echo built"],
+			["a watcher with key shortcuts", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'press q to quit\n'`],
+			["a watcher's progress line", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'Compiling: '`],
+			["a watcher on Bun", `${RUNTIME_PATHS.bun} watcher.cjs 'Building 45%'`],
+			["a thread that reads keys beside one that works", python && `${python} keys.py`],
+		].filter(([, cmd]) => cmd),
+	)("%s is waited for", async (_name, cmd) => {
+		expect((await sh.exec(cmd, TTY)).output).toContain("built");
+	});
+});
+
+describe("where the system does not say what a program is blocked on", () => {
+	const signs = { foreground: undefined, raw: true, quietMs: 300, unread: true };
+
+	test.each([
+		">>> ",
+		"... ",
+		"> ",
+		"bash-5.2$ ",
+		"host% ",
+		"(Pdb) ",
+		"In [3]: ",
+		"Password:",
+		"Go on [y/N] ",
+		"? Name ",
+	])("%p is a prompt once it is raw, quiet and new", (line) => {
+		expect(isWaiting({ ...signs, screen: line })).toBe(true);
+		for (const lack of [{ raw: false }, { quietMs: 10 }, { unread: false }])
+			expect(isWaiting({ ...signs, screen: line, ...lack })).toBe(false);
+	});
+
+	test.each(["", "Building 45%", "[=====> ", "[#### ", "Compiling: ", "Working...", "3 of 9 [00:12]"])(
+		"%p is not",
+		(line) => {
+			expect(isWaiting({ ...signs, screen: line })).toBe(false);
+		},
+	);
+});
