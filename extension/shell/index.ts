@@ -1,14 +1,15 @@
 /** Registers `exec_command` and `write_stdin`. The engine loads and starts once a model begins to answer. */
 import type { KeyId } from "@earendil-works/pi-tui";
+import type { Static, TSchema } from "typebox";
 import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
 import { piShell, shellGuidance } from "./launch.ts";
-import { EXEC, type ExecArgs, normalizeArgs, RESULT_SCHEMA, WRITE, type WriteArgs } from "./parameters.ts";
-import { commandRenderers, registerExitNotice } from "./render.ts";
+import { EXEC, normalizeArgs, RESULT_SCHEMA, WRITE } from "./parameters.ts";
+import { type CommandCall, commandRenderers, registerExitNotice } from "./render.ts";
 import type { LiveSession } from "./sessions.ts";
-import type { ShellTools } from "./tools.ts";
+import type { ShellResult, ShellTools, ToolCall } from "./tools.ts";
 
 export interface Shells {
 	/** The commands that still run in the background, oldest first. */
@@ -36,33 +37,29 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 		return loaded;
 	});
 
-	const { usage: execUsage, ...exec } = EXEC;
-	const { usage: writeUsage, ...write } = WRITE;
-	const shared = { outputSchema: RESULT_SCHEMA, defaultActive: false };
-	pi.registerTool({
-		...exec,
-		...shared,
-		...commandRenderers("exec_command", host.settings),
-		label: exec.name,
-		prepareArguments: normalizeArgs<ExecArgs>,
-		execute: async (id, args, signal, onUpdate, ctx) =>
-			(await load()).exec(args, { nested: isNested(id), signal, onUpdate, ctx }),
-	});
-	pi.registerTool({
-		...write,
-		...shared,
-		...commandRenderers("write_stdin", host.settings),
-		label: write.name,
-		prepareArguments: normalizeArgs<WriteArgs>,
-		execute: async (id, args, signal, onUpdate, ctx) =>
-			(await load()).write(args, { nested: isNested(id), signal, onUpdate, ctx }),
-	});
-	host.offerTool({ name: exec.name, when: adapted, usage: execUsage });
-	host.offerTool({ name: write.name, when: adapted, usage: writeUsage });
+	function register<Schema extends TSchema>(
+		{ usage, ...tool }: { name: CommandCall["tool"]; description: string; usage: string; parameters: Schema },
+		pick: (tools: ShellTools) => (args: Static<Schema>, call: ToolCall) => Promise<ShellResult>,
+	): void {
+		pi.registerTool({
+			...tool,
+			...commandRenderers(tool.name, host.settings),
+			label: tool.name,
+			outputSchema: RESULT_SCHEMA,
+			defaultActive: false,
+			prepareArguments: normalizeArgs<Static<Schema>>,
+			execute: async (id, args, signal, onUpdate, ctx) =>
+				pick(await load())(args, { nested: isNested(id), signal, onUpdate, ctx }),
+		});
+		host.offerTool({ name: tool.name, when: adapted, usage });
+	}
+
+	register(EXEC, (tools) => tools.exec);
+	register(WRITE, (tools) => tools.write);
 	host.addGuidance((profile) => (adapted(profile) ? [shellGuidance(shell)] : []));
 
 	pi.on("tool_call", ({ toolName, parentToolCallId }) => {
-		if (parentToolCallId && (toolName === exec.name || toolName === write.name)) callers.add(parentToolCallId);
+		if (parentToolCallId && (toolName === EXEC.name || toolName === WRITE.name)) callers.add(parentToolCallId);
 	});
 	// Starting the helper now hides its start-up behind the model's first reply.
 	const stopWarming = pi.on("message_start", ({ message }) => {

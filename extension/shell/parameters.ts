@@ -5,7 +5,7 @@ import { isRecord } from "../../src/common/values.ts";
 const optionalNumber = () => Type.Optional(Type.Number());
 
 export const EXEC = {
-	name: "exec_command",
+	name: "exec_command" as const,
 	description:
 		"Run a shell command. If it outlasts yield_time_ms (default 10000, max 30000) or waits for input, you get a session ID for write_stdin, and a notice when it ends. tty=true keeps stdin open.",
 	usage: "exec_command({cmd, workdir?, tty?, yield_time_ms?}): {output, exit_code or, if still running, session_id}",
@@ -21,9 +21,9 @@ export const EXEC = {
 };
 
 export const WRITE = {
-	name: "write_stdin",
+	name: "write_stdin" as const,
 	description:
-		"Type chars into a session (\\u0003 interrupts) and get its new output. Without chars, wait for it to end, up to yield_time_ms (max 300000).",
+		"Type into a session (\\u0003 interrupts); returns new output. Without chars, waits for its end, up to yield_time_ms (max 300000).",
 	usage: "write_stdin({session_id, chars?, yield_time_ms?}) // types (needs tty); without chars, waits",
 	parameters: Type.Object({
 		session_id: Type.Number(),

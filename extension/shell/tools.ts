@@ -26,7 +26,7 @@ const WAITS = { exec: [10_000, 250, 30_000], write: [250, 250, 30_000], poll: [5
 const WANTED_TERMINAL =
 	/\/dev\/tty: |not a (tty|terminal)|terminal is required|no tty present|could not read (username|password)/i;
 
-type ShellResult = AgentToolResult<ShellDetails>;
+export type ShellResult = AgentToolResult<ShellDetails>;
 
 export interface ToolCall {
 	/** Made by a script, not by the model. */

@@ -38,6 +38,11 @@ describe.each(HOSTS)("%s", (_name, options) => {
 		expect(await sh.write(sessionId, "Zoë\n")).toMatchObject({ exitCode: 0, output: "Zoë\nhello Zoë\n" });
 	});
 
+	test("a longer command can apply a patch", async () => {
+		const { output } = await sh.exec("apply_patch '*** Begin Patch\n*** Add File: a\n+made\n*** End Patch' && cat a");
+		expect(output).toEndWith("A a\nmade\n");
+	});
+
 	test("a script gets the raw output, uncut", async () => {
 		const args = { cmd: String.raw`printf '\033[31mred\033[0m\r\n'; seq 1 20000` };
 		const result = JSON.parse(await sh.pi.tool("script", { tool: "exec_command", args }));
@@ -138,13 +143,6 @@ describe("exec_command", () => {
 		expect(isAlive(await pidIn(sh.box, "spoke"))).toBe(true);
 		const chatty = await sh.exec("(for n in $(seq 3000); do echo tick; sleep 0.01; done) & exit 0");
 		expect(chatty.exitCode).toBe(0);
-	});
-
-	test("output that a filter writes after the shell's exit is kept", async () => {
-		const { output } = await sh.exec(
-			"exec > >(touch ready; exec tac); until [ -e ready ]; do :; done; sleep 0.1; seq 3",
-		);
-		expect(output).toBe("3\n2\n1\n");
 	});
 
 	test("the tools still work after a command empties the temporary folder", async () => {
@@ -268,6 +266,6 @@ describe("the shell", () => {
 		box.backend.reply(call("exec_command", { cmd: "read -s password < /dev/tty" }));
 		await tui.submit("ask me");
 		const output = await until(() => box.last && toolOutputs(box.last)[0]);
-		expect(textOf(output)).toMatch(/exited with code 1\n[^]*\/dev\/tty[^]*tty=true/);
+		expect(textOf(output)).toMatch(/exited with code 1\n.*\/dev\/tty.*tty=true/s);
 	});
 });

@@ -62,7 +62,7 @@ test("an abort kills the command's whole tree, and says so", async () => {
 	await pi.send("abort");
 	await allDead([pid]);
 	const { result } = await pi.event("tool_execution_end");
-	expect(result.content[0].text).toMatch(/code 137\n[^]*begun\n\n\[The user interrupted this call\.\]$/);
+	expect(result.content[0].text).toMatch(/code 137\n.*begun\n\n\[The user interrupted this call\.\]$/s);
 	expect(readdirSync(box.cwd)).toEqual(["pid"]);
 });
 

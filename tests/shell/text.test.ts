@@ -7,6 +7,7 @@ import * as fc from "fast-check";
 import { parsePatch } from "../../src/patch/parse.ts";
 import { clean } from "../../src/shell/clean.ts";
 import { invocation } from "../../src/shell/command.ts";
+import { createEngine } from "../../src/shell/engine.ts";
 import { OutputBuffer } from "../../src/shell/output.ts";
 import { patchInCommand, rebasePatch } from "../../src/shell/patch-command.ts";
 import { Spool } from "../../src/shell/spool.ts";
@@ -134,6 +135,20 @@ describe("the output buffer", () => {
 			tokens: 25,
 		});
 	});
+});
+
+test("output that comes after the exit is kept, even if nothing ever closes the pipe", async () => {
+	const spawner = (_launch, events) => {
+		queueMicrotask(() => {
+			events.exit(0);
+			setImmediate(() => events.data(Buffer.from("late")));
+		});
+		// Above any system's pid limit, so that no process is signalled.
+		return { pid: 2 ** 30 };
+	};
+	const engine = createEngine(spawner, join(dir, "late"), { finished() {} });
+	expect(await engine.exec(1, {}, { waitMs: 30_000, raw: false })).toMatchObject({ text: "late", exitCode: 0 });
+	engine.close();
 });
 
 describe("reading a command", () => {
