@@ -13,7 +13,7 @@ import { cachedLines, glyphs, notice } from "../host/render.ts";
 import { drawPatch } from "../patch/render.ts";
 import { type CommandView, execHeading, isMinimal, oneLine, writeHeading } from "./heading.ts";
 
-export type { CommandView };
+export { type CommandView, oneLine };
 
 export const EXIT_MESSAGE = "pi-codex-shell-exit";
 
