@@ -254,10 +254,13 @@ describe("the shell", () => {
 		expect(JSON.stringify(box.last.body)).not.toMatch(/exec_command|The shell is/);
 	});
 
-	test("in Code Mode, a cell's id is sent to wait", async () => {
+	test("in Code Mode, a cell can patch through it, and a cell's id is sent to wait", async () => {
 		await using box = await sandbox({ settings: { executionMode: "code" } });
 		const pi = await box.rpc();
-		expect(await pi.tool("write_stdin", { session_id: 1 })).toContain("use wait");
+		const cmd = "apply_patch '*** Begin Patch\n*** Add File: a\n+made\n*** End Patch' >/dev/null; cat a";
+		const cell = `text((await tools.exec_command(${JSON.stringify({ cmd })})).output)`;
+		expect(await pi.tool("exec", cell)).toEndWith("\nmade\n");
+		expect(await pi.tool("exec", "await tools.write_stdin({ session_id: 1 })")).toContain("use wait");
 	});
 
 	test("a command never gets Pi's terminal", async () => {
