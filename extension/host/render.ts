@@ -4,13 +4,19 @@ import { Box, type Component, truncateToWidth, wrapTextWithAnsi } from "@earendi
 import { inert } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 
+/** Fits a line to `width`, ending a longer one with `more`. */
+export function cutLine(line: string, width: number, more: string): string {
+	// Pi's cut ends with a full reset, which would also end the row's background.
+	return truncateToWidth(line.replaceAll("\t", "   "), width, more).replaceAll("\x1b[0m", "\x1b[22;39m");
+}
+
 /** A component that draws once per width, so that old output costs nothing per frame. Long lines are cut. */
-export function cachedLines(draw: (width: number) => string[]): Component {
+export function cachedLines(draw: (width: number) => string[], more = "…"): Component {
 	let cache: { width: number; lines: string[] } | undefined;
 	return {
 		render(width) {
 			if (cache?.width !== width) {
-				cache = { width, lines: draw(width).map((line) => truncateToWidth(line.replaceAll("\t", "   "), width, "…")) };
+				cache = { width, lines: draw(width).map((line) => cutLine(line, width, more)) };
 			}
 			return cache.lines;
 		},

@@ -201,11 +201,11 @@ describe("saving", () => {
 		expect(load({ global: saved }).settings).toEqual(load({ global: text }).settings);
 	});
 
-	test("any series of changes reads back as made", () => {
+	test("any series of changes reads back as made", async () => {
 		const keys = SETTING_KEYS.filter((key) => !SCHEMA[key].only && nextValue(key, SCHEMA[key].default) !== undefined);
 		const starts = ["", "// only a comment", '{"ui":7,}', sample("conversion-g2-beta"), sample("conversion-g1-flat")];
 		const steps = fc.array(fc.tuple(fc.constantFrom(...keys), fc.boolean()), { maxLength: 12 });
-		fc.assert(
+		await fc.assert(
 			fc.property(fc.constantFrom(...starts), steps, (start, changes) => {
 				const before = load({ global: start }).settings;
 				const expected = Object.fromEntries(keys.map((key) => [key, settingValue(before, key)]));
