@@ -30,7 +30,7 @@ describe("truncation", () => {
 		expect(truncate("12345678", 2)).toBe("12345678");
 	});
 
-	test("keeps whole characters of both ends, within the budget", () => {
+	test("keeps whole characters of both ends, within the budget", async () => {
 		const property = fc.property(pieces("a", "é", "€", "😀", "\n"), fc.nat(8), (text, budget) => {
 			const [, head, tail] =
 				/\n\n(.*)…\d+ tokens truncated…(.*)/s.exec(truncate(text, budget).replace(/^W.*\nT.*/, "")) ?? [];
@@ -38,7 +38,7 @@ describe("truncation", () => {
 			const fits = (part) => part.isWellFormed() && [0, 1, 2, 3].includes(budget * 2 - Buffer.byteLength(part));
 			return text.startsWith(head) && text.endsWith(tail) && fits(head) && fits(tail);
 		});
-		fc.assert(property, SEEDED);
+		await fc.assert(property, SEEDED);
 	});
 });
 
@@ -88,7 +88,7 @@ describe("cleaning", () => {
 });
 
 describe("the output buffer", () => {
-	test("loses nothing, wherever chunks and reads fall", () => {
+	test("loses nothing, wherever chunks and reads fall", async () => {
 		const cuts = fc.array(fc.tuple(fc.integer({ min: 1, max: 5 }), fc.boolean()));
 		const property = fc.property(pieces("a", "é", "😀", "\x1b[1m", "\n"), cuts, fc.boolean(), (text, steps, raw) => {
 			const buffer = new OutputBuffer(new Spool(dir));
@@ -101,10 +101,10 @@ describe("the output buffer", () => {
 			buffer.push(rest);
 			expect(read + buffer.take({ raw }, true).text).toBe(raw ? text : clean(text));
 		});
-		fc.assert(property, SEEDED);
+		await fc.assert(property, SEEDED);
 	});
 
-	test("past its limit, keeps whole characters and counts the rest", () => {
+	test("past its limit, keeps whole characters and counts the rest", async () => {
 		const spool = new Spool(join(dir, "gap"));
 		const property = fc.property(
 			fc.integer({ min: 349_520, max: 600_000 }),
@@ -120,7 +120,7 @@ describe("the output buffer", () => {
 				expect(readFileSync(file).equals(bytes)).toBe(true);
 			},
 		);
-		fc.assert(property, { ...SEEDED, numRuns: 8 });
+		await fc.assert(property, { ...SEEDED, numRuns: 8 });
 	});
 
 	test("the oldest files go once the folder is full, and an unwritable folder costs only the file", () => {
@@ -152,16 +152,16 @@ test("output that comes after the exit is kept, even if nothing ever closes the 
 });
 
 describe("reading a command", () => {
-	test("words are split as sh splits them", () => {
+	test("words are split as sh splits them", async () => {
 		const word = pieces("a", "'b c'", '"d \\" \\x e"', "\\ ", "''", "\\\n", "'$x\n;'", "=", " ", "\t");
 		const property = fc.property(word, (text) => {
 			const printed = Bun.spawnSync(["sh", "-c", `printf '%s|' x ${text}`]).stdout.toString();
 			expect(`${parseCommands(`x ${text}`)[0].words.join("|")}|`).toBe(printed);
 		});
-		fc.assert(property, { ...SEEDED, numRuns: 50 });
+		await fc.assert(property, { ...SEEDED, numRuns: 50 });
 	});
 
-	test("half-streamed and odd text never throws", () => {
+	test("half-streamed and odd text never throws", async () => {
 		const text = pieces(
 			"cat ",
 			"apply_patch ",
@@ -179,7 +179,7 @@ describe("reading a command", () => {
 			"-n ",
 			"#",
 		);
-		fc.assert(
+		await fc.assert(
 			fc.property(text, (command) => void [summarize(command), patchInCommand(command)]),
 			SEEDED,
 		);
@@ -239,7 +239,7 @@ describe("reading a command", () => {
 		["echo apply_patch 'P'", undefined],
 	])("%p as a lone patch", (command, found) => expect(patchInCommand(command)).toEqual(found));
 
-	test("a patch from another folder names the same files and keeps every other line", () => {
+	test("a patch from another folder names the same files and keeps every other line", async () => {
 		const folder = join(dir, "sub");
 		mkdirSync(folder);
 		const path = fc.constantFrom("a", "b c", "../d", "../../e", "/abs/f", "..g");
@@ -268,7 +268,7 @@ describe("reading a command", () => {
 				expect(meaning(rebasePatch(patch, folder, dir), dir)).toEqual(meaning(patch, folder));
 			},
 		);
-		fc.assert(property, SEEDED);
+		await fc.assert(property, SEEDED);
 	});
 });
 
