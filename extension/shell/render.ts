@@ -1,6 +1,6 @@
 /** Draws commands: as tool rows, inside cells, and when they end in the background. */
 import type { Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { TSchema } from "typebox";
 import { inert, plural } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
@@ -9,7 +9,7 @@ import { resultText } from "../../src/patch/tool.ts";
 import { clean } from "../../src/shell/clean.ts";
 import { parseResult } from "../../src/shell/result.ts";
 import type { Host } from "../host/host.ts";
-import { cachedLines, glyphs, notice } from "../host/render.ts";
+import { cachedLines, cutLine, glyphs, notice } from "../host/render.ts";
 import { drawPatch } from "../patch/render.ts";
 import { type CommandView, execHeading, isMinimal, oneLine, writeHeading } from "./heading.ts";
 
@@ -78,7 +78,11 @@ export function drawCommand(call: CommandCall, view: CommandView): string[] {
 	const output = shows ? outputLines(outcome, state, state === "failed" || (preview === "start" && !failed), view) : [];
 	if (expanded)
 		return [...[title + status, ...more].flatMap((line) => wrapTextWithAnsi(line, width)), ...output, ...diff];
-	return [fitBeside(title, status, view), ...[...more, ...output].map((line) => fitBeside(line, "", view)), ...diff];
+	return [
+		fitBeside(title, status, view),
+		...[...more, ...output].map((line) => cutLine(line, width, glyphs(settings).more)),
+		...diff,
+	];
 }
 
 function statusOf({ state }: CommandCall, { exitCode, sessionId, seconds = 0 }: Outcome, theme: Theme): string {
@@ -97,10 +101,7 @@ export function fitBeside(
 	suffix: string,
 	{ width, settings }: Pick<CommandView, "width" | "settings">,
 ): string {
-	const room = Math.max(1, width - visibleWidth(suffix));
-	const cut = truncateToWidth(text.replaceAll("\t", "   "), room, glyphs(settings).more);
-	// Pi's cut ends with a full reset, which would also end the row's background.
-	return cut.replaceAll("\x1b[0m", "\x1b[22;39m") + suffix;
+	return cutLine(text, Math.max(1, width - visibleWidth(suffix)), glyphs(settings).more) + suffix;
 }
 
 function outputLines(
