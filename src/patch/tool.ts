@@ -93,6 +93,8 @@ export function definePatchTool(
 		description: DESCRIPTIONS[form],
 		parameters,
 		outputSchema,
+		// A command in the same reply must see the files as the order of the calls implies.
+		executionMode: "sequential",
 		annotations: { destructiveHint: true, openWorldHint: false },
 		...(form === "custom" && { constrainedSampling: { type: "grammar", variants: { openai_lark: GRAMMAR } } }),
 		prepareArguments: (args) => ({ input: patchText(args) }) as { input: string },

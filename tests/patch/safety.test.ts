@@ -178,6 +178,15 @@ export default (pi) => {
 		expect(tree(box.cwd)).toEqual({ a: "1\n", b: "1\nnext\n" });
 	});
 
+	test("a command beside a patch sees the files in the order of the calls", async () => {
+		await using box = await sandbox({ files: { a: "old\n" } });
+		const read = (cmd) => call("exec_command", { cmd });
+		box.backend.reply([read("sleep 0.2; cat a"), call("apply_patch", update("a", "-old", "+new")), read("cat a")]);
+		await box.print("go");
+		const [before, , after] = toolOutputs(box.last).map(textOf);
+		expect([before, after]).toEqual([expect.stringMatching(/old\n$/), expect.stringMatching(/new\n$/)]);
+	});
+
 	test("parallel patches apply in the order of their calls", async () => {
 		await using box = await sandbox();
 		const chain = Array.from({ length: 10 }, (_, n) => update("a", `-${n}`, `+${n + 1}`));

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
-import { call, declaredTools, piRelease, ROOT, sandbox, textOf, toolOutputs } from "../support/index.ts";
+import { call, declaredTools, messages, piRelease, ROOT, sandbox, textOf, toolOutputs } from "../support/index.ts";
 import { measure, png } from "../view-image/images.ts";
 import { patchOf, tree, update } from "./tree.ts";
 
@@ -51,6 +51,28 @@ describe("scripts", () => {
 		const pi = await box.rpc(["--tools", "+codemode"]);
 		const code = `text(JSON.stringify([await tools.apply_patch({input: ${JSON.stringify(add("a"))}}), ${attempt}, ALL_TOOLS.some((tool) => tool.name === "view_image")]))`;
 		expect(await pi.tool("codemode", code)).toContain(JSON.stringify([added("a"), "rejected", false]));
+	});
+
+	test("our cells reach apply_patch, view_image and the deferred tools", async () => {
+		const picture = png(40, 30);
+		await using box = await sandbox({ settings: { executionMode: "code" }, files: { "p.png": picture } });
+		box.backend.routes.set("POST /backend-api/codex/alpha/search", () => Response.json({ output: "found it" }));
+		box.backend.routes.set("POST /backend-api/codex/images/generations", () =>
+			Response.json({ data: [{ b64_json: picture.toString("base64") }] }),
+		);
+		const pi = await box.rpc();
+		expect(await pi.tool("exec", `text(await tools.apply_patch(${JSON.stringify(add("a"))}))`)).toContain(
+			JSON.stringify(added("a")),
+		);
+		expect(await pi.tool("exec", `text(await tools.web_search({search_query: [{q: "x"}]}))`)).toContain("found it");
+		for (const code of [
+			`image(await tools.view_image({path: "p.png"}))`,
+			`generatedImage(await tools.image_generation({prompt: "x"}))`,
+		]) {
+			const { output } = await pi.toolOutput("exec", code);
+			expect(await measure(output.find((part) => part.image_url).image_url)).toBe("png 40x30");
+		}
+		expect(JSON.stringify([declaredTools(box.last), messages(box.last, "developer")])).toContain("web_search");
 	});
 });
 
