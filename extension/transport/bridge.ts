@@ -32,7 +32,6 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 	const main = new Lane();
 	const guests = new Map<string, Lane>();
 	const passing = new Set<Lane>();
-	let turnId = crypto.randomUUID();
 	let last: { model: Model<Api>; messages: Message[]; options: SimpleStreamOptions } | undefined;
 
 	function toJob(call: Call, kind: RequestKind): Job {
@@ -61,7 +60,7 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 		if (lane !== wanted) passing.add(lane);
 		lane.busy = true;
 		try {
-			return await exchange({ ...job, turnId: lane === main ? turnId : undefined }, lane, {
+			return await exchange({ ...job, turnId: lane.turnId }, lane, {
 				forward,
 				trace: diagnostics.tracer(job.kind),
 				warn: (error) => host.tell(`pi-codex: ${explainError(error)}`, "warning"),
@@ -72,17 +71,13 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 		}
 	}
 
-	function endTurn(): void {
-		main.endTurn();
-		turnId = crypto.randomUUID();
-	}
-
 	function stream(call: Call, ownSessionId: string): AssistantMessageEventStream {
 		const { sessionId, disableContinuation, cacheRetention, maxTokens } = call.options;
 		// Before Pi had `disableContinuation`, its cache warmer showed only by asking for one token.
 		const continues = sessionId && !disableContinuation && cacheRetention !== "none" && maxTokens !== 1;
 		const isTurn = continues && sessionId === ownSessionId;
 		const job = toJob(call, isTurn ? "turn" : "other");
+		const lane = isTurn ? main : continues ? guestLane(sessionId) : undefined;
 		const events = createAssistantMessageEventStream();
 		let started = false;
 		const forward = (event: AssistantMessageEvent) => {
@@ -95,12 +90,12 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 			const reason = message.stopReason;
 			if (reason === "stop" || reason === "length" || reason === "toolUse") {
 				if (isTurn) last = { model: call.model, messages: [...messages, message], options: call.options };
-				if (isTurn && reason !== "toolUse" && message.endTurn !== false) endTurn();
+				if (reason !== "toolUse" && message.endTurn !== false) lane?.endTurn();
 				events.push({ type: "done", reason, message });
 			} else events.push({ type: "error", reason: reason === "aborted" ? reason : "error", error: message });
 			events.end();
 		};
-		void run(job, isTurn ? main : continues ? guestLane(sessionId) : undefined, forward).then(finish);
+		void run(job, lane, forward).then(finish);
 		return events;
 	}
 
@@ -141,7 +136,7 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 		stream,
 		send,
 		prewarm,
-		endTurn,
+		endTurn: () => main.endTurn(),
 		lastTurn: () => last,
 		toItems: async (model: Model<Api>, messages: Message[]) =>
 			(await render(toJob(await ownCall(model, messages), "other"))).body.input,

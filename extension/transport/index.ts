@@ -1,4 +1,4 @@
-import { lazyStream } from "@earendil-works/pi-ai";
+import { lazyStream, registerSessionResourceCleanup } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
@@ -15,7 +15,7 @@ const PREWARM_DELAY_MS = 300;
 export function registerTransport(host: Host): Transport {
 	const { pi } = host;
 	const hooks: TransportHooks[] = [];
-	let session: { id: string; handler: Handler; loading?: Promise<Bridge>; bridge?: Bridge } | undefined;
+	let session: { id: string; leave(): void; loading?: Promise<Bridge>; bridge?: Bridge } | undefined;
 	let prewarmTimer: NodeJS.Timeout | undefined;
 
 	async function bridge(): Promise<Bridge> {
@@ -35,13 +35,19 @@ export function registerTransport(host: Host): Transport {
 			if (!host.profileFor(call.model).wire) return undefined;
 			return session?.bridge?.stream(call, id) ?? lazyStream(call.model, async () => (await bridge()).stream(call, id));
 		};
-		session = { id, handler };
-		sessionHandlers().set(id, handler);
+		const handlers = sessionHandlers().set(id, handler);
+		// A host that embeds Pi may dispose of a session without shutting it down.
+		const unregister = registerSessionResourceCleanup((disposed = id) => disposed === id && close());
+		function leave(): void {
+			unregister();
+			if (handlers.get(id) === handler) handlers.delete(id);
+		}
+		session = { id, leave };
 	}
 
 	function close(): void {
 		clearTimeout(prewarmTimer);
-		if (session && sessionHandlers().get(session.id) === session.handler) sessionHandlers().delete(session.id);
+		session?.leave();
 		session?.bridge?.close();
 		session = undefined;
 	}

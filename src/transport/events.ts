@@ -9,15 +9,16 @@ const KNOWN_TO_PI = new Set(["reasoning", "message", "function_call", "custom_to
 export function parseEvent(text: string): StreamEvent {
 	try {
 		const event = JSON.parse(text);
-		event.type = String(event.type ?? (event.error ? "error" : ""));
+		if (typeof event.type !== "string") event.type = event.error ? "error" : "";
 		return event;
 	} catch {
 		throw new Failure("network", "Connection error: the server sent an event that is not a JSON object");
 	}
 }
 
-export function finishes({ type }: StreamEvent): boolean {
-	return FINISHING.has(type);
+/** Nearly all events are deltas, and ruling those out is cheaper than hashing their type. */
+export function finishes({ type, delta }: StreamEvent): boolean {
+	return delta === undefined && FINISHING.has(type);
 }
 
 /** Joins each run of deltas to one part of one item. Pi's work for a delta grows with the text so far. */

@@ -34,7 +34,7 @@ export function accountKey({ url, headers }: WireRequest): string {
 /** Requests share a socket when this is equal. Other headers count by name only, as a trace id changes every time. */
 export function socketKey(request: WireRequest): string {
 	const parts = Object.entries(request.headers).map(([name, value]) =>
-		/.-auth|key|organization|project|originator|routing/.test(name) ? `${name}=${value}` : name,
+		/.-auth|key|organization|project|originator|agent|routing/.test(name) ? `${name}=${value}` : name,
 	);
 	return [accountKey(request), ...parts.sort()].join("\n");
 }

@@ -39,6 +39,7 @@ interface Attempt {
 export class Lane {
 	/** Set by whoever holds the lane, from before it builds a request until the response has ended. */
 	busy = false;
+	turnId = crypto.randomUUID();
 	#connection?: Connection;
 	#last?: Baseline;
 	#account?: string;
@@ -90,6 +91,7 @@ export class Lane {
 
 	/** The user's turn is over. After a single fallback, the next turn tries the socket again. */
 	endTurn(): void {
+		this.turnId = crypto.randomUUID();
 		this.#turnState = undefined;
 		if (this.#fallbacks === 1 && this.#sseUntil < Infinity) this.#sseUntil = 0;
 	}

@@ -29,8 +29,8 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 		return "fallback";
 	}
 
-	function throttled({ retryAfterMs, code }: Failure): Remedy {
-		if (retryAfterMs === undefined && code !== "slow_down" && code !== "rate_limit_exceeded") return "fail";
+	function throttled({ retryAfterMs, code }: Failure, refused: () => Remedy): Remedy {
+		if (retryAfterMs === undefined && code !== "slow_down" && code !== "rate_limit_exceeded") return refused();
 		waits ||= 1;
 		return ++spent > maxRetries ? "fail" : (retryAfterMs ?? backoff());
 	}
@@ -43,6 +43,8 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 			return 0;
 		}
 		if (retryAfterMs > maxRetryDelayMs) return "fail";
+		// A server that will not open a socket may still answer a POST.
+		const refused = () => (stage === "handshake" ? fallBack() : "fail");
 		switch (kind) {
 			case "quota":
 			case "overloaded":
@@ -50,11 +52,11 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 				return "fail";
 			case "authentication":
 			case "request":
-				return stage === "handshake" ? fallBack() : "fail";
+				return refused();
 			case "too-large":
 				return fallBack();
 			case "rate-limit":
-				return throttled(failure);
+				return throttled(failure, refused);
 			default:
 				spent += kind === "timeout" || stage === "handshake" ? COSTLY : 1;
 				if (spent <= maxRetries) return Math.max(retryAfterMs, backoff());

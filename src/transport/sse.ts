@@ -6,6 +6,13 @@ import { parseEvent } from "./events.ts";
 import { httpFailure, networkFailure, timeoutFailure } from "./failure.ts";
 import type { Delivery, Incoming, StreamEvent, WireRequest } from "./types.ts";
 
+/** A body that is read to its end leaves the connection to the next request. */
+function release(reader: Pick<ReadableStreamDefaultReader, "read" | "cancel">): void {
+	const cancel = () => reader.cancel().catch(() => {});
+	setTimeout(cancel, 250).unref();
+	reader.read().then(cancel, () => {});
+}
+
 async function* asStream(response: unknown): AsyncIterable<StreamEvent[]> {
 	yield [{ type: "response.completed", response }];
 }
@@ -52,7 +59,7 @@ export async function postRequest(request: WireRequest, delivery: Delivery): Pro
 				if (texts.length > 0) yield texts.splice(0).map(parseEvent);
 			}
 		} finally {
-			reader.cancel().catch(() => {});
+			release(reader);
 		}
 	}
 	return { headers, batches: batches() };

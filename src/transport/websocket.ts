@@ -14,7 +14,8 @@ export interface SocketOptions {
 }
 
 async function proxyAgent(url: string): Promise<Agent | undefined> {
-	const proxy = getProxyForUrl(url.replace(/^ws/, "http"));
+	// As for Pi's own requests, HTTP_PROXY serves a secure URL too when HTTPS_PROXY is not set.
+	const proxy = getProxyForUrl(url.replace(/^ws/, "http")) || getProxyForUrl(url.replace(/^\w+/, "http"));
 	return proxy ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxy) : undefined;
 }
 

@@ -44,7 +44,7 @@ function shapeOf(request) {
 	};
 }
 
-test.todo("our Lite request has the shape of Codex's", async () => {
+test("our Lite request has the shape of Codex's", async () => {
 	await using box = await sandbox({ model: "openai-codex/gpt-6.1-sol", settings: { executionMode: "code" } });
 	box.backend.reply(call("exec", "text(1)"), say("done"), call("exec", "text(1)"));
 	await runCodex(box, "gpt-6.1-sol");

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { call, requestValue, sandbox, until } from "../support/index.ts";
+import { call, requestValue, sandbox, say, until } from "../support/index.ts";
 import { play, simulateCache, withProbe } from "./support.ts";
 
 async function start(options) {
@@ -55,4 +55,25 @@ test("a project's keepalive is bounded, and ends at a miss or a compaction", asy
 	await play(box, pi);
 	await pi.send("compact");
 	expect(await ring()).toEqual([]);
+});
+
+test("Pi's own warmer is stopped on the Codex backend, and stays on for a standard route", async () => {
+	const cost = { input: 10, output: 10, cacheRead: 0.1, cacheWrite: 12 };
+	const cached = { promptCache: { short: 12 }, contextWindow: 1_000_000, cost };
+	await using box = await sandbox({
+		extensions: withProbe,
+		settings: { scope: { additionalProviders: ["warm"] } },
+		providers: (origin) => ({
+			"openai-codex": { baseUrl: `${origin}/backend-api`, modelOverrides: { "gpt-6-sol": cached } },
+			warm: { baseUrl: `${origin}/v1`, api: "openai-responses", apiKey: "key", models: [{ id: "model", ...cached }] },
+		}),
+	});
+	box.backend.fallback = () => ({ items: [say("ok")], usage: { input: 200_000 } });
+	const pi = await box.rpc();
+	await play(box, pi);
+	await until(async () => (await pi.command("/seen")).includes("warming"));
+	await pi.send("set_model", { provider: "warm", modelId: "model" });
+	await play(box, pi);
+	await until(() => box.backend.requests[2]);
+	expect(box.backend.requests.slice(0, 3).map(({ body }) => body.model)).toEqual(["gpt-6-sol", "model", "model"]);
 });

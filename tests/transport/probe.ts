@@ -19,6 +19,8 @@ export default function (pi) {
 	});
 	pi.on("after_provider_response", ({ status }) => void seen.push(status));
 	pi.on("provider_stream_event", ({ data }) => void seen.push(data.delta ?? data.item?.type ?? data.type));
+	pi.on("cache_warming_decision", () => void seen.push("warming"));
+	pi.registerCommand("reload-now", { handler: (_text, ctx) => ctx.reload() });
 	command("seen", () => {
 		const list = seen;
 		seen = [];

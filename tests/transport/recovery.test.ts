@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "bun:test";
 import { call, RUNTIMES, requestValue, sandbox, say, think, until } from "../support/index.ts";
-import { cut, endEarly, failInStream, play, refusal, silence, stall, withProbe } from "./support.ts";
+import { cut, endEarly, failInStream, play, refusal, silence, stall, startProxy, withProbe } from "./support.ts";
 
 /** One Pi for the cases of a block. Each case has a new session that has finished one turn. */
 function sharedPi(options) {
@@ -155,6 +155,18 @@ test("silence ends at Pi's deadlines: for the handshake, the headers and the str
 	box.backend.reply(stall(), tooLarge, silence, stall());
 	expect((await box.print("hi")).stdout).toBe("done\n");
 	expect(box.backend.requests.length).toBeGreaterThanOrEqual(5);
+});
+
+test("a socket that died in silence during a pause is given up at the connect deadline", async () => {
+	using proxy = await startProxy();
+	const piSettings = { websocketConnectTimeoutMs: 500 };
+	await using box = await sandbox({ extensions: withProbe, env: { HTTP_PROXY: proxy.url }, piSettings });
+	proxy.backend = box.backend;
+	const pi = await box.rpc();
+	await play(box, pi);
+	proxy.freeze();
+	await pi.command("/skip-minutes 5");
+	expect((await play(box, pi)).reply.stopReason).toBe("stop");
 });
 
 test("Pi reads a full context as an overflow, and retries what we gave up on", async () => {

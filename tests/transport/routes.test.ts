@@ -1,18 +1,22 @@
 /** Which requests the transport takes, and how profiles and settings shape them. */
 import { describe, expect, test } from "bun:test";
+import { join } from "node:path";
 import { loopbackToken } from "../../src/selftest/account.ts";
 import {
 	call,
 	declaredTools,
+	extensionDir,
 	isLite,
 	messages,
 	piRelease,
+	RUNTIME_PATHS,
+	RUNTIMES,
 	sandbox,
 	say,
 	toolOutputs,
 	until,
 } from "../support/index.ts";
-import { cut, PNG, play, profiles, withProbe } from "./support.ts";
+import { cut, how, PNG, play, profiles, withProbe } from "./support.ts";
 
 const select = (pi, name) => pi.send("set_model", { provider: name.split("/")[0], modelId: name.split("/")[1] });
 const codexHeaders = ({ headers }) => Object.keys(headers).filter((name) => /^x-(codex|openai)-/.test(name));
@@ -92,6 +96,7 @@ describe.each([
 test("renamed and listed providers are carried, with models.json intact, and other models are left to Pi", async () => {
 	const options = {
 		model: "work/gpt-6-sol",
+		extensions: withProbe,
 		settings: { scope: { additionalProviders: ["other"] } },
 		providers: (origin) => ({
 			work: {
@@ -132,6 +137,9 @@ test("renamed and listed providers are carried, with models.json intact, and oth
 	]);
 	expect(await via("openai/gpt-5.6-sol", cut())).toEqual(["/v1/responses", "full"]);
 	expect([isLite(box.last), box.last.body.text.verbosity]).toEqual([true, "low"]);
+
+	await pi.prompt("/reload-now");
+	expect(await via("work/gpt-6-sol", cut(), call("mark"))).toEqual(["/work/codex/responses", "delta"]);
 
 	await select(pi, "openai/unknown");
 	const { ways, reply } = await play(box, pi, cut());
@@ -220,4 +228,21 @@ test("PI_CODEX_FAST wins over /fast, and says so", async () => {
 	expect(await pi.command("/fast off")).toContain("PI_CODEX_FAST");
 	await play(box, pi);
 	expect(box.last.body.service_tier).toBe("priority");
+});
+
+test("sessions that share a provider registry keep their own sockets, and disposal closes them", async () => {
+	await using box = await sandbox();
+	const argv = [
+		RUNTIME_PATHS[RUNTIMES[0]],
+		join(import.meta.dir, "embedded.mjs"),
+		join(await extensionDir(), "index.ts"),
+	];
+	expect(await box.run(argv)).toMatchObject({ code: 0, stderr: "" });
+	expect(box.backend.requests.map((request) => [how(request), request.socket])).toEqual([
+		["full", 1],
+		["full", 2],
+		["delta", 1],
+		["delta", 1],
+	]);
+	expect(box.backend.requests.every((request) => codexHeaders(request).length > 0)).toBe(true);
 });

@@ -74,6 +74,10 @@ export async function startProxy() {
 	await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
 	return Object.assign(proxy, {
 		url: `http://127.0.0.1:${server.address().port}`,
+		/** Drops all further bytes of the open connections without closing them, as a sleeping router does. */
+		freeze() {
+			for (const socket of sockets) socket.unpipe();
+		},
 		[Symbol.dispose]() {
 			for (const socket of sockets) socket.destroy();
 			server.close();
