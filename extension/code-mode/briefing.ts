@@ -27,9 +27,11 @@ export function createBriefing(host: Host, catalog: Catalog, notebook: (ctx: Ext
 	function recall(ctx: ExtensionContext): Known {
 		if (known) return known;
 		known = { digests: {}, notebook: false };
-		for (const message of ctx.sessionManager.buildSessionProjection().messages) {
-			if (message.role !== "custom" || ![INVENTORY_MESSAGE, STATUS_MESSAGE].includes(message.customType)) continue;
-			const details = message.details as BriefingDetails | undefined;
+		const branch = ctx.sessionManager.getBranch();
+		// A compaction's kept tail does not count, because a native checkpoint stands in for that too.
+		for (const entry of branch.slice(branch.findLastIndex(({ type }) => type === "compaction") + 1)) {
+			if (entry.type !== "custom_message" || ![INVENTORY_MESSAGE, STATUS_MESSAGE].includes(entry.customType)) continue;
+			const details = entry.details as BriefingDetails | undefined;
 			Object.assign(known.digests, details?.digests);
 			known.notebook ||= details?.notebookSession !== undefined;
 		}

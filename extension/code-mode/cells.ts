@@ -54,8 +54,9 @@ export function createCells(
 
 	function watcher(nested: NestedCalls, { ctx }: Call): Watcher {
 		return {
-			// Yielding while a guard asks the user would only make the model poll.
-			holds: () => nested.holding > 0 || (nested.open > 0 && dialogs > 0),
+			// Yielding while a guard asks the user would only make the model poll, and without `wait` it would strand the cell.
+			holds: () =>
+				nested.holding > 0 || (nested.open > 0 && dialogs > 0) || !host.pi.getActiveTools().includes(names.wait ?? ""),
 			async call(name, input, signal) {
 				const outcome = await nested.call(name, input, signal, ctx);
 				const id = name === "write_stdin" && isRecord(input) ? String(input.session_id) : "";

@@ -17,6 +17,8 @@ export interface BriefingDetails {
 export interface StoreEntry {
 	protocol: 1;
 	changes: StoreChange[];
+	/** The entry that these changes build on. Tree storage may have moved it to another branch. */
+	previous?: string;
 }
 
 /** A tool call of a cell, cut down to what is drawn. */

@@ -33,6 +33,7 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 	const behindExec = () => host.offeredTools().filter(({ usage }) => usage !== undefined);
 
 	function hidden({ declared, getNamespace }: ToolLoadout): string[] {
+		if (runtime?.helperless()) return [];
 		const mcp = declared.filter(({ name }) => isMcpTool(name, getNamespace(name)));
 		return [
 			...[...behindExec(), ...mcp].map(({ name }) => name),
@@ -76,11 +77,19 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 		host.offerTool({ name, when });
 	}
 
+	/** During a run the tools stay as they are. The next run asks again anyway. */
+	function resample(): void {
+		const ctx = host.context();
+		if (!ctx?.isIdle() || !inCells(host.profile())) return;
+		runtime?.prepare(ctx).catch((error) => host.tell(explainError(error), "warning"));
+	}
+
 	declareExec();
 	host.offerTool({ name: EXEC, when: inCells });
 	host.onChange((ctx) => {
 		runtime?.changed(ctx);
 		if (inCells(host.profile())) declareExec();
+		resample();
 		provide("wait", inCells, () => ({
 			...WAIT_TOOL,
 			...renderers,
@@ -102,11 +111,7 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 	pi.on("session_start", async (_event, ctx) => {
 		if (inCells(host.profile())) await (await load()).prepare(ctx);
 	});
-	pi.events.on(REFRESH_CHANNEL, () => {
-		const ctx = host.context();
-		if (!ctx?.isIdle() || !inCells(host.profile())) return;
-		runtime?.prepare(ctx).catch((error) => host.tell(explainError(error), "warning"));
-	});
+	pi.events.on(REFRESH_CHANNEL, resample);
 	pi.on("before_agent_start", async ({ systemPromptOptions: { sections } }, ctx) => {
 		if (!inCells(host.profile())) return undefined;
 		// Pi's built-in extensions write these after us. They send the model to tools that it cannot see.
@@ -120,7 +125,7 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 	pi.on("before_agent_start", async (_event, ctx) => ({ message: await runtime?.briefing.status(ctx) }));
 	pi.on("session_shutdown", async () => (await load.peek())?.close());
 
-	registerNotice(pi, INVENTORY_MESSAGE, "Tools");
-	registerNotice(pi, STATUS_MESSAGE, "Notebook");
+	registerNotice(pi, INVENTORY_MESSAGE, "Inventory");
+	registerNotice(pi, STATUS_MESSAGE, "Status");
 	offerProvider(host);
 }

@@ -14,11 +14,17 @@ const PROGRESS_MS = 100;
 const clip = (text: string) =>
 	text.length <= KEPT.text ? text : `${text.slice(0, KEPT.text / 2)}\n…\n${text.slice(-KEPT.text / 2)}`.toWellFormed();
 
-/** A copy of a value that is small enough to keep. */
+/** Cuts long strings, and the rows of a patch's diff. */
+function abridge(key: string, value: unknown): unknown {
+	return key === "rows" ? [] : typeof value === "string" ? clip(value) : value;
+}
+
+/** A copy of a value that is small enough to keep, if need be an abridged one. */
 function keepable(value: unknown): unknown {
 	try {
-		const json = JSON.stringify(value);
-		return json.length <= KEPT.json ? JSON.parse(json) : undefined;
+		const whole = JSON.stringify(value);
+		const json = whole?.length > KEPT.json ? JSON.stringify(value, abridge) : whole;
+		return json?.length <= KEPT.json ? JSON.parse(json) : undefined;
 	} catch {
 		return undefined;
 	}
@@ -76,7 +82,7 @@ export class NestedCalls {
 
 	/** Never rejects. */
 	async call(name: string, input: unknown, signal: AbortSignal, ctx: ExtensionToolContext): Promise<CallOutcome> {
-		const drawn: NestedCall = { name, input: keepable(input) ?? clip(JSON.stringify(input) ?? ""), state: "running" };
+		const drawn: NestedCall = { name, input: keepable(input), state: "running" };
 		if (this.#record.push(drawn) > KEPT.calls && this.#record.shift()) this.#earlier++;
 		this.open++;
 		this.#changed();

@@ -129,7 +129,7 @@ function drawCell(
 	const earlier = (details?.earlierCalls ?? 0) + calls.length - shownCalls.length;
 	const gap = earlier > 0 ? [theme.fg("dim", `${glyphs(settings).more} ${plural(earlier, "earlier call")}`)] : [];
 	const nested = [...gap, ...shownCalls.flatMap(drawNested)];
-	const remark = failed ? "failed" : !open && details?.status !== "completed" && details?.status;
+	const remark = failed ? "failed" : !open && ["running", "terminated"].find((status) => status === details?.status);
 	if (!detailed && calls.length > 0 && !remark) return nested;
 
 	const waits = args.cell_id !== undefined;
@@ -157,7 +157,7 @@ function drawCell(
 /** One component draws the whole row: the call's until a result arrives, then the result's. */
 export function cellRenderers(host: Host, findAdapted: FindAdapted): Renderers {
 	function draw(theme: Theme, context: RenderContext, width: number, text?: string, details?: Partial<CellDetails>) {
-		const view = { expanded: context.expanded, width, theme, settings: host.settings() };
+		const view = { expanded: context.expanded, cwd: context.cwd, width, theme, settings: host.settings() };
 		const inner = { ...view, width: width - 2 };
 		const drawNested = (call: NestedCall) =>
 			drawAdapted(call, findAdapted(call.name), inner, context) ?? drawCall(call, inner);

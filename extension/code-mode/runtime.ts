@@ -1,7 +1,6 @@
 /** Puts Code Mode and Notebook together for one session. */
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { createIsolates, type Engine } from "../../src/code-mode/runner.ts";
-import { Store } from "../../src/code-mode/store.ts";
+import { createIsolates, type Engine, type Workshop } from "../../src/code-mode/runner.ts";
 import { explainError } from "../../src/common/errors.ts";
 import type { Notebook } from "../../src/notebook/notebook.ts";
 import { type NotebookRequest, READ_ONLY_ACTIONS } from "../../src/notebook/protocol.ts";
@@ -11,8 +10,9 @@ import { createBriefing } from "./briefing.ts";
 import { createCatalog } from "./catalog.ts";
 import { createCells } from "./cells.ts";
 import type { ToolNames } from "./declare.ts";
-import { type BriefingDetails, STATUS_MESSAGE, STORE_ENTRY, type StoreEntry } from "./entries.ts";
+import { type BriefingDetails, STATUS_MESSAGE } from "./entries.ts";
 import type { Hooks } from "./hooks.ts";
+import { sessionStore } from "./store.ts";
 
 export interface Services {
 	host: Host;
@@ -23,36 +23,6 @@ export interface Services {
 }
 
 export type Runtime = ReturnType<typeof createRuntime>;
-
-/** A store that follows the session's branch, and is written to it after every tool result. */
-function sessionStore({ pi }: Host) {
-	const store = new Store();
-	let savedVersion: number | undefined;
-	function save(): void {
-		const changes = savedVersion === undefined ? [] : store.since(savedVersion);
-		if (changes.length === 0) return;
-		pi.appendEntry<StoreEntry>(STORE_ENTRY, { protocol: 1, changes });
-		savedVersion = store.version;
-	}
-	pi.on("tool_execution_end", ({ parentToolCallId }) => void (parentToolCallId || save()));
-	pi.on("session_tree", () => {
-		savedVersion = undefined;
-	});
-	return {
-		store,
-		save,
-		load(ctx: ExtensionContext): void {
-			if (savedVersion !== undefined) return;
-			const entries = ctx.sessionManager.getBranch();
-			store.replace(
-				entries.flatMap((entry) =>
-					entry.type === "custom" && entry.customType === STORE_ENTRY ? (entry.data as StoreEntry).changes : [],
-				),
-			);
-			savedVersion = store.version;
-		},
-	};
-}
 
 /** The session whose Notebook this branch last heard of: for a fork, its parent. */
 function lastNotebookSession(ctx: ExtensionContext): string | undefined {
@@ -69,7 +39,17 @@ function lastNotebookSession(ctx: ExtensionContext): string | undefined {
 export function createRuntime(services: Services) {
 	const { host } = services;
 	const stored = sessionStore(host);
-	const isolates = createIsolates(host.helperCommand, stored.store);
+	let helperless = false;
+	const workshop: Workshop = {
+		helperCommand: host.helperCommand,
+		store: stored.store,
+		unavailable(cause) {
+			if (!helperless)
+				host.tell(`pi-codex cannot run cells, so their tools are declared directly. ${cause}`, "warning");
+			helperless = true;
+		},
+	};
+	const isolates = createIsolates(workshop);
 	const catalog = createCatalog(host, services.names);
 	const cells = createCells(services, catalog, engine);
 	const briefing = createBriefing(host, catalog, notebook);
@@ -88,8 +68,7 @@ export function createRuntime(services: Services) {
 				sessionId: ctx.sessionManager.getSessionId(),
 				forkOf: lastNotebookSession(ctx),
 				settings: () => host.settings().notebook,
-				helperCommand: host.helperCommand,
-				store: stored.store,
+				workshop,
 			});
 		});
 		return kernel;
@@ -111,13 +90,15 @@ export function createRuntime(services: Services) {
 
 	// Starting the helper now hides its start-up behind the model's reply.
 	host.pi.on("message_start", ({ message }) => {
-		if (message.role === "assistant" && host.profile().mode === "code") isolates.warm();
+		if (message.role === "assistant" && host.profile().mode === "code" && !helperless) isolates.warm();
 	});
 
 	return {
 		catalog,
 		cells,
 		briefing,
+		/** No helper could start, so the tools behind `exec` must be reachable without it. */
+		helperless: () => helperless,
 
 		async prepare(ctx: ExtensionContext): Promise<void> {
 			await catalog.sample(ctx);
@@ -126,6 +107,7 @@ export function createRuntime(services: Services) {
 
 		/** The model or the settings changed. */
 		changed(ctx: ExtensionContext): void {
+			helperless = false;
 			if (ctx.isIdle()) catalog.reset();
 			if (shape() === runningAs) return;
 			runningAs = shape();

@@ -80,7 +80,7 @@ async function run(start: CellStart): Promise<CellEnd> {
 	return { ...end, error };
 }
 
-const bridge = createBridge(serve<CellHelper, CellParent>({ run }));
+const bridge = createBridge(serve<CellHelper, CellParent>({ run, ping: () => true }));
 startWatchdog(CELL_MEMORY_MIB);
 // The default would print the value, which hands the helper's objects to its inspection hooks.
 process.on("unhandledRejection", () => {});

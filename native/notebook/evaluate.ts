@@ -19,7 +19,6 @@ const transpiler = new Bun.Transpiler({
 	loader: "ts",
 	target: "node",
 	replMode: true,
-	macro: {},
 	trimUnusedImports: false,
 	deadCodeElimination: false,
 });
@@ -35,7 +34,7 @@ export function compileScript(source: string, filename = "notebook-restored.js")
 /** Bun refuses a top-level `return` beside a top-level await. Failing all else, such a cell becomes a function. */
 function transpile(code: string): { js: string; returnsLast: boolean; keepsNothing: boolean } {
 	const lastReturn = /^return\b(?![\s\S]*^return\b)|(?<=;\s*)return\b(?=[^\n{}]*(?:\{[^\n]*\}\)*)?;?\s*$)/m;
-	const attempts = [code, code.replace(lastReturn, ";"), `await (async () => {${code}\n})()`];
+	const attempts = [code, code.replace(lastReturn, "void 0,"), `await (async () => {${code}\n})()`];
 	let first: unknown;
 	for (const [index, attempt] of attempts.entries()) {
 		try {
@@ -59,7 +58,8 @@ export function compileCell(
 	if (keepsNothing) note("This cell's declarations were not kept, because it has a top-level return beside an await.");
 	const header = DECLARATIONS.exec(js)?.[0] ?? "";
 	const names = header.split(/[\s,;]+/).filter((name) => name && name !== "var");
-	const local = names.filter(isReserved);
+	// The transpiler makes up a name for each module that is imported from.
+	const local = names.filter((name) => isReserved(name) || (name.startsWith("import_") && !code.includes(name)));
 	const source = js.slice(header.length).trim() || "undefined";
 	const filename = `notebook-cell-${++scripts}.js`;
 	const body = `(function (${local}) { return ${source}\n}).call(globalThis[Symbol.for("pi-codex.scope")])`;
@@ -70,8 +70,8 @@ export function compileCell(
 	});
 
 	return {
-		declared: names.filter((name) => !isReserved(name)),
-		local,
+		declared: names.filter((name) => !local.includes(name)),
+		local: local.filter(isReserved),
 		source,
 		run() {
 			Reflect.set(globalThis, Symbol.for("pi-codex.scope"), scope);
@@ -83,7 +83,12 @@ export function compileCell(
 		},
 		blame(error) {
 			const line = error instanceof Error && error.stack?.split(`${filename}:`)[1];
-			return line ? source.split("\n")[Number.parseInt(line, 10) - 1]?.trim().slice(0, 200) : undefined;
+			return line
+				? source
+						.split("\n")
+						[Number.parseInt(line, 10) - 1]?.replace(/^ *(value: )?/, "")
+						.slice(0, 200)
+				: undefined;
 		},
 	};
 }

@@ -97,11 +97,14 @@ async function run(start: CellStart): Promise<CellEnd> {
 
 async function autosave(): Promise<void> {
 	await state?.checkpoint().catch((error) => tell(`The last checkpoint failed: ${errorMessage(error)}`));
+	// A checkpoint's buffers must not count against the next cell.
+	if (state && process.memoryUsage.rss() > (state.options.maxHeapMiB * 2 ** 20) / 2) Bun.gc(true);
 }
 
 const bridge = createBridge(
 	serve<Kernel, CellParent>({
 		run,
+		ping: () => true,
 		autosave,
 		async open(options) {
 			startWatchdog(options.maxHeapMiB);

@@ -48,7 +48,7 @@ export class Values {
 		try {
 			const from = this.#builtins.get(value);
 			if (from) return { entry: { kind: "builtin", from }, size: 0 };
-			const captured = typeof value === "function" ? this.#captureFunction(value) : captureData(value, maxBytes);
+			const captured = typeof value === "function" ? this.#captureFunction(value) : this.#captureData(value, maxBytes);
 			return { ...captured, entry: { ...captured.entry, ...notesOf(value) } };
 		} catch (error) {
 			const uncloneable = (error as Error)?.name === "DataCloneError";
@@ -107,16 +107,24 @@ export class Values {
 			? "own"
 			: "closure";
 	}
-}
 
-function captureData(value: unknown, maxBytes: number): Captured {
-	const evident = typeof value === "string" ? value.length : ArrayBuffer.isView(value) ? value.byteLength : 0;
-	if (evident > maxBytes) return { ...lost(""), size: evident };
-	if (isModuleNamespaceObject(value)) return lost("it is an imported module");
-	const type = isObject(value) ? Object.getPrototypeOf(value)?.constructor : undefined;
-	const className = type && type !== Object && type !== Array ? type.name : undefined;
-	const captured = packed({ kind: "value", className }, () => serialize(value, { binaryType: "nodebuffer" }));
-	if (className === undefined) return captured;
-	const restorable = Reflect.get(globalThis, className) === type && !/\.#[\w$]/.test(sourceOf(type));
-	return restorable ? captured : lost(`it is an instance of ${className}, which has private or imported parts`);
+	#captureData(value: unknown, maxBytes: number): Captured {
+		const evident = typeof value === "string" ? value.length : ArrayBuffer.isView(value) ? value.byteLength : 0;
+		if (evident > maxBytes) return { ...lost(""), size: evident };
+		if (isModuleNamespaceObject(value)) return lost("it is an imported module");
+		const type = isObject(value) ? Object.getPrototypeOf(value)?.constructor : undefined;
+		const className = type && type !== Object && type !== Array ? type.name : undefined;
+		const captured = packed({ kind: "value", className }, () => serialize(value, { binaryType: "nodebuffer" }));
+		if (className === undefined || this.#isRestorableClass(Reflect.get(globalThis, className))) return captured;
+		return lost(`it is an instance of ${className}, which has private or imported parts`);
+	}
+
+	#isRestorableClass(type: unknown): boolean {
+		if (typeof type !== "function") return false;
+		const source = sourceOf(type);
+		return (
+			source.includes("[native code]") ||
+			(!/\.#[\w$]/.test(source) && this.#captureFunction(type).entry.kind !== "lost")
+		);
+	}
 }

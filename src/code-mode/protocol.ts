@@ -30,6 +30,8 @@ export interface CellEnd {
 export type CallOutcome = { error: string } | { error?: undefined; json?: string };
 
 export interface CellHelper {
+	/** Answers as soon as the helper is free to. */
+	ping(): true;
 	run(start: CellStart): Promise<CellEnd>;
 }
 

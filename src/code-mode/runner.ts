@@ -1,5 +1,6 @@
 /** A helper process that runs one cell at a time. */
-import { type Helper, type HelperCommand, type HelperOptions, startHelper } from "../helper/start.ts";
+import { explainError } from "../common/errors.ts";
+import { type Helper, type HelperCommand, startHelper } from "../helper/start.ts";
 import type { CallOutcome, CellEnd, CellHelper, CellParent, CellStart, Part } from "./protocol.ts";
 import type { Store } from "./store.ts";
 
@@ -25,12 +26,30 @@ export interface Runner<Remote> {
 	kill(): void;
 }
 
+/** What every helper of a session is started with. */
+export interface Workshop {
+	helperCommand(): HelperCommand;
+	store: Store;
+	/** A helper was not found, or ended before it could answer. */
+	unavailable(cause: string): void;
+}
+
+function locate({ helperCommand, unavailable }: Workshop): HelperCommand {
+	try {
+		return helperCommand();
+	} catch (error) {
+		unavailable(explainError(error));
+		throw error;
+	}
+}
+
 export function startRunner<Remote = object>(
-	command: HelperCommand,
+	workshop: Workshop,
 	name: "cell" | "notebook",
-	store: Store,
-	options: Omit<HelperOptions<never>, "handlers"> = {},
+	cwd?: string,
 ): Runner<Remote> {
+	const { store } = workshop;
+	let killed = false;
 	let current: CellJob | undefined;
 	let alive = true;
 	let sent = { catalog: "", version: 0 };
@@ -42,7 +61,9 @@ export function startRunner<Remote = object>(
 		call: async (id, tool, input) =>
 			job(id)?.call(tool, input === null ? undefined : JSON.parse(input)) ?? { error: "The cell has ended." },
 	};
-	const helper = startHelper<Remote & CellHelper, CellParent>(command, name, { ...options, handlers });
+	const helper = startHelper<Remote & CellHelper, CellParent>(locate(workshop), name, { cwd, handlers });
+	const cells = helper as Helper<CellHelper>;
+	cells.call("ping").catch((error) => killed || workshop.unavailable(explainError(error)));
 	const died = () => {
 		alive = false;
 	};
@@ -58,9 +79,10 @@ export function startRunner<Remote = object>(
 			const news = { stored: store.since(sent.version), catalog: catalog === sent.catalog ? undefined : catalog };
 			sent = { catalog, version: store.version };
 			current = next;
-			return (helper as Helper<CellHelper>).call("run", { id, code, plainCommandOutput, ...news });
+			return cells.call("run", { id, code, plainCommandOutput, ...news });
 		},
 		kill() {
+			killed = true;
 			died();
 			helper.process.kill("SIGKILL");
 		},
@@ -68,13 +90,13 @@ export function startRunner<Remote = object>(
 }
 
 /** Gives each live cell a process of its own, so that a crash or an endless loop costs that cell only. */
-export function createIsolates(command: () => HelperCommand, store: Store) {
+export function createIsolates(workshop: Workshop) {
 	let spare: Runner<object> | undefined;
 	let closed = false;
 	let busy = 0;
 
 	function take(): Runner<object> {
-		const runner = spare?.alive ? spare : startRunner(command(), "cell", store);
+		const runner = spare?.alive ? spare : startRunner(workshop, "cell");
 		spare = undefined;
 		return runner;
 	}
@@ -84,7 +106,7 @@ export function createIsolates(command: () => HelperCommand, store: Store) {
 			try {
 				if (!closed && busy === 0) spare = take();
 			} catch {
-				// The first cell reports it.
+				// The workshop has been told.
 			}
 		},
 		async run(job: CellJob): Promise<CellEnd> {

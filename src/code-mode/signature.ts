@@ -1,8 +1,8 @@
 /** A tool's JSON Schema as a TypeScript signature, for `ALL_TOOLS`. */
 import { isRecord } from "../common/values.ts";
 
-/** Deeper and later parts become `unknown`, which also ends a schema that refers to itself. */
-const MAX_DEPTH = 8;
+/** Deeper and later parts become `unknown`, as does a reference to a schema from inside itself. */
+const MAX_DEPTH = 12;
 const MAX_NODES = 2000;
 
 export const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
@@ -10,9 +10,10 @@ export const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 export function typeOf(root: unknown): string {
 	let nodes = 0;
 
-	function render(schema: unknown, depth: number): string {
-		if (!isRecord(schema) || depth > MAX_DEPTH || ++nodes > MAX_NODES) return "unknown";
-		const inner = (part: unknown) => render(part, depth + 1);
+	function render(schema: unknown, within: unknown[]): string {
+		if (!isRecord(schema) || within.includes(schema) || within.length > MAX_DEPTH || ++nodes > MAX_NODES)
+			return "unknown";
+		const inner = (part: unknown) => render(part, [...within, schema]);
 		const union = schema.anyOf ?? schema.oneOf;
 		if (typeof schema.$ref === "string") {
 			const path = schema.$ref.split("/").slice(1);
@@ -37,5 +38,5 @@ export function typeOf(root: unknown): string {
 		return `{${fields.join("; ")}}`;
 	}
 
-	return render(root, 0);
+	return render(root, []);
 }

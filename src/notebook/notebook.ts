@@ -1,11 +1,9 @@
 /** The Notebook as Pi's process sees it: a kernel that starts on demand, and comes back from its checkpoint when it dies. */
 import { within } from "../code-mode/cell.ts";
 import type { CellEnd } from "../code-mode/protocol.ts";
-import { type CellJob, type Engine, type Runner, startRunner } from "../code-mode/runner.ts";
-import type { Store } from "../code-mode/store.ts";
+import { type CellJob, type Engine, type Runner, startRunner, type Workshop } from "../code-mode/runner.ts";
 import { errorMessage, explainError } from "../common/errors.ts";
 import type { Settings } from "../config/schema.ts";
-import type { HelperCommand } from "../helper/start.ts";
 import { killTrees } from "../shell/reaper.ts";
 import { notebookPlaces } from "./paths.ts";
 import type { Kernel, NotebookRequest } from "./protocol.ts";
@@ -17,8 +15,7 @@ export interface NotebookOptions {
 	sessionId: string;
 	forkOf: string | undefined;
 	settings(): Settings["notebook"];
-	helperCommand(): HelperCommand;
-	store: Store;
+	workshop: Workshop;
 }
 
 type Process = Runner<Kernel>;
@@ -60,7 +57,9 @@ export class Notebook implements Engine {
 			job.signal,
 			this.#saving.then(() => this.#ready()),
 		);
-		if (!kernel || job.signal.aborted) return { status: "terminated" };
+		if (!kernel || job.signal.aborted) {
+			return { status: "terminated", notes: ["The cell never began. If the kernel stays busy, restart the notebook."] };
+		}
 		const running = kernel.run(job, this.#options.settings().plainCommandOutput);
 		let end: CellEnd;
 		try {
@@ -98,14 +97,14 @@ export class Notebook implements Engine {
 		return [...this.#news.splice(0), answer].join("\n");
 	}
 
-	/** The kernel takes a last checkpoint on its way out. */
+	/** Takes a last checkpoint, for what changed in the background. */
 	async close(): Promise<void> {
 		const kernel = this.#process;
 		if (!kernel?.alive) return;
 		await within(PATIENCE_MS.hook, this.#saving);
 		const answers = await within(
 			PATIENCE_MS.interrupt,
-			kernel.helper.call("startupHooks").catch(() => undefined),
+			kernel.helper.call("ping").catch(() => undefined),
 		);
 		if (answers)
 			await within(
@@ -126,9 +125,11 @@ export class Notebook implements Engine {
 	}
 
 	async #start(reset: boolean, died: Process | undefined): Promise<Process> {
-		const { helperCommand, store, cwd, settings } = this.#options;
-		const kernel = startRunner<Kernel>(helperCommand(), "notebook", store, { cwd });
+		const { workshop, cwd, settings } = this.#options;
+		const kernel = startRunner<Kernel>(workshop, "notebook", cwd);
 		this.#process = kernel;
+		// The processes that cells started go with it, now and not later, when its number may be another's.
+		const { pid } = kernel.helper.process.once("exit", () => killTrees(pid ? [pid] : []));
 		if (died) this.#news.push(`${(await died.helper.ended).message}. It restarted from its last checkpoint.`);
 		const { maxHeapMiB, profile } = settings();
 		const places = notebookPlaces(this.#options);
@@ -180,11 +181,10 @@ export class Notebook implements Engine {
 		await this.#open().catch((error) => this.#news.push(explainError(error)));
 	}
 
-	/** Ends the kernel with the processes that cells started. */
 	#kill(): void {
 		const kernel = this.#process;
 		this.#process = this.#opening = undefined;
-		if (kernel?.helper.process.pid) killTrees([kernel.helper.process.pid]);
+		if (kernel?.alive && kernel.helper.process.pid) killTrees([kernel.helper.process.pid]);
 		kernel?.kill();
 	}
 }

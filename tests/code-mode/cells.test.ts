@@ -261,3 +261,11 @@ test("the store survives resume, and follows the branch into a fork", async () =
 	await pi.send("fork", { entryId: (await pi.send("get_fork_messages")).messages[1].entryId });
 	expect(await cell(pi, "text(load('n'))")).toBe("1");
 });
+
+test("the store survives a resume after Tree storage has archived its window", async () => {
+	const compaction = { continuity: "notes", historyStorage: "tree" };
+	await using box = await sandbox({ settings: { ...CODE, compaction } });
+	box.backend.reply(call("exec", "store('a', 1)"), call("exec", "store('b', 2)"), call("new_context"));
+	await box.print("go");
+	expect(await cell(await box.rpc(["--continue"]), "text([load('a'), load('b')])")).toBe("[1,2]");
+});

@@ -1,0 +1,176 @@
+import { describe, expect, test } from "bun:test";
+import { existsSync } from "node:fs";
+import { cell, cellId, helpersOf, isAlive, NOTEBOOK, printed, sharedPi, statuses } from "../code-mode/support.ts";
+import { call, RUNTIMES, sandbox, textOf, toolNames, toolOutputs, until } from "../support/index.ts";
+
+test.each(RUNTIMES)("on %s, bindings last across cells and a resume, and nothing runs twice", async (runtime) => {
+	await using box = await sandbox({ runtime, settings: NOTEBOOK });
+	box.backend.reply(
+		call(
+			"exec",
+			"const rows: number[] = [1, 2]; const pending = new Promise(() => {}); await tools.exec_command({ cmd: 'echo ran >> log' })",
+		),
+		call("exec", "rows.push(3); function total() { return rows.reduce((a, b) => a + b) }"),
+	);
+	expect(await box.print("go")).toEqual({ stdout: "done\n", stderr: "", code: 0 });
+	expect(toolNames(box.last)).toEqual(["exec", "wait", "notebook"]);
+	expect(statuses(box.backend.requests[0])).toEqual(["Notebook: 0 bindings."]);
+	expect(statuses(box.last)).toHaveLength(1);
+
+	const pi = await box.rpc(["--continue"]);
+	expect(await cell(pi, "text(total())")).toBe("6");
+	expect(statuses(box.last)[1]).toMatch(
+		/^Lost: pending \(.*promise.*\)\nNotebook: 2 bindings.\nrows: Array\(3\)\ntotal: function$/,
+	);
+	expect(box.read("log")).toBe("ran\n");
+});
+
+describe("the kernel", () => {
+	const files = {
+		"lib.ts": "export const twice = (n: number) => n * 2; export class Thing {}",
+		"node_modules/pkg/package.json": { name: "pkg", main: "main.js" },
+		"node_modules/pkg/main.js": "exports.name = 'pkg'",
+	};
+	const s = sharedPi({ settings: { ...NOTEBOOK, notebook: { maxHeapMiB: 256 } }, files });
+	const notebook = (action, more) => s.pi.tool("notebook", { action, ...more });
+	const terminate = async (code) => s.pi.tool("wait", { cell_id: cellId(await s.exec(code)), terminate: true });
+
+	test("takes TypeScript, redeclaration, top-level await and imports", async () => {
+		await s.cell(`import { twice } from "./lib.ts"; import pkg from "pkg"; import * as path from "node:path";
+			enum Kind { A, B } interface Unused {} const n = await Promise.resolve(2); let [p, { q }] = [1, { q: 2 }];`);
+		await s.cell("const n = 21; class Kind2 {}; let p = 5");
+		expect(await s.cell("text([twice(n), pkg.name, path.basename('a/b'), Kind.B, p + q, require('pkg').name])")).toBe(
+			'[42,"pkg","b",1,7,"pkg"]',
+		);
+		expect(await s.cell("text([String.raw`é\\n`, /é/.source])")).toBe('["é\\\\n","é"]');
+	});
+
+	test("forgives console.log, stdout, a fence and a top-level return", async () => {
+		expect(await s.cell("```ts\nconsole.log(1); process.stdout.write('2\\n'); 3\n```")).toBe("1\n2");
+		expect(await s.cell("return 4")).toBe("4");
+		expect(await s.cell("const five = await 5;\nreturn { five }")).toBe('{"five":5}');
+		expect(await s.cell("const six = await 6; return six + five;")).toBe("11");
+		expect(await s.cell("if (await six) return 'early';\ntext('late')")).toMatch(/^early\n.*not kept/);
+		expect(await s.cell("text(1); exit(); text(2)")).toBe("1");
+	});
+
+	test("does not let a declaration break its own globals", async () => {
+		expect(
+			await s.cell(
+				"const text = 1, process = 2; function image() {} const content = 'mine'; console.log(text + process)",
+			),
+		).toBe("3\nNot kept for later cells, because built in: text, process, image");
+		expect(await s.cell("text([content, typeof process.pid, image.length])")).toBe('["mine","number",1]');
+	});
+
+	test("points at errors, and keeps what was bound before one", async () => {
+		expect(await s.exec("let a = 1;\nlet b = ;")).toContain("exec_main.mjs:2\nlet b = ;\n        ^");
+		expect(await s.exec("const before = 1;\nbefore.missing.deeper")).toMatch(
+			/TypeError.*\n +at: .*before.missing.deeper/,
+		);
+		expect(await s.cell("text(before)")).toBe("1");
+	});
+
+	test("survives and reports errors in the background", async () => {
+		const result = await s.cell(
+			"setTimeout(() => { throw new Error('late') }); Promise.reject('loose'); await Bun.sleep(30)",
+		);
+		expect(result).toContain("Uncaught in the background: Error: late");
+		expect(result).toContain("Uncaught in the background: loose");
+	});
+
+	test("runs parallel cells in turn, and none beside a yielded one", async () => {
+		s.box.backend.reply([call("exec", "await Bun.sleep(30); const first = 1"), call("exec", "text(first)")]);
+		await s.pi.prompt("go");
+		expect(printed(textOf(toolOutputs(s.box.last).at(-1)))).toBe("1");
+		const id = cellId(
+			await s.exec("yield_control(); while (!(await Bun.file('go').exists())) await Bun.sleep(10); text('over')"),
+		);
+		expect(await s.exec("1")).toBe(`Cell ${id} is still running. Use wait to finish or terminate first.`);
+		expect(await notebook("release", { names: ["first"] })).toContain("still running");
+		s.box.write({ go: "" });
+		expect(printed(await s.pi.tool("wait", { cell_id: id }))).toBe("over");
+	});
+
+	test("keeps even live bindings when a spinning cell, or one that awaits a tool, is terminated", async () => {
+		await s.cell("const live = new Promise(() => {})");
+		expect(await terminate("const early = 1; yield_control(); while (true) {}")).toMatch(
+			/^Script terminated\n.*\nOutput:\n$/,
+		);
+		const retrying =
+			"for (;;) try { const call = tools.exec_command({ cmd: 'echo x >> tries; sleep 60' }); yield_control(); await call } catch {}";
+		expect(await terminate(retrying)).toMatch(/^Script terminated\n.*\nOutput:\n$/);
+		expect(await s.cell("text([early, live instanceof Promise])")).toBe("[1,true]");
+	});
+
+	test("stops any other cell with a new kernel, and names what that lost", async () => {
+		const ticking = await terminate("let ticks = 0; yield_control(); for (;;) { ticks++; await Bun.sleep(1) }");
+		expect(ticking).toMatch(/^Script terminated[\s\S]*nothing was run again[\s\S]*Lost: .*live \(/);
+		expect(await s.cell("const was = ticks; await Bun.sleep(30); text(ticks > 0 && ticks === was)")).toBe("true");
+		expect(await terminate("const doomed = 1; await Bun.sleep(1); yield_control(); while (true) {}")).toContain(
+			"this cell's bindings are gone",
+		);
+		expect(await s.cell("text([early, typeof doomed])")).toBe('[1,"undefined"]');
+	});
+
+	test("comes back from a crash, the heap limit and a kill between cells, without the processes that it started", async () => {
+		const child = await s.cell("text(Bun.spawn(['sleep', '60']).pid)");
+		expect(await s.exec("process.abort()")).toMatch(/^Script failed[\s\S]*SIGABRT[\s\S]*Restored the last checkpoint/);
+		await until(() => !isAlive(child));
+		expect(await s.exec("const all = []; for (;;) all.push(new Uint8Array(1 << 22).fill(1))")).toContain(
+			"out of memory (the limit is 256 MiB)",
+		);
+		await notebook("checkpoint");
+		const [pid] = helpersOf(s.pi, "notebook");
+		process.kill(pid, "SIGKILL");
+		await until(() => !helpersOf(s.pi, "notebook").includes(pid) && !existsSync(`/proc/${pid}`));
+		expect(await s.cell("text([early, typeof all])")).toMatch(
+			/^\[1,"undefined"\]\n.*SIGKILL. It restarted from its last checkpoint/,
+		);
+	});
+
+	test("restores data, functions, classes and built-in imports, and names the rest", async () => {
+		await notebook("reset");
+		await s.cell(`import fs, { readFileSync } from "node:fs"; import { twice, Thing } from "./lib.ts";
+			const data = { when: new Date(0), map: new Map([[1, 2n]]), re: /x/g }; data.self = data; const same = data;
+			const bytes = Buffer.from("hi"); class Zoo { hello() { return "hi " + this.name } } class Ape extends Zoo { name = "ape" } const ape = new Ape();
+			class Secret { #n = 1; get n() { return this.#n } } const secret = new Secret(); const thing = new Thing();
+			class Loud { static { fs.appendFileSync("loud", "x") } }
+			const helper = () => readFileSync("lib.ts").length > 0; helper.usage = "helper()";
+			const counter = (() => { let n = 0; return () => ++n })(); const weak = new WeakMap(); const huge = "x".repeat(33 << 20);`);
+		const restarted = await notebook("restart");
+		expect(restarted.match(/\w+(?= \((?:its?|restoring) )/g).sort()).toEqual([
+			"Loud",
+			"Thing",
+			"huge",
+			"secret",
+			"thing",
+			"twice",
+			"weak",
+		]);
+		expect(restarted).toContain("Restored without the local variables that they may use: counter\n");
+		expect(restarted).toContain("helper: function - helper()");
+		expect(
+			await s.cell(
+				"text([same === data, data.self === data, data.map.get(1) === 2n, +data.when, bytes.toString(), ape.hello(), helper(), fs.existsSync('lib.ts')])",
+			),
+		).toBe('[true,true,true,0,"hi","hi ape",true,true]');
+		expect(s.box.read("loud")).toBe("x");
+		expect(await notebook("restart")).not.toContain("Lost");
+	});
+
+	test("prints a command's result plainly when asked to", async () => {
+		const code = "text(await tools.exec_command({ cmd: `printf '\\\\033[1ma\\\\nb'` }))";
+		expect(JSON.parse(await s.cell(code)).output).toBe("a\nb");
+		await s.pi.command("/codex set notebook.plainCommandOutput true");
+		expect(await s.cell(code)).toMatch(/Process exited with code 0\n.*\nOutput:\na\nb$/);
+	});
+
+	test("checkpoints, and takes its processes along, when Pi is killed", async () => {
+		const child = await s.cell("const last = 'word'; text(Bun.spawn(['sleep', '60']).pid)");
+		const [kernel] = helpersOf(s.pi, "notebook");
+		s.pi.process.kill("SIGKILL");
+		await until(() => !isAlive(kernel) && !isAlive(child));
+		expect(await cell(await s.box.rpc(["--continue"]), "text(last)")).toBe("word");
+	});
+});
