@@ -62,7 +62,10 @@ export function toolRenderers(
 	};
 	return {
 		renderCall: (args, theme, { isPartial }) =>
-			cachedLines(() => (isPartial ? drawCard({ ...asked(args), state: "running" }, false, theme, settings()) : [])),
+			cachedLines(
+				() => (isPartial ? drawCard({ ...asked(args), state: "running" }, false, theme, settings()) : []),
+				glyphs(settings()).more,
+			),
 		renderResult: (result, { expanded }, theme, { args, isError }) =>
 			cachedLines(() => {
 				const { details } = result;
@@ -71,14 +74,14 @@ export function toolRenderers(
 						? searchCard(details as unknown as SearchActivity)
 						: { ...asked(args), rows: [resultText(result)], state: isError ? "failed" : undefined };
 				return drawCard(card, expanded, theme, settings());
-			}),
+			}, glyphs(settings()).more),
 	};
 }
 
 /** For what the provider ran itself, which has no tool call to draw on. */
 export function registerCards({ pi, settings }: Host): void {
 	const indented = (card: Card, expanded: boolean, theme: Theme): Component =>
-		cachedLines(() => drawCard(card, expanded, theme, settings()).map((line) => ` ${line}`));
+		cachedLines(() => drawCard(card, expanded, theme, settings()).map((line) => ` ${line}`), glyphs(settings()).more);
 
 	pi.registerEntryRenderer<SearchActivity>(
 		SEARCH_ENTRY,

@@ -109,7 +109,7 @@ export function patchRenderers(
 			cachedLines((width) => {
 				const view: PatchView = { state: "running", expanded, width, theme, settings: current() };
 				return isPartial ? drawPatch(previewPatch(patchText(args) ?? ""), view) : [];
-			}),
+			}, glyphs(current()).more),
 		renderResult: ({ content, details }, { expanded }, theme, { args, isError }) =>
 			cachedLines((width) => {
 				const state = isError ? "failed" : "done";
@@ -126,6 +126,6 @@ export function patchRenderers(
 					: said.filter((line) => line.startsWith("Note: "));
 				const wrapped = remarks.flatMap((line) => wrapTextWithAnsi(line, Math.max(20, width - 2)));
 				return [...lines, ...wrapped.map((line) => `  ${theme.fg(isError ? "error" : "warning", line)}`)];
-			}),
+			}, glyphs(current()).more),
 	};
 }

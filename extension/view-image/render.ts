@@ -14,7 +14,7 @@ export function viewRenderers(settings: () => Settings): Pick<ViewTool, "renderC
 				const path = inert(String(args?.path ?? "")).replaceAll("\n", " ");
 				const bullet = theme.fg(isError ? "error" : "dim", glyphs(settings()).bullet);
 				return [`${bullet} ${theme.fg("toolTitle", theme.bold(verb))} ${theme.fg("accent", path)}`];
-			}),
+			}, glyphs(settings()).more),
 		renderResult: (result, { expanded }, theme, { isError }) =>
 			cachedLines((width) => {
 				if (!expanded && settings().ui.compactTools === "minimal") return [];
@@ -24,6 +24,6 @@ export function viewRenderers(settings: () => Settings): Pick<ViewTool, "renderC
 				const text = [size, inert(resultText(result))].filter(Boolean).join("\n");
 				const lines = text ? wrapTextWithAnsi(text, Math.max(20, width - 2)) : [];
 				return lines.slice(0, expanded ? undefined : 4).map((line) => `  ${theme.fg(isError ? "error" : "dim", line)}`);
-			}),
+			}, glyphs(settings()).more),
 	};
 }

@@ -10,7 +10,8 @@ import { ifPresent, makePrivateDir } from "../common/files.ts";
 import { PatchError } from "./parse.ts";
 import { journalDir, listRecords } from "./pending.ts";
 import { decodeRecord, encodeRecord } from "./record.ts";
-import { perform, revert, type Step } from "./steps.ts";
+import { lengthen } from "./rewrite.ts";
+import { perform, readEntry, revert, type Step } from "./steps.ts";
 
 const MAX_BYTES = 256 * 2 ** 20;
 const MAX_RECORDS = 2_000;
@@ -120,7 +121,7 @@ export class Journal {
 			fs.renameSync(join(this.#pending, name), record);
 			return fs.readFileSync(record);
 		});
-		const steps = (bytes && decodeRecord(bytes)) ?? [];
+		const steps = ((bytes && decodeRecord(bytes)) ?? []).map(withHead);
 		const left = this.#rollBack(steps, id, record);
 		if (!steps[0]) return [];
 		const others = steps.length > 1 ? " and other files" : "";
@@ -156,6 +157,12 @@ export class Journal {
 			if (over || Date.now() - timeOf(name) > MAX_AGE_MS) fs.rmSync(path, { force: true });
 		}
 	}
+}
+
+function withHead(step: Step): Step {
+	if (step.op !== "write" || !step.skipped) return step;
+	const current = readEntry(step.path);
+	return { ...step, ...(current?.kind === "file" && lengthen(step, current.bytes)) };
 }
 
 function isBeingWritten(since: number, pid: number): boolean {

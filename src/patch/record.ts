@@ -1,4 +1,5 @@
 /** The stored form of a patch's steps: one line of JSON, then the bytes that it refers to as `[offset, length]`. */
+import { shorten } from "./rewrite.ts";
 import type { Step } from "./steps.ts";
 
 const VERSION = 1;
@@ -14,7 +15,12 @@ export function encodeRecord(steps: Step[]): Buffer[] {
 		return spans.get(bytes);
 	};
 	const stored = steps.map((step) => {
-		if (step.op === "write") return { ...step, before: store(step.before), middle: store(step.middle) };
+		if (step.op === "write") {
+			// Recovery must find the head at the same path, whichever step the patch had reached.
+			const short = shorten(step);
+			const kept = short.skipped && steps.every((other) => other === step || other.path !== step.path) ? short : step;
+			return { ...step, ...kept, before: store(kept.before), middle: store(kept.middle) };
+		}
 		return step.entry.kind === "file" ? { ...step, entry: { ...step.entry, bytes: store(step.entry.bytes) } } : step;
 	});
 	return [Buffer.from(`${JSON.stringify({ version: VERSION, size, steps: stored })}\n`), ...spans.keys()];

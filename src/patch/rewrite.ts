@@ -38,3 +38,28 @@ export function sharedEdges(a: Buffer, b: Buffer): [head: number, tail: number] 
 	while (tail < limit - head && a[a.length - tail - 1] === b[b.length - tail - 1]) tail++;
 	return [head, tail];
 }
+
+/** A rewrite whose `before` lacks the file's first `skipped` bytes. */
+export type Shortened = Rewrite & { skipped?: number };
+
+const MIN_SKIPPED = 2 ** 20;
+const KEPT_HEAD = 2 ** 16;
+const LANDMARK = 1_024;
+
+/** Leaves out a long head. It is never written, so the file itself keeps it. */
+export function shorten(rewrite: Rewrite): Shortened {
+	const skipped = rewrite.head - KEPT_HEAD;
+	return skipped < MIN_SKIPPED
+		? rewrite
+		: { ...rewrite, before: rewrite.before.subarray(skipped), head: KEPT_HEAD, skipped };
+}
+
+/** Takes the head back from the file as it is now, with any edits. Undefined if the place where it ends is lost. */
+export function lengthen({ before, head, middle, tail, skipped }: Shortened, current: Buffer): Rewrite | undefined {
+	if (!skipped) return { before, head, middle, tail };
+	const landmark = before.subarray(0, LANDMARK);
+	const inPlace = landmark.equals(current.subarray(skipped, skipped + LANDMARK));
+	const at = inPlace ? skipped : current.indexOf(landmark);
+	if (at < 0 || (!inPlace && current.includes(landmark, at + 1))) return undefined;
+	return { before: Buffer.concat([current.subarray(0, at), before]), head: at + head, middle, tail };
+}

@@ -7,7 +7,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
-import { type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
+import { type Rewrite, rewriteOf, rewritten, type Shortened } from "./rewrite.ts";
 
 /** A new file without a mode gets the default one. */
 export type FileEntry = { kind: "file"; bytes: Buffer; mode?: number };
@@ -15,7 +15,7 @@ export type Entry = FileEntry | { kind: "link"; target: string } | { kind: "dire
 
 /** Paths are absolute and have no links among their directories. */
 export type Step =
-	| ({ op: "write"; path: string } & Rewrite)
+	| ({ op: "write"; path: string } & Shortened)
 	| { op: "create" | "remove"; path: string; entry: Entry }
 	| { op: "rename"; path: string; to: string; entry: FileEntry };
 

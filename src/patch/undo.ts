@@ -7,7 +7,7 @@ import type { Workspace } from "./apply.ts";
 import { compareBytes, mergeBytes } from "./compare.ts";
 import type { FileDiff } from "./diff.ts";
 import { Draft } from "./draft.ts";
-import { rewriteOf, rewritten } from "./rewrite.ts";
+import { lengthen, rewriteOf, rewritten } from "./rewrite.ts";
 import { type Entry, originals, type Step, sameEntry } from "./steps.ts";
 import { withTargets } from "./targets.ts";
 
@@ -57,8 +57,10 @@ function invert(step: Step, draft: Draft, name: (path: string) => string): void 
 
 	if (step.op === "write") {
 		if (current?.kind !== "file") throw conflict("was removed or replaced after the patch");
-		const after = rewritten(step);
-		const merged = current.bytes.equals(after) ? step.before : mergeBytes(after, current.bytes, step.before);
+		const rewrite = lengthen(step, current.bytes);
+		if (!rewrite) throw conflict("was edited so that the patch's place cannot be found");
+		const after = rewritten(rewrite);
+		const merged = current.bytes.equals(after) ? rewrite.before : mergeBytes(after, current.bytes, rewrite.before);
 		if (typeof merged === "number") throw conflict(`was edited near line ${merged}, where the patch changed it too`);
 		draft.write(path, current, rewriteOf(current.bytes, merged));
 	} else if (step.op === "rename") {

@@ -21,11 +21,11 @@ function apply(bytes, lines) {
 	return { bytes: rewritten(rewrite), notes };
 }
 
-test("a generated diff turns one file into the other, or is flagged as ambiguous", () => {
+test("a generated diff turns one file into the other, or is flagged as ambiguous", async () => {
 	const line = fc.record({ text, fate: fc.constantFrom("keep", "keep", "keep", "keep", "drop", "new") });
 	const shape = { eol: fc.constantFrom("\n", "\r\n"), bom: fc.constantFrom("", "\ufeff"), terminated: fc.boolean() };
 	let applied = 0;
-	fc.assert(
+	await fc.assert(
 		fc.property(fc.array(line, { maxLength: 60, size: "max" }), fc.record(shape), (lines, { eol, bom, terminated }) => {
 			const side = (skip) => ["first", ...lines.filter(({ fate }) => fate !== skip).map((at) => at.text), "last"];
 			const [old, next] = [side("new"), side("drop")];
@@ -47,9 +47,9 @@ test("a generated diff turns one file into the other, or is flagged as ambiguous
 	expect(applied).toBeGreaterThan(RUNS.numRuns * 0.9);
 });
 
-test("every byte outside the changed line survives, whatever the bytes are", () => {
+test("every byte outside the changed line survives, whatever the bytes are", async () => {
 	const junk = fc.uint8Array({ maxLength: 200 });
-	fc.assert(
+	await fc.assert(
 		fc.property(junk, junk, (head, tail) => {
 			const file = (middle) => Buffer.concat([Buffer.from("#"), head, Buffer.from(`\n${middle}\n`), tail]);
 			expect(apply(file("the old line"), ["-the old line", "+new"]).bytes).toEqual(file("new"));
@@ -58,10 +58,10 @@ test("every byte outside the changed line survives, whatever the bytes are", () 
 	);
 });
 
-test("the skipping search finds what a plain one does", () => {
+test("the skipping search finds what a plain one does", async () => {
 	const lines = (minLength, maxLength) =>
 		fc.array(fc.constantFrom("a", "aa", "b", ""), { minLength, maxLength, size: "max" });
-	fc.assert(
+	await fc.assert(
 		fc.property(lines(0, 40), lines(1, 4), (content, block) => {
 			const file = new Lines(Buffer.from(content.map((line) => `${line}\n`).join("")));
 			const plain = content.flatMap((_, at) =>
@@ -73,9 +73,9 @@ test("the skipping search finds what a plain one does", () => {
 	);
 });
 
-test("shared edges are exact across block boundaries", () => {
+test("shared edges are exact across block boundaries", async () => {
 	const length = fc.oneof(fc.nat(600), fc.integer({ min: 65_000, max: 70_000 }));
-	fc.assert(
+	await fc.assert(
 		fc.property(length, length, (head, tail) => {
 			const file = (middle) => Buffer.from("h".repeat(head) + middle + "t".repeat(tail));
 			expect(sharedEdges(file("a"), file("bb"))).toEqual([head, tail]);
@@ -90,8 +90,8 @@ test("a patch that is cut off anywhere never parses", () => {
 		expect(() => parsePatch(whole.slice(0, length))).toThrow(PatchError);
 });
 
-test("edits to different lines merge", () => {
-	fc.assert(
+test("edits to different lines merge", async () => {
+	await fc.assert(
 		fc.property(fc.array(fc.constantFrom("", "ours", "theirs"), { maxLength: 30 }), (owners) => {
 			const version = (...sides) =>
 				Buffer.from(owners.map((owner, at) => `${at}${sides.includes(owner) ? owner : ""}\n`).join(""));

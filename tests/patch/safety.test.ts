@@ -6,7 +6,7 @@ import { rewriteOf } from "../../src/patch/rewrite.ts";
 import { call, RUNTIMES, sandbox, textOf, toolOutputs, until } from "../support/index.ts";
 import { modeOf, patchOf, plant, scratch, tree, update } from "./tree.ts";
 
-const long = Array.from({ length: 2_000 }, (_, n) => `line ${n}\n`).join("");
+const long = Array.from({ length: 150_000 }, (_, n) => `line ${n}\n`).join("");
 const layout = {
 	files: { first: "1\n", doomed: "only copy\n", old: "moves\n", last: long, never: "1\n" },
 	modes: { doomed: "700" },
@@ -18,7 +18,7 @@ const everything = patchOf(
 	"*** Delete File: doomed",
 	"*** Add File: new/deep/file", "+fresh",
 	"*** Update File: old", "*** Move to: moved", "+more",
-	"*** Update File: last", "-line 5", "+a much longer line 5",
+	"*** Update File: last", "-line 140000", "+a much longer line",
 	"*** Update File: never", "-1", "+2",
 );
 const pendingIn = (agentDir) => join(agentDir, "pi-codex/patches/pending");

@@ -123,6 +123,21 @@ describe("undoing", () => {
 		expect(dir.tree()).toEqual(before);
 	});
 
+	test("works in a large file, whose head is not in the journal", async () => {
+		const large = Array.from({ length: 200_000 }, (_, n) => `line ${n}\n`).join("");
+		using dir = scratch({ files: { a: large } });
+		const ids = [];
+		for (const n of [150_000, 190_000]) ids.push((await dir.apply(update("a", `-line ${n}`, "+patched"))).id);
+		expect(dir.journal.read(ids[0])[0].before.length).toBeLessThan(large.length / 2);
+		const patched = dir.tree().a;
+
+		dir.write("a", patched.replace(/^line 14\d{4}\n/gm, ""));
+		expect(() => dir.undo(...ids)).toThrow("place cannot be found");
+		dir.write("a", `mine\n${patched}mine\n`);
+		await dir.undo(...ids).commit();
+		expect(dir.tree().a === `mine\n${large}mine\n`).toBe(true);
+	});
+
 	test("passes over what the user has already put back", async () => {
 		using dir = scratch({ files });
 		const { id } = await dir.apply(patch);

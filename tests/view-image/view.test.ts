@@ -177,9 +177,9 @@ describe("a model that cannot see", () => {
 	});
 });
 
-test("any size fits the limits, and is never enlarged", () => {
+test("any size fits the limits, and is never enlarged", async () => {
 	const side = fc.integer({ min: 1, max: 40_000 });
-	fc.assert(
+	await fc.assert(
 		fc.property(side, side, fc.constantFrom(HIGH_DETAIL, ORIGINAL_DETAIL), (width, height, limits) => {
 			const fitted = fitSize({ width, height }, limits);
 			expect(fitted.width).toBeWithin(1, Math.min(width, limits.maxWidth) + 1);
