@@ -6,17 +6,23 @@ import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import * as ai from "@mariozechner/pi-ai";
-import * as agent from "@mariozechner/pi-coding-agent";
-import * as tui from "@mariozechner/pi-tui";
-import * as typebox from "typebox";
+import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
 import type { BuildInfo } from "../src/helper/builds.ts";
 
 declare const BUILD: BuildInfo;
+declare const jitiImport: unknown;
+
+// Embedded in a Bun program, Pi first lets Bun load this file, and Bun would download an old Pi for these names.
+// After this error Pi loads it again by itself, with its own modules.
+if (typeof jitiImport === "undefined") throw new Error("Only Pi's extension loader can load pi-codex.");
+const ai = await import("@mariozechner/pi-ai");
+const agent = await import("@mariozechner/pi-coding-agent");
+const tui = await import("@mariozechner/pi-tui");
+const typebox = await import("typebox");
 
 const PRESENCE = "pi-codex:presence";
 
-export default function piCodex(pi: agent.ExtensionAPI): void {
+export default function piCodex(pi: ExtensionAPI): void {
 	try {
 		if (agent.VERSION.localeCompare(BUILD.oldestPi, "en", { numeric: true }) < 0) {
 			throw new Error(
@@ -32,7 +38,7 @@ export default function piCodex(pi: agent.ExtensionAPI): void {
 }
 
 /** Installed by two routes, or also named by `-e`, the copies' tools would clash and Pi would refuse to start. */
-function isFirstCopy(pi: agent.ExtensionAPI): boolean {
+function isFirstCopy(pi: ExtensionAPI): boolean {
 	const question = { taken: false };
 	pi.events.emit(PRESENCE, question);
 	if (question.taken) return false;
@@ -41,7 +47,7 @@ function isFirstCopy(pi: agent.ExtensionAPI): boolean {
 	return true;
 }
 
-function start(pi: agent.ExtensionAPI): void {
+function start(pi: ExtensionAPI): void {
 	const modules = { "pi-ai": ai, "pi-coding-agent": agent, "pi-tui": tui, typebox };
 	Reflect.set(globalThis, Symbol.for("pi-codex.modules"), modules);
 	let dir = join(fileURLToPath(import.meta.url), "..", BUILD.dir);

@@ -28,8 +28,13 @@ export function complete(program: Command, words: string[]): Candidate[] {
 
 	function candidates(): Candidate[] {
 		if (awaited) return plain(awaited.argChoices);
-		if (typed.startsWith("-"))
-			return help.visibleOptions(command).map(({ long = "", description }) => ({ word: long, about: description }));
+		if (typed.startsWith("-")) {
+			const inherited = command.parent?.parent ? command.parent.options : [];
+			return [...help.visibleOptions(command), ...inherited].map(({ long = "", description }) => ({
+				word: long,
+				about: description,
+			}));
+		}
 		const subcommands = help
 			.visibleCommands(command)
 			.map((each) => ({ word: each.name(), about: help.subcommandDescription(each) }));

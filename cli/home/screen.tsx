@@ -2,6 +2,8 @@
 import type { Command } from "commander";
 import { Box, Text } from "ink";
 import { useEffect, useState } from "react";
+import { errorMessage } from "../../src/common/errors.ts";
+import { inert } from "../../src/common/text.ts";
 import { VERSION } from "../../src/common/version.ts";
 import { type Check, examine } from "../../src/install/doctor.ts";
 import { currentPlace } from "../../src/install/pi-settings.ts";
@@ -21,6 +23,15 @@ function useLoaded<T>(load: () => Promise<T>): T | undefined {
 }
 
 const loadHealth = () => examine({ place: currentPlace(), names: QUICK_CHECKS });
+
+async function loadUsage(): Promise<string> {
+	try {
+		const { windowSummary } = await import("../../src/usage/summary.ts");
+		return (await windowSummary(currentPlace().agentDir)) ?? "Nothing recorded in this window";
+	} catch (error) {
+		return errorMessage(error);
+	}
+}
 
 function Health({ checks }: { checks: Check[] | undefined }) {
 	if (!checks) {
@@ -51,6 +62,7 @@ function Health({ checks }: { checks: Check[] | undefined }) {
 }
 
 function Home({ commands, done }: { commands: Command[] } & ScreenControl<string | undefined>) {
+	const usage = useLoaded(loadUsage);
 	const choices = commands.map((command) => ({
 		value: command.name(),
 		label: command.name(),
@@ -63,6 +75,7 @@ function Home({ commands, done }: { commands: Command[] } & ScreenControl<string
 			</Text>
 			<Box flexDirection="column">
 				<Health checks={useLoaded(loadHealth)} />
+				<Text wrap="truncate-end">{`• ${labelOf("usage")}${inert(usage ?? "")}`}</Text>
 			</Box>
 			<Select choices={choices} onSelect={done} onCancel={() => done(undefined)} />
 			<KeyHints

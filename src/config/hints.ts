@@ -35,9 +35,11 @@ export function nearest<T extends string>(
 
 const lastPart = (key: string) => key.slice(key.lastIndexOf(".") + 1);
 
+/** By its own name first, since a shared section would make any two keys look alike. */
 export function nearestKey(typed: string): SettingKey | undefined {
-	const misplaced = SETTING_KEYS.find((key) => lastPart(key).toLowerCase() === lastPart(typed).toLowerCase());
-	return misplaced ?? nearest(typed, SETTING_KEYS, (key) => [key, lastPart(key)]);
+	const section = typed.slice(0, typed.lastIndexOf(".") + 1).toLowerCase();
+	const ownFirst = SETTING_KEYS.toSorted((a, b) => Number(b.startsWith(section)) - Number(a.startsWith(section)));
+	return nearest(lastPart(typed), ownFirst, (key) => (section ? [lastPart(key)] : [key, lastPart(key)]));
 }
 
 /** The values that a setting can be set to, when they can be listed. */

@@ -1,6 +1,8 @@
 /** Runs the checks in order, and repairs what it is allowed to. */
 import { explainError } from "../common/errors.ts";
 import type { Place } from "../config/load.ts";
+import { checkLedger } from "../usage/store.ts";
+import { checkAudio } from "../voice/devices.ts";
 import { type Facts, type Finding, fail, gatherFacts } from "./checks/check.ts";
 import * as environment from "./checks/environment.ts";
 import * as installation from "./checks/installation.ts";
@@ -23,8 +25,12 @@ const CHECKS = {
 	shell: environment.checkShell,
 	pty: environment.checkPty,
 	settings: environment.checkSettings,
+	tools: environment.checkCustomTools,
+	notebook: environment.checkNotebook,
 	state: environment.checkPrivacy,
+	ledger: ({ agentDir }) => checkLedger(agentDir),
 	login: environment.checkLogin,
+	audio: ({ loaded }) => checkAudio([process.execPath], loaded.settings.voice),
 	copilot: environment.checkCopilot,
 } satisfies Record<string, (facts: Facts) => Finding | undefined | Promise<Finding | undefined>>;
 

@@ -1,11 +1,15 @@
 /** Checks of the machine, the settings and the stored state. */
 import { chmodSync, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { findCustomTools } from "../../code-mode/custom-files.ts";
+import { loadCustomTools } from "../../code-mode/custom-tools.ts";
 import { CODEX_PROVIDER, LOGIN_REMEDY } from "../../common/codex-login.ts";
 import { errorMessage } from "../../common/errors.ts";
 import { expandHome, statePath } from "../../common/paths.ts";
+import { plural } from "../../common/text.ts";
 import { entryValue, readDocument } from "../../config/document.ts";
 import { settingsProblems } from "../../config/hints.ts";
+import { findDenoState } from "../../notebook/paths.ts";
 import { COPILOT_REVIEW_DAYS, COPILOT_REVIEWED_AT } from "../../profiles/copilot.ts";
 import { loadProfileTable } from "../../profiles/table.ts";
 import { globalMigrations } from "../migrate.ts";
@@ -87,4 +91,26 @@ export function checkPrivacy({ agentDir }: Facts): Finding | undefined {
 	if (mode === undefined || process.platform === "win32") return undefined;
 	if ((mode & 0o077) === 0) return ok(`${tidy(dir)} is private`);
 	return warn(`Other users can open ${tidy(dir)}.`, RUN_FIX, () => chmodSync(dir, 0o700));
+}
+
+export function checkCustomTools({ place }: Facts): Finding | undefined {
+	const found = findCustomTools(place.agentDir, place.trustedProject);
+	const { tools, problems } = loadCustomTools(found.paths);
+	const faults = [
+		...found.problems,
+		...problems,
+		...tools.flatMap(({ path, fault }) => (fault ? `${tidy(path)}: ${fault}` : [])),
+	];
+	if (faults.length > 0)
+		return warn(faults.join("\n"), "Correct the file. Until then that tool fails when it is called.");
+	return tools.length > 0 ? ok(plural(tools.length, "custom tool")) : undefined;
+}
+
+export function checkNotebook({ agentDir }: Facts): Finding | undefined {
+	const dir = findDenoState(agentDir);
+	if (!dir) return undefined;
+	return warn(
+		`${tidy(dir)} holds Notebook state written by Deno, which is left untouched and not loaded.`,
+		"Delete it once you no longer need it.",
+	);
 }

@@ -55,8 +55,17 @@ export async function checkRuntime(facts: Facts): Promise<Finding> {
 	);
 }
 
-export function checkExtension({ agentDir, active }: Facts): Finding {
-	const install = () => installBuild(agentDir).then(() => refreshShims(agentDir));
+async function reinstall({ agentDir, active, extensions }: Facts): Promise<boolean> {
+	const clash = !active() && extensions().find(isReplaced);
+	if (clash) throw new UserError(`Not installed, because Pi cannot load pi-codex beside ${clash.name}.`, RUN_SETUP);
+	const changed = await installBuild(agentDir);
+	refreshShims(agentDir);
+	return changed;
+}
+
+export function checkExtension(facts: Facts): Finding {
+	const { agentDir, active } = facts;
+	const install = () => reinstall(facts);
 	const build = active();
 	if (!build) {
 		if (!buildInfoOf(readText(entryPath(agentDir)))) return fail("The extension is not installed.", RUN_SETUP, install);
@@ -77,9 +86,9 @@ export function checkExtension({ agentDir, active }: Facts): Finding {
 }
 
 /** Gives the extension that Pi loads its helper. Resolves to whether anything changed. */
-export async function repairHelper({ agentDir, active }: Facts): Promise<boolean> {
-	const build = active();
-	if (!build || build.info.route === "setup") return installBuild(agentDir);
+export async function repairHelper(facts: Facts): Promise<boolean> {
+	const build = facts.active();
+	if (!build || build.info.route === "setup") return reinstall(facts);
 	if (build.info.id === payload().info.id) return installHelper(build.dir);
 	throw new UserError(
 		`Pi loads ${build.info.id} from ${tidy(build.extension.root)}, and this helper is ${payload().info.id}.`,

@@ -29,7 +29,7 @@ export async function checkSelfTest(facts: Facts): Promise<Record<string, Findin
 	const judge = ({ id, passed, detail }: StepResult): Finding => {
 		if (passed) return ok(detail);
 		if (!alone.some((step) => step.id === id && step.passed))
-			return fail(detail, "Run `pi-codex doctor` and mend what else it names.");
+			return fail(detail, "Mend any other failed check, then run `pi-codex doctor --fix`.");
 		if (id === FIRST_STEP) return fail(detail, `${blame} Switch off the one at fault with \`pi config\`.`);
 		return warn(detail, `${blame} That is expected of one that asks for permission.`);
 	};

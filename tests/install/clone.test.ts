@@ -1,0 +1,160 @@
+/** One fresh clone, used by each route that starts from one, and deleted before the last test. */
+import { afterAll, beforeAll, expect, test } from "bun:test";
+import { existsSync, lstatSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { version } from "../../package.json";
+import { hostTarget } from "../../src/install/system.ts";
+import { ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
+import { expectWorkingPi, machine, ONLINE, succeed } from "./machine.ts";
+import { copySource, NPM } from "./source.ts";
+
+const BUN = ["npx", "-y", `bun@${Bun.version}`];
+const SLOW = 300_000;
+
+let box;
+let clone;
+let setup;
+const inClone = (argv) => succeed(box, argv, { cwd: clone, env: { ...ONLINE, PI_OFFLINE: "" } });
+
+beforeAll(async () => {
+	box = await machine({ programs: { ...NPM, pi: undefined } });
+	clone = await copySource(join(box.root, "clone"));
+	setup = await inClone([...BUN, "run", "setup", "--yes"]);
+}, SLOW);
+afterAll(() => box[Symbol.asyncDispose]());
+
+test("one command installs Pi and pi-codex where there is only Node and npm", () => {
+	expect(setup.stdout).toMatch(/Set up Pi [\d.]+ on Bun/);
+	expect(setup.stdout.match(/✓ self-test/g)).toHaveLength(6);
+	expect(setup.stdout).toContain("Start Pi with: ~/.local/bin/pi");
+});
+
+test(
+	"the packed tarball gives the extension, the command and typed subpaths",
+	async () => {
+		await inClone(["npm", "pack", "--pack-destination", box.tmp]);
+		const tarball = join(box.tmp, `pi-codex-${version}.tgz`);
+		expect(lstatSync(tarball).size).toBeLessThan(5_000_000);
+		await using user = await machine({ programs: { npm: NPM.npm, node: RUNTIME_PATHS.node ?? NPM.node } });
+		await succeed(user, ["pi", "install", `npm:pi-codex@file:${tarball}`], { env: ONLINE });
+		const prefix = join(user.agentDir, "npm");
+		user.write(
+			{
+				"root.ts":
+					'import { createApplyPatchTool } from "pi-codex";\nexport default () => void createApplyPatchTool();',
+			},
+			prefix,
+		);
+		const onRuntime = (runtime) => [
+			RUNTIME_PATHS[runtime],
+			...user.piArgv(["-e", join(prefix, "root.ts"), "-p", "go"]).slice(1),
+		];
+		await expectWorkingPi(user, onRuntime("bun"));
+
+		// As if installed with --ignore-scripts: the helper runs from source until the command has built the binary.
+		const built = join(prefix, "node_modules/pi-codex/dist/pi-codex");
+		rmSync(built);
+		await expectWorkingPi(user, onRuntime(RUNTIMES[0]));
+		const command = [NPM.node, join(prefix, "node_modules/.bin/pi-codex")];
+		expect((await succeed(user, [...command, "helpers", "status"])).stdout).toMatch(/^✓ helper .*dist\/pi-codex\n$/);
+		expect((await user.run([...command, "nonsense"])).code).toBe(2);
+
+		const subpaths = [
+			"code-mode",
+			"code-mode-hooks",
+			"code-mode-preflight",
+			"developer-messages",
+			"context-sharing",
+			"realtime-voice",
+			"apply-patch-display",
+		];
+		const imports = ["pi-codex", ...subpaths.map((name) => `pi-codex/${name}`)].map(
+			(name, at) => `export * as api${at} from "${name}";`,
+		);
+		const misuse =
+			'import { sendCodexDeveloperMessage } from "pi-codex/developer-messages";\nsendCodexDeveloperMessage(null as never, 42);';
+		const compilerOptions = {
+			module: "nodenext",
+			strict: true,
+			noEmit: true,
+			skipLibCheck: true,
+			types: [],
+			paths: { "@earendil-works/*": [join(ROOT, "node_modules/@earendil-works/*")] },
+		};
+		user.write(
+			{
+				"uses.mjs": imports.slice(1).join("\n"),
+				"typed.mts": [...imports, misuse].join("\n"),
+				"tsconfig.json": { compilerOptions, files: ["typed.mts"] },
+			},
+			prefix,
+		);
+		await succeed(user, [NPM.node, "uses.mjs"], { cwd: prefix });
+		const { stdout } = await user.run([NPM.node, join(ROOT, "node_modules/.bin/tsc")], { cwd: prefix });
+		expect(stdout.trim().split("\n")).toEqual([
+			expect.stringContaining("'number' is not assignable to parameter of type 'string'"),
+		]);
+	},
+	SLOW,
+);
+
+test(
+	"the release script cross-builds, with checksums and notices",
+	async () => {
+		await inClone([...BUN, "run", "release", hostTarget(), "win32-x64"]);
+		const release = join(clone, "release");
+		const sums = box
+			.read(join(release, "SHA256SUMS"))
+			.trim()
+			.split("\n")
+			.map((line) => line.split("  "));
+		expect([...sums.map(([, file]) => file), "SHA256SUMS"].sort()).toEqual(readdirSync(release).sort());
+		for (const [sum, file] of sums)
+			expect(Bun.SHA256.hash(await Bun.file(join(release, file)).bytes(), "hex")).toBe(sum);
+		expect(await Bun.file(join(release, "pi-codex-windows-x64.exe")).slice(0, 2).text()).toBe("MZ");
+		expect((await succeed(box, [join(release, `pi-codex-${hostTarget()}`), "--version"])).stdout).toBe(`${version}\n`);
+		expect(box.read(join(release, "THIRD-PARTY-NOTICES.txt"))).toMatch(
+			/^Bun .*[\s\S]*^ink [\d.]+ \(MIT\)\n\nMIT License/m,
+		);
+	},
+	SLOW,
+);
+
+test("pi:link-checkout takes only a built checkout, and an install undoes it", async () => {
+	const checkout = join(box.root, "pi");
+	const link = [...BUN, "run", "pi:link-checkout", "--", checkout];
+	const linked = join(clone, "node_modules/@earendil-works/pi-ai");
+	const names = ["ai", "agent-core", "coding-agent", "tui"];
+	for (const name of names) {
+		box.write(
+			{ [`packages/${name}/package.json`]: { name: `@earendil-works/pi-${name}`, version: "1.11.0", type: "module" } },
+			checkout,
+		);
+	}
+	expect(await box.run(link, { cwd: clone, env: ONLINE })).toMatchObject({
+		code: 1,
+		stderr: expect.stringContaining("npm run build"),
+	});
+	expect(lstatSync(linked).isSymbolicLink()).toBe(false);
+
+	for (const name of names) {
+		const published = join(ROOT, `node_modules/@earendil-works/pi-${name}/dist/index.js`);
+		box.write(
+			{ "index.js": `export * from ${JSON.stringify(published)};`, "cli.js": 'console.log("2.0.0")' },
+			join(checkout, "packages", name, "dist"),
+		);
+	}
+	expect((await inClone(link)).stdout).toContain("Linked Pi 2.0.0");
+	expect(realpathSync(linked)).toBe(join(checkout, "packages/ai"));
+
+	await inClone([process.execPath, "install", "--frozen-lockfile"]);
+	expect(lstatSync(linked).isSymbolicLink()).toBe(false);
+	expect(existsSync(join(linked, "dist/index.d.ts"))).toBe(true);
+	expect(readdirSync(join(checkout, "packages/ai/dist")).sort()).toEqual(["cli.js", "index.js"]);
+});
+
+test("with the clone deleted, the installed Pi and command work", async () => {
+	rmSync(clone, { recursive: true });
+	await expectWorkingPi(box, [join(box.command, "..", "pi"), ...box.piArgv(["-p", "go"]).slice(2)]);
+	await succeed(box, [box.command, "helpers", "status"]);
+});

@@ -1,0 +1,217 @@
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { press } from "../cli/press.ts";
+import { binary, KEYS, until } from "../support/index.ts";
+import { CLASHING, doctor, machine, npmPackage, succeed } from "./machine.ts";
+
+const NO_PI = { programs: { pi: undefined } };
+
+async function installed(options?) {
+	const box = await machine(options);
+	await succeed(box, [await binary(), "helpers", "install"]);
+	return Object.assign(box, { build: join(box.builds, readdirSync(box.builds)[0]) });
+}
+
+test("a healthy machine with no login is only warned, and the self-test leaves the real agent directory alone", async () => {
+	await using box = await installed({ agentFiles: { "auth.json": {} }, env: { HTTPS_PROXY: "", PI_CODEX_FAST: "1" } });
+	const before = readdirSync(box.agentDir);
+	const report = await doctor(box);
+	expect(report).toMatchObject({
+		ok: true,
+		code: 0,
+		login: { status: "warn", fix: expect.stringContaining("/login") },
+	});
+	for (const check of report.checks) expect(Object.keys(check)).toEqual(["id", "status", "detail", "fix"]);
+	const passing = report.checks.filter(({ status }) => status === "ok").map(({ id }) => id);
+	const steps = ["tools", "command", "pty", "patch", "image", "cell"].map((step) => `self-test-${step}`);
+	expect(passing).toEqual(
+		expect.arrayContaining([
+			"pi",
+			"runtime",
+			"extension",
+			"helper",
+			"shell",
+			"pty",
+			"settings",
+			"clashes",
+			"ledger",
+			...steps,
+		]),
+	);
+	expect(report.copilot.detail).toMatch(/\d{4}-\d\d-\d\d/);
+	expect(readdirSync(box.agentDir)).toEqual(before);
+	expect(box.backend.requests).toEqual([]);
+});
+
+describe("the self-test", () => {
+	test("catches an extension that sends the model no tools", async () => {
+		const strip = `export default (pi) => pi.on("before_provider_request", ({ payload }) =>
+			({ ...payload, tools: undefined, input: payload.input.filter((item) => item.type !== "additional_tools") }));`;
+		await using box = await installed({
+			piSettings: { packages: ["npm:strips"] },
+			agentFiles: npmPackage("strips", { "index.ts": strip }),
+		});
+		expect(await doctor(box)).toMatchObject({
+			code: 1,
+			"self-test-tools": {
+				status: "fail",
+				detail: "Pi sent the model no tools at all.",
+				fix: expect.stringContaining("(strips)"),
+			},
+		});
+	});
+
+	test("only warns of a permission extension that blocks a tool", async () => {
+		const guard =
+			'export default (pi) => pi.on("tool_call", (call) => call.toolName === "apply_patch" ? { block: true, reason: "ask first" } : undefined);';
+		await using box = await installed({ agentFiles: { "extensions/guard.ts": guard } });
+		expect(await doctor(box)).toMatchObject({
+			ok: true,
+			"self-test-patch": { status: "warn", detail: expect.stringContaining("ask first") },
+		});
+	});
+
+	test("shows live on a terminal, and Ctrl+C leaves no Pi and no scratch folder", async () => {
+		const hang = `import { writeFileSync } from "node:fs";
+			export default () => new Promise(() => { writeFileSync(process.env.HOME + "/pid-" + process.pid, ""); setInterval(() => {}, 1000); });`;
+		await using box = await installed({ agentFiles: { "extensions/hang.ts": hang } });
+		const screen = await box.cliScreen(["doctor"], { env: { NO_COLOR: "1", CI: "true" } });
+		expect(await screen.shows("Running your Pi")).toContain("✓ helper");
+		const pids = () => readdirSync(box.home).flatMap((name) => name.match(/^pid-(\d+)/)?.[1] ?? []);
+		await until(() => pids().length === 2);
+		await press(screen, KEYS.ctrlC);
+		expect(await screen.process.exited).toBe(1);
+		await until(() =>
+			pids().every((pid) => !/^[^Z]/.test(Bun.spawnSync(["ps", "-o", "stat=", "-p", pid]).stdout.toString().trim())),
+		);
+		expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-codex-selftest"))).toEqual([]);
+		expect(screen.raw).not.toMatch(/\x1b\[3\dm/);
+	});
+});
+
+test("what is broken is named with its fix, and --fix leaves the user's files alone", async () => {
+	const broken = '{\n  "openai": { "fast": tru }\n}';
+	await using box = await machine({
+		programs: { pi: "#!/bin/sh\necho 0.87.0 >&2\n" },
+		piSettings: { shellPath: "/no/such/shell", packages: ["npm:@oai404iao/pi-codex-minimal-tools"] },
+		agentFiles: {
+			"pi-codex-conversion.json": broken,
+			"codex-conversion-custom-tools/bad.toml": "usage = 1",
+			"cache/pi-codex-conversion/notebook-mode/projects/a/project.json": {},
+			"extensions/old.ts": 'import "@howaboua/pi-codex-conversion";',
+		},
+	});
+	expect(await doctor(box)).toMatchObject({
+		ok: false,
+		code: 1,
+		pi: { status: "fail", detail: expect.stringContaining("0.87.0 is older than 0.99.1") },
+		extension: { status: "fail", fix: "Run `pi-codex setup`." },
+		helper: { status: "fail" },
+		clashes: { status: "fail", detail: expect.stringContaining("pi-codex-minimal-tools") },
+		imports: { status: "warn", detail: "old cannot import @howaboua/pi-codex-conversion." },
+		shell: { status: "fail", detail: expect.stringContaining("/no/such/shell") },
+		settings: { status: "fail", detail: expect.stringContaining("line 2") },
+		tools: { status: "warn", detail: expect.stringContaining("bad.toml") },
+		notebook: { status: "warn", detail: expect.stringContaining("left untouched") },
+		"self-test": { status: "warn" },
+	});
+	expect(await doctor(box, ["--fix"])).toMatchObject({ settings: { status: "fail" }, clashes: { status: "fail" } });
+	expect(box.read(join(box.agentDir, "pi-codex-conversion.json"))).toBe(broken);
+	// Beside the clashing package, Pi would not start.
+	expect(existsSync(box.entry)).toBe(false);
+});
+
+test("a replaced package counts only where Pi would load it", async () => {
+	const name = "@howaboua/pi-codex-conversion";
+	await using box = await machine({
+		...NO_PI,
+		piSettings: {
+			packages: [{ source: `npm:${name}`, extensions: ["-index.ts"] }],
+			extensions: ["!**/pi-codex-core.ts"],
+		},
+		agentFiles: {
+			...npmPackage(name, { "index.ts": CLASHING }),
+			"extensions/pi-codex-core.ts": CLASHING,
+			"extensions/pi-codex-minimal-tools/config.json": {},
+		},
+		files: { ".pi/settings.json": { packages: [`npm:${name}-lite`] } },
+	});
+	expect((await doctor(box)).clashes.status).toBe("ok");
+	box.writeAgent({ "trust.json": { [box.root]: true } });
+	expect((await doctor(box)).clashes).toMatchObject({
+		status: "fail",
+		fix: expect.stringContaining("pi config --local"),
+	});
+});
+
+describe("damage", () => {
+	let box;
+	beforeAll(async () => {
+		box = await installed(NO_PI);
+	});
+	afterAll(() => box[Symbol.asyncDispose]());
+
+	test("--fix restores a chunk, the command and the folder's privacy", async () => {
+		const chunk = join(
+			box.build,
+			"extension",
+			readdirSync(join(box.build, "extension")).find((name) => name.startsWith("chunk")),
+		);
+		const original = box.read(chunk);
+		writeFileSync(chunk, "torn");
+		chmodSync(join(box.agentDir, "pi-codex"), 0o755);
+		expect(await doctor(box)).toMatchObject({
+			extension: { status: "fail" },
+			command: { status: "warn" },
+			state: { status: "warn" },
+		});
+
+		const repaired = { detail: expect.stringMatching(/^Repaired/) };
+		expect(await doctor(box, ["--fix"])).toMatchObject({
+			extension: { ...repaired, status: "ok" },
+			command: repaired,
+			state: repaired,
+		});
+		expect(box.read(chunk)).toBe(original);
+		expect(existsSync(box.command)).toBe(true);
+	});
+
+	test("with a helper built for another system, pipes and patches work and the rest gives the cause", async () => {
+		const helper = join(box.build, "pi-codex");
+		rmSync(helper);
+		writeFileSync(helper, "#!/lib/ld-of-another-system.so\n", { mode: 0o755 });
+		const status = await box.cli(["helpers", "status", "--json"]);
+		expect(status.code).toBe(1);
+		expect(JSON.parse(status.stdout).checks[0].detail).toContain("built for another system");
+
+		const pi = await box.rpc();
+		expect(await pi.tool("exec_command", { cmd: "echo $((3 * 3))" })).toEndWith("9\n");
+		await pi.tool("apply_patch", "*** Begin Patch\n*** Add File: new.txt\n+new\n*** End Patch");
+		expect(box.read("new.txt")).toBe("new\n");
+		expect(await pi.tool("exec_command", { cmd: "true", tty: true })).toContain(helper);
+		await pi.close();
+
+		expect(await box.cli(["helpers", "install"])).toMatchObject({
+			code: 0,
+			stdout: expect.stringContaining("Installed the helper"),
+		});
+	});
+
+	test("the configured folder's helper comes first, and must match", async () => {
+		const custom = join(box.home, "helpers");
+		mkdirSync(custom);
+		writeFileSync(join(custom, "pi-codex"), "#!/bin/sh\necho 9.9.9-other\n", { mode: 0o755 });
+		await box.cli(["config", "set", "tools.customRustBinariesDir", "~/helpers"]);
+		expect((await box.cli(["helpers", "status"])).stdout).toContain("! helper     ~/helpers/pi-codex is 9.9.9-other");
+	});
+
+	test("without its build, Pi starts and says what to run", async () => {
+		rmSync(box.build, { recursive: true });
+		expect(await box.print("hi")).toMatchObject({
+			code: 0,
+			stdout: "done\n",
+			stderr: expect.stringContaining("pi-codex doctor --fix"),
+		});
+	});
+});

@@ -1,0 +1,45 @@
+import { expect, test } from "bun:test";
+import { appendFileSync, existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { RUNTIME_PATHS } from "../support/index.ts";
+import { expectRunningPiWorks, expectWorkingPi, machine, ONLINE, succeed } from "./machine.ts";
+import { copySource, NPM } from "./source.ts";
+
+test("`pi install` from a git URL builds the package, and an update leaves a running Pi working", async () => {
+	await using box = await machine({ programs: { npm: NPM.npm, node: RUNTIME_PATHS.node ?? NPM.node } });
+	const source = await copySource(join(box.root, "source"));
+	const git = (...args) =>
+		succeed(box, ["git", "-c", "user.name=test", "-c", "user.email=test@example.test", ...args], { cwd: source });
+	async function publish() {
+		await git("add", ".");
+		await git("commit", "-qm", "Release");
+		await git("update-server-info");
+	}
+	await git("init", "-q");
+	await publish();
+	using server = Bun.serve({
+		hostname: "127.0.0.1",
+		port: 0,
+		fetch(request) {
+			const path = join(source, ".git", new URL(request.url).pathname.replace("/owner/pi-codex", ""));
+			return existsSync(path) ? new Response(Bun.file(path)) : new Response(null, { status: 404 });
+		},
+	});
+	const install = () => succeed(box, ["pi", "install", `${server.url}owner/pi-codex`], { env: ONLINE });
+
+	await install();
+	const pi = await box.rpc();
+	// Every chunk that imports this file gets a new name.
+	appendFileSync(join(source, "src/common/errors.ts"), "Reflect.set(globalThis, 'updated', true);\n");
+	await publish();
+	await install();
+	await expectRunningPiWorks(box, pi);
+	await pi.close();
+	await expectWorkingPi(box);
+	expect(readdirSync(join(box.agentDir, "pi-codex/package-builds"))).toHaveLength(1);
+
+	// Its own setup adds the command, and leaves the extension to Pi's updates.
+	const command = join(box.agentDir, "git/127.0.0.1/owner/pi-codex/bin/pi-codex.js");
+	await succeed(box, [command, "setup"]);
+	expect([existsSync(box.command), existsSync(box.entry)]).toEqual([true, false]);
+}, 300_000);

@@ -1,0 +1,72 @@
+import { expect, test } from "bun:test";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { buildBinary } from "../../scripts/build/binary.ts";
+import { buildPayload } from "../../scripts/build/payload.ts";
+import { OLDEST_PI } from "../../src/common/version.ts";
+import { binary, piRelease, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
+import { expectRunningPiWorks, expectWorkingPi, machine, succeed } from "./machine.ts";
+
+async function installed(options?) {
+	const box = await machine(options);
+	await succeed(box, [await binary(), "helpers", "install"]);
+	return box;
+}
+
+test("Pi under Bun", async () => {
+	await using box = await installed({ runtime: "bun" });
+	await expectWorkingPi(box);
+});
+
+test("Pi compiled into one executable", async () => {
+	await using box = await installed();
+	const pi = join(ROOT, "node_modules/@earendil-works/pi-coding-agent");
+	const compiled = join(box.tmp, "pi");
+	await succeed(box, [process.execPath, "build", "--compile", join(pi, "dist/bun/cli.js"), "--outfile", compiled]);
+	box.env.PI_PACKAGE_DIR = pi;
+	await expectWorkingPi(box, [compiled, ...box.piArgv(["-p", "go"]).slice(2)]);
+});
+
+test.each(RUNTIMES)("Pi embedded through its SDK on %s", async (runtime) => {
+	await using box = await installed();
+	await expectWorkingPi(box, [RUNTIME_PATHS[runtime], join(import.meta.dir, "embedder.mjs")]);
+});
+
+test("the oldest supported Pi passes setup's self-test", async () => {
+	await using box = await machine({ piCli: await piRelease(OLDEST_PI) });
+	const { stdout } = await succeed(box, [await binary(), "setup", "--yes"]);
+	expect(stdout).toContain(`Pi ${OLDEST_PI} works`);
+	expect(stdout.match(/✓ self-test/g)).toHaveLength(6);
+});
+
+test("Pi 0.73.1 starts and says how to upgrade", async () => {
+	await using box = await installed({
+		piCli: await piRelease("0.73.1", "@mariozechner/pi-coding-agent"),
+		model: "other/plain",
+	});
+	const { code, stdout, stderr } = await box.print("hi");
+	expect({ code, stdout }).toEqual({ code: 0, stdout: "done\n" });
+	expect(stderr).toContain(`it needs Pi ${OLDEST_PI} or newer, and this is 0.73.1. Upgrade: npm install -g`);
+});
+
+test("upgrades leave a running Pi its own chunks and helper, until it has quit", async () => {
+	await using box = await machine({ programs: { pi: undefined } });
+	await box.cli(["setup"]);
+	const [first] = readdirSync(box.builds);
+	const pi = await box.rpc();
+
+	const payload = await buildPayload(join(box.tmp, "build"), "checkout");
+	for (const id of ["9.0.0-second", "9.0.0-third"]) {
+		await buildBinary(join(box.tmp, "newer"), { ...payload, info: { ...payload.info, id } });
+		await box.run([join(box.tmp, "newer"), "setup"]);
+	}
+	expect((await box.run([box.command, "--build-id"])).stdout).toBe("9.0.0-third\n");
+	await expectRunningPiWorks(box, pi);
+	expect(await pi.tool("exec_command", { cmd: "ps -o args= -p $PPID", tty: true })).toContain(join(box.builds, first));
+
+	await pi.close();
+	await box.run([box.command, "setup"]);
+	expect(readdirSync(box.builds)).toEqual(["9.0.0-third"]);
+	await box.cli(["doctor", "--fix"]);
+	expect(box.read(box.entry)).toContain("9.0.0-third");
+});
