@@ -1,4 +1,4 @@
-import { Box, Static, Text, useInput, useWindowSize } from "ink";
+import { Box, Static, Text, useWindowSize } from "ink";
 import { useEffect, useState } from "react";
 import { inert } from "../../src/common/text.ts";
 import { type Check, type Examination, examine } from "../../src/install/doctor.ts";
@@ -33,8 +33,6 @@ function Live({ examination, done, fail }: { examination: Examination } & Screen
 	}, [examination, fail]);
 	// Ending from an effect lets the last rows be drawn first.
 	useEffect(() => result && done(result), [result, done]);
-	// Keys typed meanwhile would be echoed into the rows.
-	useInput(() => {});
 	return (
 		<>
 			<Static items={checks} style={{ width: columns }}>

@@ -46,10 +46,12 @@ export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset })
 	};
 
 	heading(`Setting up pi-codex ${VERSION} in ${tidy(agentDir)}`);
-	await install(agentDir, listExtensions({ agentDir }), offer);
+	const extensions = listExtensions({ agentDir });
+	const isUpgrade = findBuilds(extensions).length > 0;
+	await install(agentDir, extensions, offer);
 	const pi = await providePi(agentDir, offer);
 	await provideShims(place, offer);
-	if ((preset ?? (yes ? "default" : await askPreset(agentDir))) === "recommended") {
+	if ((preset ?? (yes || isUpgrade ? "default" : await askPreset(agentDir))) === "recommended") {
 		await saveSettings(globalSettingsPath(agentDir), RECOMMENDED);
 		did("Chose Notebook, the heavy prompt overwrite and Codex V2 compaction");
 	}
@@ -61,7 +63,8 @@ export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset })
 	heading("\nReady");
 	printLine(`Start Pi with: ${startCommand(pi)}`);
 	if (checks.some(({ id, status }) => id === "login" && status !== "ok")) printLine(LOGIN_REMEDY);
-	printLine("Pick a GPT model with /model. /codex has the settings. A Pi that is running needs /reload.");
+	printLine("Pick a GPT model with /model; /codex has the settings.");
+	if (isUpgrade) printLine("A Pi that is running keeps its build until /reload.");
 }
 
 async function install(agentDir: string, extensions: PiExtension[], offer: Offer): Promise<void> {

@@ -1,5 +1,5 @@
 /** Runs Ink screens. Import it with `await import()`, and only when `isInteractive()`. */
-import { type RenderOptions, render } from "ink";
+import { type Instance, type RenderOptions, render, useInput } from "ink";
 import type { ReactNode } from "react";
 import { Cancelled } from "./terminal.ts";
 
@@ -15,19 +15,40 @@ export interface ScreenOptions extends Pick<RenderOptions, "alternateScreen" | "
 	erase?: boolean;
 }
 
+const CURSOR_HOME = "\x1b[H";
+
+function OnEachKey({ run, children }: { run(): void; children: ReactNode }) {
+	useInput(run);
+	return children;
+}
+
 /** Shows a screen until it calls `done`. Ctrl+C throws `Cancelled`. */
 export async function runScreen<T = void>(
 	draw: (control: ScreenControl<T>) => ReactNode,
 	{ erase, ...options }: ScreenOptions = {},
 ): Promise<T> {
 	const outcome = Promise.withResolvers<T>();
+	// Keys that arrive together are handled before React draws again, so Enter would act on the row before a move.
+	const screen = (
+		<OnEachKey run={() => app.rerender(screen)}>{draw({ done: outcome.resolve, fail: outcome.reject })}</OnEachKey>
+	);
 	// Left to itself, Ink draws only the last frame wherever CI is set, also on a terminal.
-	const app = render(draw({ done: outcome.resolve, fail: outcome.reject }), { ...options, interactive: true });
+	const app: Instance = render(null, { ...options, interactive: true });
+	if (options.alternateScreen) {
+		// The other screen opens with the cursor on the row where it was.
+		app.clear();
+		process.stdout.write(CURSOR_HOME);
+	}
+	app.rerender(screen);
 	const exited = app.waitUntilExit().then(() => outcome.reject(new Cancelled()), outcome.reject);
 	try {
 		return await outcome.promise;
 	} finally {
-		if (erase) app.clear();
+		if (erase) {
+			// A frame that is still waiting would be drawn after the erasing.
+			await app.waitUntilRenderFlush();
+			app.clear();
+		}
 		app.unmount();
 		await exited;
 	}

@@ -12,7 +12,9 @@ export interface Check extends Pick<Finding, "status" | "detail"> {
 	fix: string | null;
 }
 
-/** A check with nothing to say gives undefined. */
+/** One with nothing to say gives undefined. */
+type Checker = (facts: Facts) => Finding | undefined | Promise<Finding | undefined>;
+
 const CHECKS = {
 	pi: installation.checkPi,
 	runtime: installation.checkRuntime,
@@ -32,7 +34,7 @@ const CHECKS = {
 	login: environment.checkLogin,
 	audio: ({ loaded }) => checkAudio([process.execPath], loaded.settings.voice),
 	copilot: environment.checkCopilot,
-} satisfies Record<string, (facts: Facts) => Finding | undefined | Promise<Finding | undefined>>;
+} satisfies Record<string, Checker>;
 
 export type CheckName = keyof typeof CHECKS | "self-test";
 
@@ -51,12 +53,14 @@ export async function examine({ place, names, fix, onStart, onCheck }: Examinati
 
 	async function findings(name: CheckName): Promise<Record<string, Finding | undefined>> {
 		if (name === "self-test") return (await import("./checks/self-test.ts")).checkSelfTest(facts);
-		const finding = await CHECKS[name](facts);
+		const check: Checker = CHECKS[name];
+		const finding = await check(facts);
 		if (!fix || !finding?.repair) return { [name]: finding };
 		await finding.repair();
 		facts = { ...gatherFacts(place), pi: facts.pi };
-		const after = await CHECKS[name](facts);
-		return { [name]: after && !after.repair ? { ...after, detail: `Repaired: ${after.detail}` } : after };
+		const after = await check(facts);
+		const lead = after?.status === "ok" ? "Repaired:" : "Repaired, but";
+		return { [name]: after && !after.repair ? { ...after, detail: `${lead} ${after.detail}` } : after };
 	}
 
 	const checks: Check[] = [];

@@ -61,7 +61,10 @@ export async function attempt(
 ): Promise<Outcome> {
 	try {
 		const child = Bun.spawn([...argv], { cwd, env: { ...process.env, ...env }, timeout, stderr: "pipe" });
+		const stop = () => child.kill();
+		process.once("exit", stop);
 		const [stdout, stderr, code] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
+		process.off("exit", stop);
 		if (code === 0) return { output: (stdout || stderr).trim() };
 		const lines = stderr.trim().split("\n");
 		const cause = lines.find((line) => /^\w*error\b/i.test(line)) ?? lines.at(-1);

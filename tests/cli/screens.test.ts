@@ -13,9 +13,7 @@ test("the home screen shows health and usage, and opens a command", async () => 
 	const screen = await box.cliScreen([], SMALL);
 	await screen.shows("Pi is not on PATH");
 	await screen.shows(/usage +Nothing recorded/);
-	await press(screen, KEYS.down, "❯ doctor");
-	await press(screen, KEYS.down, "❯ config");
-	await press(screen, KEYS.enter, "Global settings");
+	await press(screen, KEYS.down + KEYS.down + KEYS.enter, "Global settings");
 	await press(screen, "q");
 	expect(await screen.process.exited).toBe(0);
 });
@@ -27,8 +25,7 @@ test("the editor cycles, types, refuses, resets and switches file", async () => 
 	await press(screen, KEYS.enter, /Execution mode +Code \(global\)/);
 	await press(screen, " ", "Notebook heap limit");
 
-	await press(screen, KEYS.down.repeat(6), "❯ Notebook heap limit");
-	await press(screen, KEYS.enter, "New value: 4096");
+	await press(screen, KEYS.down.repeat(6) + KEYS.enter, "New value: 4096");
 	await press(screen, "q", "New value: 4096q");
 	await press(screen, KEYS.enter, "Expected a whole number from 256");
 	await press(screen, KEYS.enter, "New value: 4096█");
