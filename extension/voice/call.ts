@@ -126,8 +126,7 @@ export class Call {
 		this.phase = "off";
 		this.#ended.abort();
 		this.#narrator.stop();
-		this.#hold.hub.notify("hangUp");
-		this.#hold.release();
+		this.#hold.hub.call("hangUp").then(this.#hold.release, this.#hold.release);
 		this.#services.onChange();
 		this.#conversation.close();
 		if (cause) this.#host.tell(`The call has ended. ${cause}`, "error");
@@ -161,7 +160,7 @@ export class Call {
 
 	#dial(stillNeeded = () => true): Promise<void> {
 		const done = this.#dialling.then(() => (stillNeeded() ? this.#connect() : undefined));
-		this.#dialling = done.catch(() => {});
+		this.#dialling = done.catch(() => void (this.phase !== "off" && this.#hold.hub.notify("withdraw")));
 		return done;
 	}
 

@@ -1,5 +1,4 @@
 /** Registers voice's command, keys and renderer. All else loads on first use. */
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { isRealtimeVoicePromptReport, REALTIME_VOICE_PROMPT_CHANNEL } from "../../src/api/realtime-voice.ts";
 import { explainError } from "../../src/common/errors.ts";
@@ -7,7 +6,7 @@ import { inert } from "../../src/common/text.ts";
 import { lazy } from "../../src/common/values.ts";
 import { ACTIONS, SPOKEN_ENTRY, type SpokenTurn } from "../../src/voice/names.ts";
 import type { Host } from "../host/host.ts";
-import { registerKeys } from "./keys.ts";
+import { bindKeys } from "./keys.ts";
 import type { Voice } from "./voice.ts";
 
 export function registerVoice(host: Host): void {
@@ -28,7 +27,7 @@ export function registerVoice(host: Host): void {
 		name: "voice",
 		description: "Calls, dictation and the phone remote",
 		actions: ACTIONS,
-		async run(words, ctx: ExtensionContext) {
+		async run(words, ctx) {
 			const done = use((voice) => voice.run(words.join(" "), ctx));
 			// Connecting takes seconds, and the terminal takes no other command until this one returns.
 			if (ctx.mode !== "tui") await done;
@@ -38,7 +37,10 @@ export function registerVoice(host: Host): void {
 		tab: "voice",
 		open: async (ctx) => (await import("./panel.ts")).voicePanel(host, await voice(), ctx),
 	});
-	registerKeys(host, use, () => loaded?.call.isOn() ?? false);
+	// With the session, because a project's settings may choose the keys.
+	pi.on("session_start", (_event, { mode, ui }) => {
+		if (mode === "tui") bindKeys(host, ui, use, () => loaded?.call.isOn() ?? false);
+	});
 
 	pi.registerEntryRenderer<SpokenTurn>(SPOKEN_ENTRY, ({ data }, _options, theme) => {
 		const speaker = data?.speaker === "user" ? theme.fg("muted", "You said") : theme.fg("accent", "Voice");

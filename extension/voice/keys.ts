@@ -1,4 +1,5 @@
 /** The four shortcuts. Pi reports only presses, so releases and repeats are read from the terminal's own input. */
+import type { ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import {
 	isKeyRelease,
 	isKeyRepeat,
@@ -18,8 +19,9 @@ const KITTY = { altEnter: "\x1b[13;3u", ctrlAltSpace: "\x1b[32;7u" };
 
 const lastKey = (keys = "") => keys.split("+").at(-1);
 
-export function registerKeys(
+export function bindKeys(
 	host: Host,
+	ui: ExtensionUIContext,
 	use: (work: (voice: Voice) => unknown) => unknown,
 	inCall: () => boolean,
 ): void {
@@ -60,5 +62,5 @@ export function registerKeys(
 		return { consume: Object.values(keys).some((key) => matchesKey(data, key)) };
 	}
 
-	host.pi.on("session_start", (_event, ctx) => void (ctx.mode === "tui" && ctx.ui.onTerminalInput(readInput)));
+	ui.onTerminalInput(readInput);
 }

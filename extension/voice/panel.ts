@@ -8,14 +8,16 @@ import { promptPaths } from "../../src/voice/prompt.ts";
 import type { Host, PanelView } from "../host/host.ts";
 import type { Voice } from "./voice.ts";
 
+const LABEL_WIDTH = 11;
+
 export function voicePanel(host: Host, voice: Voice, ctx: ExtensionCommandContext): PanelView {
 	const paths = promptPaths(host.agentDir, ctx.cwd);
 	const facts = () => [
 		["Now", voice.status() || "off"],
 		["Prompt", paths.user],
-		["Project addition", `${paths.project}${ctx.isProjectTrusted() ? "" : " (not trusted)"}`],
+		["Project", `${paths.project}${ctx.isProjectTrusted() ? "" : " (not trusted)"}`],
 		["Template", paths.template],
-		["Prompt changelog", paths.changelog],
+		["Changelog", paths.changelog],
 	];
 	const action = (label: string, help: string, work: () => unknown) => ({
 		label,
@@ -28,7 +30,9 @@ export function voicePanel(host: Host, voice: Voice, ctx: ExtensionCommandContex
 	return {
 		lines: (width) =>
 			facts().flatMap(([label = "", value = ""]) =>
-				wrapTextWithAnsi(`${ctx.ui.theme.fg("dim", label.padEnd(17))}${inert(value).replace(homedir(), "~")}`, width),
+				wrapTextWithAnsi(inert(value).replace(homedir(), "~"), Math.max(1, width - LABEL_WIDTH)).map(
+					(line, at) => ctx.ui.theme.fg("dim", (at === 0 ? label : "").padEnd(LABEL_WIDTH)) + line,
+				),
 			),
 		actions: [
 			action(voice.call.isOn() ? "End the call" : "Start a call", "Talk to Pi.", voice.call.toggle),

@@ -22,6 +22,9 @@ const STARVED_MS = 300;
 const MOST_UNPLAYED = 10_000 / FRAME_MS;
 const MOST_UNSAID = 200;
 const PAUSE_MS = 20_000;
+/** How long the voice may take to begin on what it was told. */
+const REPLY_MS = 1500;
+const GOODBYE_MS = 500;
 const ABANDONED_MINUTES = 5;
 
 export class Call {
@@ -40,6 +43,7 @@ export class Call {
 	#unplayed: Int16Array[] = [];
 	#unsaid: Utterance[] = [];
 	#lastHeard = 0;
+	#lastSaid = 0;
 	#filler: Timer | undefined;
 	#abandoned: Timer | undefined;
 
@@ -92,23 +96,32 @@ export class Call {
 		await this.#next.accept(answer);
 	}
 
+	withdraw(): void {
+		this.#next?.close();
+		this.#next = undefined;
+		this.#sayHeld();
+	}
+
 	async pause(): Promise<void> {
 		const deadline = Date.now() + PAUSE_MS;
-		while (this.#current && !this.#floor.quiet && Date.now() < deadline) await Bun.sleep(50);
+		const quiet = () => this.#floor.quiet && Date.now() - this.#lastSaid > REPLY_MS;
+		while (this.#current && !quiet() && Date.now() < deadline) await Bun.sleep(50);
 	}
 
 	say(utterance: Utterance): void {
-		const connection = this.#up ? this.#current : undefined;
+		// A connection that is about to be replaced would be cut off in mid-sentence.
+		const connection = this.#up && !this.#next ? this.#current : undefined;
 		if (!connection) {
 			this.#unsaid = [...this.#unsaid.slice(1 - MOST_UNSAID), utterance];
 			return;
 		}
+		this.#lastSaid = Date.now();
 		const task = this.#tasks.get(utterance.task ?? "") === connection ? utterance.task : undefined;
 		for (const event of writeEvents({ ...utterance, task })) connection.sendMessage(event);
 	}
 
-	hangUp(): void {
-		for (const connection of [this.#current, this.#next]) connection?.close();
+	async hangUp(): Promise<void> {
+		const closing = [this.#current, this.#next].map((connection) => connection?.close());
 		this.#handset?.release();
 		clearInterval(this.#filler);
 		clearTimeout(this.#abandoned);
@@ -117,6 +130,7 @@ export class Call {
 		this.#unplayed = [];
 		this.#unsaid = [];
 		this.muted = false;
+		await Promise.race([Promise.all(closing), Bun.sleep(GOODBYE_MS)]);
 	}
 
 	#setLink(connection: Connection, up: boolean): void {
@@ -129,6 +143,10 @@ export class Call {
 		}
 		this.#up = up;
 		this.#pi.notify("linkChanged", up);
+		this.#sayHeld();
+	}
+
+	#sayHeld(): void {
 		for (const utterance of this.#unsaid.splice(0)) this.say(utterance);
 	}
 

@@ -56,11 +56,11 @@ export function createConnection(loopback: boolean, listener: Listener) {
 	// Nobody waits for a connection that is closed before it has an answer.
 	opened.promise.catch(() => {});
 
-	function close(cause = "The call was ended."): void {
+	async function close(cause = "The call was ended."): Promise<void> {
 		if (state === "closed") return;
 		state = "closed";
 		opened.reject(new UserError(cause, "A firewall or VPN may be blocking UDP."));
-		peer.close().catch(() => {});
+		await peer.close().catch(() => {});
 	}
 
 	function lose(cause: string): void {

@@ -27,6 +27,7 @@ export function createHub(pi: Peer<HubEvents>): Hub {
 		},
 		offer: (loopback) => call.offer(loopback),
 		connect: (answer) => call.connect(answer),
+		withdraw: () => call.withdraw(),
 		pause: () => call.pause(),
 		say: (utterance) => call.say(utterance),
 		mute(muted) {

@@ -21,9 +21,9 @@ import { type AudioContext, type AudioNode, webAudio } from "./web-audio.ts";
 
 type Hear = (frame: Int16Array) => void;
 
-/** In seconds. The default microphone buffer loses audio. */
-const DEVICE_LATENCY = 0.01;
-const CUSHION = 0.05;
+/** In seconds. The library's microphone loses audio with its default buffer, or one smaller than the speaker's. */
+const LATENCY = { withLibraryMicrophone: 0.01, speakerAlone: 0.02 };
+const CUSHION = 0.04;
 const BLOCK = 1024;
 const WATCH_MS = 2000;
 
@@ -108,11 +108,8 @@ export function createSound(parent: Peer<DeviceEvents>): DeviceHelper {
 		kept.push(source, processor);
 	}
 
-	async function record(context: AudioContext, { inputs }: Devices, input: string | undefined, hear: Hear) {
-		const bridge = findDevice(inputs, PULSE_BRIDGE);
-		if (bridge && (input ?? bridge.id) === bridge.id && Bun.which("parec")) return recordFromServer(hear);
-		const deviceId = input ?? preferredDefault(inputs);
-		const audio = { latency: DEVICE_LATENCY, sampleRate: context.sampleRate, deviceId };
+	async function recordFromLibrary(context: AudioContext, deviceId: string | undefined, hear: Hear): Promise<void> {
+		const audio = { latency: LATENCY.withLibraryMicrophone, sampleRate: context.sampleRate, deviceId };
 		const stream = await webAudio().mediaDevices.getUserMedia({ audio });
 		kept.push(stream);
 		tap(context, context.createMediaStreamSource(stream), hear);
@@ -125,8 +122,11 @@ export function createSound(parent: Peer<DeviceEvents>): DeviceHelper {
 		if (use !== "listen" && devices.outputs.length === 0) throw noDevice("speaker");
 		const { echo, missing } = use === "call" ? await loadEcho() : {};
 
+		const bridge = findDevice(devices.inputs, PULSE_BRIDGE);
+		const fromServer = bridge && (input ?? bridge.id) === bridge.id && Bun.which("parec");
+		const latencyHint = fromServer ? LATENCY.speakerAlone : LATENCY.withLibraryMicrophone;
 		const sinkId = use === "listen" ? { type: "none" as const } : (output ?? preferredDefault(devices.outputs));
-		const context = await opening("speaker", () => new AudioContext({ latencyHint: DEVICE_LATENCY, sinkId }));
+		const context = await opening("speaker", () => new AudioContext({ latencyHint, sinkId }));
 		const speaker = context.createGain();
 		speaker.connect(context.destination);
 		player = new Player(context, speaker, CUSHION);
@@ -136,7 +136,9 @@ export function createSound(parent: Peer<DeviceEvents>): DeviceHelper {
 			echo?.clean(frame);
 			parent.notify("captured", toBase64(frame));
 		};
-		if (use !== "play") await opening("microphone", () => record(context, devices, input, hear));
+		const record = () =>
+			fromServer ? recordFromServer(hear) : recordFromLibrary(context, input ?? preferredDefault(devices.inputs), hear);
+		if (use !== "play") await opening("microphone", record);
 		exitOnChange(context, devices, !input || !output);
 		return missing;
 	}

@@ -10,12 +10,15 @@ export interface Hub {
 	offer(loopback: boolean): Promise<string>;
 	/** Resolves once that connection is open and has taken the current one's place. */
 	connect(answer: string): Promise<void>;
+	/** Gives the prepared connection up, and goes on with the current one. */
+	withdraw(): void;
 	/** Resolves when nobody is talking, or after a wait that is long enough for any sentence. */
 	pause(): Promise<void>;
-	/** Held while the connection is down. */
+	/** Held while the connection is down or being replaced. */
 	say(utterance: Utterance): void;
 	mute(muted: boolean): void;
-	hangUp(): void;
+	/** Resolves once the service has been told. */
+	hangUp(): Promise<void>;
 
 	dictate(id: string, setup: AudioSetup): Promise<AudioInUse>;
 	/** Closes the microphone and transcribes whatever has no text yet. After a failure it can be called again. */

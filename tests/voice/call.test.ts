@@ -60,6 +60,7 @@ describe.if(HAS_SOUND).each(RUNTIMES)("a call from Pi on %s", (runtime) => {
 
 		expect(await pi.command("/codex voice stop")).toBe("Voice: off.");
 		await microphonesBecome(0);
+		await until(() => call.channel.readyState === "closed");
 	});
 });
 
@@ -137,6 +138,25 @@ describe.if(HAS_SOUND)("during a call", () => {
 		expect(messages(box.last, "user").slice(-2)).toEqual(["Build it", "Make that ARM"]);
 	});
 
+	test("a slow answer is spoken as it is written, and only its rest answers the task", async () => {
+		box.backend.reply({
+			items: [say("I looked. Two tests fail. Both are timeouts.")],
+			async deliver(events, channel) {
+				const cut = events.findIndex(({ type }) => type === "response.output_item.done");
+				channel.write(events.slice(0, cut).map(channel.frame));
+				await call.told("I looked.");
+				channel.write(events.slice(cut).map(channel.frame));
+				channel.end();
+			},
+		});
+		call.delegate("streamed", "Look");
+		await call.told("timeouts");
+		expect(call.events.slice(-2).map((event) => [event.delegation_item_id, event.content[0].text])).toEqual([
+			[undefined, "I looked. Two tests fail."],
+			["streamed", "Both are timeouts."],
+		]);
+	});
+
 	test("typed prompts are mirrored, and failures and oversized tasks are answered", async () => {
 		await pi.prompt("typed by hand");
 		expect((await call.told("typed by hand")).channel).toBe("commentary");
@@ -206,6 +226,19 @@ describe.if(HAS_SOUND)("during a call", () => {
 		await pi.event((event) => event.message?.startsWith?.("The call keeps its earlier context"));
 		expect(box.calls).toHaveLength(count);
 		expect(call.channel.readyState).toBe("open");
+	});
+
+	test("so does a refused replacement, and what was held for it is said", async () => {
+		await pi.prompt("something to compact");
+		const gate = Promise.withResolvers();
+		box.backend.fallback = () => say("Summarised.");
+		box.gates.push(() => gate.promise);
+		await pi.send("compact");
+		await until(() => box.gates.length === 0);
+		await pi.prompt("/announce held on off");
+		gate.resolve(new Response("Busy", { status: 503 }));
+		await call.told("Announce held");
+		await pi.event((event) => event.message?.endsWith?.("(503): Busy"));
 	});
 
 	test("compaction holds a task back, then refreshes the call, still muted", async () => {
@@ -311,6 +344,22 @@ describe.if(HAS_SOUND)("call settings", () => {
 			const back = secondsOf(await call.listen(reply.length / RATE));
 			return back < secondsOf(recorded("spk").subarray(before)) / 4;
 		});
+	});
+
+	test("devices that stop are opened again, while a helper that dies ends only the call", async () => {
+		await using box = await voiceSandbox({ env: sound.env });
+		const pi = await box.rpc();
+		await pi.command("/codex voice realtime");
+		const helperOf = async (parent) => Number(await Bun.$`pgrep -P ${parent} -f "helper voice"`.text());
+		const hub = await helperOf(pi.process.pid);
+		process.kill(await helperOf(hub), "SIGKILL");
+		const call = await box.call();
+		await until(() => sound.play(tone(440, 1)).then(() => secondsOf(call.heard, 440) > 0.3));
+
+		process.kill(hub, "SIGKILL");
+		await pi.event((event) => event.message?.startsWith?.("The call has ended. The voice helper was ended"));
+		await microphonesBecome(0);
+		expect(await pi.command("/codex voice realtime")).toBe("Voice: call live.");
 	});
 
 	test("a call that cannot start says why and leaves the microphone closed", async () => {

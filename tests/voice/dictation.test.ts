@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { loopbackAuth } from "../../src/selftest/account.ts";
 import { openSocket } from "../../src/transport/websocket.ts";
 import { Dictation } from "../../src/voice/dictation.ts";
 import { KEYS, messages, until } from "../support/index.ts";
@@ -44,13 +45,15 @@ describe.if(HAS_SOUND)("in Pi", () => {
 		await until(() => box.last);
 		expect(messages(box.last, "user")).toEqual(["Please fix the build now"]);
 
+		box.writeAgent({ "auth.json": { "openai-codex": loopbackAuth("renewed") } });
 		box.dictation.replies.push({ partial: "then run" }, "then run the tests");
 		tui.type(kitty("d"));
 		await speak(box, 1);
 		tui.type(kitty("d", 3));
 		expect(await tui.shows("/codex voice retry")).toMatch(/^ ?then run$/m);
+		expect(box.dictation.sessions[1].headers["chatgpt-account-id"]).toBe("renewed");
 		tui.type(KEYS.ctrlC);
-		await tui.submit("/codex voice retry");
+		tui.type(`/codex voice retry${KEYS.enter}`);
 		await tui.shows("then run the tests");
 		expect(box.dictation.sessions[2].heard()).toEqual(box.dictation.sessions[1].heard());
 	});
@@ -90,8 +93,8 @@ describe.if(HAS_SOUND)("in Pi", () => {
 			muteShortcut: "ctrl+alt+3",
 			serverShortcut: "ctrl+alt+4",
 		};
-		await using box = await voiceSandbox({ env: sound.env, voice });
-		const tui = await box.tui([], { kitty: true });
+		await using box = await voiceSandbox({ env: sound.env, files: { ".pi/pi-codex-conversion.json": { voice } } });
+		const tui = await box.tui(["--approve"], { kitty: true });
 		tui.type(kitty("2") + kitty("2", 2) + kitty("2", 3));
 		await tui.shows("call live");
 		tui.type(kitty("1") + kitty("1", 3));
@@ -102,7 +105,7 @@ describe.if(HAS_SOUND)("in Pi", () => {
 		await tui.shows("part0");
 		tui.type(KEYS.ctrlC);
 		await tui.submit("/codex voice");
-		await tui.shows("Prompt changelog");
+		await tui.shows(/Changelog +~\S+REALTIME/);
 	});
 
 	test.each([

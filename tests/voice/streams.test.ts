@@ -17,17 +17,17 @@ const sine = (hertz, rate) =>
 	Float32Array.from({ length: rate }, (_, at) => 0.5 * Math.sin((2 * Math.PI * hertz * at) / rate));
 
 describe("events", () => {
-	test("text is cut into events of at most 500 bytes that join to the same text", () => {
-		check(fc.string({ unit: "binary", maxLength: 900, size: "max" }), (text) => {
+	test("text is cut into events of at most 500 bytes that join to the same text", async () => {
+		await check(fc.string({ unit: "binary", maxLength: 900, size: "max" }), (text) => {
 			const pieces = writeEvents({ channel: "speakable", text }).map((json) => JSON.parse(json).content[0].text);
 			expect(pieces.join("")).toBe(text);
 			expect(pieces.every((piece) => piece.isWellFormed() && Buffer.byteLength(piece) <= 500)).toBe(true);
 		});
 	});
 
-	test("a known event of the wrong shape is ignored", () => {
+	test("a known event of the wrong shape is ignored", async () => {
 		const type = fc.constantFrom("turn.done", "delegation.created", "input_transcript.added");
-		check(
+		await check(
 			type,
 			fc.jsonValue(),
 			(type, value) => readEvent(JSON.stringify({ type, item: value, turn: value })) === undefined,
@@ -36,8 +36,8 @@ describe("events", () => {
 });
 
 describe("packets", () => {
-	test("swapped with a neighbour or repeated come out once and in order, also across the wrap", () => {
-		check(fc.integer({ min: 65_500, max: 65_535 }), fc.array(fc.boolean(), { minLength: 30 }), (first, swaps) => {
+	test("swapped with a neighbour or repeated come out once and in order, also across the wrap", async () => {
+		await check(fc.integer({ min: 65_500, max: 65_535 }), fc.array(fc.boolean(), { minLength: 30 }), (first, swaps) => {
 			const arrivals = [0, ...swaps.flatMap((swap, at) => (swap ? [2, 1, 2] : [1, 2]).map((step) => 2 * at + step))];
 			const reorder = reorderer();
 			const due = arrivals.flatMap((index) => reorder((first + index) & 0xffff, index));
@@ -66,9 +66,9 @@ describe("audio", () => {
 		expect(loudness(framer(48_000)(sine(18_000, 48_000))[25])).toBeLessThan(0.002);
 	});
 
-	test("is resampled alike however it is cut into blocks", () => {
+	test("is resampled alike however it is cut into blocks", async () => {
 		const input = sine(700, 44_100).subarray(0, 2000);
-		check(fc.nat(2000), fc.constantFrom(24_000, 48_000), (cut, rate) => {
+		await check(fc.nat(2000), fc.constantFrom(24_000, 48_000), (cut, rate) => {
 			const resample = resampler(44_100, rate);
 			const pieces = [...resample(input.subarray(0, cut)), ...resample(input.subarray(cut))];
 			expect(pieces).toEqual([...resampler(44_100, rate)(input)]);
