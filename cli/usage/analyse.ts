@@ -4,12 +4,12 @@ import { defaultAgentDir, expandHome, statePath } from "../../src/common/paths.t
 import { inert } from "../../src/common/text.ts";
 import { listAccounts } from "../../src/usage/accounts.ts";
 import { parseDay, startOf } from "../../src/usage/calendar.ts";
-import { importSessions } from "../../src/usage/import.ts";
+import { type ImportOptions, importSessions } from "../../src/usage/import.ts";
 import { FOREVER, type Ledger } from "../../src/usage/ledger.ts";
 import type { Grouping } from "../../src/usage/names.ts";
 import { type Query, reportOf, selectSums } from "../../src/usage/report.ts";
 import { piSources } from "../../src/usage/sources.ts";
-import { ledgerPath, verify, withLedger } from "../../src/usage/store.ts";
+import { LedgerUnavailable, ledgerInMemory, ledgerPath, verify, withLedger } from "../../src/usage/store.ts";
 import { isInteractive, printJson, printNote, UsageError } from "../ui/terminal.ts";
 import { importing } from "./importing.ts";
 import { adoptTimezone, type OutputOptions, printLines, stdoutCanvas } from "./output.ts";
@@ -34,15 +34,22 @@ export async function analyse(options: Options): Promise<void> {
 	const { path, sources } = await locate(options.sessions);
 	const dashboard = !options.json && !options.csv && isInteractive() ? await import("./dashboard.tsx") : undefined;
 
-	const { report, charts } = await importing((how) =>
-		withLedger(path, async (ledger) => {
-			if (options.rescan) await forgetProgress(ledger);
-			const unread = await importSessions(ledger, sources, how);
+	async function read(ledger: Ledger, how: ImportOptions, ...problems: string[]) {
+		if (options.rescan) await forgetProgress(ledger);
+		const unread = await importSessions(ledger, sources, how);
+		return ledger.snapshot(() => {
 			checkAccount(ledger, query);
 			const sums = selectSums(ledger, query);
 			const report = reportOf(ledger, query, sums);
-			report.warnings = report.warnings.concat(unread);
+			report.warnings = report.warnings.concat(problems, unread);
 			return { report, charts: dashboard?.chartsOf(ledger, query, sums) };
+		});
+	}
+
+	const { report, charts } = await importing((how) =>
+		withLedger(path, (ledger) => read(ledger, how)).catch((error) => {
+			if (!(error instanceof LedgerUnavailable)) throw error;
+			return read(ledgerInMemory(), how, `${error.message}. These figures come from the session files alone.`);
 		}),
 	);
 

@@ -49,8 +49,7 @@ export async function leave(host: Host, ctx: ExtensionContext): Promise<void> {
 export async function resume(host: Host, ctx: ExtensionContext): Promise<void> {
 	const back = pendingReturn(ctx);
 	const model = back && ctx.modelRegistry.find(back.provider, back.modelId);
-	// A model named on the command line is the user's choice.
-	if (model && !process.argv.some((word) => /^--model(=|$)/.test(word))) await select(host, ctx, model);
+	if (model) await select(host, ctx, model);
 }
 
 export function forgetReturn({ pi }: Host): void {

@@ -3,6 +3,7 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { explainError } from "../../src/common/errors.ts";
 import { lazy } from "../../src/common/values.ts";
 import { CODEX_API } from "../../src/profiles/resolve.ts";
+import { settlesWithin } from "../../src/usage/wait.ts";
 import type { Host } from "../host/host.ts";
 import type { OutgoingRequest, ResponseReport, Transport } from "../transport/index.ts";
 import type { Sighting } from "./recorder.ts";
@@ -42,12 +43,6 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 			}
 		});
 		return writing;
-	}
-
-	async function flushWithin(ms: number): Promise<void> {
-		let limit: NodeJS.Timeout | undefined;
-		await Promise.race([flush(), new Promise((resolve) => (limit = setTimeout(resolve, ms)))]);
-		clearTimeout(limit);
 	}
 
 	function noteResponse(
@@ -90,11 +85,11 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 		const login = await (await import("../host/login.ts")).codexLogin(ctx, model).catch(() => undefined);
 		noteResponse(message, { kind: "turn", model, accountId: login?.accountId });
 	});
-	pi.on("agent_settled", () => flushWithin(SETTLE_MS));
+	pi.on("agent_settled", async () => void (await settlesWithin(flush(), SETTLE_MS)));
 	pi.on("session_shutdown", async () => {
 		void flush();
 		writing = writing.then(async () => (await recorder.peek())?.close()).catch(() => {});
-		await flushWithin(SHUTDOWN_MS);
+		await settlesWithin(writing, SHUTDOWN_MS);
 	});
 	return flush;
 }

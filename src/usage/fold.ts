@@ -1,9 +1,9 @@
 /**
- * Compaction, keepalive and tool entries name no response, and one may hold the sum of several. Each is joined with the
- * live rows just before it whose tokens add up to exactly its own, so that the pair counts once.
+ * Compaction, keepalive and tool entries name no response, and one may hold the sum of several. Each gives way to the
+ * live rows just before it whose tokens add up to exactly its own, since those know account, model and tier.
  */
 import type { Ledger, StoredRow } from "./ledger.ts";
-import { TOKENS } from "./rows.ts";
+import { type Row, TOKENS } from "./rows.ts";
 
 /** From the start of the first request to the writing of its entry. */
 const LONGEST_WAIT = 2 * 3_600_000;
@@ -15,9 +15,12 @@ export async function foldLiveRows(ledger: Ledger): Promise<void> {
 	await ledger.write(() => {
 		for (const [entry, live, ...more] of findPairs(ledger)) {
 			for (const row of [entry, live, ...more]) ledger.remove(row);
-			const kind = entry.route.kind === "other" ? live.route.kind : entry.route.kind;
-			const route = { ...live.route, kind, source: "folded" } as const;
-			ledger.add(ledger.session(live.session), [{ ...entry, route, requests: 1 + more.length }]);
+			// One takes the entry's identity, which keeps the entry's copies out.
+			const parts = [{ ...live, at: entry.at, fingerprint: entry.fingerprint }, ...more].map((row): Row => {
+				const kind = entry.route.kind === "other" ? row.route.kind : entry.route.kind;
+				return { ...row, route: { ...row.route, kind, source: "folded" } };
+			});
+			ledger.add(ledger.session(live.session), parts);
 		}
 	});
 }

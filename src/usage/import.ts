@@ -1,12 +1,11 @@
 /** Brings a ledger up to date with the session files. Running it again, or in two processes at once, changes nothing. */
-import { readdirSync, realpathSync, statSync } from "node:fs";
-import { basename, sep } from "node:path";
-import { errorMessage } from "../common/errors.ts";
-import { ifPresent } from "../common/files.ts";
+import { statSync } from "node:fs";
 import { foldLiveRows } from "./fold.ts";
+import { attempt, findJobs, nameOf } from "./jobs.ts";
 import type { Ledger } from "./ledger.ts";
-import { type Cursor, type Job, type Queue, type Scan, takeJobs, wasRewritten } from "./scan.ts";
+import { type Job, type Queue, type Scan, takeJobs } from "./scan.ts";
 import type { Sources } from "./sources.ts";
+import { settlesWithin } from "./wait.ts";
 
 export interface ImportOptions {
 	/** Bytes read so far, and in all. */
@@ -26,9 +25,7 @@ const BATCH_MS = 20;
 /** Resolves to what could not be read. */
 export async function importSessions(ledger: Ledger, sources: Sources, options: ImportOptions = {}): Promise<string[]> {
 	const problems: string[] = [];
-	const files = listFiles(sources, problems);
-	if (sources.mirror && hasLostEntries(ledger, files)) await ledger.write(() => ledger.clear());
-	const jobs = changedFiles(ledger, files);
+	const jobs = await findJobs(ledger, sources, problems);
 	if (jobs.length > 0) await runJobs(ledger, jobs, await sources.codexProviders(), problems, options);
 	if (options.signal?.aborted) return problems;
 	await foldLiveRows(ledger);
@@ -49,15 +46,6 @@ async function importLegacy(ledger: Ledger, path: string, problems: string[]): P
 	});
 }
 
-function attempt<T>(path: string, problems: string[], read: () => T): T | undefined {
-	try {
-		return ifPresent(read);
-	} catch (error) {
-		problems.push(`Could not read ${path}: ${errorMessage(error)}`);
-		return undefined;
-	}
-}
-
 async function runJobs(
 	ledger: Ledger,
 	jobs: Job[],
@@ -65,103 +53,82 @@ async function runJobs(
 	problems: string[],
 	{ onProgress, assist, signal }: ImportOptions,
 ): Promise<void> {
-	const bytesOf = ({ size, cursor }: Job) => Math.max(0, size - (cursor?.offset ?? 0));
-	const total = jobs.reduce((sum, job) => sum + bytesOf(job), 0);
-	const ready: Extract<Scan, { rows: unknown }>[] = [];
-	/** Forks wait for their parents, so that a copied response stays with the session that made it. */
-	const forks: typeof ready = [];
-	const passed = new Set<string>();
-	const waiting = new Map(jobs.map((job) => [job.path, job]));
+	const total = jobs.reduce((sum, { size, cursor }) => sum + Math.max(0, size - (cursor?.offset ?? 0)), 0);
+	const { deliver, ready, unfinished } = parentsFirst(jobs);
 	let done = 0;
-
-	function deliver(scan: Scan): void {
-		waiting.delete(scan.job.path);
-		done += bytesOf(scan.job);
-		if ("error" in scan) problems.push(`Could not read ${scan.job.path}: ${scan.error}`);
-		else if (scan.cursor.fork && !passed.has(scan.cursor.fork.parent)) forks.push(scan);
-		else {
-			passed.add(basename(scan.job.path));
-			ready.push(scan);
-		}
-	}
 
 	async function commit(): Promise<void> {
 		const batch = ready.splice(0);
-		await ledger.write(() => {
-			const carried = ledger.get<CarriedOver>(LEGACY);
-			for (const { job, rows, cursor } of batch) {
-				if (ledger.add(cursor.session, rows) < (carried?.to ?? 0)) ledger.set(LEGACY, null);
-				ledger.run(
-					"REPLACE INTO files VALUES (?, ?, ?, ?)",
-					job.path,
-					job.stamp,
-					cursor.damaged,
-					JSON.stringify(cursor),
-				);
-			}
-		});
+		await ledger.write(() => store(ledger, batch));
+		for (const scan of batch) {
+			if ("error" in scan) problems.push(`Could not read ${scan.path}: ${scan.error}`);
+			else done += scan.bytes;
+		}
 		onProgress?.(done, total);
 		await new Promise(setImmediate);
+	}
+
+	async function work(queue: Queue): Promise<void> {
+		let due = performance.now() + BATCH_MS;
+		for (const scan of takeJobs(queue)) {
+			deliver(scan);
+			if (performance.now() < due) continue;
+			await commit();
+			if (signal?.aborted) return;
+			due = performance.now() + BATCH_MS;
+		}
 	}
 
 	const queueOf = (some: Job[]) => ({ jobs: some, next: new Int32Array(new SharedArrayBuffer(4)), codexProviders });
 	const queue = queueOf(jobs);
 	const assistance = assist?.(queue, total, deliver);
-	let due = performance.now() + BATCH_MS;
-	for (const scan of takeJobs(queue)) {
-		deliver(scan);
-		if (performance.now() < due) continue;
-		await commit();
-		if (signal?.aborted) return;
-		due = performance.now() + BATCH_MS;
-	}
-	await assistance;
+	// After a failure, the other threads must not go on.
+	await work(queue).finally(() => Atomics.store(queue.next, 0, jobs.length));
+	if (signal?.aborted) return;
+	while (assistance && !(await settlesWithin(assistance, BATCH_MS))) await commit();
 	// A thread that failed took its job with it.
-	for (const scan of takeJobs(queueOf([...waiting.values()]))) deliver(scan);
-	for (const fork of forks.sort((a, b) => (a.cursor.fork?.at ?? 0) - (b.cursor.fork?.at ?? 0))) ready.push(fork);
+	await work(queueOf(unfinished()));
 	await commit();
 }
 
-function listFiles({ trees, folders }: Sources, problems: string[]): Job[] {
-	const files: Job[] = [];
-	const visited = new Set<string>();
+/** Holds a fork back until its parent is through, so that a copied response stays with the session that made it. */
+function parentsFirst(jobs: Job[]) {
+	const ready: Scan[] = [];
+	const finished = new Set<string>();
+	const forksOf = new Map(jobs.map(({ path }): [string, Scan[]] => [nameOf(path), []]));
 
-	function walk(dir: string, deep: boolean): void {
-		if (visited.has(dir)) return;
-		visited.add(dir);
-		for (const entry of readdirSync(dir, { withFileTypes: true })) {
-			const path = dir + sep + entry.name;
-			attempt(path, problems, () => {
-				if (entry.name.toLowerCase().endsWith(".jsonl")) {
-					const stats = statSync(path);
-					if (stats.isFile()) files.push({ path, size: stats.size, stamp: `${stats.size} ${stats.mtimeMs}` });
-				} else if (deep && !entry.isFile()) walk(entry.isDirectory() ? path : realpathSync(path), deep);
-			});
-		}
+	function deliver(scan: Scan): void {
+		const held = "cursor" in scan && forksOf.get(scan.cursor.parent ?? "");
+		(held || ready).push(scan);
+		if (held || ("last" in scan && !scan.last)) return;
+		finished.add(scan.path);
+		const forks = forksOf.get(nameOf(scan.path));
+		forksOf.delete(nameOf(scan.path));
+		forks?.forEach(deliver);
 	}
 
-	for (const dir of [...trees, ...folders]) attempt(dir, problems, () => walk(realpathSync(dir), trees.includes(dir)));
-	return files;
+	/** The jobs to do again. Nothing is held back from then on. */
+	function unfinished(): Job[] {
+		forksOf.clear();
+		return jobs.filter(({ path }) => !finished.has(path));
+	}
+
+	return { deliver, ready, unfinished };
 }
 
-function changedFiles(ledger: Ledger, files: Job[]): Job[] {
-	const known = ledger.all<{ path: string; stamp: string }>("SELECT path, stamp FROM files");
-	const stamps = new Map(known.map(({ path, stamp }) => [path, stamp]));
-	const changed = files.filter(({ path, stamp }) => stamps.get(path) !== stamp);
-	for (const job of changed) if (stamps.has(job.path)) job.cursor = cursorOf(ledger, job.path);
-	// Pi names a file by its start, and rows go in fastest in order of time.
-	const name = ({ path }: Job) => path.slice(path.lastIndexOf(sep));
-	return changed.sort((a, b) => (name(a) < name(b) ? -1 : 1));
-}
-
-function cursorOf(ledger: Ledger, path: string): Cursor | undefined {
-	const [found] = ledger.all<{ cursor: string }>("SELECT cursor FROM files WHERE path = ?", path);
-	return found && JSON.parse(found.cursor);
-}
-
-/** Whether a file that was read before is gone, or has changed other than by growing. */
-function hasLostEntries(ledger: Ledger, files: Job[]): boolean {
-	const present = new Set(files.map(({ path }) => path));
-	const known = ledger.all<{ path: string }>("SELECT path FROM files");
-	return known.some(({ path }) => !present.has(path)) || changedFiles(ledger, files).some(wasRewritten);
+function store(ledger: Ledger, batch: Scan[]): void {
+	const carriedTo = ledger.get<CarriedOver>(LEGACY)?.to ?? 0;
+	for (const scan of batch) {
+		if ("error" in scan) continue;
+		const { path, stamp, rows, cursor, last } = scan;
+		if (ledger.add(cursor.session, rows) < carriedTo) ledger.set(LEGACY, null);
+		// Without its stamp, a file that was left half read counts as changed.
+		ledger.run(
+			"REPLACE INTO files VALUES (?, ?, ?, ?)",
+			path,
+			last ? stamp : "",
+			cursor.damaged,
+			JSON.stringify(cursor),
+		);
+	}
 }

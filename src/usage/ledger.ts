@@ -29,6 +29,7 @@ export const SCHEMA = `
 		PRIMARY KEY (at, fingerprint)) WITHOUT ROWID;
 	CREATE TABLE slots (at INTEGER, route, session, ${AMOUNTS}, PRIMARY KEY (at, route, session)) WITHOUT ROWID;
 	CREATE TABLE files (path PRIMARY KEY, stamp, damaged, cursor) WITHOUT ROWID;
+	CREATE INDEX damaged_files ON files (damaged) WHERE damaged > 0;
 	CREATE TABLE state (key PRIMARY KEY, json) WITHOUT ROWID;
 	PRAGMA user_version = ${LEDGER_VERSION};`;
 
@@ -74,8 +75,17 @@ export class Ledger {
 
 	/** Runs `work` as one transaction. Every change belongs in one. */
 	write<T>(work: () => T): Promise<T> {
+		return this.#transaction("BEGIN IMMEDIATE", work);
+	}
+
+	/** Runs `work` on the ledger as it is at one moment, so that its figures agree whatever others write meanwhile. */
+	snapshot<T>(work: () => T): Promise<T> {
+		return this.#transaction("BEGIN", work);
+	}
+
+	#transaction<T>(begin: string, work: () => T): Promise<T> {
 		return patiently(() => {
-			this.#db.exec("BEGIN IMMEDIATE");
+			this.#db.exec(begin);
 			try {
 				const result = work();
 				this.#db.exec("COMMIT");

@@ -10,32 +10,45 @@ export interface Entry {
 	[field: string]: unknown;
 }
 
+interface Piece {
+	/** Where its complete lines end. */
+	offset: number;
+	last: boolean;
+	/** What follows them at the end of the file, if that is a whole entry too. */
+	unterminated?: Entry;
+}
+
 /** Small enough to stay in the processor's cache between the read and the two searches. */
 const CHUNK = 256 * 1024;
+/** A long file is handed on in pieces of this size, so that memory, progress and Pi's event loop do not wait for its end. */
+const PIECE = 8 * 1024 * 1024;
 const LONGEST_LINE = 512 * 1024 * 1024;
 const NEWLINE = 10;
-const USAGE_KEY = Buffer.from('"usage":');
+const USAGE_KEY = Buffer.from('"usage"');
 const HEAD_BYTES = 200;
 /** How Pi begins a message's line. */
 const HEAD =
-	/^\{"type":"message","id":"([\w-]+)","parentId":(?:null|"([\w-]+)"),"timestamp":"([^"]+)","message":\{"role":"(a?)/;
+	/^\{"type":"message","id":"([\w-]+)","parentId":(?:null|"([\w-]+)"),"timestamp":"([^"]+)","message":\{"role":"(?:(assistant","content":\[)|[^a])/;
 /** In an assistant message, the first field after the content. */
 const TAIL_START = '],"api":"';
 /** How far before `usage` that field is looked for. */
 const TAIL_REACH = 256;
+const decoder = new TextDecoder();
 
 export function lineReader() {
 	const chunk = Buffer.allocUnsafe(CHUNK);
 
 	/**
-	 * Visits each complete line from `offset` on, with undefined for one that is not an entry. Stops and returns undefined
-	 * when `visit` returns false. Otherwise returns where those lines end, and what follows if it is a whole entry too.
+	 * Visits the complete lines of one piece from `offset` on, with undefined for one that is not an entry. Stops and
+	 * returns undefined when `visit` returns false.
 	 */
-	return function read(fd: number, offset: number, visit: (entry: Entry | undefined) => boolean) {
+	return function read(fd: number, offset: number, visit: (entry: Entry | undefined) => boolean): Piece | undefined {
+		const limit = offset + PIECE;
 		let buffer = chunk;
 		for (let held = 0; ; ) {
 			const count = readSync(fd, buffer, held, Math.min(CHUNK, buffer.length - held), offset + held);
-			if (count === 0) return { offset, unterminated: held ? parseWhole(buffer.subarray(0, held)) : undefined };
+			if (count === 0)
+				return { offset, last: true, unterminated: held ? parseWhole(buffer.subarray(0, held)) : undefined };
 			const bytes = buffer.subarray(0, held + count);
 			let start = 0;
 			let usageAt: number | undefined;
@@ -46,6 +59,7 @@ export function lineReader() {
 				start = end + 1;
 			}
 			offset += start;
+			if (offset >= limit) return { offset, last: false };
 			held = bytes.length - start;
 			if (held === LONGEST_LINE) throw new Error("A line is longer than 512 MB.");
 			// Pages of the larger buffer take up memory only once they are written to.
@@ -55,7 +69,7 @@ export function lineReader() {
 	};
 }
 
-/** Quotes inside JSON strings are escaped, so a match of `USAGE_KEY` is a real key and a line without one has no usage. */
+/** A line without `USAGE_KEY` has no usage, and text seldom holds it, since quotes inside JSON strings are escaped. */
 function parseLine(bytes: Buffer, start: number, end: number, usageAt: number): Entry | undefined {
 	const head = HEAD.exec(bytes.toString("latin1", start, Math.min(end, start + HEAD_BYTES)));
 	if (head) {
@@ -76,7 +90,7 @@ function parseTail(bytes: Buffer, from: number, end: number): object | undefined
 }
 
 function parseWhole(line: Buffer): Entry | undefined {
-	const text = new TextDecoder().decode(line);
+	const text = decoder.decode(line);
 	// After a writer died in mid-line, another's next entry lands on the same line.
 	return parse(text) ?? parse(text.slice(Math.max(0, text.lastIndexOf('{"type":', text.lastIndexOf('"parentId":')))));
 }

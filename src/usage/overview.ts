@@ -146,13 +146,15 @@ function lengthName(seconds: number): string {
 export function warningsFor(ledger: Ledger, sums: readonly Sum[], now: number): string[] {
 	const unpriced = sums.filter(({ route }) => !route.priced);
 	const models = [...new Set(unpriced.map(({ route }) => route.model))].join(", ");
-	const [{ lines = 0 } = {}] = ledger.all<{ lines: number }>("SELECT total(damaged) AS lines FROM files");
+	const [{ lines = 0, example = "" } = {}] = ledger.all<{ lines: number; example: string }>(
+		"SELECT total(damaged) AS lines, max(path) AS example FROM files WHERE damaged > 0",
+	);
 	const setAside = ledger.get<SetAside>("setAside");
 	return [
 		sums.some(({ route }) => route.custom) && CUSTOM_ROUTE_WARNING,
 		unpriced.length > 0 &&
 			`No price is known for ${plural(totalsOf(unpriced).requests, "request")} (${models}), so spend is higher than shown.`,
-		lines > 0 && `${plural(lines, "damaged line")} in session files could not be read.`,
+		lines > 0 && `${plural(lines, "damaged line")} in session files could not be read. See ${example}`,
 		setAside &&
 			setAside.at > now - WEEK &&
 			`The ledger was damaged and was rebuilt from your sessions on ${timeText(setAside.at)}. The old one is ${setAside.path}`,

@@ -35,7 +35,7 @@ export function refreshUsage(options: RefreshOptions): Promise<CurrentUsage> {
 		const unread = await importSessions(ledger, options.sources, options);
 		const { login, reply, problem, at } = await answer;
 		const account = login ? await ledger.write(() => record(ledger, login, reply, at)) : listAccounts(ledger)[0];
-		const overview = overviewOf(ledger, account);
+		const overview = await ledger.snapshot(() => overviewOf(ledger, account));
 		const custom = login && isCustomRoute(login) ? [CUSTOM_ROUTE_WARNING] : [];
 		return { ...overview, warnings: [...new Set([...custom, ...overview.warnings, ...unread])], problem };
 	});

@@ -17,7 +17,7 @@ export interface Route {
 	kind: Kind;
 	/**
 	 * `live`: seen on the wire. `message`: an assistant message in a session. `entry`: another session entry, which names
-	 * no response. `folded`: such an entry joined with its live rows. `legacy`: from `codex-usage.json`.
+	 * no response. `folded`: a live row that stands for such an entry. `legacy`: from `codex-usage.json`.
 	 */
 	source: "live" | "message" | "entry" | "folded" | "legacy";
 	priced: 0 | 1;

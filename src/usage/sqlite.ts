@@ -27,7 +27,7 @@ export function openDatabase(path: string): Database {
 	}
 }
 
-const [BUSY, CORRUPT, NOT_A_DATABASE] = [5, 11, 26];
+const [BUSY, READ_ONLY, IO_ERROR, CORRUPT, FULL, CANNOT_OPEN, NOT_A_DATABASE] = [5, 8, 10, 11, 13, 14, 26];
 const PATIENCE = 30_000;
 
 function resultCode(error: unknown): number {
@@ -42,6 +42,11 @@ export class Damage extends Error {}
 
 export function isDamage(error: unknown): boolean {
 	return error instanceof Damage || [CORRUPT, NOT_A_DATABASE].includes(resultCode(error));
+}
+
+/** A lock that is never given up, a read-only file, a failing or full disk, or a file that cannot be opened. */
+export function isStorageFailure(error: unknown): boolean {
+	return [BUSY, READ_ONLY, IO_ERROR, FULL, CANNOT_OPEN].includes(resultCode(error));
 }
 
 /** Repeats `attempt` while another process holds the lock. SQLite's own waiting would freeze Pi meanwhile. */

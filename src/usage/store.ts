@@ -6,7 +6,7 @@ import { ifPresent, makePrivateDir, withFileLock } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
 import { plural } from "../common/text.ts";
 import { LEDGER_VERSION, Ledger, SCHEMA } from "./ledger.ts";
-import { Damage, isDamage, openDatabase, patiently } from "./sqlite.ts";
+import { Damage, isDamage, isStorageFailure, openDatabase, patiently } from "./sqlite.ts";
 
 export interface SetAside {
 	path: string;
@@ -15,6 +15,15 @@ export interface SetAside {
 
 export function ledgerPath(agentDir: string): string {
 	return statePath(agentDir, "usage.db");
+}
+
+export class LedgerUnavailable extends UserError {
+	constructor(path: string, cause: unknown) {
+		super(
+			`The usage ledger ${path} cannot be used: ${errorMessage(cause)}`,
+			"Make sure that it is writable and its disk has room.",
+		);
+	}
 }
 
 const inodeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.ino;
@@ -44,7 +53,7 @@ export function ledgerStore(path: string) {
 		try {
 			return await work(await current());
 		} catch (error) {
-			if (!isDamage(error)) throw error;
+			if (!isDamage(error)) throw isStorageFailure(error) ? new LedgerUnavailable(path, error) : error;
 		}
 		// Elsewhere it stays open until it has moved, because closing would write to it.
 		if (process.platform === "win32") close();
@@ -66,6 +75,9 @@ export async function withLedger<T>(path: string, work: (ledger: Ledger) => T | 
 	}
 }
 
+/** An empty ledger that ends with the process. */
+export const ledgerInMemory = () => connect(":memory:");
+
 /** SQLite gives its side files the mode of this one. Opening a file that exists would drop this process's locks on it. */
 function createPrivately(path: string): void {
 	try {
@@ -73,7 +85,7 @@ function createPrivately(path: string): void {
 		writeFileSync(path, "", { flag: "wx", mode: 0o600 });
 	} catch (error) {
 		if (errorCode(error) === "EEXIST" && existsSync(path)) return;
-		throw new UserError(`The usage ledger cannot be created: ${errorMessage(error)}`, "Make that folder writable.");
+		throw new LedgerUnavailable(path, error);
 	}
 }
 
@@ -81,12 +93,14 @@ function connect(path: string): Ledger {
 	const db = openDatabase(path);
 	const ledger = new Ledger(db);
 	try {
-		db.exec("PRAGMA busy_timeout = 10; PRAGMA synchronous = NORMAL");
+		db.exec("PRAGMA busy_timeout = 10");
 		if (isBlank(ledger, path)) {
-			db.exec("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
+			// There is nothing to lose yet, so the disk is not waited for.
+			db.exec("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
 			if (isBlank(ledger, path)) db.exec(SCHEMA);
 			db.exec("COMMIT");
 		}
+		db.exec("PRAGMA synchronous = NORMAL");
 		return ledger;
 	} catch (error) {
 		ledger.close();

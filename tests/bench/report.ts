@@ -36,19 +36,31 @@ export async function interleave(measures, rounds, warmups = 1) {
 
 /** Times whole programs. Each is `{argv, check(stdout), before?(), ...spawn options}`. Gives `values` and `memory`. */
 export async function timeCommands(commands, rounds, warmups = 1) {
-	const memory = {};
-	const measures = mapValues(commands, ({ argv, check, before, ...options }, name) => async () => {
+	async function run({ argv, check, before, ...options }, launcher = []) {
 		await before?.();
 		const start = performance.now();
-		const child = Bun.spawn(argv, { stdin: "ignore", stdout: "pipe", stderr: "pipe", ...options });
+		const child = Bun.spawn([...launcher, ...argv], { stdin: "ignore", stdout: "pipe", stderr: "pipe", ...options });
 		const [stdout, stderr, code] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
 		const elapsed = performance.now() - start;
 		if (code !== 0) throw new Error(`${argv.join(" ")} exited with ${code}: ${stderr}`);
 		await check(stdout);
-		memory[name] = Math.max(memory[name] ?? 0, child.resourceUsage().maxRSS / 2 ** 20);
-		return elapsed;
-	});
-	return { values: await interleave(measures, rounds, warmups), memory };
+		return { elapsed, stderr };
+	}
+
+	function reportPeak() {
+		const child = Bun.spawnSync(process.argv.slice(1), { stdio: ["inherit", "inherit", "inherit"] });
+		Bun.write(Bun.stderr, `\n${child.resourceUsage.maxRSS}`).then(() => process.exit(child.exitCode));
+	}
+
+	const measures = mapValues(commands, (command) => async () => (await run(command)).elapsed);
+	const values = await interleave(measures, rounds, warmups);
+	// A child's peak memory starts at its parent's, so it is taken in one more run under a parent that holds nothing.
+	const memory = {};
+	for (const [name, command] of Object.entries(commands)) {
+		const { stderr } = await run(command, [process.execPath, "-e", `(${reportPeak})()`, "--"]);
+		memory[name] = Number(stderr.split("\n").at(-1)) / 2 ** 20;
+	}
+	return { values, memory };
 }
 
 /** A process and its living descendants. Linux only. */

@@ -1,5 +1,5 @@
 import { Database } from "bun:sqlite";
-import { describe, expect, test } from "bun:test";
+import { describe, expect, spyOn, test } from "bun:test";
 import {
 	appendFileSync,
 	copyFileSync,
@@ -55,15 +55,24 @@ describe("counting once", () => {
 	test("forks, forks of forks, empty forks and plain copies add only their own responses", async () => {
 		await using box = await sandbox();
 		const original = everyKind();
-		const fork = original.fork().user().turn({ input: 7 });
-		const second = fork.fork().turn({ input: 7 });
+		// Named so that they sort before their parents.
+		const forkOf = (parent, started) => Object.assign(parent.fork(), { started });
+		const fork = forkOf(original, "12").user().turn({ input: 7 });
+		const second = forkOf(fork, "11").turn({ input: 7 });
 		const path = original.save(sessionsOf(box));
 		copyFileSync(path, join(dirname(path), "copy.jsonl"));
-		// Named so that they sort before the original.
-		for (const [index, each] of [second, fork, original.fork()].entries())
-			box.writeAgent({ [`sessions/${index}.jsonl`]: each.text });
+		for (const each of [second, fork, forkOf(original, "10")]) each.save(sessionsOf(box));
 		expectTotals((await analyse(box)).totals, original.truth);
 		expect(await rowsBy(box, "session")).toEqual({ [original.id]: 5, [fork.id]: 1, [second.id]: 1 });
+	});
+
+	test("sessions that name each other as parent still count", async () => {
+		using store = scratch();
+		const first = new Session().turn();
+		const second = first.fork().turn();
+		first.header.parentSession = second.name;
+		for (const session of [first, second]) session.save(store.root);
+		expectTotals((await store.read()).totals, first.truth);
 	});
 
 	test("responses of the same size and millisecond are still two, as are equal ids at different times", async () => {
@@ -141,6 +150,8 @@ describe("files as they really are", () => {
 		["no final newline", (text) => text.trimEnd()],
 		["keys in another order", eachLine((entry) => JSON.stringify(reversed(entry)))],
 		["spaces between tokens", eachLine((entry) => JSON.stringify(entry, null, 1).replaceAll("\n", ""))],
+		["a space before a colon", (text) => text.replaceAll('"usage":', '"usage" :')],
+		["a field before the content", (text) => text.replaceAll('"assistant",', '"assistant","note":[],')],
 		["lines of megabytes", (text) => text.replaceAll("a secret", "ß".repeat(2_500_000))],
 	])("%s changes nothing", async (_, change) => {
 		using store = scratch();
@@ -161,8 +172,29 @@ describe("files as they really are", () => {
 		appendFileSync(path, `${torn.slice(0, -30)}${glued}\n${tornAlone.slice(0, -30)}\n${last}\n`);
 		expect(await analyse(box)).toMatchObject({
 			totals: { requests: 4 },
-			warnings: ["1 damaged line in session files could not be read."],
+			warnings: [`1 damaged line in session files could not be read. See ${path}`],
 		});
+	});
+
+	test("a long file is stored piece by piece, so that an interrupted import goes on where it was", async () => {
+		using store = scratch();
+		const session = new Session().model("gpt-6-sol").thinking("low");
+		const junction = session.leaf;
+		session.thinking("high");
+		for (let count = 0; count < 20; count++) session.turn().toolResult("x".repeat(1_000_000));
+		const path = session.save(store.root);
+		const sources = { trees: [store.root], folders: [], codexProviders: () => [] };
+		// With this clock every piece ends a batch.
+		let now = 0;
+		const clock = spyOn(performance, "now").mockImplementation(() => (now += 1000));
+		await withLedger(join(store.root, "../usage.db"), (ledger) =>
+			importSessions(ledger, sources, { signal: AbortSignal.abort() }),
+		).finally(() => clock.mockRestore());
+		const { bytes, totals } = await store.read();
+		expect(bytes).toBeWithin(10_000_000, 12_000_000);
+		expectTotals(totals, session.truth);
+		appendFileSync(path, `${session.branch(junction).turn().lines.at(-1)}\n`);
+		expect((await store.read()).by.reasoning).toEqual({ high: 20, low: 1 });
 	});
 
 	test("only appended bytes are read, and a rewritten file is read whole", async () => {
@@ -292,6 +324,15 @@ describe("the ledger", () => {
 		const aside = warnings.join().match(/The old one is (\S+)/)[1];
 		expect(readFileSync(aside).equals(damaged)).toBe(true);
 		expect((await checkLedger(box.agentDir)).status).toBe("ok");
+	});
+
+	test("one that cannot be used is named, and the sessions are reported without it", async () => {
+		await using box = await sandbox({ agentFiles: { "pi-codex/usage.db/in-the-way": "" } });
+		const session = everyKind();
+		session.save(sessionsOf(box));
+		const { totals, warnings } = await analyse(box);
+		expectTotals(totals, session.truth);
+		expect(warnings).toEqual([expect.stringMatching(/usage\.db cannot be used: .* from the session files alone/)]);
 	});
 
 	test("one from a newer release is refused and left alone", async () => {

@@ -4,6 +4,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { accountKey } from "../../src/usage/accounts.ts";
 import { call, KEYS, messages, piRelease, RUNTIMES, sandbox, say, until } from "../support/index.ts";
+import { withProbe } from "../transport/support.ts";
 import { DAY, HOUR, Session } from "./sessions.ts";
 import { analyse, ledgerOf, ledgerRows, rowsBy, serveUsage, sessionsOf, usageJson } from "./support.ts";
 
@@ -61,20 +62,28 @@ test("a fast request keeps its tier and price although the reply says default", 
 	});
 });
 
-test.each(["v2", "both"])("a %s compaction counts once", async (method) => {
-	await using box = await sandbox({ settings: { compaction: { method } } });
+test.each(["v2", "both"])("keepalives and a %s compaction count once, each request at its own tier", async (method) => {
+	await using box = await sandbox({
+		extensions: withProbe,
+		model: "openai-codex/gpt-6-luna",
+		settings: { compaction: { method }, openai: { fast: true, lunaCacheKeepaliveMinutes: 5 } },
+	});
 	const checkpoint = { type: "compaction", id: "cmp_1", encrypted_content: "sealed" };
-	box.backend.fallback = ({ input }) => (input.at(-1).type === "compaction_trigger" ? checkpoint : say("done"));
+	box.backend.fallback = ({ input }) => ({
+		items: [input.at(-1).type === "compaction_trigger" ? checkpoint : say("done")],
+		usage: { input: 150, cached: 50 },
+	});
 	const pi = await box.rpc();
-	await pi.prompt("one");
-	await pi.prompt("two");
+	for (const line of ["/hold-timers", "one", "/ring", "/ring", "two"]) await pi.prompt(line);
 	await pi.send("compact");
 	await pi.close();
-	expect(box.backend.requests.map(({ input }) => input.at(-1).type)).toContain("compaction_trigger");
-	expect(await rowsBy(box, "kind", "input")).toEqual({
-		turn: 200,
-		compaction: (box.backend.requests.length - 2) * 100,
-	});
+	const { requests } = box.backend;
+	expect(requests.map(({ input }) => input.at(-1).type)).toContain("compaction_trigger");
+	const kinds = { turn: 200, keepalive: 200, compaction: (requests.length - 4) * 100 };
+	expect(await rowsBy(box, "kind", "input")).toEqual(kinds);
+	expect(await rowsBy(box, "kind", "input", "--sessions", sessionsOf(box))).toEqual(kinds);
+	expect(ledgerRows(box)).toHaveLength(requests.length);
+	expect((await rowsBy(box, "tier")).priority).toBe(requests.filter(({ body }) => body.service_tier).length);
 });
 
 test("Pi's own transport is recorded too, and other routes are not", async () => {

@@ -93,11 +93,14 @@ test("without an offer nothing changes, and choosing another model cancels the r
 	]);
 });
 
-test("a resumed session is still on Reserve, and still returns", async () => {
+test("a cloned or resumed session is still on Reserve, and still returns", async () => {
 	await using box = await sandbox({ piSettings: { defaultProvider: "other", defaultModel: "plain" } });
 	const service = serveUsage(box);
 	const first = await box.rpc(["--thinking", "high"]);
 	await exhaust(box, first, service);
+	// Pi hands a clone the model that it was started with.
+	await first.send("clone");
+	expect(await selection(first)).toBe("gpt-reserve high");
 	await first.close();
 
 	const argv = box.piArgv(["--continue", "--mode", "rpc"]);

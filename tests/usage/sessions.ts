@@ -177,5 +177,3 @@ export function writeCorpus(root, bytes, { seed = 1, days = 90, end = Date.now()
 	}
 	return truth;
 }
-
-if (import.meta.main) console.log(JSON.stringify(writeCorpus(process.argv[2], Number(process.argv[3]))));

@@ -1,7 +1,8 @@
 import { expect } from "bun:test";
 import { chmodSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { binary, ROOT, release, sandbox } from "../../support/index.ts";
+import { binary, release, sandbox } from "../../support/index.ts";
+import { writeCorpus } from "../../usage/sessions.ts";
 import { expectTotals, sessionsOf } from "../../usage/support.ts";
 import { timeCommands } from "../report.ts";
 
@@ -15,9 +16,7 @@ async function ccusageExecutable() {
 
 async function* rowsFor(size, bytes) {
 	await using box = await sandbox();
-	// In a process of its own, because a child's peak memory starts at its parent's.
-	const truth =
-		await Bun.$`${process.execPath} ${join(ROOT, "tests/usage/sessions.ts")} ${sessionsOf(box)} ${bytes}`.json();
+	const truth = writeCorpus(sessionsOf(box), bytes);
 	// Or the disk's catching up would be timed too.
 	if (Bun.which("sync")) await Bun.$`sync`;
 	const ours = {

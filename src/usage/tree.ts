@@ -1,0 +1,173 @@
+/** Follows a session's tree of entries, and makes a ledger row of each one that was billed on a Codex route. */
+import { basename } from "node:path";
+import { CODEX_PROVIDER } from "../common/codex-login.ts";
+import { isRecord } from "../common/values.ts";
+import { CODEX_API } from "../profiles/resolve.ts";
+import type { Entry } from "./lines.ts";
+import {
+	amount,
+	type Kind,
+	type PricedUsage,
+	pricing,
+	promptTokens,
+	type Route,
+	type Row,
+	type Session,
+	toRow,
+	wasBilled,
+} from "./rows.ts";
+
+/** What an entry inherits from its ancestors. */
+interface Lineage {
+	provider: string;
+	model: string;
+	codex: boolean;
+	reasoning: string;
+	/** The size of the last request, which the next should find in the cache. */
+	prompt: number;
+}
+
+/** Where a scan stopped, with all that is needed to go on from there. */
+export interface Cursor {
+	offset: number;
+	/** Of the bytes just before `offset`, to notice a file that was rewritten. */
+	check: number;
+	session: Session;
+	/** The name of the file that it was forked from. */
+	parent?: string;
+	leaf: string;
+	lineage: Lineage;
+	damaged: number;
+}
+
+const ROOT: Lineage = { provider: "", model: "", codex: false, reasoning: "", prompt: 0 };
+const text = (value: unknown) => (typeof value === "string" ? value : "");
+
+/** Pi's ids as numbers: as text, each would keep the line that it was cut from in memory. */
+const keyOf = (id: string) => (/^[\da-f]{8}$/.test(id) ? Number.parseInt(id, 16) | 0 : id);
+
+export function topOf(path: string): Cursor {
+	const session = { id: basename(path, ".jsonl"), project: "" };
+	return { offset: 0, check: 0, session, leaf: "", lineage: ROOT, damaged: 0 };
+}
+
+export class Tree {
+	readonly rows: Row[] = [];
+	readonly cursor: Cursor;
+	readonly #codexProviders: Set<string>;
+	readonly #lineages = new Map<string | number, Lineage>();
+	#route: Route | undefined;
+
+	constructor(start: Cursor, codexProviders: readonly string[]) {
+		this.cursor = { ...start };
+		this.#codexProviders = new Set([CODEX_PROVIDER, ...codexProviders]);
+		this.#lineages.set(keyOf(start.leaf), start.lineage);
+	}
+
+	/** False when the entry hangs on one from before the cursor, so that the scan has to start over. */
+	visit(entry: Entry | undefined): boolean {
+		const { cursor } = this;
+		if (!entry) cursor.damaged++;
+		else if (entry.type === "session") {
+			cursor.session = { id: text(entry.id) || cursor.session.id, project: text(entry.cwd) };
+			cursor.parent = basename(text(entry.parentSession));
+		} else {
+			const parent = this.#lineageOf(entry.parentId);
+			if (!parent && cursor.offset > 0) return false;
+			// A missing parent was most likely the damaged line before this one.
+			cursor.lineage = this.#follow(entry, parent ?? cursor.lineage);
+			cursor.leaf = text(entry.id);
+			this.#lineages.set(keyOf(cursor.leaf), cursor.lineage);
+		}
+		return true;
+	}
+
+	#lineageOf(id: unknown): Lineage | undefined {
+		if (!id) return this.cursor.leaf ? ROOT : this.cursor.lineage;
+		return id === this.cursor.leaf ? this.cursor.lineage : this.#lineages.get(keyOf(text(id)));
+	}
+
+	/** Records the entry's usage, and returns what its children inherit. */
+	#follow(entry: Entry, parent: Lineage): Lineage {
+		switch (entry.type) {
+			case "message":
+				return isRecord(entry.message) ? this.#followMessage(entry, entry.message, parent) : parent;
+			case "model_change":
+				return this.#withModel(parent, entry.provider, entry.modelId);
+			case "thinking_level_change":
+				return { ...parent, reasoning: text(entry.thinkingLevel) };
+			case "usage":
+				this.#record(entry, entry, kindOf(text(entry.kind)), this.#withModel(parent, entry.provider, entry.model));
+				return parent;
+			case "compaction":
+				this.#record(entry, entry, "compaction", parent);
+				return { ...parent, prompt: 0 };
+			case "branch_summary":
+				// The model of the branch that was left wrote the summary.
+				this.#record(entry, entry, "other", (entry.fromId ? this.#lineageOf(entry.fromId) : undefined) ?? parent);
+				return { ...parent, prompt: 0 };
+			default:
+				return parent;
+		}
+	}
+
+	#followMessage(entry: Entry, message: Entry, parent: Lineage): Lineage {
+		if (message.role !== "assistant") {
+			this.#record(entry, message, "other", parent);
+			return parent;
+		}
+		const provider = text(message.provider);
+		const codex = message.api ? message.api === CODEX_API : this.#codexProviders.has(provider);
+		if (codex && provider !== parent.provider) this.#codexProviders.add(provider);
+		const reasoning = text(message.thinkingLevel) || parent.reasoning;
+		const lineage = { provider, model: text(message.model), codex, reasoning, prompt: parent.prompt };
+		this.#record(entry, message, "turn", lineage);
+		lineage.prompt = (isRecord(message.usage) && promptTokens(message.usage)) || parent.prompt;
+		return lineage;
+	}
+
+	#withModel(parent: Lineage, provider: unknown, model: unknown): Lineage {
+		const codex = (provider === parent.provider && parent.codex) || this.#codexProviders.has(text(provider));
+		return { ...parent, provider: text(provider), model: text(model), codex };
+	}
+
+	#record(entry: Entry, bearer: Entry, kind: Kind, lineage: Lineage): void {
+		const { usage } = bearer;
+		if (!lineage.codex || !isRecord(usage) || !wasBilled(usage)) return;
+		const turn = kind === "turn";
+		const at = Math.floor(turn && isTime(bearer.timestamp) ? bearer.timestamp : Date.parse(text(entry.timestamp)));
+		if (!isTime(at)) return void this.cursor.damaged++;
+		const id = (turn && text(bearer.responseId)) || text(entry.id);
+		this.rows.push(toRow(at, id, this.#routeOf(lineage, kind, usage), usage, turn ? lineage.prompt : 0));
+	}
+
+	/** Neighbours share one object, which the ledger then looks up once. */
+	#routeOf({ provider, model, reasoning }: Lineage, kind: Kind, usage: PricedUsage): Route {
+		const { tier, multiplier, priced } = pricing(usage);
+		const last = this.#route;
+		const sameModel = last?.provider === provider && last.model === model && last.reasoning === reasoning;
+		if (
+			sameModel &&
+			last.kind === kind &&
+			last.tier === tier &&
+			last.multiplier === multiplier &&
+			last.priced === priced
+		)
+			return last;
+		const source = kind === "turn" ? "message" : "entry";
+		const custom = provider === CODEX_PROVIDER ? 0 : 1;
+		this.#route = { account: "", provider, model, reasoning, tier, multiplier, kind, source, priced, custom };
+		return this.#route;
+	}
+}
+
+/** Each extension names the kinds of its own `usage` entries. */
+function kindOf(name: string): Kind {
+	if (/warm|keep.?alive/i.test(name)) return "keepalive";
+	return /compact|checkpoint/i.test(name) ? "compaction" : "other";
+}
+
+/** Milliseconds, from 2001 on: not seconds, and not a placeholder. */
+function isTime(value: unknown): value is number {
+	return amount(value) > 1e12;
+}
