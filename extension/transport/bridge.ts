@@ -72,10 +72,11 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 	}
 
 	function stream(call: Call, ownSessionId: string): AssistantMessageEventStream {
-		const { sessionId, disableContinuation, cacheRetention, maxTokens } = call.options;
+		const { sessionId, disableContinuation, cacheRetention, maxTokens, onPayload } = call.options;
 		// Before Pi had `disableContinuation`, its cache warmer showed only by asking for one token.
 		const continues = sessionId && !disableContinuation && cacheRetention !== "none" && maxTokens !== 1;
-		const isTurn = continues && sessionId === ownSessionId;
+		// Another extension may borrow the session's id for its cache, but only the agent loop brings Pi's hooks.
+		const isTurn = continues && sessionId === ownSessionId && onPayload !== undefined;
 		const job = toJob(call, isTurn ? "turn" : "other");
 		const lane = isTurn ? main : continues ? guestLane(sessionId) : undefined;
 		const events = createAssistantMessageEventStream();

@@ -72,7 +72,8 @@ export function registerTransport(host: Host): Transport {
 		if (starting) open(id);
 		if (ctx.model && host.profile().wire) route(pi, ctx, ctx.model);
 		prewarmSoon(ctx, starting ? 0 : PREWARM_DELAY_MS);
-		if (session?.bridge || host.settings().openai.cacheDiagnostics !== "off")
+		// Loading now overlaps with the rest of Pi's start.
+		if (session?.bridge || host.profile().wire)
 			bridge()
 				.then(({ diagnostics }) => diagnostics.draw())
 				.catch((error) => host.tell(`pi-codex: ${errorMessage(error)}`, "warning"));

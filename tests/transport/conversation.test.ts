@@ -134,7 +134,11 @@ test("a socket belongs to one session and account, and is replaced before the se
 	await play(box, pi);
 	const { socket } = box.last;
 
-	for (const options of [{ reasoningEffort: "low" }, { sessionId: "subagent" }]) {
+	for (const options of [
+		{ reasoningEffort: "low" },
+		{ sessionId: "subagent" },
+		{ sessionId: box.last.body.prompt_cache_key },
+	]) {
 		expect(await pi.command(`/ask ${JSON.stringify(options)}`)).toBe('"stop"');
 		expect(box.last.socket).not.toBe(socket);
 		expect(messages(box.last, "user")).toEqual(["aside"]);

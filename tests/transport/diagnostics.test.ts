@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { appendFileSync, statSync } from "node:fs";
-import { call, KEYS, sandbox, say } from "../support/index.ts";
+import { call, KEYS, sandbox, say, until } from "../support/index.ts";
 import { cut, play, readLog, refusal, simulateCache, withProbe } from "./support.ts";
 
 test("the footer shows each state", async () => {
@@ -126,6 +126,9 @@ describe("the log", () => {
 	test("the browser opens a session, filters it and follows it", async () => {
 		const screen = await box.cliScreen(["logs", "--follow"], { cols: 80, rows: 24 });
 		await screen.shows(sessionId.slice(-8));
+		// Ink draws before it takes the keyboard, which shows as the end of echo.
+		const ECHO = 8;
+		await until(() => !(screen.process.terminal.localFlags & ECHO));
 		screen.type(KEYS.enter);
 		await screen.shows(/HIT {2}WS delta/);
 		screen.type("p");
