@@ -45,6 +45,7 @@ export function createCells(
 ) {
 	const cells = new Map<string, Live>();
 	const running = () => [...cells.values()].flatMap(({ cell }) => (cell.end ? [] : cell));
+	const canWait = () => host.context() !== undefined && host.pi.getActiveTools().includes(names.wait ?? "");
 	let lastId = 0;
 	let dialogs = 0;
 	/** The kernel runs one cell at a time, so parallel calls take turns. */
@@ -54,9 +55,8 @@ export function createCells(
 
 	function watcher(nested: NestedCalls, { ctx }: Call): Watcher {
 		return {
-			// Yielding while a guard asks the user would only make the model poll, and without `wait` it would strand the cell.
-			holds: () =>
-				nested.holding > 0 || (nested.open > 0 && dialogs > 0) || !host.pi.getActiveTools().includes(names.wait ?? ""),
+			// Yielding while a guard asks the user would only make the model poll. Without `wait` it would strand the cell.
+			holds: () => nested.holding > 0 || (nested.open > 0 && dialogs > 0) || !canWait(),
 			async call(name, input, signal) {
 				const outcome = await nested.call(name, input, signal, ctx);
 				const id = name === "write_stdin" && isRecord(input) ? String(input.session_id) : "";

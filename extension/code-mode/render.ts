@@ -3,6 +3,7 @@ import { highlightCode, type Theme, type ToolDefinition } from "@earendil-works/
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
 import { textOf } from "../../src/api/internal/cell-tools.ts";
+import { isBarePatch } from "../../src/code-mode/source.ts";
 import { inert, plural } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { previewPatch } from "../../src/patch/diff.ts";
@@ -15,11 +16,14 @@ import type { CellDetails, NestedCall } from "./entries.ts";
 
 type Renderers = Required<Pick<ToolDefinition, "renderCall" | "renderResult">>;
 type RenderContext = Parameters<Renderers["renderCall"]>[2];
+type DrawNested = (call: NestedCall) => string[];
 type FindAdapted = (name: string) => CodeModeToolDefinition | undefined;
 
 const COLLAPSED = { calls: 8, source: 8, output: 5 };
 const MAX_DRAWN_CHARACTERS = 50_000;
-const HEADER = /^Script .*\nWall time ([\d.]+) seconds\nOutput:\n/;
+const HEADER = /^Script (\w+).*\nWall time ([\d.]+) seconds\nOutput:\n/;
+
+const linesFor = (host: Host) => (draw: (width: number) => string[]) => cachedLines(draw, glyphs(host.settings()).more);
 
 function heading(verb: string, subject: string, failed: boolean, view: CommandView, suffix = ""): string {
 	const { theme, settings } = view;
@@ -104,77 +108,91 @@ function drawCall(call: NestedCall, view: CommandView): string[] {
 	return [heading(verb, subject, failed, view), ...output(text, failed, view)];
 }
 
-function drawCell(
-	context: RenderContext,
-	text: string | undefined,
-	details: Partial<CellDetails> | undefined,
-	view: CommandView,
-	drawNested: (call: NestedCall) => string[],
-): string[] {
-	const { theme, settings, expanded } = view;
-	const args: Record<string, unknown> = isRecord(context.args) ? context.args : {};
-	const code = typeof args.code === "string" ? args.code : "";
-	const calls = details?.calls ?? [];
-	if (text === undefined && calls.length === 0 && /^\s*\*\*\* Begin Patch/.test(code)) {
+/** An `exec` or `wait` call, with as much of its result as there is. */
+interface Row extends Partial<Omit<CellDetails, "status">> {
+	code: string;
+	/** The cell that `wait` asked for. */
+	awaited: unknown;
+	/** Unset until the call has returned. */
+	outcome?: { status: CellDetails["status"]; seconds: number; printed: string };
+}
+
+function toRow({ args, isError }: RenderContext, text?: string, details?: Partial<CellDetails>): Row {
+	const { code, cell_id } = isRecord(args) ? args : ({} as Record<string, unknown>);
+	const row = { ...details, code: typeof code === "string" ? code : "", awaited: cell_id };
+	if (text === undefined) return row;
+	const [header = "", said = "completed", seconds = 0] = HEADER.exec(text) ?? [];
+	const status = isError ? "failed" : (said as CellDetails["status"]);
+	return { ...row, outcome: { status, seconds: +seconds, printed: text.slice(header.length) } };
+}
+
+function cellHeading({ code, awaited, cellId, outcome }: Row, withCode: boolean, view: CommandView): string {
+	const { theme, settings } = view;
+	const { status = "completed", seconds = 0 } = outcome ?? {};
+	const [tool, doing, done] =
+		awaited === undefined ? ["exec", "Running", "Ran"] : ["wait", "Waiting for", "Waited for"];
+	const verb = settings.ui.toolRenaming ? (outcome ? done : doing) : tool;
+	const id = awaited ?? (status === "running" ? cellId : undefined) ?? "";
+	const facts = [...(status === "completed" ? [] : [status]), ...(seconds >= 1 ? [duration(seconds)] : [])];
+	const colour = status === "completed" ? "dim" : status === "failed" ? "error" : "warning";
+	const suffix = facts.length > 0 ? theme.fg(colour, ` (${facts.join(", ")})`) : "";
+	return heading(verb, oneLine(`cell ${id} ${withCode ? code.slice(0, 400) : ""}`), status === "failed", view, suffix);
+}
+
+function drawCalls({ calls = [], earlierCalls = 0 }: Row, view: CommandView, draw: DrawNested): string[] {
+	const shown = view.expanded ? calls : calls.slice(-COLLAPSED.calls);
+	const earlier = earlierCalls + calls.length - shown.length;
+	const gap = view.theme.fg("dim", `${glyphs(view.settings).more} ${plural(earlier, "earlier call")}`);
+	return [...(earlier > 0 ? [gap] : []), ...shown.flatMap(draw)];
+}
+
+/** Collapsed, a failed cell shows its error and not what it printed before. */
+function drawOutcome({ outcome }: Row, view: CommandView): string[] {
+	const { status, printed = "" } = outcome ?? {};
+	const failed = status === "failed" && !view.expanded;
+	return output(failed ? (printed.split("Script error:\n").at(-1) ?? "") : printed, failed, view);
+}
+
+function drawCell(row: Row, view: CommandView, drawNested: DrawNested): string[] {
+	const { code, outcome } = row;
+	const { expanded, settings } = view;
+	const calls = drawCalls(row, view, drawNested);
+	if (!outcome && calls.length === 0 && isBarePatch(code)) {
 		return drawPatch(previewPatch(code), { ...view, state: "running" });
 	}
-	const open = text === undefined;
-	const failed = context.isError || details?.status === "failed";
-	const [header = "", seconds = "0"] = HEADER.exec(text ?? "") ?? [];
-	const printed = text?.slice(header.length) ?? "";
 	const minimal = !expanded && settings.ui.compactTools === "minimal";
-	const detailed = expanded || (!minimal && (settings.ui.codeModeDetails || calls.length === 0));
-
-	const shownCalls = expanded ? calls : calls.slice(-COLLAPSED.calls);
-	const earlier = (details?.earlierCalls ?? 0) + calls.length - shownCalls.length;
-	const gap = earlier > 0 ? [theme.fg("dim", `${glyphs(settings).more} ${plural(earlier, "earlier call")}`)] : [];
-	const nested = [...gap, ...shownCalls.flatMap(drawNested)];
-	const remark = failed ? "failed" : !open && ["running", "terminated"].find((status) => status === details?.status);
-	if (!detailed && calls.length > 0 && !remark) return nested;
-
-	const waits = args.cell_id !== undefined;
-	const verbs = waits ? ["Waiting for", "Waited for", "wait"] : ["Running", "Ran", "exec"];
-	const verb = verbs[settings.ui.toolRenaming ? Number(!open) : 2] ?? "";
-	const id = args.cell_id ?? (details?.status === "running" && !open ? details.cellId : "");
-	const subject = oneLine(`cell ${id} ${minimal ? code.slice(0, 400) : ""}`);
-	const facts = [
-		remark && theme.fg(failed ? "error" : "warning", remark),
-		+seconds >= 1 && theme.fg("dim", duration(+seconds)),
-	];
-	const suffix = facts.some(Boolean)
-		? ` ${theme.fg("dim", "(")}${facts.filter(Boolean).join(theme.fg("dim", ", "))}${theme.fg("dim", ")")}`
-		: "";
-	const source = detailed
-		? block(code, COLLAPSED.source, "bar", (shown) => highlightCode(shown, "typescript"), view)
-		: [];
-	const errorAt = printed.lastIndexOf("Script error:\n");
-	const said = failed && errorAt >= 0 ? printed.slice(errorAt + "Script error:\n".length) : printed;
-	const tail = expanded ? output(printed, false, view) : detailed || failed ? output(said, failed, view) : [];
-	const top = heading(verb, subject, failed, view, suffix);
-	return detailed ? [top, ...source, ...nested.map((line) => `  ${line}`), ...tail] : [...nested, top, ...tail];
+	const top = cellHeading(row, minimal, view);
+	if (expanded || (!minimal && (settings.ui.codeModeDetails || calls.length === 0))) {
+		const source = block(code, COLLAPSED.source, "bar", (shown) => highlightCode(shown, "typescript"), view);
+		return [top, ...source, ...calls.map((line) => `  ${line}`), ...drawOutcome(row, view)];
+	}
+	if (outcome?.status === "failed") return [...calls, top, ...drawOutcome(row, view)];
+	return calls.length > 0 && (!outcome || outcome.status === "completed") ? calls : [...calls, top];
 }
 
 /** One component draws the whole row: the call's until a result arrives, then the result's. */
 export function cellRenderers(host: Host, findAdapted: FindAdapted): Renderers {
+	const lines = linesFor(host);
 	function draw(theme: Theme, context: RenderContext, width: number, text?: string, details?: Partial<CellDetails>) {
 		const view = { expanded: context.expanded, cwd: context.cwd, width, theme, settings: host.settings() };
 		const inner = { ...view, width: width - 2 };
 		const drawNested = (call: NestedCall) =>
 			drawAdapted(call, findAdapted(call.name), inner, context) ?? drawCall(call, inner);
-		return drawCell(context, text, details, view, drawNested);
+		return drawCell(toRow(context, text, details), view, drawNested);
 	}
 	return {
 		renderCall: (_args, theme, context) =>
-			cachedLines((width) => (context.state.answered || !context.isPartial ? [] : draw(theme, context, width))),
+			lines((width) => (context.state.answered || !context.isPartial ? [] : draw(theme, context, width))),
 		renderResult(result, { isPartial }, theme, context) {
 			context.state.answered = true;
 			const details = result.details as CellDetails | undefined;
-			return cachedLines((width) => draw(theme, context, width, isPartial ? undefined : textOf(result), details));
+			return lines((width) => draw(theme, context, width, isPartial ? undefined : textOf(result), details));
 		},
 	};
 }
 
 export function notebookRenderers(host: Host): Renderers {
+	const lines = linesFor(host);
 	const viewOf = (theme: Theme, { expanded }: RenderContext, width: number) => ({
 		expanded,
 		width,
@@ -183,7 +201,7 @@ export function notebookRenderers(host: Host): Renderers {
 	});
 	return {
 		renderCall: (args, theme, context) =>
-			cachedLines((width) => {
+			lines((width) => {
 				const subject = oneLine(
 					Object.values(args ?? {})
 						.flat()
@@ -192,6 +210,6 @@ export function notebookRenderers(host: Host): Renderers {
 				return [heading("Notebook", subject, context.isError, viewOf(theme, context, width))];
 			}),
 		renderResult: (result, _options, theme, context) =>
-			cachedLines((width) => output(textOf(result), context.isError, viewOf(theme, context, width))),
+			lines((width) => output(textOf(result), context.isError, viewOf(theme, context, width))),
 	};
 }

@@ -143,7 +143,7 @@ export function fromExtension(definition: CodeModeToolDefinition, piName: string
 
 export function fromToml({ name, definition, fault }: CustomTool, piName: string): CellTool {
 	const { usage, description, output, defer_loading, yield_time_ms } = definition ?? {};
-	const summary = summarize(fault ? "Its definition is invalid; call it to see why." : (description ?? usage ?? ""));
+	const summary = summarize(fault ? "Its definition is invalid; call it to see why." : description || usage || "");
 	return {
 		name,
 		piName,

@@ -17,7 +17,8 @@ function watch(limitMiB: number, parent: number): void {
 		try {
 			process.getBuiltinModule("node:fs").writeSync(2, `out of memory (the limit is ${limitMiB} MiB)`);
 		} finally {
-			process.kill(process.pid, "SIGKILL");
+			// The whole group, which holds what a Notebook cell has started.
+			process.kill(process.platform === "win32" ? process.pid : -process.pid, "SIGKILL");
 		}
 	}, PERIOD_MS);
 }

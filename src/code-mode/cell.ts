@@ -41,9 +41,9 @@ export class Cell {
 	readonly #calls = new Map<AbortController, Promise<unknown>>();
 	#output = new CellOutput();
 	#watcher: Watcher;
-	#watched = false;
+	/** Set while `exec` or `wait` is watching. */
+	#deliver: ((watched: Watched) => void) | undefined;
 	#yieldWanted = false;
-	#wake = () => {};
 	#nextWatcher: { arrived(): void; grace: Promise<void> } | undefined;
 
 	constructor(engine: Engine, job: Omit<CellJob, "signal" | "print" | "call" | "yield">, watcher: Watcher) {
@@ -72,41 +72,47 @@ export class Cell {
 
 	/** Resolves to the new output once the cell ends or yields, or `yieldMs` have passed. */
 	async watch(watcher: Watcher, yieldMs: number): Promise<Watched> {
-		if (this.#watched) throw new Error(`exec cell ${this.id} is already being waited for`);
-		this.#watched = true;
+		if (this.#deliver) throw new Error(`exec cell ${this.id} is already being waited for`);
+		const { promise, resolve } = Promise.withResolvers<Watched>();
+		this.#deliver = resolve;
 		this.#watcher = watcher;
 		this.#nextWatcher?.arrived();
 		const timer = setTimeout(() => this.#wantYield(), Math.min(yieldMs, LONGEST_TIMER_MS));
-		while (!this.end && (!this.#yieldWanted || watcher.holds() || this.#stop.signal.aborted)) {
-			await new Promise<void>((resolve) => (this.#wake = resolve));
-		}
-		clearTimeout(timer);
-		this.#watched = this.#yieldWanted = false;
+		this.#deliverIfDue();
+		return promise.finally(() => clearTimeout(timer));
+	}
+
+	/** Synchronous, so that what a cell prints after `yield_control` belongs to the next result. */
+	#deliverIfDue(): void {
+		if (!this.#deliver) return;
 		if (!this.end) {
+			if (!this.#yieldWanted || this.#stop.signal.aborted || this.#watcher.holds()) return;
 			const { promise, resolve } = Promise.withResolvers<void>();
 			this.#nextWatcher = { arrived: resolve, grace: within(NEXT_WATCHER_MS, promise) };
 		}
-		const output = this.#output;
+		this.#deliver({ output: this.#output, end: this.end });
+		this.#deliver = undefined;
+		this.#yieldWanted = false;
 		this.#output = new CellOutput();
-		return { output, end: this.end };
 	}
 
 	#wantYield(): void {
 		this.#yieldWanted = true;
-		this.#wake();
+		this.#deliverIfDue();
 	}
 
 	async #call(name: string, input: unknown): Promise<CallOutcome> {
 		const control = new AbortController();
-		const outcome = Promise.resolve(this.#nextWatcher?.grace).then(() =>
+		const start = async () =>
 			control.signal.aborted || this.#stop.signal.aborted
 				? { error: "The cell has ended." }
-				: this.#watcher.call(name, input, control.signal),
-		);
+				: this.#watcher.call(name, input, control.signal);
+		// At once while watched, so that a blocking call holds back a yield that follows it.
+		const outcome = this.#deliver || !this.#nextWatcher ? start() : this.#nextWatcher.grace.then(start);
 		this.#calls.set(control, outcome);
 		return outcome.finally(() => {
 			this.#calls.delete(control);
-			this.#wake();
+			this.#deliverIfDue();
 		});
 	}
 
@@ -120,6 +126,6 @@ export class Cell {
 		const cancelled =
 			open > 0 && end.status !== "terminated" ? [`Cancelled ${plural(open, "unfinished tool call")}.`] : [];
 		this.end = { ...end, notes: [...(end.notes ?? []), ...cancelled] };
-		this.#wake();
+		this.#deliverIfDue();
 	}
 }

@@ -33,6 +33,11 @@ function readPragma(json: string): Omit<CellSource, "code"> {
 	return { yieldMs: pragma.yield_time_ms as number, maxTokens: pragma.max_output_tokens as number };
 }
 
+/** A bare patch is the way in for text that a JavaScript literal would mangle. */
+export function isBarePatch(code: string): boolean {
+	return /^\s*\*\*\* Begin Patch/.test(code);
+}
+
 /** Throws an error of one line for the model. */
 export function parseSource(input: string): CellSource {
 	const unfenced = unfence(input);
@@ -40,7 +45,6 @@ export function parseSource(input: string): CellSource {
 	const options = pragma ? readPragma(pragma[1] ?? "") : {};
 	const code = pragma ? pragma[0].replace(/[^\n]/g, "") + unfence(unfenced.slice(pragma[0].length)) : unfenced;
 	if (code.trim() === "") throw new Error(`exec needs JavaScript source${pragma ? " after the pragma" : ""}.`);
-	// A bare patch is the way in for text that a JavaScript literal would mangle.
-	if (!/^\s*\*\*\* Begin Patch/.test(code)) return { code, ...options };
+	if (!isBarePatch(code)) return { code, ...options };
 	return { code: `text((await tools.apply_patch(${JSON.stringify(code.trimStart())})).summary)`, ...options };
 }

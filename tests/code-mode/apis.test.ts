@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { getCodexSkillPaths, mergeAdapterTools, restoreTools, stripAdapterTools } from "../../src/api/index.ts";
-import { call, declaredTools, sandbox, textOf, toolNames, toolOutputs } from "../support/index.ts";
+import { call, declaredTools, sandbox, textOf, toolNames, toolOutputs, until } from "../support/index.ts";
 import { api, CODE, inventories, NOTEBOOK, PNG, sharedPi } from "./support.ts";
 
 const PREFIX = "@howaboua/pi-codex-conversion";
@@ -10,6 +10,7 @@ const description = (request) => declaredTools(request).findLast(({ name }) => n
 
 /** `/seen` reports and forgets what the extension has noted. */
 const EXTENSION = `
+import { setTimeout as sleep } from "node:timers/promises";
 import { adaptToolForCodeMode as adapt, registerCodeModeExtensionTools as register } from ${api("code-mode")};
 import { registerCodeModeToolCompletion as observe } from ${api("code-mode-hooks")};
 import { registerCodeModeToolPreflight as guard } from ${api("code-mode-preflight")};
@@ -20,9 +21,9 @@ export default (pi) => {
 	const tool = (name, more) => ({
 		name, label: name, description: "Native description of " + name + ".",
 		parameters: { type: "object", properties: { word: { type: "string" }, ms: { type: "number" } }, required: ["word"] },
-		async execute(_id, { word, ms = 0 }, _signal, onUpdate, ctx) {
+		async execute(_id, { word, ms = 0 }, signal, onUpdate, ctx) {
 			onUpdate?.({ content: [{ type: "text", text: "working" }], details: {} });
-			await new Promise((resolve) => setTimeout(resolve, ms));
+			await sleep(ms, undefined, { signal });
 			if (word === "throw") throw new Error("it threw");
 			const image = word === "image" ? [{ type: "image", data: "${PNG}", mimeType: "image/png" }] : [];
 			return { content: [{ type: "text", text: name + ":" + word }, ...image], details: { word, cwd: ctx.cwd }, terminate: word === "stop" };
@@ -110,7 +111,7 @@ describe.each([
 	test("holds the turn only for a blocking call, and reports progress", async () => {
 		const slow = (word) =>
 			s.exec(
-				`const call = tools.ask({ word: "${word}", ms: 400 }); setTimeout(yield_control, 50); await call; text("answered"); await tools.ask({ word: "", ms: 1000 })`,
+				`const call = tools.ask({ word: "${word}", ms: ${word === "hold" ? 300 : 600_000} }); yield_control(); await call; await new Promise(() => {})`,
 			);
 		const lastCalls = () =>
 			s.pi.events.findLast((event) => event.type === "tool_execution_end" && event.toolName === "exec").result.details;
@@ -163,18 +164,21 @@ describe.each([
 		s.box.backend.reply(
 			call(
 				"exec",
-				"setTimeout(yield_control, 200); await tools.exec_command({ cmd: 'echo ask' }); await new Promise(() => {})",
+				`tools.exec_command({ cmd: "echo ask" });
+				await tools.exec_command({ cmd: "until [ -e asked ]; do sleep 0.01; done", yield_time_ms: 30000 });
+				yield_control(); await tools.exec_command({ cmd: "touch yielded" }); await new Promise(() => {})`,
 			),
 		);
 		const run = s.pi.prompt("go");
 		const { id } = await s.pi.event((event) => event.method === "confirm", from);
-		await Bun.sleep(400);
+		s.box.write({ asked: "" });
+		await until(() => existsSync(join(s.box.cwd, "yielded")));
+		expect(s.pi.events.slice(from).some((event) => event.type === "turn_end")).toBe(false);
 		s.pi.write({ type: "extension_ui_response", id, confirmed: true });
 		const { details } = (await run).findLast(
 			(event) => event.type === "tool_execution_end" && event.toolName === "exec",
 		).result;
 		expect(textOf(toolOutputs(s.box.last).at(-1))).toStartWith("Script running");
-		expect(details.calls[0].state).toBe("done");
 		await s.pi.tool("wait", { cell_id: String(details.cellId), terminate: true });
 	});
 

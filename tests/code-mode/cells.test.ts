@@ -74,6 +74,10 @@ describe("a cell", () => {
 		expect(s.box.read("raw.js")).toBe("const s = `a ${b} \\n`;\n");
 	});
 
+	test("is not the only way in: a core tool that the model calls directly still runs", async () => {
+		expect(await s.pi.tool("exec_command", { cmd: "echo direct" })).toEndWith("Output:\ndirect\n");
+	});
+
 	test("is cut to its budget, head and tail, however much it prints", async () => {
 		expect(await s.cell('// @exec: {"max_output_tokens": 5}\r\ntext("é".repeat(100))')).toBe(
 			"Warning: truncated output (original token count: 50)\nTotal output lines: 1\n\nééééé…45 tokens truncated…ééééé",
@@ -173,6 +177,12 @@ describe("a cell", () => {
 		expect(await wait({ cell_id: cellId(first) })).toMatch(
 			/^Script failed\n[\s\S]*Script error:\nexec cell \d+ not found$/,
 		);
+	});
+
+	test("puts what follows yield_control in the next result", async () => {
+		const first = await s.exec("text('one'); yield_control(); text('two')");
+		expect(first).toEndWith("Output:\none");
+		expect(printed(await wait({ cell_id: cellId(first) }))).toBe("two");
 	});
 
 	test("goes on in the background after a yield", async () => {

@@ -60,7 +60,7 @@ describe("MCP tools", () => {
 
 	test("finish before a cell yields", async () => {
 		const result = await s.exec(
-			"const slow = tools.mcp__calc__slow(); setTimeout(yield_control, 50); await slow; await new Promise(() => {})",
+			"const slow = tools.mcp__calc__slow(); yield_control(); await slow; await new Promise(() => {})",
 		);
 		const { details } = s.pi.events.findLast((event) => event.type === "tool_execution_end").result;
 		expect(result).toStartWith("Script running");

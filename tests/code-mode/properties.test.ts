@@ -14,9 +14,9 @@ import { truncate } from "../../src/shell/truncate.ts";
 const seeded = { seed: 4, numRuns: 200 };
 const key = fc.constantFrom("a", "b", "c", "__proto__");
 
-test("a fence and a pragma leave every line of code where it was", () => {
+test("a fence and a pragma leave every line of code where it was", async () => {
 	const lines = fc.array(fc.stringMatching(/^[a-z][a-z`() ]*;$/), { minLength: 1 });
-	fc.assert(
+	await fc.assert(
 		fc.property(
 			lines,
 			fc.shuffledSubarray(["fence", "pragma"]),
@@ -33,8 +33,8 @@ test("a fence and a pragma leave every line of code where it was", () => {
 	);
 });
 
-test("a cell's parts are cut like their joined text", () => {
-	fc.assert(
+test("a cell's parts are cut like their joined text", async () => {
+	await fc.assert(
 		fc.property(fc.array(fc.string({ unit: "grapheme" })), fc.nat(30), (parts, budget) => {
 			const output = new CellOutput();
 			for (const text of parts) output.add({ text });
@@ -44,8 +44,8 @@ test("a cell's parts are cut like their joined text", () => {
 	);
 });
 
-test("a copy of the store that takes the changes since any version is up to date", () => {
-	fc.assert(
+test("a copy of the store that takes the changes since any version is up to date", async () => {
+	await fc.assert(
 		fc.property(fc.array(fc.tuple(key, fc.option(fc.constantFrom("1", "2")), fc.boolean())), (steps) => {
 			const [store, truth, copy] = [new Store(), new Map(), new Map()];
 			let version = 0;
@@ -62,12 +62,12 @@ test("a copy of the store that takes the changes since any version is up to date
 	);
 });
 
-test("an inventory names exactly what changed, and once", () => {
+test("an inventory names exactly what changed, and once", async () => {
 	const toolset = fc.uniqueArray(
 		fc.record({ name: fc.constantFrom("t1", "t2", "t3"), contract: fc.constantFrom("x", "y") }),
 		{ selector: ({ name }) => name },
 	);
-	fc.assert(
+	await fc.assert(
 		fc.property(fc.array(toolset), (toolsets) => {
 			let [known, before] = [{}, []];
 			for (const tools of toolsets) {
@@ -85,7 +85,7 @@ test("an inventory names exactly what changed, and once", () => {
 	);
 });
 
-test("any schema, also one that refers to itself, has a bounded signature", () => {
+test("any schema, also one that refers to itself, has a bounded signature", async () => {
 	expect(
 		typeOf({
 			type: "object",
@@ -100,7 +100,7 @@ test("any schema, also one that refers to itself, has a bounded signature", () =
 	const schema = fc.anything({
 		key: fc.constantFrom("type", "properties", "items", "anyOf", "enum", "$ref", "required"),
 	});
-	fc.assert(
+	await fc.assert(
 		fc.property(schema, (any) => typeof typeOf(any) === "string"),
 		seeded,
 	);
