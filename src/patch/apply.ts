@@ -1,6 +1,9 @@
 /** Applies a patch: parse, hold the files, plan in memory, then write everything or nothing. */
 import { resolve } from "node:path";
+import { errorMessage } from "../common/errors.ts";
 import type { FileDiff } from "./diff.ts";
+import type { Draft } from "./draft.ts";
+import { unwritten } from "./errors.ts";
 import type { Journal } from "./journal.ts";
 import { parsePatch } from "./parse.ts";
 import { planPatch } from "./plan.ts";
@@ -33,8 +36,8 @@ export async function applyPatch(
 	);
 	return withTargets([...new Set(spelled.map((path) => resolve(cwd, path)))], queue, signal, (targets) => {
 		refuseAliases(targets);
-		const { steps, files, notes } = planPatch(sections, cwd, targets);
-		const id = steps.length > 0 ? journal.commit(steps) : undefined;
+		const { draft, files, notes } = planPatch(sections, cwd, targets);
+		const id = commit(draft, journal);
 		const listed = [..."AMD"].flatMap((letter) =>
 			files.filter((file) => LETTERS[file.action] === letter).map((file) => `${letter} ${file.path}`),
 		);
@@ -45,4 +48,12 @@ export async function applyPatch(
 		];
 		return { id, summary: `${lines.join("\n")}\n`, files };
 	});
+}
+
+function commit({ steps, check }: Draft, journal: Journal): string | undefined {
+	try {
+		return steps.length > 0 ? journal.commit(steps, check) : undefined;
+	} catch (error) {
+		throw unwritten(errorMessage(error));
+	}
 }

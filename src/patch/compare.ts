@@ -2,7 +2,7 @@
 import { diffArrays } from "diff";
 import { type DiffBody, diffBody } from "./diff.ts";
 import { countLineFeeds } from "./lines.ts";
-import { rewriteOf } from "./rewrite.ts";
+import { sharedEdges } from "./rewrite.ts";
 
 /** Lines `start` to `end` of the old version give way to `lines`. */
 interface Edit {
@@ -48,9 +48,10 @@ function editsBetween(old: string[], next: string[]): Edit[] {
 
 export function compareBytes(before: Buffer, after: Buffer): DiffBody {
 	if (before.includes(0) || after.includes(0)) return diffBody([]);
-	const { head, middle, tail } = rewriteOf(before, after);
-	if (before.length - head - tail + middle.length > MAX_COMPARED_BYTES) {
-		return { added: countLineFeeds(middle), removed: countLineFeeds(before, head, before.length - tail), rows: [] };
+	const [head, tail] = sharedEdges(before, after);
+	if (before.length + after.length - 2 * (head + tail) > MAX_COMPARED_BYTES) {
+		const count = (bytes: Buffer) => countLineFeeds(bytes, head, bytes.length - tail);
+		return { added: count(after), removed: count(before), rows: [] };
 	}
 	const old = splitLines(before);
 	const rows: string[] = [];

@@ -5,11 +5,15 @@ import { lazy } from "../common/values.ts";
 import { changesNothing, type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
 import { type Entry, type FileEntry, lstat, readEntry, type Step } from "./steps.ts";
 
+/** A directory's time changes with our own steps inside it. */
+const stamp = (stats: BigIntStats | undefined) => (stats?.isFile() ? `${stats.size} ${stats.mtimeNs}` : stats?.mode);
+
 export class Draft {
 	readonly steps: Step[] = [];
 	readonly #entries = new Map<string, Entry | undefined>();
 	/** The step that a further write to a path can join, so that a file is written and journalled once. */
 	readonly #open = new Map<string, Step>();
+	/** What each path was when it was read. */
 	readonly #stats: Map<string, BigIntStats | undefined>;
 
 	/** `stats` are those already taken, by path. */
@@ -18,7 +22,10 @@ export class Draft {
 	}
 
 	read(path: string): Entry | undefined {
-		if (!this.#entries.has(path)) this.#entries.set(path, readEntry(path, this.#stats.get(path) ?? lstat(path)));
+		if (!this.#entries.has(path)) {
+			if (!this.#stats.has(path)) this.#stats.set(path, lstat(path));
+			this.#entries.set(path, readEntry(path, this.#stats.get(path)));
+		}
 		return this.#entries.get(path);
 	}
 
@@ -61,6 +68,15 @@ export class Draft {
 		this.#open.delete(to);
 		this.#entries.set(path, undefined).set(to, entry);
 	}
+
+	/** Throws if another program has written what a step is about to change. Call it for each step in turn. */
+	readonly check = (step: Step): void => {
+		for (const path of step.op === "rename" ? [step.path, step.to] : [step.path]) {
+			const read = this.#stats.get(path);
+			if (this.#stats.delete(path) && stamp(read) !== stamp(lstat(path)))
+				throw new Error("Another program changed it just now. Read it again and retry.");
+		}
+	};
 
 	#add(step: Step): void {
 		this.steps.push(step);

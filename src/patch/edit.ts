@@ -1,13 +1,15 @@
 /** Applies hunks to a file's bytes. Whatever a hunk does not remove is copied as it is, its context too. */
 import { isUtf8 } from "node:buffer";
 import { type DiffBody, diffBody } from "./diff.ts";
+import { unverified } from "./errors.ts";
 import { bomLength, Lines } from "./lines.ts";
 import { Locator, type Placement } from "./locate.ts";
-import { type Hunk, unverified } from "./parse.ts";
-import { type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
+import type { Hunk } from "./parse.ts";
+import { type Rewrite, rewriteOf, rewritten, type Splice } from "./rewrite.ts";
 import type { Match } from "./search.ts";
 
-interface Splice extends Match {
+/** The lines that take the place of some bytes. */
+interface Change extends Match {
 	lines: string[];
 }
 
@@ -26,23 +28,19 @@ export function editBytes(original: Buffer, hunks: Hunk[], path: string): Edited
 	const file = new Lines(unterminated ? terminate(original) : original);
 
 	const placements: Placement[] = [];
-	const splices: Splice[] = [];
+	const changes: Change[] = [];
 	const isFree = ({ start, end }: Match) =>
-		!splices.some((splice) => start < splice.end && end > splice.start) &&
+		!changes.some((change) => start < change.end && end > change.start) &&
 		!placements.some((placement) => placement.start === start && placement.end === end);
 	const locator = new Locator(file, path, hunks, isFree);
 	for (const [index, hunk] of hunks.entries()) {
 		const placement = locator.place(hunk, index);
 		placements.push(placement);
-		collectSplices(file, placement, splices);
+		collectChanges(file, placement, changes);
 	}
 
-	let rewrite = join(file, splices.sort(byPosition), path);
-	if (unterminated) {
-		const bytes = rewritten(rewrite);
-		const ending = rewrite.tail > 0 ? file.end - original.length : new Lines(bytes).endingBefore(bytes.length).length;
-		rewrite = rewriteOf(original, bytes.length > file.first ? bytes.subarray(0, -ending) : bytes);
-	}
+	const spliced = { before: file.bytes, splices: toSplices(file, changes.sort(byPosition), path) };
+	const rewrite = unterminated ? unterminate(original, spliced) : spliced;
 	return { rewrite, diff: describe(file, placements.sort(byPosition)), notes: [...notes, ...locator.notes] };
 }
 
@@ -69,14 +67,22 @@ function terminate(bytes: Buffer): Buffer {
 	return Buffer.concat([bytes, Buffer.from(bytes[bytes.lastIndexOf(10) - 1] === 13 ? "\r\n" : "\n")]);
 }
 
-function collectSplices(file: Lines, { start, lines }: Placement, splices: Splice[]): void {
+/** Restates a rewrite of the terminated file as one of the original, whose new last line has no ending either. */
+function unterminate(original: Buffer, { before, splices }: Rewrite): Rewrite {
+	if ((splices.at(-1)?.end ?? 0) < before.length) return { before: original, splices };
+	const file = new Lines(rewritten({ before, splices }));
+	const ending = file.end > file.first ? file.endingBefore(file.end).length : 0;
+	return rewriteOf(original, file.bytes.subarray(0, file.end - ending));
+}
+
+function collectChanges(file: Lines, { start, lines }: Placement, changes: Change[]): void {
 	let at = start;
-	let open: Splice | undefined;
+	let open: Change | undefined;
 	for (const { sign, text } of lines) {
 		if (sign === " ") open = undefined;
 		else if (!open) {
 			open = { start: at, end: at, lines: [] };
-			splices.push(open);
+			changes.push(open);
 		}
 		if (sign === "+") open?.lines.push(text);
 		else at = file.next(at);
@@ -84,12 +90,10 @@ function collectSplices(file: Lines, { start, lines }: Placement, splices: Splic
 	}
 }
 
-function join(file: Lines, splices: Splice[], path: string): Rewrite {
-	const parts: Buffer[] = [];
-	const head = splices[0]?.start ?? 0;
-	let at = head;
-	for (const { start, end, lines } of splices) {
-		if (start < at) throw unverified(`Two hunks for ${path} overlap at line ${file.numberAt(start)}.`);
+function toSplices(file: Lines, changes: Change[], path: string): Splice[] {
+	return changes.map(({ start, end, lines }, index) => {
+		if (start < (changes[index - 1]?.end ?? 0))
+			throw unverified(`Two hunks for ${path} overlap at line ${file.numberAt(start)}.`);
 		// New lines end like the lines they replace, else like the line above, else like the line below.
 		let model = end > start || start === file.first ? file.next(start) : start;
 		let added = "";
@@ -99,10 +103,8 @@ function join(file: Lines, splices: Splice[], path: string): Rewrite {
 		}
 		// A model that saw the byte order mark may repeat it.
 		if (start === file.first && start > 0) added = added.replace(/^\ufeff/, "");
-		parts.push(file.bytes.subarray(at, start), Buffer.from(added));
-		at = end;
-	}
-	return { before: file.bytes, head, middle: Buffer.concat(parts), tail: file.end - at };
+		return { start, end, bytes: Buffer.from(added) };
+	});
 }
 
 function describe(file: Lines, placements: Placement[]): DiffBody {

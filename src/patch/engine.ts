@@ -3,6 +3,8 @@ import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
 import { applyPatch, type Workspace } from "./apply.ts";
 import { Journal } from "./journal.ts";
 
+export type Engine = ReturnType<typeof createEngine>;
+
 export function createEngine(agentDir: string) {
 	const workspace: Workspace = { journal: new Journal(agentDir), queue: withFileMutationQueue };
 	let previous: Promise<unknown> = Promise.resolve();

@@ -4,14 +4,13 @@
  */
 import * as fs from "node:fs";
 import { uptime } from "node:os";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import { ifPresent, makePrivateDir } from "../common/files.ts";
-import { PatchError } from "./parse.ts";
+import { excerptOf } from "./excerpt.ts";
 import { journalDir, listRecords } from "./pending.ts";
 import { decodeRecord, encodeRecord } from "./record.ts";
-import { lengthen } from "./rewrite.ts";
-import { perform, readEntry, revert, type Step } from "./steps.ts";
+import { perform, revert, type Step } from "./steps.ts";
 
 const MAX_BYTES = 256 * 2 ** 20;
 const MAX_RECORDS = 2_000;
@@ -45,35 +44,50 @@ export class Journal {
 		this.#done = journalDir(agentDir, "done");
 	}
 
-	/** Performs every step or none, and returns the id of their record. */
-	commit(steps: Step[]): string {
+	/** Performs every step or none, and returns the id of their record. `check` may throw to stop a step from starting. */
+	commit(steps: Step[], check: (step: Step) => void): string {
 		const id = `${Date.now()}-${crypto.randomUUID().slice(0, 8)}`;
 		const record = join(this.#pending, `${id}.${process.pid}`);
-		let running = -1;
+		let current: Step | undefined;
+		let started = 0;
 		try {
-			this.#write(record, encodeRecord(steps));
-			perform(steps, id, (index) => {
-				running = index;
+			this.#write(record, steps);
+			perform(steps, id, (step) => {
+				current = step;
+				check(step);
+				started++;
 			});
-			inDir(this.#done, () => fs.renameSync(record, join(this.#done, id)));
+			current = undefined;
+			this.#keep(steps, id, record);
 		} catch (error) {
-			const step = steps[running];
-			const what = step
-				? `file ${step.op === "rename" ? step.to : step.path}`
-				: `the patch journal in ${this.#pending}`;
-			const left = this.#rollBack(steps.slice(0, running + 1), id, record);
-			const outcome = left.length > 0 ? left.join("\n") : "No file was changed.";
-			throw new PatchError(
-				`Exit code: 1\nWall time: 0 seconds\nOutput:\nFailed to write ${what}\n${errorMessage(error)}\n${outcome}\n`,
-			);
+			const what = current
+				? `file ${current.op === "rename" ? current.to : current.path}`
+				: `the patch journal in ${dirname(this.#pending)}`;
+			const left = this.#rollBack(steps.slice(0, started), id, record);
+			throw new Error(`Failed to write ${what}\n${errorMessage(error)}\n${left.join("\n") || "No file was changed."}`);
 		}
 		if (this.#sincePrune > MAX_BYTES / 2) this.prune();
 		return id;
 	}
 
-	#write(path: string, parts: Buffer[]): void {
+	/** Turns a pending record into one for undo, which needs less of a large file than recovery does. */
+	#keep(steps: Step[], id: string, record: string): void {
+		const excerpts = steps.map((step) => (step.op === "write" ? excerptOf(step) : undefined));
+		if (!excerpts.some(Boolean)) {
+			inDir(this.#done, () => fs.renameSync(record, this.#donePath(id)));
+			return;
+		}
+		this.#write(
+			this.#donePath(id),
+			steps.map((step, index) => ({ ...step, ...excerpts[index] })),
+		);
+		fs.unlinkSync(record);
+	}
+
+	#write(path: string, steps: Step[]): void {
+		const parts = encodeRecord(steps);
 		const size = parts.reduce((sum, part) => sum + part.length, 0);
-		const fd = inDir(this.#pending, () => fs.openSync(path, "wx", 0o600));
+		const fd = inDir(dirname(path), () => fs.openSync(path, "wx", 0o600));
 		try {
 			if (fs.writevSync(fd, parts) < size) throw new Error("The disk has no room for it.");
 		} finally {
@@ -121,7 +135,7 @@ export class Journal {
 			fs.renameSync(join(this.#pending, name), record);
 			return fs.readFileSync(record);
 		});
-		const steps = ((bytes && decodeRecord(bytes)) ?? []).map(withHead);
+		const steps = (bytes && decodeRecord(bytes)) ?? [];
 		const left = this.#rollBack(steps, id, record);
 		if (!steps[0]) return [];
 		const others = steps.length > 1 ? " and other files" : "";
@@ -157,12 +171,6 @@ export class Journal {
 			if (over || Date.now() - timeOf(name) > MAX_AGE_MS) fs.rmSync(path, { force: true });
 		}
 	}
-}
-
-function withHead(step: Step): Step {
-	if (step.op !== "write" || !step.skipped) return step;
-	const current = readEntry(step.path);
-	return { ...step, ...(current?.kind === "file" && lengthen(step, current.bytes)) };
 }
 
 function isBeingWritten(since: number, pid: number): boolean {

@@ -1,7 +1,9 @@
 /** Decides where each hunk of one file goes. It never guesses silently: a doubt is a refusal or a note. */
+
+import { unverified } from "./errors.ts";
 import type { Lines } from "./lines.ts";
 import { nearestLines } from "./nearest.ts";
-import { type Hunk, type HunkLine, unverified } from "./parse.ts";
+import type { Hunk, HunkLine } from "./parse.ts";
 import { EXACT, findBlock, type Match, STRICTNESSES } from "./search.ts";
 
 /** A hunk's lines and the bytes that their old side covers. */

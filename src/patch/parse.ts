@@ -1,4 +1,5 @@
 /** Reads Codex's patch language. A patch that is cut off or has one unknown line is refused whole. */
+import { PatchError, unverified } from "./errors.ts";
 
 export interface HunkLine {
 	sign: " " | "-" | "+";
@@ -19,13 +20,6 @@ export type Section =
 	| { kind: "add"; path: string; lines: string[] }
 	| { kind: "delete"; path: string }
 	| { kind: "update"; path: string; moveTo?: string; hunks: Hunk[] };
-
-/** A refusal whose message is complete as it is. */
-export class PatchError extends Error {}
-
-export function unverified(detail: string): PatchError {
-	return new PatchError(`apply_patch verification failed: ${detail}`);
-}
 
 const HEADER = /^\*\*\* (Add|Delete|Update) File:\s*(\S.*)$/s;
 const MOVE = /^\*\*\* Move to:\s*(\S.*)$/s;

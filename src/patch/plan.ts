@@ -8,13 +8,14 @@ import { compareBytes } from "./compare.ts";
 import { diffBody, type FileDiff } from "./diff.ts";
 import { Draft } from "./draft.ts";
 import { editBytes } from "./edit.ts";
-import { PatchError, type Section, unverified } from "./parse.ts";
+import { PatchError, unverified, unwritten } from "./errors.ts";
+import type { Section } from "./parse.ts";
 import { rewriteOf } from "./rewrite.ts";
-import type { Entry, FileEntry, Step } from "./steps.ts";
+import type { Entry, FileEntry } from "./steps.ts";
 import type { Target } from "./targets.ts";
 
 export interface Plan {
-	steps: Step[];
+	draft: Draft;
 	files: FileDiff[];
 	/** What the model should know beyond the list of files. */
 	notes: string[];
@@ -24,7 +25,6 @@ type SectionOf<Kind> = Extract<Section, { kind: Kind }>;
 
 const NOTHING = Buffer.alloc(0);
 const MISSING = "No such file or directory";
-const FAILED_TO = { add: "Failed to write file", delete: "Failed to read", update: "Failed to read file to update" };
 
 export function planPatch(sections: Section[], cwd: string, targets: Target[]): Plan {
 	const planner = new Planner(cwd, targets);
@@ -35,10 +35,12 @@ export function planPatch(sections: Section[], cwd: string, targets: Target[]): 
 			else planner.update(section);
 		} catch (error) {
 			if (error instanceof PatchError) throw error;
-			throw unverified(`${FAILED_TO[section.kind]} ${resolve(cwd, section.path)}: ${errorMessage(error)}`);
+			const [path, reason] = [resolve(cwd, section.path), errorMessage(error)];
+			if (section.kind === "add") throw unwritten(`Failed to write file ${path}\n${reason}\nNo file was changed.`);
+			throw unverified(`Failed to read ${section.kind === "update" ? "file to update " : ""}${path}: ${reason}`);
 		}
 	}
-	return { steps: planner.draft.steps, files: [...planner.files], notes: planner.notes };
+	return { draft: planner.draft, files: [...planner.files], notes: planner.notes };
 }
 
 class Planner {

@@ -1,5 +1,4 @@
 /** The stored form of a patch's steps: one line of JSON, then the bytes that it refers to as `[offset, length]`. */
-import { shorten } from "./rewrite.ts";
 import type { Step } from "./steps.ts";
 
 const VERSION = 1;
@@ -16,10 +15,8 @@ export function encodeRecord(steps: Step[]): Buffer[] {
 	};
 	const stored = steps.map((step) => {
 		if (step.op === "write") {
-			// Recovery must find the head at the same path, whichever step the patch had reached.
-			const short = shorten(step);
-			const kept = short.skipped && steps.every((other) => other === step || other.path !== step.path) ? short : step;
-			return { ...step, ...kept, before: store(kept.before), middle: store(kept.middle) };
+			const splices = step.splices.map((splice) => ({ ...splice, bytes: store(splice.bytes) }));
+			return { ...step, before: store(step.before), splices };
 		}
 		return step.entry.kind === "file" ? { ...step, entry: { ...step.entry, bytes: store(step.entry.bytes) } } : step;
 	});
@@ -31,9 +28,7 @@ export function decodeRecord(record: Buffer): Step[] | undefined {
 	const start = record.indexOf(10) + 1;
 	if (start === 0) return undefined;
 	const header = JSON.parse(record.toString("utf8", 0, start), (key, value) =>
-		["before", "middle", "bytes"].includes(key)
-			? record.subarray(start + value[0], start + value[0] + value[1])
-			: value,
+		key === "before" || key === "bytes" ? record.subarray(start + value[0], start + value[0] + value[1]) : value,
 	);
 	if (header.version !== VERSION) throw new Error("The patch journal was written by another version of pi-codex.");
 	return record.length === start + header.size ? header.steps : undefined;

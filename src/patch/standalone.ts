@@ -1,20 +1,23 @@
 /** `apply_patch` for an extension or an embedding host that registers it itself. */
-import { type ExtensionAPI, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isApplyPatchToolDetails } from "../api/apply-patch-display.ts";
-import { lazy } from "../common/values.ts";
+import type { Engine } from "./engine.ts";
 import { definePatchTool, PATCH_TOOL, type PatchTool, toOutcome } from "./tool.ts";
 
 /** A function tool. It journals like pi-codex's own, and rolls back interrupted patches on its first call. */
 export function createApplyPatchTool(): PatchTool {
-	const engine = lazy(async () => {
-		const created = (await import("./engine.ts")).createEngine(getAgentDir());
-		created.workspace.journal.recover();
-		created.workspace.journal.prune();
-		return created;
+	let engine: Promise<Engine> | undefined;
+	return definePatchTool("function", async (patch, ctx, signal) => {
+		engine ??= start(ctx);
+		return toOutcome(await (await engine).apply(patch, ctx.cwd, signal));
 	});
-	return definePatchTool("function", async (patch, ctx, signal) =>
-		toOutcome(await (await engine()).apply(patch, ctx.cwd, signal)),
-	);
+}
+
+async function start({ ui }: ExtensionContext): Promise<Engine> {
+	const engine = (await import("./engine.ts")).createEngine(getAgentDir());
+	for (const report of engine.workspace.journal.recover()) ui.notify(report, "warning");
+	engine.workspace.journal.prune();
+	return engine;
 }
 
 /** Marks a result that reports a partly applied patch as an error. Only other implementations produce one. */

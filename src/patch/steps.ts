@@ -7,7 +7,8 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
-import { type Rewrite, rewriteOf, rewritten, type Shortened } from "./rewrite.ts";
+import type { Excerpt } from "./excerpt.ts";
+import { pieces, type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
 
 /** A new file without a mode gets the default one. */
 export type FileEntry = { kind: "file"; bytes: Buffer; mode?: number };
@@ -15,11 +16,11 @@ export type Entry = FileEntry | { kind: "link"; target: string } | { kind: "dire
 
 /** Paths are absolute and have no links among their directories. */
 export type Step =
-	| ({ op: "write"; path: string } & Shortened)
+	| ({ op: "write"; path: string } & Excerpt)
 	| { op: "create" | "remove"; path: string; entry: Entry }
 	| { op: "rename"; path: string; to: string; entry: FileEntry };
 
-export const MAX_FILE_BYTES = 256 * 2 ** 20;
+const MAX_FILE_BYTES = 256 * 2 ** 20;
 
 export function lstat(path: string): fs.BigIntStats | undefined {
 	return ifPresent(() => fs.lstatSync(path, { bigint: true, throwIfNoEntry: false }));
@@ -28,7 +29,8 @@ export function lstat(path: string): fs.BigIntStats | undefined {
 export function readEntry(path: string, stats = lstat(path)): Entry | undefined {
 	if (!stats) return undefined;
 	if (stats.isFile()) {
-		if (stats.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB`);
+		if (stats.size > MAX_FILE_BYTES)
+			throw new Error(`it is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB. Use the shell for it.`);
 		return { kind: "file", bytes: fs.readFileSync(path), mode: Number(stats.mode) & 0o7777 };
 	}
 	if (stats.isSymbolicLink()) return { kind: "link", target: fs.readlinkSync(path) };
@@ -42,17 +44,17 @@ export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
 	return a?.kind === b?.kind;
 }
 
-/** Writes only the bytes that differ, front to back, and cuts the file last. */
-function overwrite(path: string, { before, head, middle, tail }: Rewrite): void {
-	const length = head + middle.length + tail;
+/** Writes only the bytes that are new or have moved, front to back, and cuts the file last. */
+function overwrite(path: string, rewrite: Rewrite): void {
 	const fd = fs.openSync(path, "r+");
-	const put = (bytes: Buffer, position: number) => {
-		for (let at = 0; at < bytes.length; ) at += fs.writeSync(fd, bytes, at, bytes.length - at, position + at);
-	};
+	let position = 0;
 	try {
-		put(middle, head);
-		if (length !== before.length) put(before.subarray(before.length - tail), length - tail);
-		if (length < before.length) fs.ftruncateSync(fd, length);
+		for (const { bytes, from } of pieces(rewrite)) {
+			for (let at = 0; from !== position && at < bytes.length; )
+				at += fs.writeSync(fd, bytes, at, bytes.length - at, position + at);
+			position += bytes.length;
+		}
+		if (position < rewrite.before.length) fs.ftruncateSync(fd, position);
 	} finally {
 		fs.closeSync(fd);
 	}
@@ -101,13 +103,13 @@ function asidePath(path: string, id: string, index: number): string {
 }
 
 /** Runs the steps, and tells `starting` of each before it runs. */
-export function perform(steps: Step[], id: string, starting: (index: number) => void): void {
+export function perform(steps: Step[], id: string, starting: (step: Step) => void): void {
 	const aside: string[] = [];
 	const discard = () => {
 		for (const path of aside.splice(0)) fs.unlinkSync(path);
 	};
 	for (const [index, step] of steps.entries()) {
-		starting(index);
+		starting(step);
 		if (step.op === "write") overwrite(step.path, step);
 		else if (step.op === "create") create(step.path, step.entry);
 		else if (step.op === "rename") rename(step.path, step.to, step.entry);

@@ -3,7 +3,7 @@ import { type BigIntStats, realpathSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
-import { unverified } from "./parse.ts";
+import { unverified } from "./errors.ts";
 import { lstat } from "./steps.ts";
 
 /** Pi's per-file mutation queue. */
@@ -47,12 +47,20 @@ function identify(paths: string[]): Target[] {
 }
 
 /** Two names for one file would each be planned from the same old bytes, and one edit would be lost. */
-export function refuseAliases(targets: Target[]): void {
+export function findAliases(targets: Target[]): [string, string] | undefined {
 	const seen = new Map<string, string>();
-	for (const { path, key, inode, stats } of targets) {
-		const alias = seen.get(inode ?? key);
-		if (alias) throw unverified(`invalid patch: ${alias} and ${path} are the same file. Use one path for it.`);
-		seen.set(inode ?? key, path);
+	for (const { path, key, inode = key } of targets) {
+		const alias = seen.get(inode);
+		if (alias) return [alias, path];
+		seen.set(inode, path);
+	}
+	return undefined;
+}
+
+export function refuseAliases(targets: Target[]): void {
+	const aliases = findAliases(targets);
+	if (aliases) throw unverified(`invalid patch: ${aliases.join(" and ")} are the same file. Use one path for it.`);
+	for (const { path, stats } of targets) {
 		const inside = stats?.isSymbolicLink() && targets.find((other) => other.path.startsWith(path + sep));
 		if (inside) throw unverified(`invalid patch: it changes the link ${path} and ${inside.path} behind it.`);
 	}

@@ -97,7 +97,11 @@ export function definePatchTool(
 		executionMode: "sequential",
 		annotations: { destructiveHint: true, openWorldHint: false },
 		...(form === "custom" && { constrainedSampling: { type: "grammar", variants: { openai_lark: GRAMMAR } } }),
-		prepareArguments: (args) => ({ input: patchText(args) }) as { input: string },
+		prepareArguments(args) {
+			const input = patchText(args);
+			if (input === undefined) throw new Error("failed to parse function arguments: `input` must be the patch's text");
+			return { input };
+		},
 		async execute(_id, { input }, signal, _onUpdate, ctx) {
 			const { text, details, structured } = await apply(input, ctx, signal);
 			return { content: [{ type: "text", text }], details, structuredContent: structured };

@@ -7,9 +7,11 @@ import type { Workspace } from "./apply.ts";
 import { compareBytes, mergeBytes } from "./compare.ts";
 import type { FileDiff } from "./diff.ts";
 import { Draft } from "./draft.ts";
-import { lengthen, rewriteOf, rewritten } from "./rewrite.ts";
+import { findExcerpt } from "./excerpt.ts";
+import { countLineFeeds } from "./lines.ts";
+import { rewriteOf, rewritten, shifted } from "./rewrite.ts";
 import { type Entry, originals, type Step, sameEntry } from "./steps.ts";
-import { withTargets } from "./targets.ts";
+import { findAliases, withTargets } from "./targets.ts";
 
 export interface Undo {
 	/** What undoing does to each file. */
@@ -37,9 +39,14 @@ export function prepareUndo(ids: string[], cwd: string, { journal, queue }: Work
 	return {
 		files: describe(plan(), name),
 		commit: () =>
-			withTargets([...originals(steps).keys()], queue, undefined, () => {
+			withTargets([...originals(steps).keys()], queue, undefined, (targets) => {
+				const aliases = findAliases(targets.filter(({ stats }) => stats?.isFile()));
+				if (aliases) {
+					const cause = `Cannot undo: ${aliases.map(name).join(" and ")} are the same file.`;
+					throw new UserError(cause, "Nothing was changed. Undo one patch at a time.");
+				}
 				const draft = plan();
-				if (draft.steps.length > 0) journal.commit(draft.steps);
+				if (draft.steps.length > 0) journal.commit(draft.steps, draft.check);
 				for (const id of ids) journal.markUndone(id);
 				return describe(draft, name);
 			}),
@@ -57,12 +64,16 @@ function invert(step: Step, draft: Draft, name: (path: string) => string): void 
 
 	if (step.op === "write") {
 		if (current?.kind !== "file") throw conflict("was removed or replaced after the patch");
-		const rewrite = lengthen(step, current.bytes);
-		if (!rewrite) throw conflict("was edited so that the patch's place cannot be found");
-		const after = rewritten(rewrite);
-		const merged = current.bytes.equals(after) ? rewrite.before : mergeBytes(after, current.bytes, rewrite.before);
-		if (typeof merged === "number") throw conflict(`was edited near line ${merged}, where the patch changed it too`);
-		draft.write(path, current, rewriteOf(current.bytes, merged));
+		const place = findExcerpt(step, current.bytes);
+		if (!place) throw conflict("was edited so that the patch's place cannot be found");
+		const [after, now] = [rewritten(step), current.bytes.subarray(place.start, place.end)];
+		const merged = now.equals(after) ? step.before : mergeBytes(after, now, step.before);
+		if (typeof merged === "number") {
+			const line = merged + countLineFeeds(current.bytes, 0, place.start);
+			throw conflict(`was edited near line ${line}, where the patch changed it too`);
+		}
+		const splices = rewriteOf(now, merged).splices.map((splice) => shifted(splice, place.start));
+		draft.write(path, current, { before: current.bytes, splices });
 	} else if (step.op === "rename") {
 		const moved = draft.read(step.to);
 		if (!moved && current?.kind === "file" && sameEntry(current, step.entry)) return;

@@ -189,7 +189,11 @@ describe("files", () => {
 		["a link and a file behind it", ["*** Delete File: dir", "*** Add File: dir/x"], "behind it"],
 		["a link that loops", ["*** Add File: loop/x"], "Failed to resolve"],
 		["an add through a dangling link", ["*** Add File: dangling"], "does not exist"],
-		["an add over a directory", ["*** Add File: d"], "Is a directory"],
+		[
+			"an add over a directory",
+			["*** Add File: d"],
+			/^Exit code: 1\n.*\nOutput:\nFailed to write file \S+\/d\nIs a dir/,
+		],
 		["a path that ends in a slash", ["*** Add File: new/"], "names a directory"],
 		["a delete of a missing file", ["*** Delete File: nothing"], "Failed to read /"],
 		["an update of a pipe", ["*** Update File: pipe", "+x"], "not a regular file"],

@@ -3,8 +3,9 @@ import { structuredPatch } from "diff";
 import * as fc from "fast-check";
 import { mergeBytes } from "../../src/patch/compare.ts";
 import { editBytes } from "../../src/patch/edit.ts";
+import { PatchError } from "../../src/patch/errors.ts";
 import { Lines } from "../../src/patch/lines.ts";
-import { PatchError, parsePatch } from "../../src/patch/parse.ts";
+import { parsePatch } from "../../src/patch/parse.ts";
 import { decodeRecord, encodeRecord } from "../../src/patch/record.ts";
 import { rewritten, sharedEdges } from "../../src/patch/rewrite.ts";
 import { EXACT, findBlock } from "../../src/patch/search.ts";
@@ -120,7 +121,9 @@ test("any mix of sections changes everything or nothing, and undo brings the tre
 			using dir = scratch(layout);
 			const before = dir.tree();
 			const { id } = await dir.apply(patchOf(...sections.flat())).catch((error) => {
-				expect(error.message).toStartWith("apply_patch verification failed: ");
+				expect(error.message).toMatch(
+					/^apply_patch verification failed: |Failed to write file .*\n.*(Is|is not) a directory/,
+				);
 				return {};
 			});
 			if (id) undone += Number(Boolean(await dir.undo(id).commit()));
@@ -141,8 +144,8 @@ test("recovery brings the tree back from a crash before any step", async () => {
 				planned = steps;
 			};
 			await dir.apply(patchOf(...sections.flat())).catch(() => {});
-			const crash = (index) => {
-				if (index === when % (planned.length + 1)) throw new Error("crash");
+			const crash = (step) => {
+				if (step === planned[when % (planned.length + 1)]) throw new Error("crash");
 			};
 			await Promise.try(perform, planned, "id", crash).catch(({ message }) => expect(message).toBe("crash"));
 			expect(revert(decodeRecord(Buffer.concat(encodeRecord(planned))), "id")).toEqual([]);

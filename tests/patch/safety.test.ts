@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { encodeRecord } from "../../src/patch/record.ts";
 import { rewriteOf } from "../../src/patch/rewrite.ts";
 import { call, RUNTIMES, sandbox, textOf, toolOutputs, until } from "../support/index.ts";
@@ -58,14 +58,53 @@ describe.skipIf(!RUNTIMES.includes("node"))("halfway through a patch", () => {
 
 	test("files edited after the crash stay, and their old bytes are kept", async () => {
 		await using box = await failing("crash");
-		const edits = { first: "mine\n", "new/deep/file": "mine\n", never: "mine\n" };
+		const edits = { first: "mine\n", last: "mine\n", "new/deep/file": "mine\n", never: "mine\n" };
 		box.write(edits);
 		box.env.PATCH_FAULT = "";
 		const { stderr } = await box.print("hi");
 		expect(tree(box.cwd)).toEqual({ ...box.before, ...edits });
-		expect(box.read(stderr.match(/first was left as it is now. What it held before is in (.*)/)[1])).toBe("1\n");
+		const rescued = (name) =>
+			box.read(stderr.match(`${name} was left as it is now. What it held before is in (.*)`)[1]);
+		expect([rescued("first"), rescued("last") === long]).toEqual(["1\n", true]);
 	});
 });
+
+test.each([
+	["a file to update", "b", ["*** Update File: b", "-1", "+22"]],
+	["a file to delete", "b", ["*** Delete File: b"]],
+	["a file to add", "c", ["*** Add File: c", "+theirs, and more"]],
+	["a move's destination", "c", ["*** Update File: b", "*** Move to: c"]],
+])("what another program writes to %s after it was read stays", async (_name, name, section) => {
+	using dir = scratch({ files: { a: "1\n", b: "1\n" } });
+	const commit = dir.journal.commit.bind(dir.journal);
+	dir.journal.commit = (...args) => {
+		dir.write(name, "theirs");
+		return commit(...args);
+	};
+	await expect(dir.apply(update("a", "+2", ...section))).rejects.toThrow("Another program changed it");
+	expect(dir.tree()).toEqual({ a: "1\n", b: "1\n", [name]: "theirs" });
+});
+
+test.skipIf(!fs.existsSync("/dev/shm"))(
+	"a move to another device keeps bytes and mode, fails whole, and is undone",
+	async () => {
+		using dir = scratch({ files: { a: "1\n2\n" }, modes: { a: "750" } });
+		const other = fs.mkdtempSync("/dev/shm/pi-codex-");
+		using _removal = { [Symbol.dispose]: () => fs.rmSync(other, { recursive: true }) };
+		const move = [`*** Move to: ${other}/d/b`, "-1", "+one"];
+		// Without this folder, the patch fails after its last step.
+		const done = join(dir.agentDir, "pi-codex/patches/done");
+		fs.mkdirSync(dirname(done), { recursive: true });
+		fs.writeFileSync(done, "");
+		await expect(dir.apply(update("a", ...move))).rejects.toThrow("No file was changed");
+		fs.rmSync(done);
+		expect([dir.tree(), tree(other)]).toEqual([{ a: "1\n2\n" }, {}]);
+		const { id } = await dir.apply(update("a", ...move));
+		expect([dir.tree(), tree(other), modeOf(other, "d/b")]).toEqual([{}, { "d/b": "one\n2\n" }, "750"]);
+		await dir.undo(id).commit();
+		expect([dir.tree(), tree(other), modeOf(dir.cwd, "a")]).toEqual([{ a: "1\n2\n" }, {}, "750"]);
+	},
+);
 
 describe("the journal", () => {
 	const steps = (dir) => [

@@ -29,7 +29,7 @@ describe("the tool's form", () => {
 		for (const name of ["input", "patch", "patchText"]) await pi.tool("apply_patch", { [name]: add(name) });
 		expect(tree(box.cwd)).toEqual({ input: "1\n", patch: "1\n", patchText: "1\n" });
 		expect(declared(box)).toMatchObject({ type: "function", description: expect.stringContaining("*** Move to:") });
-		expect(await pi.tool("apply_patch", { diff: add("x") })).toContain("input");
+		expect(await pi.tool("apply_patch", { diff: add("x") })).toStartWith("failed to parse function arguments: `input`");
 	});
 });
 

@@ -123,19 +123,39 @@ describe("undoing", () => {
 		expect(dir.tree()).toEqual(before);
 	});
 
-	test("works in a large file, whose head is not in the journal", async () => {
+	test("works in a large file, of which the journal keeps only the changed part", async () => {
 		const large = Array.from({ length: 200_000 }, (_, n) => `line ${n}\n`).join("");
 		using dir = scratch({ files: { a: large } });
 		const ids = [];
-		for (const n of [150_000, 190_000]) ids.push((await dir.apply(update("a", `-line ${n}`, "+patched"))).id);
-		expect(dir.journal.read(ids[0])[0].before.length).toBeLessThan(large.length / 2);
+		for (const n of [5, 150_000, 199_990]) ids.push((await dir.apply(update("a", `-line ${n}`, `+was ${n}`))).id);
+		for (const id of ids) expect(dir.journal.read(id)[0].before.length).toBeLessThan(140_000);
 		const patched = dir.tree().a;
 
 		dir.write("a", patched.replace(/^line 14\d{4}\n/gm, ""));
 		expect(() => dir.undo(...ids)).toThrow("place cannot be found");
-		dir.write("a", `mine\n${patched}mine\n`);
+		dir.write("a", patched.replace("was 150000", "mine"));
+		expect(() => dir.undo(...ids)).toThrow("near line 150001");
+		const edit = (text) => `mine\n${text.replace("line 150001\n", "").replace("line 70000\n", "mine\n")}mine\n`;
+		dir.write("a", edit(patched));
 		await dir.undo(...ids).commit();
-		expect(dir.tree().a === `mine\n${large}mine\n`).toBe(true);
+		expect(dir.tree().a === edit(large)).toBe(true);
+	});
+
+	test("takes patches to two hard links of one file only one at a time", async () => {
+		using dir = scratch({ files: { a: "1\n2\n" }, hardLinks: { twin: "a" } });
+		const first = await dir.apply(update("a", "+top", " 1"));
+		const second = await dir.apply(update("twin", "+bottom"));
+		await expect(dir.undo(first.id, second.id).commit()).rejects.toThrow("are the same file");
+		for (const { id } of [second, first]) await dir.undo(id).commit();
+		expect(dir.tree()).toEqual({ a: "1\n2\n", twin: "1\n2\n" });
+	});
+
+	test("undoes a patch that changed many places in each direction", async () => {
+		using dir = scratch({ files: { a: "1\n22\n3\n4\n5\n6\n" } });
+		const { id } = await dir.apply(update("a", "-1", "+11", "-22", "+2", " 3", "-4", " 5", "+4", " 6", "+7"));
+		expect(dir.tree().a).toBe("11\n2\n3\n5\n4\n6\n7\n");
+		await dir.undo(id).commit();
+		expect(dir.tree().a).toBe("1\n22\n3\n4\n5\n6\n");
 	});
 
 	test("passes over what the user has already put back", async () => {
