@@ -134,7 +134,7 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 		box = await voiceSandbox({
 			env: sound.env,
 			settings,
-			piSettings: { theme: process.env.PI_CODEX_TEST_THEME ?? "light" },
+			piSettings: { theme: "light" },
 		});
 		const microphone = join(box.root, "speech.wav");
 		await Bun.$`espeak-ng -w ${microphone} "Please look at the failing test and fix whatever is wrong with it"`;
