@@ -5,7 +5,7 @@ import { BRIEFING_ENTRY, markedWindow } from "../../src/context/entries.ts";
 import { wantedMethod } from "../../src/context/strategy.ts";
 import { clipMiddle } from "../../src/context/text.ts";
 import type { Compacted } from "./compaction.ts";
-import { activeStorage, type Env } from "./env.ts";
+import { activeStorage, type Env, hasNativeCompaction } from "./env.ts";
 
 /** `compacted` is absent for a window that starts with no summary. */
 export function briefing(env: Env, ctx: ExtensionContext, compacted?: Compacted, marker?: unknown): CustomEntryDraft {
@@ -13,7 +13,7 @@ export function briefing(env: Env, ctx: ExtensionContext, compacted?: Compacted,
 	const live = shells.live().map(({ id, command }) => `- session_id ${id}: ${clipMiddle(command, 200)}`);
 	const lines = [marker, live.length > 0 && "These commands are still running. Reach them with write_stdin:", ...live];
 	let method = compacted && methodName(compacted);
-	if (method && host.profile().compaction === "pi" && wantedMethod(host.profile(), host.settings()) !== "pi")
+	if (method && !hasNativeCompaction(env, ctx) && wantedMethod(host.profile(), host.settings()) !== "pi")
 		method += " (this route has no native compaction)";
 	if (method && ctx.mode !== "tui") host.tell(`Compacted with ${method}.`);
 	const data = { protocol: 1, method, content: lines.filter(Boolean).join("\n") };

@@ -17,7 +17,7 @@ import { isDisplayRecord } from "../../src/context/present.ts";
 import { readableSummary } from "../../src/context/project.ts";
 import { type Method, wantedMethod } from "../../src/context/strategy.ts";
 import { DENSE_CHARS_PER_TOKEN } from "../../src/context/transcript.ts";
-import type { Env } from "./env.ts";
+import { type Env, hasNativeCompaction } from "./env.ts";
 import { makeCheckpoint } from "./native.ts";
 import { readLog, routeOf, selectedModel } from "./session.ts";
 import { makeStandIn } from "./stand-in.ts";
@@ -45,7 +45,7 @@ export async function beforeCompact(env: Env, event: SessionBeforeCompactEvent, 
 	}
 	const { firstKeptEntryId, tokensBefore } = preparation;
 	const done = (result: Compacted) => ({ compaction: { ...result, firstKeptEntryId, tokensBefore } });
-	const method = chooseMethod(env);
+	const method = chooseMethod(env, ctx);
 	if (method !== "pi") {
 		try {
 			return done(await compactNatively(env, ctx, method, event));
@@ -75,23 +75,23 @@ export async function compactAll(
 		settings: DEFAULT_COMPACTION_SETTINGS,
 	};
 	const job = { ...request, preparation };
-	const method = chooseMethod(env);
+	const method = chooseMethod(env, ctx);
 	if (method !== "pi") return compactNatively(env, ctx, method, job);
 	await correct(env, ctx, job);
 	return piSummary(ctx, job);
 }
 
-function chooseMethod({ host }: Env): Method {
-	return host.profile().compaction === "pi" ? "pi" : wantedMethod(host.profile(), host.settings());
+function chooseMethod(env: Env, ctx: ExtensionContext): Method {
+	return hasNativeCompaction(env, ctx) ? wantedMethod(env.host.profile(), env.host.settings()) : "pi";
 }
 
-/** The previous compaction left the context nearly as full as it found it, and little has been added since. */
+/** The previous compaction left the context about as full as it found it, and little has been added since. */
 function gainedNothing({ branchEntries, preparation }: SessionBeforeCompactEvent, contextWindow: number): boolean {
 	const at = branchEntries.findLastIndex((entry) => entry.type === "compaction");
 	const previous = branchEntries[at];
 	const after = branchEntries.slice(at).map(inputTokens).find(Boolean);
 	if (previous?.type !== "compaction" || !after) return false;
-	return after >= previous.tokensBefore * 0.9 && preparation.tokensBefore - after < contextWindow * 0.1;
+	return Math.abs(after / previous.tokensBefore - 1) <= 0.1 && preparation.tokensBefore - after < contextWindow * 0.1;
 }
 
 function inputTokens(entry: SessionEntry): number {

@@ -29,6 +29,10 @@ export function activeStorage({ host }: Env): Storage | undefined {
 	return storageOf(host.profile(), host.settings());
 }
 
+export function hasNativeCompaction({ host, transport }: Env, { model }: ExtensionContext): boolean {
+	return host.profile().compaction !== "pi" && !!model && transport.carries(model);
+}
+
 export function audienceOf({ host }: Env, ctx: ExtensionContext, messages: AgentMessage[]): Audience {
 	const { adapter, responses } = host.profile();
 	const adapted = adapter === "full";

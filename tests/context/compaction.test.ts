@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { call, RUNTIMES, say, textOf, toolNames, toolOutputs } from "../support/index.ts";
-import { checkpointsIn, developerText, OVERFLOW, PLACEHOLDER, rig, text, userTexts, using } from "./rig.ts";
+import { checkpointsIn, developerText, kindOf, OVERFLOW, PLACEHOLDER, rig, text, userTexts, using } from "./rig.ts";
 
 const V2 = { method: "v2" };
 const run = (cmd) => call("exec_command", { cmd });
@@ -221,9 +221,9 @@ test("a profile can choose the compact endpoint, and a route without native comp
 });
 
 test.each([
-	["in Code Mode", { executionMode: "code" }, []],
-	["beside Pi's codemode", {}, ["--tools", "+codemode"]],
-])("V2 works %s, and keeps what another extension masks out of the checkpoint", async (_name, settings, args) => {
+	["in Code Mode", { executionMode: "code" }, [], "exec"],
+	["beside Pi's codemode", {}, ["--tools", "+codemode"], "codemode"],
+])("V2 works %s, and keeps what another extension masks out of the checkpoint", async (_name, settings, args, tool) => {
 	await using box = await rig(V2, { settings });
 	const pi = await box.start(args);
 	await pi.probe("mask", "hunter2");
@@ -232,7 +232,13 @@ test.each([
 		await pi.send("compact");
 		expect(box.last.body.input).toEqual([{ type: "compaction_trigger" }]);
 		expect(toolNames(box.last)).toEqual(toolNames(turn));
+		expect(toolNames(turn)).toContain(tool);
 		expect(checkpointsIn(await pi.turn("next"))).toEqual([`checkpoint-${round}`]);
 	}
 	expect(box.backend.requests.map(text).join()).not.toContain("hunter2");
+
+	const declared = toolNames(box.last);
+	await pi.close();
+	await (await box.start([...args, "--continue"])).send("compact");
+	expect([kindOf(box.last), toolNames(box.last)]).toEqual(["compaction", declared]);
 });

@@ -124,7 +124,7 @@ describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 	});
 });
 
-test("a summarised jump saves a handoff beside the destination's notes, and a failed one cancels the jump", async () => {
+test("a summarised jump saves a handoff beside the destination's notes, and a failed or interrupted one cancels the jump", async () => {
 	await using box = await rig();
 	const pi = await box.start();
 	await pi.turn("before any window");
@@ -137,6 +137,13 @@ test("a summarised jump saves a handoff beside the destination's notes, and a fa
 
 	box.script.summary.push({ status: 400, error: { message: "no" } });
 	expect(await pi.probe("jump", trunk, true)).toMatchObject({ cancelled: true });
+	const interrupted = Promise.withResolvers();
+	box.script.summary.push(() => {
+		pi.write({ type: "abort" });
+		return interrupted.promise;
+	});
+	expect(await pi.probe("jump", trunk, true)).toMatchObject({ cancelled: true });
+	interrupted.resolve(say("too late"));
 	box.script.summary.push(say("what the quest found"));
 	await pi.probe("jump", trunk, true);
 	expect(text(box.last)).toContain("side quest");
@@ -195,6 +202,18 @@ test("changing strategy adds or removes the tools and cuts nothing; Code Mode de
 	await pi.configure({});
 	expect(await pi.use("notes", read("n.md"))).toContain("not found");
 	expect(text(box.last)).not.toMatch(/private-note|checkpoint-1/);
+});
+
+test("a new Tree window keeps the Notebook's bindings", async () => {
+	await using box = await rig({ ...NOTES, historyStorage: "tree" }, { settings: { executionMode: "notebook" } });
+	const pi = await box.start();
+	const last = await pi.turn(
+		"compute",
+		call("exec", "const answer = 6 * 7;"),
+		call("new_context"),
+		call("exec", 'text("got " + answer)'),
+	);
+	expect(toolOutputs(last).map(textOf)).toEqual([expect.stringContaining("got 42")]);
 });
 
 test("the TUI marks windows, keeps a Tree summary in sight, and names the tools", async () => {
