@@ -7,6 +7,7 @@ import {
 	toCodexLogin,
 } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
+import { isOffline } from "../../src/install/system.ts";
 import { codexProvidersIn, readPiFile, recordOf } from "../../src/usage/sources.ts";
 
 const IN_PI = "Use /codex usage in Pi.";
@@ -29,7 +30,7 @@ export async function storedLogin(agentDir: string, wanted?: string): Promise<Co
 	const configured = Object.entries(recordOf(headers)).map(([name, value]) => [name, resolveValue(value)]);
 	const login = toCodexLogin(provider, String(baseUrl), token, Object.fromEntries(configured));
 
-	if (/^(1|true|yes)$/i.test(process.env.PI_OFFLINE ?? "")) {
+	if (isOffline()) {
 		return {
 			...login,
 			unusable: new UserError("PI_OFFLINE is set, so the backend was not asked.", "Unset it to go online."),

@@ -30,8 +30,10 @@ export function shortPath(path: string): string {
 export function reportTable(canvas: Canvas, { by, rows, totals }: Report, bars = false): string[] {
 	const total = { key: "Total", ...totals };
 	const most = rows.reduce((usd, row) => Math.max(usd, row.usd), 0);
+	// `pi --session` takes the start of an id.
+	const length = by === "session" && canvas.width < 100 ? 18 : undefined;
 	const name = ({ key, partial, source }: ReportRow) =>
-		shortPath(key) + (source === "session-history" ? " approx." : partial ? " partial" : "");
+		shortPath(key).slice(0, length) + (source === "session-history" ? " approx." : partial ? " partial" : "");
 	const columns: [Column<ReportRow>, ...Column<ReportRow>[]] = [
 		{ title: by.charAt(0).toUpperCase() + by.slice(1), cell: name },
 		...TOTALS_COLUMNS,

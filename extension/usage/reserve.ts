@@ -49,7 +49,10 @@ export async function leave(host: Host, ctx: ExtensionContext): Promise<void> {
 export async function resume(host: Host, ctx: ExtensionContext): Promise<void> {
 	const back = pendingReturn(ctx);
 	const model = back && ctx.modelRegistry.find(back.provider, back.modelId);
-	if (model) await select(host, ctx, model);
+	if (!model) return;
+	// `--model` chooses another model, unless it names the one whose quota ran out, as a script does on each run.
+	const named = process.argv.some((word) => /^--model(=|$)/.test(word));
+	if (!named || isSelected(host, model)) await select(host, ctx, model);
 }
 
 export function forgetReturn({ pi }: Host): void {

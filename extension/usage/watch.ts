@@ -31,10 +31,9 @@ export function watchQuota(host: Host, transport: Transport): void {
 	pi.on("model_select", async ({ model, previousModel }) => {
 		if (previousModel?.id === RESERVE_MODEL && model.id !== RESERVE_MODEL) (await reserve()).forgetReturn(host);
 	});
-	// Reserve is in no catalog, so Pi cannot restore it. A model that Pi is started with is the user's choice.
-	pi.on("session_start", async ({ reason }, ctx) => {
-		const chosen = reason === "startup" && process.argv.some((word) => /^--model(=|$)/.test(word));
-		if (!chosen && !onReserve(ctx) && lastModelId(ctx) === RESERVE_MODEL) await (await reserve()).resume(host, ctx);
+	// Reserve is in no catalog, so Pi cannot restore it.
+	pi.on("session_start", async (_event, ctx) => {
+		if (!onReserve(ctx) && lastModelId(ctx) === RESERVE_MODEL) await (await reserve()).resume(host, ctx);
 	});
 	host.onChange((ctx) => host.setStatus("reserve", onReserve(ctx) ? "Luna Reserve" : undefined));
 }

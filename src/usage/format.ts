@@ -19,7 +19,7 @@ const grouped = (digits: string) => digits.replace(/(?<!\.\d*)\B(?=(\d{3})+(?!\d
 export const count = (value: number) => grouped(value.toFixed(0));
 
 export function money(usd: number): string {
-	return `$${usd > 0 && usd < 0.1 ? Math.max(usd, 0.0001).toFixed(4) : grouped(usd.toFixed(2))}`;
+	return `$${usd > 0 && usd < 0.01 ? Math.max(usd, 0.0001).toFixed(4) : grouped(usd.toFixed(2))}`;
 }
 
 /** A missing price is not a price of zero. */
@@ -49,11 +49,11 @@ export const label = (text: string) => inert(text).replace(/[\n\t]/g, " ");
 
 export function bar(canvas: Canvas, fraction: number, width: number, tone: Tone = "accent"): string {
 	const filled = Math.min(width, fraction > 0 ? Math.max(1, Math.round(fraction * width)) : 0);
-	const [full, empty] = canvas.ascii ? ["#", "."] : ["█", "░"];
+	const [full, empty] = canvas.ascii ? ["#", "."] : ["━", "─"];
 	return canvas.paint(tone, full.repeat(filled)) + canvas.paint("dim", empty.repeat(width - filled));
 }
 
-/** Keeps the end, which is what tells paths and ids apart. */
+/** Keeps the end, which is what tells paths apart. */
 export function fit(canvas: Canvas, text: string, width: number): string {
 	if (canvas.measure(text) <= width) return text;
 	const more = canvas.ascii ? "..." : "…";

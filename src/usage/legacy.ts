@@ -54,15 +54,17 @@ export interface LegacyFile {
 
 /** It dates a response by its end, and the ledger by its start. */
 const LONGEST_RESPONSE = 30 * MINUTE;
+/** A compaction's entry is written just after its record. */
+const ENTRY_DELAY = 1000;
 
 export function readLegacyFile(path: string, modified: number): LegacyFile {
 	const file = v.parse(File, JSON.parse(readText(path) ?? ""));
 	const accounts = Object.entries(file.accounts).map(([key, account]) => ({ ...account, key }));
 	const starts = accounts.map(({ since, history }) => Math.min(since - LONGEST_RESPONSE, history?.from ?? since));
 	const ends = accounts.map(({ recent, history }) =>
-		recent.length > 0 ? recent.reduce((end, { at }) => Math.max(end, at), history?.to ?? 0) : modified,
+		recent.length > 0 ? recent.reduce((end, { at }) => Math.max(end, at), history?.to ?? 0) + ENTRY_DELAY : modified,
 	);
-	const to = Math.ceil(Math.max(0, ...ends)) + 1000;
+	const to = Math.ceil(Math.max(0, ...ends));
 	return { accounts, owner: file.historyOwner, from: Math.min(to, ...starts), to };
 }
 

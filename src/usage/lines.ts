@@ -54,7 +54,7 @@ export function lineReader() {
 			let usageAt: number | undefined;
 			for (let end = bytes.indexOf(NEWLINE, held); end >= 0; end = bytes.indexOf(NEWLINE, start)) {
 				if (usageAt === undefined || (usageAt >= 0 && usageAt < start)) usageAt = bytes.indexOf(USAGE_KEY, start);
-				const blank = end - start < 2;
+				const blank = end - start < HEAD_BYTES && !bytes.toString("latin1", start, end).trim();
 				if (!blank && !visit(parseLine(bytes, start, end, usageAt < end ? usageAt : -1))) return undefined;
 				start = end + 1;
 			}

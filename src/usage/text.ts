@@ -16,7 +16,7 @@ import {
 import type { Comparison, LimitView, Overview } from "./overview.ts";
 import type { Costs } from "./totals.ts";
 
-export const DISCLAIMER = "Spend is API-equivalent, not a subscription charge. Quota shares are estimates.";
+export const DISCLAIMER = "API-equivalent spend, not a subscription charge. Quota shares are estimates.";
 /** A reading this old is shown with its time. */
 const STALE = 5 * 60_000;
 

@@ -42,6 +42,7 @@ function scratch() {
 			return {
 				totals: totalsOf(sums),
 				bytes,
+				damaged: ledger.all("SELECT path FROM files WHERE damaged"),
 				by: { model: by("model"), reasoning: by("reasoning"), kind: by("kind") },
 			};
 		});
@@ -146,7 +147,7 @@ describe("files as they really are", () => {
 	test.each([
 		["a BOM", (text) => `\ufeff${text}`],
 		["CRLF", (text) => text.replaceAll("\n", "\r\n")],
-		["blank lines", (text) => text.replaceAll("\n", "\n\n")],
+		["blank lines", (text) => text.replaceAll("\n", "\n\n \t\n")],
 		["no final newline", (text) => text.trimEnd()],
 		["keys in another order", eachLine((entry) => JSON.stringify(reversed(entry)))],
 		["spaces between tokens", eachLine((entry) => JSON.stringify(entry, null, 1).replaceAll("\n", ""))],
@@ -157,9 +158,9 @@ describe("files as they really are", () => {
 		using store = scratch();
 		const session = everyKind();
 		session.save(store.root, change(session.text));
-		const { totals, by } = await store.read();
+		const { totals, by, damaged } = await store.read();
 		expectTotals(totals, session.truth);
-		expect(by.reasoning).toEqual({ low: 5 });
+		expect([by.reasoning, damaged]).toEqual([{ low: 5 }, []]);
 	});
 
 	test("a torn last line counts once it is finished, and one that never is hides nothing after it", async () => {

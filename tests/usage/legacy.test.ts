@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
+import { readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { accountKey } from "../../src/usage/accounts.ts";
 import { sandbox } from "../support/index.ts";
@@ -100,6 +100,15 @@ test("its accounts stay apart", async () => {
 		totals: { usd: 6 },
 		warnings: [],
 	});
+});
+
+test("responses after its last write come on top", async () => {
+	await using box = await sandbox();
+	const later = call(2, 5);
+	box.writeAgent({ "codex-usage.json": { version: 1, accounts: { [OWNER]: account([call(1, 3)]) } } });
+	utimesSync(join(box.agentDir, "codex-usage.json"), new Date(), new Date(later.at - 100));
+	save(box, later);
+	expect((await analyse(box, "--all")).totals).toMatchObject({ usd: 8, requests: 2 });
 });
 
 test("a broken one is reported, and the sessions still count", async () => {

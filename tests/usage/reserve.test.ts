@@ -116,6 +116,16 @@ test("a cloned or resumed session is still on Reserve, and still returns", async
 	}
 });
 
+test("--model leaves Reserve only for another model", async () => {
+	await using box = await sandbox();
+	serveUsage(box).reply = OFFER;
+	box.backend.reply(QUOTA);
+	expect((await box.print("work")).stderr).toContain('Send "continue"');
+	await box.print("continue", ["--continue"]);
+	await box.print("continue", ["--continue", "--model", "openai-codex/gpt-6-luna"]);
+	expect(box.backend.requests.map(({ body }) => body.model)).toEqual(["gpt-6-sol", "gpt-reserve", "gpt-6-luna"]);
+});
+
 describe("the backend's word", () => {
 	let box;
 	let service;
