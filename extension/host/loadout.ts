@@ -40,6 +40,5 @@ export function switchTools(
 		pi.appendEntry(DISPLACED_ENTRY, { protocol: 1, tools: displaced });
 
 	const next = [...wanted, ...native.filter((name) => !replaced.includes(name))];
-	// The order counts: Pi lists the tools in the prompt, which must read the same after a resume.
-	if (next.join() !== active.join()) pi.setActiveTools(next);
+	if (next.toSorted().join() !== active.toSorted().join()) pi.setActiveTools(next);
 }

@@ -4,14 +4,16 @@ import { bullets, PREAMBLE, WORKING_RULES } from "../../src/prompt/text.ts";
 import type { HostInternals } from "../host/create.ts";
 import type { Host } from "../host/host.ts";
 
+type Options = NormalizedBuildSystemPromptOptions;
+
 export function registerPrompt(host: HostInternals): void {
 	host.pi.on("before_agent_start", ({ systemPromptOptions: options }, ctx) => {
 		const profile = host.profile();
 		if (profile.adapter === "off") return;
 		const lines = host.guidance.flatMap((guidance) => guidance(profile, ctx));
-		if (profile.adapter === "full") {
-			keepSkills(options);
-			if (host.settings().prompt.heavySystemPromptOverwrite && !options.customPrompt) {
+		if (profile.adapter === "full") keepSkills(options);
+		if (profile.adapter === "full" && !options.customPrompt) {
+			if (host.settings().prompt.heavySystemPromptOverwrite) {
 				dropScaffold(options);
 				lines.push(...WORKING_RULES);
 			} else listTools(host, options);
@@ -20,36 +22,45 @@ export function registerPrompt(host: HostInternals): void {
 	});
 }
 
-/** Without snippets, Pi's list would tell the model that it has no tools. A description's first sentence serves. */
-function listTools(host: Host, { toolSnippets }: NormalizedBuildSystemPromptOptions): void {
-	const ours = host.offeredTools().map((offer) => offer.name);
-	for (const { name, description } of host.pi.getAllTools()) {
-		if (ours.includes(name)) toolSnippets[name] ??= description.replace(/[.:;]\s[\s\S]*/, "");
-	}
-}
-
 /** Pi lists skills only beside its own `read` or `bash`. */
-function keepSkills({ skills, sections }: NormalizedBuildSystemPromptOptions): void {
+function keepSkills({ skills, sections }: Options): void {
 	sections.skills ??= formatSkillsForPrompt(skills, "bash").trim().replace("Use bash to", "Use exec_command to");
 }
 
+/**
+ * Pi's own list would say that there are no tools, as ours have no snippets: a description's first sentence serves.
+ * It is sorted, because Pi's order depends on how a session came about, and a changed prompt costs the cache.
+ */
+function listTools(host: Host, options: Options): void {
+	const ours = host.offeredTools().map((offer) => offer.name);
+	for (const { name, description } of host.pi.getAllTools()) {
+		if (ours.includes(name)) options.toolSnippets[name] ??= description.replace(/[.:;]\s[\s\S]*/, "");
+	}
+	const line = (name: string) => (options.toolSnippets[name] ? `${name}: ${options.toolSnippets[name]}` : "");
+	writeLast(options, "tools", () => (options.customPrompt ? "" : bullets(declared(options).map(line))));
+}
+
 /** A custom prompt replaces Pi's tool list, rules and documentation index, and with them what extensions added there. */
-function dropScaffold(options: NormalizedBuildSystemPromptOptions): void {
+function dropScaffold(options: Options): void {
 	options.customPrompt = PREAMBLE;
-	let explicit = options.sections.rules;
-	// A getter, because extensions that run after us may still add guidelines.
-	Object.defineProperty(options.sections, "rules", {
+	writeLast(options, "rules", () =>
+		bullets([...declared(options).flatMap((name) => options.toolGuidelines[name] ?? []), ...options.promptGuidelines]),
+	);
+}
+
+function declared({ selectedTools, hiddenTools }: Options): string[] {
+	return selectedTools.filter((name) => !hiddenTools?.includes(name)).toSorted();
+}
+
+/** Writes a section when Pi reads it, since extensions that run after us may still add to its parts or replace it. */
+function writeLast({ sections }: Options, name: string, write: () => string): void {
+	let replaced = sections[name];
+	Object.defineProperty(sections, name, {
 		enumerable: true,
 		configurable: true,
-		get() {
-			const declared = options.selectedTools.filter((name) => !options.hiddenTools?.includes(name));
-			return (
-				explicit ??
-				bullets([...declared.flatMap((name) => options.toolGuidelines[name] ?? []), ...options.promptGuidelines])
-			);
-		},
+		get: () => replaced ?? write(),
 		set(text: string) {
-			explicit = text;
+			replaced = text;
 		},
 	});
 }

@@ -1,5 +1,5 @@
 /** The `/codex` screen. */
-import type { ExtensionCommandContext, Theme } from "@earendil-works/pi-coding-agent";
+import type { ExtensionCommandContext, Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Component, Input, matchesKey, type TUI, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { explainError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
@@ -15,7 +15,10 @@ interface Position {
 	row: number;
 }
 
-const VISIBLE_ROWS = 12;
+/** Our two rules and Pi's footer. */
+const FRAME_ROWS = 6;
+/** What the tabs, help and hints need around the list. */
+const ROWS_AROUND_LIST = 10;
 
 export async function openScreen(host: HostInternals, tab: ScreenTab, ctx: ExtensionCommandContext): Promise<void> {
 	const position = { tab, row: 0 };
@@ -34,6 +37,7 @@ class Screen implements Component {
 	readonly #panels = new Map<ScreenTab, PanelView[]>();
 	#input: Input | undefined;
 	#error = "";
+	#pageIndex = 0;
 	/** Keys wait for the save before them, so that two quick presses are two changes. */
 	#queue = Promise.resolve();
 
@@ -56,49 +60,62 @@ class Screen implements Component {
 
 	render(width: number): string[] {
 		const { theme } = this;
-		const wrap = (color: "muted" | "error" | "warning", text: string) =>
-			wrapTextWithAnsi(theme.fg(color, inert(text)), width - 2);
+		const inner = width - 2;
+		const wrap = (color: ThemeColor, text: string) => wrapTextWithAnsi(theme.fg(color, inert(text)), inner);
 		const tabs = TABS.map((tab) =>
 			tab === this.at.tab ? theme.fg("accent", theme.bold(`[${TITLES[tab]}]`)) : theme.fg("muted", ` ${TITLES[tab]} `),
 		);
-		const about =
-			this.at.tab === "about" ? aboutLines(this.host).flatMap((line) => wrapTextWithAnsi(inert(line), width - 2)) : [];
-		const panels = this.#views().flatMap((view) => view.lines(width - 2));
-		const rows = this.#rowLines(width - 2);
+		const rows = this.#rowLines(inner);
 		const selected = this.#rows()[this.at.row];
 		const pending = this.ctx.isIdle() ? "" : " Changes apply when this run settles.";
-		const blocks = [
-			wrapTextWithAnsi(tabs.join(""), width - 2),
-			this.#problems.flatMap((problem) => wrap("warning", problem)),
-			about,
-			...(holdsSettings(this.at.tab) ? [rows, panels] : [panels, rows]),
-			this.#error ? wrap("error", this.#error) : selected ? wrap("muted", selected.help + pending) : [],
+		const layout = (text: string[]) =>
 			[
-				theme.fg(
-					"dim",
-					this.#input ? "Enter save, Esc cancel" : "Left/Right tab, Up/Down select, Enter change, Esc close",
-				),
-			],
-		];
-		const body = blocks
-			.filter((block) => block.length > 0)
-			.flatMap((block, index) => (index === 0 ? block : ["", ...block]));
+				wrapTextWithAnsi(tabs.join(""), inner),
+				this.#problems.flatMap((problem) => wrap("warning", problem)),
+				...(holdsSettings(this.at.tab) ? [rows, text] : [text, rows]),
+				this.#error ? wrap("error", this.#error) : selected ? wrap("muted", selected.help + pending) : [],
+				[
+					theme.fg(
+						"dim",
+						this.#input ? "Enter save, Esc cancel" : "Left/Right tab, Up/Down select, Enter change, Esc close",
+					),
+				],
+			]
+				.filter((block) => block.length > 0)
+				.flatMap((block, index) => (index === 0 ? block : ["", ...block]));
+
+		const text =
+			this.at.tab === "about"
+				? aboutLines(this.host).flatMap((line) => wrap("text", line))
+				: this.#views().flatMap((view) => view.lines(inner));
+		const body = layout(this.#page(text, this.tui.terminal.rows - FRAME_ROWS - layout([]).length - 1));
 		const rule = theme.fg("border", (this.host.settings().ui.glyphStyle === "ascii" ? "-" : "─").repeat(width));
 		return [rule, ...body.map((line) => truncateToWidth(` ${line}`, width)), rule];
+	}
+
+	/** The part of a tab's text that fits in `room` lines. */
+	#page(text: string[], room: number): string[] {
+		if (text.length <= Math.max(room, 3)) return text;
+		const size = Math.max(room - 1, 2);
+		const pages = Math.ceil(text.length / size);
+		this.#pageIndex = clamp(this.#pageIndex, 0, pages - 1);
+		const shown = Array.from({ length: size }, (_, line) => text[this.#pageIndex * size + line] ?? "");
+		return [...shown, this.theme.fg("dim", `(${this.#pageIndex + 1}/${pages}) < and > for more`)];
 	}
 
 	#rowLines(width: number): string[] {
 		const { theme } = this;
 		const rows = this.#rows();
 		const labelWidth = Math.max(0, ...rows.map(({ label, value }) => (value ? label.length : 0))) + 2;
-		const first = clamp(this.at.row - VISIBLE_ROWS / 2, 0, Math.max(0, rows.length - VISIBLE_ROWS));
-		const lines = rows.slice(first, first + VISIBLE_ROWS).map(({ label, value = "" }, index) => {
+		const visible = Math.max(4, this.tui.terminal.rows - FRAME_ROWS - ROWS_AROUND_LIST - 2 * this.#views().length);
+		const first = clamp(this.at.row - (visible >> 1), 0, Math.max(0, rows.length - visible));
+		const lines = rows.slice(first, first + visible).map(({ label, value = "" }, index) => {
 			const name = inert(label).padEnd(labelWidth);
 			if (first + index !== this.at.row) return `  ${name}${theme.fg("muted", inert(value))}`;
 			const shown = this.#input?.render(Math.max(8, width - labelWidth - 2))[0] ?? theme.fg("accent", inert(value));
 			return theme.fg("accent", `${glyphs(this.host.settings()).arrow.slice(-1)} ${name}`) + shown;
 		});
-		return rows.length > VISIBLE_ROWS ? [...lines, theme.fg("dim", `  (${this.at.row + 1}/${rows.length})`)] : lines;
+		return rows.length > visible ? [...lines, theme.fg("dim", `  (${this.at.row + 1}/${rows.length})`)] : lines;
 	}
 
 	#views(): PanelView[] {
@@ -145,11 +162,14 @@ class Screen implements Component {
 		else if (matchesKey(data, "down")) this.at.row = (this.at.row + 1) % rows.length || 0;
 		else if (matchesKey(data, "right") || matchesKey(data, "tab")) this.#turn(1);
 		else if (matchesKey(data, "left") || matchesKey(data, "shift+tab")) this.#turn(-1);
+		else if (matchesKey(data, "pageDown") || data === ">" || matchesKey(data, "shift+.")) this.#pageIndex++;
+		else if (matchesKey(data, "pageUp") || data === "<" || matchesKey(data, "shift+,")) this.#pageIndex--;
 	}
 
 	#turn(step: number): void {
 		this.at.tab = TABS.at((TABS.indexOf(this.at.tab) + step) % TABS.length) ?? "general";
 		this.at.row = 0;
+		this.#pageIndex = 0;
 		this.#load();
 	}
 

@@ -15,3 +15,17 @@ export function lazy<T>(create: () => T): (() => T) & { peek(): T | undefined } 
 	};
 	return Object.assign(get, { peek: () => box?.value });
 }
+
+/** A longer delay would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Resolves as `work` does, or to undefined once `ms` have passed. It leaves no timer behind. */
+export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+	const late = Promise.withResolvers<undefined>();
+	const timer = setTimeout(() => late.resolve(undefined), Math.min(ms, LONGEST_TIMER_MS));
+	try {
+		return await Promise.race([work, late.promise]);
+	} finally {
+		clearTimeout(timer);
+	}
+}
