@@ -1,9 +1,8 @@
 /** Notes what passes on the wire, and has it written to the ledger once the turn has moved on. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { explainError } from "../../src/common/errors.ts";
-import { lazy } from "../../src/common/values.ts";
+import { lazy, within } from "../../src/common/values.ts";
 import { CODEX_API } from "../../src/profiles/resolve.ts";
-import { settlesWithin } from "../../src/usage/wait.ts";
 import type { Host } from "../host/host.ts";
 import type { OutgoingRequest, ResponseReport, Transport } from "../transport/index.ts";
 import type { Sighting } from "./recorder.ts";
@@ -29,13 +28,13 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 		timer ??= setTimeout(flush, DELAY_MS);
 	}
 
-	function flush(): Promise<void> {
+	function flush(opening = false): Promise<void> {
 		clearTimeout(timer);
 		timer = undefined;
 		writing = writing.then(async () => {
 			const batch = pending.splice(0);
 			try {
-				if (batch.length > 0) await (await recorder()).write(batch);
+				if (opening || batch.length > 0) await (await recorder()).write(batch);
 			} catch (error) {
 				pending = batch.concat(pending).slice(-MOST_PENDING);
 				if (!warned) host.tell(`pi-codex cannot record usage: ${explainError(error)}`, "warning");
@@ -71,6 +70,10 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 	}
 
 	transport.use({
+		// The ledger opens while the model is thinking, so that the first answer does not wait for that.
+		onRequest({ kind, model }) {
+			if (kind === "turn" && model.api === CODEX_API && !recorder.peek()) timer ??= setTimeout(flush, DELAY_MS, true);
+		},
 		onResponse: (report, request) => noteResponse(report.message, request, report),
 		onEvent: (event, request) => (event.type === "codex.rate_limits" ? noteLimits(request, { event }) : undefined),
 		onHeaders(headers, request) {
@@ -85,11 +88,11 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 		const login = await (await import("../host/login.ts")).codexLogin(ctx, model).catch(() => undefined);
 		noteResponse(message, { kind: "turn", model, accountId: login?.accountId });
 	});
-	pi.on("agent_settled", async () => void (await settlesWithin(flush(), SETTLE_MS)));
+	pi.on("agent_settled", () => within(SETTLE_MS, flush()));
 	pi.on("session_shutdown", async () => {
 		void flush();
 		writing = writing.then(async () => (await recorder.peek())?.close()).catch(() => {});
-		await settlesWithin(writing, SHUTDOWN_MS);
+		await within(SHUTDOWN_MS, writing);
 	});
-	return flush;
+	return () => flush();
 }

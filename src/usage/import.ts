@@ -1,11 +1,11 @@
 /** Brings a ledger up to date with the session files. Running it again, or in two processes at once, changes nothing. */
 import { statSync } from "node:fs";
+import { within } from "../common/values.ts";
 import { foldLiveRows } from "./fold.ts";
 import { attempt, findJobs, nameOf } from "./jobs.ts";
 import type { Ledger } from "./ledger.ts";
 import { type Job, type Queue, type Scan, takeJobs } from "./scan.ts";
 import type { Sources } from "./sources.ts";
-import { settlesWithin } from "./wait.ts";
 
 export interface ImportOptions {
 	/** Bytes read so far, and in all. */
@@ -81,11 +81,11 @@ async function runJobs(
 
 	const queueOf = (some: Job[]) => ({ jobs: some, next: new Int32Array(new SharedArrayBuffer(4)), codexProviders });
 	const queue = queueOf(jobs);
-	const assistance = assist?.(queue, total, deliver);
+	const assisted = assist?.(queue, total, deliver).then(() => true);
 	// After a failure, the other threads must not go on.
 	await work(queue).finally(() => Atomics.store(queue.next, 0, jobs.length));
 	if (signal?.aborted) return;
-	while (assistance && !(await settlesWithin(assistance, BATCH_MS))) await commit();
+	while (assisted && !(await within(BATCH_MS, assisted))) await commit();
 	// A thread that failed took its job with it.
 	await work(queueOf(unfinished()));
 	await commit();

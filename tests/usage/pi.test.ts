@@ -1,6 +1,6 @@
 import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
-import { readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { accountKey } from "../../src/usage/accounts.ts";
 import { call, KEYS, messages, piRelease, RUNTIMES, sandbox, say, until } from "../support/index.ts";
@@ -48,6 +48,16 @@ describe.each(
 		expect({ ...rebuilt.totals, requests: 0 }).toEqual({ ...live.totals, requests: 0 });
 		expect(rebuilt.costs).toEqual(live.costs);
 	});
+});
+
+test("the ledger is open before a slow first answer arrives", async () => {
+	await using box = await sandbox();
+	box.backend.reply(async () => {
+		await until(() => existsSync(ledgerOf(box)));
+		return say("done");
+	});
+	expect(await box.print("hi")).toMatchObject({ stdout: "done\n", stderr: "" });
+	expect(ledgerRows(box)).toHaveLength(1);
 });
 
 test("a fast request keeps its tier and price although the reply says default", async () => {
