@@ -1,8 +1,9 @@
 /** Installs this binary's build: a folder that never changes, and the one small file through which Pi loads it. */
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { UserError } from "../common/errors.ts";
 import { ifPresent, makePrivateDir, readText, withFileLock, writeAtomic } from "../common/files.ts";
+import { freeBackupPath } from "../config/edit.ts";
 import { packageBuildsDir, pruneBuilds, setupBuildsDir } from "../helper/builds.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
 import { buildInfoOf, withBuildInfo } from "./entry.ts";
@@ -13,6 +14,21 @@ const ENTRY = "extension/index.ts";
 
 export const entryPath = (agentDir: string) => join(agentDir, "extensions", "pi-codex", "index.ts");
 export const ownBuildDir = (agentDir: string) => join(setupBuildsDir(agentDir), payload().info.id);
+
+export function entryText(agentDir: string): string {
+	// Pi resolves links before it loads a file.
+	const dir = relative(realPath(dirname(entryPath(agentDir))), realPath(ownBuildDir(agentDir)));
+	return withBuildInfo(String(payloadFiles().get(ENTRY)), { ...payload().info, route: "setup", dir });
+}
+
+/** Whether someone else's extension has our folder's name. Beside builds of ours, a strange entry is ours, damaged. */
+function isForeign(agentDir: string): boolean {
+	const entry = entryPath(agentDir);
+	if (buildInfoOf(readText(entry))) return false;
+	return (
+		existsSync(join(dirname(entry), "package.json")) || (existsSync(entry) && !existsSync(setupBuildsDir(agentDir)))
+	);
+}
 
 /** The files of this binary's build that `dir` lacks, or holds with other bytes. */
 export function damagedFiles(dir: string): [path: string, data: Buffer][] {
@@ -35,7 +51,7 @@ export function installBuild(agentDir: string): Promise<boolean> {
 	return withFileLock(setupBuildsDir(agentDir), async () => {
 		const before = readText(entry);
 		const previous = buildInfoOf(before);
-		if (!previous && (before?.trim() || existsSync(join(dirname(entry), "package.json")))) {
+		if (isForeign(agentDir)) {
 			throw new UserError(`${dirname(entry)} holds something that setup did not install.`, "Move it away first.");
 		}
 		const dir = makePrivateDir(ownBuildDir(agentDir));
@@ -43,13 +59,9 @@ export function installBuild(agentDir: string): Promise<boolean> {
 		for (const [path, data] of damaged) writeAtomic(join(dir, path), data);
 		const helperChanged = await installHelper(dir);
 
-		// Pi resolves links before it loads a file.
-		const from = realPath(makePrivateDir(dirname(entry)));
-		const after = withBuildInfo(String(payloadFiles().get(ENTRY)), {
-			...info,
-			route: "setup",
-			dir: relative(from, realPath(dir)),
-		});
+		makePrivateDir(dirname(entry));
+		const after = entryText(agentDir);
+		if (before && !previous) copyFileSync(entry, freeBackupPath(entry));
 		if (after !== before) writeAtomic(entry, after);
 		// A Pi that is starting now may have read the previous entry without holding its build yet.
 		pruneBuilds(setupBuildsDir(agentDir), [info.id, previous?.id]);

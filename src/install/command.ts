@@ -23,8 +23,7 @@ export async function commandState(): Promise<CommandState> {
 /** Makes the command the binary of `buildDir`, and resolves to what was there before. A foreign file stays. */
 export async function installCommand(buildDir: string): Promise<CommandState> {
 	const state = await commandState();
-	if (state === "missing" || state === "other build")
-		placeProgram(join(buildDir, BINARY_NAME), commandPath(), { shared: true });
+	if (state === "missing" || state === "other build") placeProgram(join(buildDir, BINARY_NAME), commandPath());
 	return state;
 }
 

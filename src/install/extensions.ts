@@ -40,7 +40,7 @@ function packages(scope: Scope, baseDir: string): PiExtension[] {
 		const all = entriesOf(root);
 		// Pi ignores the filter of a package that is a single file.
 		const single = isFile(root);
-		const entries = all.filter((file) => single || isEnabled(file, patterns ?? [], root));
+		const entries = all.filter((file) => single || !isFile(file) || isEnabled(file, patterns ?? [], root));
 		if (!single && (patterns?.length === 0 || (all.length > 0 && entries.length === 0))) return [];
 		const asPackage = existsSync(root) ? { ...filter, source: root } : filter;
 		const disable: ListEdit[] = [

@@ -1,6 +1,6 @@
 /** Finds a Pi that runs, and installs one where there is none. */
 import { existsSync, lstatSync, rmSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { devDependencies } from "../../package.json";
 import { UserError } from "../common/errors.ts";
 import { makePrivateDir, readText, writeAtomic } from "../common/files.ts";
@@ -97,8 +97,9 @@ export async function installPi(agentDir: string, found: Pi | undefined): Promis
 	const runtime = bunPackage(hostTarget());
 	await download(dir, [stranded ? [] : `${PI_PACKAGE}@${TESTED_PI}`, local ? [] : `${runtime}@${Bun.version}`].flat());
 
-	const bun = join(dir, `bun${EXE}`);
-	placeProgram(local ?? join(dir, "node_modules", runtime, "bin", basename(bun)), bun, { shared: !local });
+	const bun = join(local ? dir : join(dir, "node_modules", runtime, "bin"), `bun${EXE}`);
+	// The one on PATH may be only npx's cached copy.
+	if (local) placeProgram(local, bun);
 	const config = join(dir, "bunfig.toml");
 	writeAtomic(config, "");
 	const script = stranded ?? join(dir, "node_modules", PI_PACKAGE, "dist", "bundle", "cli.js");

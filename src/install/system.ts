@@ -4,7 +4,6 @@ import {
 	constants,
 	copyFileSync,
 	existsSync,
-	linkSync,
 	lstatSync,
 	mkdirSync,
 	readdirSync,
@@ -75,25 +74,16 @@ export async function attempt(
 	}
 }
 
-/** Puts a program at `to` in one step. A `shared` one is a hard link where the disk allows, and takes no space. */
-export function placeProgram(from: string, to: string, { shared = false } = {}): void {
+/** Puts a program at `to` in one step. It is a copy, so that damage to one leaves the other to repair it. */
+export function placeProgram(from: string, to: string): void {
 	mkdirSync(dirname(to), { recursive: true });
 	const draft = `${to}.${process.pid}.tmp`;
 	try {
-		if (!shared || !tryLink(from, draft)) copyFileSync(from, draft, constants.COPYFILE_FICLONE);
+		copyFileSync(from, draft, constants.COPYFILE_FICLONE);
 		chmodSync(draft, 0o755);
 		renameSync(draft, to);
 	} finally {
 		rmSync(draft, { force: true });
-	}
-}
-
-function tryLink(from: string, to: string): boolean {
-	try {
-		linkSync(from, to);
-		return true;
-	} catch {
-		return false;
 	}
 }
 

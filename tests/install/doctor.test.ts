@@ -177,10 +177,19 @@ describe("damage", () => {
 		expect(existsSync(box.command)).toBe(true);
 	});
 
+	test("--fix restores a changed or unrecognisable entry", async () => {
+		const original = box.read(box.entry);
+		for (const damage of [`${original}oops(`, "torn"]) {
+			writeFileSync(box.entry, damage);
+			expect((await doctor(box, ["--fix"])).extension.detail).toStartWith("Repaired");
+			expect(box.read(box.entry)).toBe(original);
+		}
+		expect(box.read(`${box.entry}.bak`)).toBe("torn");
+	});
+
 	test("with a helper built for another system, pipes and patches work and the rest gives the cause", async () => {
 		const helper = join(box.build, "pi-codex");
-		rmSync(helper);
-		writeFileSync(helper, "#!/lib/ld-of-another-system.so\n", { mode: 0o755 });
+		writeFileSync(helper, "#!/lib/ld-of-another-system.so\n");
 		const status = await box.cli(["helpers", "status", "--json"]);
 		expect(status.code).toBe(1);
 		expect(JSON.parse(status.stdout).checks[0].detail).toContain("built for another system");
@@ -192,7 +201,7 @@ describe("damage", () => {
 		expect(await pi.tool("exec_command", { cmd: "true", tty: true })).toContain(helper);
 		await pi.close();
 
-		expect(await box.cli(["helpers", "install"])).toMatchObject({
+		expect(await box.run([box.command, "helpers", "install"])).toMatchObject({
 			code: 0,
 			stdout: expect.stringContaining("Installed the helper"),
 		});

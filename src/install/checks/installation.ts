@@ -7,7 +7,7 @@ import { plural } from "../../common/text.ts";
 import { VERSION } from "../../common/version.ts";
 import type { HelperCommand } from "../../helper/start.ts";
 import { findBuilds } from "../active.ts";
-import { damagedFiles, entryPath, installBuild, installHelper } from "../build.ts";
+import { damagedFiles, entryPath, entryText, installBuild, installHelper } from "../build.ts";
 import { commandPath, commandState, installCommand, pathAdvice } from "../command.ts";
 import { buildInfoOf } from "../entry.ts";
 import { payload } from "../payload.ts";
@@ -66,9 +66,12 @@ async function reinstall({ agentDir, active, extensions }: Facts): Promise<boole
 export function checkExtension(facts: Facts): Finding {
 	const { agentDir, active } = facts;
 	const install = () => reinstall(facts);
+	const entry = readText(entryPath(agentDir));
+	const damagedEntry = fail(`${tidy(entryPath(agentDir))} is not as setup wrote it.`, RUN_FIX, install);
 	const build = active();
 	if (!build) {
-		if (!buildInfoOf(readText(entryPath(agentDir)))) return fail("The extension is not installed.", RUN_SETUP, install);
+		if (entry !== undefined && !buildInfoOf(entry)) return damagedEntry;
+		if (entry === undefined) return fail("The extension is not installed.", RUN_SETUP, install);
 		return fail("The extension is switched off in Pi's settings.", "Switch it on with `pi config`.");
 	}
 	const { info, dir, extension } = build;
@@ -79,6 +82,7 @@ export function checkExtension(facts: Facts): Finding {
 	}
 	const damaged = ours ? damagedFiles(dir).length : Number(!existsSync(join(dir, "extension", info.core)));
 	if (damaged > 0) return fail(`${tidy(dir)} has ${plural(damaged, "missing or changed file")}.`, RUN_FIX, install);
+	if (ours && extension.root === dirname(entryPath(agentDir)) && entry !== entryText(agentDir)) return damagedEntry;
 	if (ours) return ok(`${info.id} in ${tidy(dirname(entryPath(agentDir)))}`);
 	const mismatch = `Pi loads ${info.id}, and this command is ${payload().info.id}.`;
 	const newer = isOlder(VERSION, info.id.replace(/-\w+$/, ""));
