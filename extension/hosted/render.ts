@@ -1,7 +1,8 @@
 /** Cards for searches and generated images. All their text comes from the web or the model. */
 import { readFileSync } from "node:fs";
+import { sep } from "node:path";
 import type { Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { type Component, Container, Image } from "@earendil-works/pi-tui";
+import { type Component, Container, Image, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { ifPresent } from "../../src/common/files.ts";
 import { inert, plural } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
@@ -28,22 +29,32 @@ const TITLES = {
 	[IMAGE_TOOL]: { running: "Generating an image", done: "Generated an image", failed: "Image generation failed" },
 };
 
-function drawCard({ tool, subject, rows, state }: Card, expanded: boolean, theme: Theme, settings: Settings): string[] {
-	const { bullet, branch, last, more } = glyphs(settings);
+function drawCard(
+	{ tool, subject, rows, state }: Card,
+	expanded: boolean,
+	theme: Theme,
+	settings: Settings,
+	width: number,
+): string[] {
+	const { bullet, branch, last, bar, more } = glyphs(settings);
 	const flat = (text: string) => inert(text).replace(/\s+/g, " ");
-	const title = settings.ui.toolRenaming ? TITLES[tool][state ?? "done"] : tool;
-	const heading = `${theme.fg("dim", bullet)} ${theme.fg("toolTitle", theme.bold(title))} ${theme.fg("accent", flat(subject))}`;
+	const failed = state === "failed";
+	const title = theme.fg("toolTitle", theme.bold(settings.ui.toolRenaming ? TITLES[tool][state ?? "done"] : tool));
+	const heading = `${theme.fg(failed ? "error" : "dim", bullet)} ${title} ${theme.fg("accent", flat(subject))}`;
 	if (!expanded && settings.ui.compactTools === "minimal") return [heading];
-	const shown = rows.slice(0, expanded ? undefined : COLLAPSED_ROWS);
+	const shown = rows.slice(0, expanded ? undefined : COLLAPSED_ROWS).map(flat);
 	if (shown.length < rows.length) shown.push(`${more} ${plural(rows.length - shown.length, "more source")}`);
-	const colour = state === "failed" ? "error" : "muted";
-	return [
-		heading,
-		...shown.map(
-			(row, at) => `  ${theme.fg("dim", at === shown.length - 1 ? last : branch)} ${theme.fg(colour, flat(row))}`,
-		),
-	];
+	const lines = shown.flatMap((row, index) => {
+		const [first, next] = index === shown.length - 1 ? [last, " "] : [branch, bar];
+		const parts = expanded || failed ? wrapTextWithAnsi(row, Math.max(20, width - 4)) : [row];
+		return parts.map(
+			(part, at) => `  ${theme.fg("dim", at === 0 ? first : next)} ${theme.fg(failed ? "error" : "muted", part)}`,
+		);
+	});
+	return [heading, ...lines];
 }
+
+const nearby = (path: string, cwd = process.cwd()) => (path.startsWith(cwd + sep) ? path.slice(cwd.length + 1) : path);
 
 function searchCard({ queries, sources }: SearchActivity): Card {
 	const rows = sources.map(({ title, url }) => (title ? `${title} ${url}` : url));
@@ -63,17 +74,18 @@ export function toolRenderers(
 	return {
 		renderCall: (args, theme, { isPartial }) =>
 			cachedLines(
-				() => (isPartial ? drawCard({ ...asked(args), state: "running" }, false, theme, settings()) : []),
+				(width) => (isPartial ? drawCard({ ...asked(args), state: "running" }, false, theme, settings(), width) : []),
 				glyphs(settings()).more,
 			),
-		renderResult: (result, { expanded }, theme, { args, isError }) =>
-			cachedLines(() => {
-				const { details } = result;
+		renderResult: (result, { expanded }, theme, { args, isError, cwd }) =>
+			cachedLines((width) => {
+				const { path, ...activity }: Partial<SearchActivity & { path: string }> = result.details ?? {};
+				const said = path ? nearby(path, cwd) : resultText(result);
 				const card: Card =
-					!isError && isRecord(details) && Array.isArray(details.sources)
-						? searchCard(details as unknown as SearchActivity)
-						: { ...asked(args), rows: [resultText(result)], state: isError ? "failed" : undefined };
-				return drawCard(card, expanded, theme, settings());
+					activity.sources && !isError
+						? searchCard(activity as SearchActivity)
+						: { ...asked(args), rows: [said], state: isError ? "failed" : undefined };
+				return drawCard(card, expanded, theme, settings(), width);
 			}, glyphs(settings()).more),
 	};
 }
@@ -81,7 +93,10 @@ export function toolRenderers(
 /** For what the provider ran itself, which has no tool call to draw on. */
 export function registerCards({ pi, settings }: Host): void {
 	const indented = (card: Card, expanded: boolean, theme: Theme): Component =>
-		cachedLines(() => drawCard(card, expanded, theme, settings()).map((line) => ` ${line}`), glyphs(settings()).more);
+		cachedLines(
+			(width) => drawCard(card, expanded, theme, settings(), width - 1).map((line) => ` ${line}`),
+			glyphs(settings()).more,
+		);
 
 	pi.registerEntryRenderer<SearchActivity>(
 		SEARCH_ENTRY,
@@ -90,7 +105,9 @@ export function registerCards({ pi, settings }: Host): void {
 	pi.registerEntryRenderer<{ path: string; prompt: string }>(IMAGE_ENTRY, ({ data: details }, { expanded }, theme) => {
 		if (!details) return undefined;
 		const box = new Container();
-		box.addChild(indented({ tool: IMAGE_TOOL, subject: details.prompt, rows: [details.path] }, expanded, theme));
+		box.addChild(
+			indented({ tool: IMAGE_TOOL, subject: details.prompt, rows: [nearby(details.path)] }, expanded, theme),
+		);
 		const data =
 			pi.getSettings().terminal?.showImages !== false && ifPresent(() => readFileSync(details.path, "base64"));
 		if (data)

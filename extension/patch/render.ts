@@ -1,4 +1,5 @@
 /** Draws patches as coloured diffs: while they stream, once applied, inside cells and before an undo. */
+import { sep } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { inert, plural } from "../../src/common/text.ts";
@@ -8,18 +9,17 @@ import { PATCH_TOOL, type PatchTool, patchText, resultText } from "../../src/pat
 import { cachedLines, glyphs } from "../host/render.ts";
 
 export interface PatchView {
-	/** `running` follows the newest lines. `failed` shows the diff only when expanded. */
-	state: "running" | "done" | "failed";
+	/** `running` follows the newest lines. `failed` shows the diff only when expanded. `undo` is yet to happen. */
+	state: "running" | "done" | "failed" | "undo";
 	expanded: boolean;
 	width: number;
 	theme: Theme;
 	settings: Settings;
-	/** Replaces the heading's verb. */
-	title?: string;
 }
 
 const COLLAPSED_ROWS = 16;
 const VERBS = { add: "Added", replace: "Replaced", update: "Edited", move: "Moved", delete: "Deleted" };
+const UNDO_VERBS = { add: "Restore", replace: "Revert", update: "Revert", move: "Move", delete: "Remove" };
 const COLOURS = { "+": "toolDiffAdded", "-": "toolDiffRemoved", " ": "toolDiffContext" } as const;
 
 const oneLine = (text: string) => inert(text).replaceAll("\n", " ");
@@ -28,19 +28,22 @@ const oneLine = (text: string) => inert(text).replaceAll("\n", " ");
 export function drawPatch(files: FileDiff[], view: PatchView): string[] {
 	const { state, expanded, theme, settings } = view;
 	const { bullet, branch, last, more } = glyphs(settings);
+	const verbs = state === "undo" ? UNDO_VERBS : VERBS;
 	const [only] = files.length === 1 ? files : [];
-	const done = only ? VERBS[only.action] : "Edited";
-	const verb = settings.ui.toolRenaming ? { running: "Editing", done, failed: "Patch failed:" }[state] : PATCH_TOOL;
-	const subject = only ? label(only, view) : `${plural(files.length, "file")}${counts(files, theme)}`;
+	const done = verbs[only?.action ?? "update"];
+	const verb = { running: "Editing", done, failed: "Patch failed:", undo: done }[state];
+	const title = settings.ui.toolRenaming || state === "undo" ? verb : PATCH_TOOL;
+	const count = new Set(files.map(({ path }) => path)).size;
+	const subject = only ? label(only, view) : `${plural(count, "file")}${counts(files, theme)}`;
 	const mark = theme.fg(state === "failed" ? "error" : "dim", bullet);
-	const heading = `${mark} ${theme.fg("toolTitle", theme.bold(view.title ?? verb))} ${files.length > 0 ? subject : ""}`;
+	const heading = `${mark} ${theme.fg("toolTitle", theme.bold(title))} ${count > 0 ? subject : ""}`;
 	if (!expanded && settings.ui.compactTools === "minimal") return [heading];
 
 	// Rows are styled only if they are shown, which keeps a long patch cheap while it streams.
 	const withRows = expanded || (settings.ui.compactTools === "off" && state !== "failed");
 	const rows = files.flatMap((file, index) => {
 		const tree = theme.fg("dim", index === files.length - 1 ? last : branch);
-		const name = () => [`  ${tree} ${file.action === "update" ? "" : `${VERBS[file.action]} `}${label(file, view)}`];
+		const name = () => [`  ${tree} ${file.action === "update" ? "" : `${verbs[file.action]} `}${label(file, view)}`];
 		return [...(only ? [] : [name]), ...(withRows ? diffRows(file, view) : [])];
 	});
 	const hidden = expanded || rows.length <= COLLAPSED_ROWS + 1 ? 0 : rows.length - COLLAPSED_ROWS;
@@ -93,6 +96,13 @@ function diffRows(file: FileDiff, { theme, settings, expanded, width }: PatchVie
 	return rows;
 }
 
+/** A failed write is told in full. What follows a refusal's first line is there for the model's next try. */
+function causeOf(failure: string, expanded: boolean): string[] {
+	if (failure.startsWith("Exit code: ")) return failure.split("\n").slice(3);
+	const [first = "", ...rest] = failure.replace("apply_patch verification failed: ", "").split("\n");
+	return expanded ? [first, ...rest] : [first.replace(/:$/, "")];
+}
+
 /** `drawnElsewhere` says that another extension shows the diffs, so that ours shrinks to a heading. */
 export function patchRenderers(
 	current: () => Settings,
@@ -110,7 +120,7 @@ export function patchRenderers(
 				const view: PatchView = { state: "running", expanded, width, theme, settings: current() };
 				return isPartial ? drawPatch(previewPatch(patchText(args) ?? ""), view) : [];
 			}, glyphs(current()).more),
-		renderResult: ({ content, details }, { expanded }, theme, { args, isError }) =>
+		renderResult: ({ content, details }, { expanded }, theme, { args, isError, cwd }) =>
 			cachedLines((width) => {
 				const state = isError ? "failed" : "done";
 				const settings = settingsFor(state);
@@ -118,12 +128,10 @@ export function patchRenderers(
 				const files = details?.files?.[0]?.rows ? details.files : previewPatch(patchText(args) ?? "");
 				const lines = drawPatch(files, { state, expanded, width, theme, settings });
 				if (!expanded && settings.ui.compactTools === "minimal") return lines;
-				const said = inert(resultText({ content }))
-					.replace(/^apply_patch verification failed: |^Exit code: .*\n.*\nOutput:\n/, "")
-					.split("\n");
+				const said = inert(resultText({ content })).replaceAll(` ${cwd}${sep}`, " ").trimEnd();
 				const remarks = isError
-					? said.slice(0, expanded ? undefined : 1)
-					: said.filter((line) => line.startsWith("Note: "));
+					? causeOf(said, expanded)
+					: said.split("\n").filter((line) => line.startsWith("Note: "));
 				const wrapped = remarks.flatMap((line) => wrapTextWithAnsi(line, Math.max(20, width - 2)));
 				return [...lines, ...wrapped.map((line) => `  ${theme.fg(isError ? "error" : "warning", line)}`)];
 			}, glyphs(current()).more),

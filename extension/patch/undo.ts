@@ -62,8 +62,8 @@ function choosePatches(ctx: ExtensionCommandContext, { journal }: Workspace, who
 function showDiff(host: Host, files: FileDiff[], ctx: ExtensionCommandContext): void {
 	if (ctx.mode === "tui") {
 		const width = (process.stdout.columns || 80) - 4;
-		const view = { state: "done", expanded: true, width, theme: ctx.ui.theme, settings: host.settings() } as const;
-		ctx.ui.notify(drawPatch(files, { ...view, title: "Undo" }).join("\n"));
+		const view = { state: "undo", expanded: true, width, theme: ctx.ui.theme, settings: host.settings() } as const;
+		ctx.ui.notify(drawPatch(files, view).join("\n"));
 		return;
 	}
 	const rows = files.flatMap(({ action, path, from, rows }) => [

@@ -1,9 +1,11 @@
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { isRecord } from "../../src/common/values.ts";
-import { markOriginalDetail, VIEW_TOOL } from "../../src/image/detail.ts";
+import { markDetail, VIEW_TOOL } from "../../src/image/detail.ts";
 import type { FittedImage } from "../../src/image/fit.ts";
+import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host, ToolOffer } from "../host/host.ts";
+import { prepareArguments } from "./arguments.ts";
 import { viewRenderers } from "./render.ts";
 import type { ViewDetails } from "./view.ts";
 
@@ -12,14 +14,8 @@ const withDetail = Type.Object({ path, detail: Type.Optional(Type.String({ enum:
 
 export type ViewTool = ToolDefinition<typeof withDetail, ViewDetails>;
 
-function prepareArguments(args: unknown) {
-	const given = isRecord(args) ? args : { path: args };
-	const detail = given.detail ?? undefined;
-	if (detail !== undefined && detail !== "high" && detail !== "original") {
-		throw new Error(`view_image.detail must be "high" or "original", not ${JSON.stringify(detail)}`);
-	}
-	return { path: (given.path ?? given.file_path ?? given.image_path) as string, ...(detail && { detail }) };
-}
+/** Responses Lite has no `detail`, and takes no larger images. */
+const allowsOriginal = ({ tools, wire }: Profile) => tools.originalImageDetail && !wire?.lite;
 
 export function registerViewImage(host: Host): void {
 	const { pi } = host;
@@ -29,7 +25,7 @@ export function registerViewImage(host: Host): void {
 	let registered: string | undefined;
 
 	const execute: ViewTool["execute"] = async (id, { path, detail }, signal, _onUpdate, ctx) => {
-		const original = detail === "original" && host.profile().tools.originalImageDetail;
+		const original = detail === "original" && allowsOriginal(host.profile());
 		const { result, full } = await (await import("./view.ts")).viewImage(host, path, original, ctx, signal);
 		const [block] = result.content;
 		if (full && block?.type === "image") fullImages.set(id, { shown: block.data, full });
@@ -39,7 +35,8 @@ export function registerViewImage(host: Host): void {
 	function registerTool(): void {
 		const { mode, tools } = host.profile();
 		const blind = tools.viewImage === "describe";
-		const shape = [mode, blind, tools.originalImageDetail].join();
+		const original = allowsOriginal(host.profile());
+		const shape = [mode, blind, original].join();
 		if (shape === registered) return;
 		registered = shape;
 		offer.usage = `view_image({path}): ${blind ? "{description}" : "{image_url} // pass to image()"}`;
@@ -47,7 +44,7 @@ export function registerViewImage(host: Host): void {
 			name: VIEW_TOOL,
 			label: VIEW_TOOL,
 			description: blind ? "Get a description of a local image." : "View a local image.",
-			parameters: (tools.originalImageDetail ? withDetail : Type.Object({ path })) as typeof withDetail,
+			parameters: (original ? withDetail : Type.Object({ path })) as typeof withDetail,
 			outputSchema: Type.Object({ [blind ? "description" : "image_url"]: Type.String() }),
 			// Pi's own codemode cannot show a script's image to the model. Our cells can.
 			exposure: mode === "normal" ? "model-only" : "direct",
@@ -74,8 +71,7 @@ export function registerViewImage(host: Host): void {
 		return { message: { ...message, content } };
 	});
 	pi.on("before_provider_request", ({ payload }) => {
-		if (host.profile().tools.originalImageDetail && isRecord(payload) && Array.isArray(payload.input))
-			markOriginalDetail(payload.input);
+		if (allowsOriginal(host.profile()) && isRecord(payload) && Array.isArray(payload.input)) markDetail(payload.input);
 	});
 	pi.on("turn_start", () => fullImages.clear());
 }

@@ -3,6 +3,7 @@ import { inert } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import { resultText } from "../../src/patch/tool.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
+import { imagePath } from "./arguments.ts";
 import type { ViewTool } from "./index.ts";
 
 /** Pi draws the image itself, below these lines. */
@@ -11,7 +12,7 @@ export function viewRenderers(settings: () => Settings): Pick<ViewTool, "renderC
 		renderCall: (args, theme, { isPartial, isError }) =>
 			cachedLines(() => {
 				const verb = settings().ui.toolRenaming ? (isPartial || isError ? "View" : "Viewed") : "view_image";
-				const path = inert(String(args?.path ?? "")).replaceAll("\n", " ");
+				const path = inert(imagePath(args) ?? "").replaceAll("\n", " ");
 				const bullet = theme.fg(isError ? "error" : "dim", glyphs(settings()).bullet);
 				return [`${bullet} ${theme.fg("toolTitle", theme.bold(verb))} ${theme.fg("accent", path)}`];
 			}, glyphs(settings()).more),

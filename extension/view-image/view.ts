@@ -14,7 +14,6 @@ export interface ViewDetails {
 	height: number;
 	originalWidth: number;
 	originalHeight: number;
-	described?: true;
 }
 
 export interface Viewed {
@@ -48,14 +47,7 @@ export async function viewImage(
 
 	const { description, usage } = await describe(block, ctx, signal);
 	const content = [{ type: "text" as const, text: description }];
-	return {
-		result: {
-			content,
-			details: { ...details, described: true },
-			structuredContent: { description },
-			usage,
-		},
-	};
+	return { result: { content, details, structuredContent: { description }, usage } };
 }
 
 async function describe(block: ImageContent, ctx: ExtensionContext, signal: AbortSignal | undefined) {

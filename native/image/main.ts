@@ -2,18 +2,14 @@
 import { errorCode } from "../../src/common/errors.ts";
 import { serve } from "../../src/helper/serve.ts";
 import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_IMAGE } from "../../src/image/fit.ts";
+import { isCutJpeg, isPlain } from "./soundness.ts";
 
 const MAX_PIXELS = 150_000_000;
-
-/** Whether the file may go out as it is. A JPEG with Exif may lie on its side, and one without its end marker is cut off. */
-function isPlain(bytes: Buffer, format: string): boolean {
-	if (format === "jpeg") return bytes.readUInt16BE(bytes.length - 2) === 0xffd9 && !bytes.includes("Exif\0\0");
-	return format === "png" || format === "webp";
-}
 
 async function fit(bytes: Buffer, limits: ImageLimits): Promise<FittedImage> {
 	const open = () => new Bun.Image(bytes, { maxPixels: MAX_PIXELS });
 	const { format, ...original } = await open().metadata();
+	if (format === "jpeg" && isCutJpeg(bytes)) throw new Error("The file is cut off.");
 	const origin = { originalWidth: original.width, originalHeight: original.height };
 	let size = fitSize(original, limits);
 	const whole = size.width === original.width && size.height === original.height;

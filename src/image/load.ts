@@ -2,7 +2,7 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { convertToPng, detectSupportedImageMimeTypeFromFile, resizeImage } from "@earendil-works/pi-coding-agent";
-import { errorMessage } from "../common/errors.ts";
+import { errorCode, errorMessage } from "../common/errors.ts";
 import { expandHome } from "../common/paths.ts";
 import { type HelperCommand, startHelper } from "../helper/start.ts";
 import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_IMAGE } from "./fit.ts";
@@ -33,12 +33,7 @@ export function dataUrl({ mimeType, data }: { mimeType: string; data: string }):
 }
 
 function locate(path: string, { cwd, workspaceOnly }: ImageSource): string {
-	let real: string;
-	try {
-		real = realpathSync(path);
-	} catch (error) {
-		throw new Error(`unable to locate image at \`${path}\`: ${errorMessage(error)}`);
-	}
+	const real = realPathOf(path);
 	const inside = relative(realpathSync(cwd), real);
 	if (workspaceOnly && (inside.split(sep)[0] === ".." || isAbsolute(inside))) {
 		throw new Error(`image path \`${path}\` is outside the workspace, and tools.viewImageWorkspaceOnly is on`);
@@ -47,6 +42,19 @@ function locate(path: string, { cwd, workspaceOnly }: ImageSource): string {
 	if (!stats.isFile()) throw new Error(`image path \`${path}\` is not a file`);
 	if (stats.size > MAX_FILE_BYTES) throw new Error("unable to process image: the file is larger than 100 MiB");
 	return real;
+}
+
+function realPathOf(path: string): string {
+	let reason = "No such file or directory";
+	// macOS names screenshots with a narrow space before AM or PM, which a model retypes as a plain one.
+	for (const spelling of [path, path.replace(/ (?=[AP]M\b[^/]*$)/, "\u202f")]) {
+		try {
+			return realpathSync(spelling);
+		} catch (error) {
+			if (errorCode(error) !== "ENOENT") reason = errorMessage(error);
+		}
+	}
+	throw new Error(`unable to locate image at \`${path}\`: ${reason}`);
 }
 
 /** A process for each image: it starts in milliseconds, and takes the decoder's memory with it. */

@@ -87,6 +87,6 @@ export class Draft {
 		const parent = dirname(path);
 		const entry = this.read(parent);
 		if (!entry) this.create(parent, { kind: "directory" });
-		else if (entry.kind !== "directory") throw new Error(`${parent} is not a directory`);
+		else if (entry.kind !== "directory") throw new Error(`Not a directory: ${parent}`);
 	}
 }

@@ -25,7 +25,7 @@ describe.each(RUNTIMES)("the patch cases through Pi on %s", (runtime) => {
 			]),
 		);
 		for (const [name, mode] of Object.entries(wanted.modes ?? {})) expect(modeOf(box.cwd, name)).toBe(mode);
-		expect(output).toStartWith(wanted.ok ? "Exit code: 0\n" : "apply_patch verification failed: ");
+		expect(output).toMatch(wanted.ok ? /^Exit code: 0\n/ : /^(apply_patch verification failed: |Exit code: 1\n)/);
 		expect((await pi.event("tool_execution_end", from)).isError).toBe(!wanted.ok);
 	});
 });

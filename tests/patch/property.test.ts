@@ -122,7 +122,7 @@ test("any mix of sections changes everything or nothing, and undo brings the tre
 			const before = dir.tree();
 			const { id } = await dir.apply(patchOf(...sections.flat())).catch((error) => {
 				expect(error.message).toMatch(
-					/^apply_patch verification failed: |Failed to write file .*\n.*(Is|is not) a directory/,
+					/^apply_patch verification failed: |Failed to write file .*\n(Is|Not) a directory/,
 				);
 				return {};
 			});

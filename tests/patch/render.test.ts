@@ -29,7 +29,11 @@ test("a patch is a coloured, numbered diff that cannot control the terminal, and
 
 	box.backend.reply(call("apply_patch", change));
 	await tui.submit("once more");
-	await tui.shows(/Patch failed: a.ts \(\+1 -1\)\n +Failed to find expected lines/);
+	await tui.shows(/Patch failed: a.ts \(\+1 -1\)\n +Failed to find expected lines in a.ts\n/);
+	await tui.hides("Working");
+	box.backend.reply(call("apply_patch", patchOf("*** Add File: a.ts/b")));
+	await tui.submit("and again");
+	await tui.shows(/Failed to write file a.ts\/b\n +Not a directory: a.ts\n +No file was changed/);
 	tui.type(KEYS.ctrlO);
 	await tui.shows("Nearest lines in the file:");
 });

@@ -1,5 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
+import { encodeRecord } from "../../src/patch/record.ts";
+import { rewriteOf } from "../../src/patch/rewrite.ts";
 import { call, declaredTools, messages, piRelease, ROOT, sandbox, textOf, toolOutputs } from "../support/index.ts";
 import { measure, png } from "../view-image/images.ts";
 import { patchOf, tree, update } from "./tree.ts";
@@ -107,6 +109,27 @@ export default (pi) => {
 			{ input: add("b"), isError: false, source: "nested" },
 		]);
 	}
+});
+
+test("the root exports report a rollback, and mark another tool's partial patch as an error", async () => {
+	const embedder = `import * as root from ${JSON.stringify(join(ROOT, "src/api/index.ts"))};
+export default (pi) => {
+	const tool = root.createApplyPatchTool();
+	const partial = { content: [], details: { status: "partial_failure", result: {} } };
+	pi.registerTool({ ...tool, execute: async (...args) => (args[1].input === "partial" ? partial : tool.execute(...args)) });
+	root.registerApplyPatchResultEvent(pi);
+};`;
+	await using box = await sandbox({ files: { "embedder.ts": embedder, a: "2\n" }, extensions: () => ["embedder.ts"] });
+	const step = { op: "write", path: join(box.cwd, "a"), ...rewriteOf(Buffer.from("1\n"), Buffer.from("2\n")) };
+	box.writeAgent({ "pi-codex/patches/pending/1-abc.1": Buffer.concat(encodeRecord([step])) });
+	const pi = await box.rpc();
+	for (const input of [update("a", "-1", "+3"), "partial"]) await pi.tool("apply_patch", { input });
+	expect(box.read("a")).toBe("3\n");
+	expect((await pi.event((event) => event.method === "notify", 0)).message).toContain("was rolled back");
+	expect(pi.events.filter(({ type }) => type === "tool_execution_end").map(({ isError }) => isError)).toEqual([
+		false,
+		true,
+	]);
 });
 
 test("patches, undo, images and search work on the oldest supported Pi", async () => {

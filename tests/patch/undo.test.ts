@@ -64,7 +64,7 @@ describe("/codex undo", () => {
 		await tui.shows("patched it");
 		await tui.hides("Working");
 		await tui.submit("/codex undo run");
-		expect(await tui.shows("Undo the last patch?")).toMatch(/Undo a \(\+1 -1\)\n +1 -ONE\n +1 \+one/);
+		expect(await tui.shows("Undo the last patch?")).toMatch(/Revert a \(\+1 -1\)\n +1 -ONE\n +1 \+one/);
 		tui.type(KEYS.enter);
 		await tui.shows("Undone");
 		expect(box.read("a")).toBe("one\n");

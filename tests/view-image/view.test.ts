@@ -20,6 +20,11 @@ const files = {
 	"dot.gif": gif,
 	"sideways.jpg": Buffer.concat([jpeg.subarray(0, 2), turned, jpeg.subarray(2)]),
 	"cut.png": png(200, 200, randomBytes(201 * 200)).subarray(0, 9000),
+	"cut.jpg": jpeg.subarray(0, -6),
+	"trailing.jpg": Buffer.concat([jpeg, Buffer.from("more")]),
+	"endless.png": small.subarray(0, -12),
+	"checksum.png": Buffer.from(small).fill(0, small.length - 16, small.length - 12),
+	"Shot at 1.00\u202fPM.png": small,
 	"vast.png": png(20_000, 20_000, Buffer.alloc(10)),
 	"notes.png": "not an image",
 	"empty.png": "",
@@ -48,6 +53,7 @@ describe.each(RUNTIMES)("view_image on %s", (runtime) => {
 	test("a small image arrives byte for byte, with no text, under any name for the path", async () => {
 		for (const input of [
 			{ path: "small.png" },
+			{ path: "Shot at 1.00 PM.png" },
 			{ file_path: "named-wrongly.jpg" },
 			{ image_path: join(box.cwd, "small.png") },
 		]) {
@@ -70,14 +76,23 @@ describe.each(RUNTIMES)("view_image on %s", (runtime) => {
 		expect(await viewed(pi, { path: "sideways.jpg" })).toBe("jpeg 30x40");
 	});
 
+	test("a file with whole pixels in a flawed frame is encoded again", async () => {
+		for (const path of ["trailing.jpg", "endless.png", "checksum.png"]) {
+			const [{ image_url }] = (await pi.toolOutput("view_image", { path })).output;
+			expect(await measure(image_url)).toEndWith(" 40x30");
+			expect(image_url).not.toEndWith(files[path].toString("base64"));
+		}
+	});
+
 	test("what is not a whole image is refused and stays out of history", async () => {
-		for (const path of ["cut.png", "notes.png", "empty.png"])
+		for (const path of ["cut.png", "cut.jpg", "notes.png", "empty.png"])
 			expect(await pi.tool("view_image", { path })).toBe(INVALID);
 		expect(await pi.tool("view_image", { path: "vast.png" })).toContain("more than 150 megapixels");
 		expect(await pi.tool("view_image", { path: "folder" })).toBe(`image path \`${box.cwd}/folder\` is not a file`);
-		expect(await pi.tool("view_image", { path: "gone.png" })).toStartWith(
-			`unable to locate image at \`${box.cwd}/gone.png\`: `,
+		expect(await pi.tool("view_image", { path: "gone.png" })).toBe(
+			`unable to locate image at \`${box.cwd}/gone.png\`: No such file or directory`,
 		);
+		expect(await pi.tool("view_image", {})).toStartWith("failed to parse function arguments: `path`");
 		expect(await pi.tool("view_image", { path: "small.png", detail: "low" })).toContain('"high" or "original"');
 	});
 });
@@ -88,7 +103,7 @@ test("original detail keeps the pixels and is marked on the wire, after a resume
 	expect(await viewed(pi, { path: "large.png", detail: "original" })).toBe("png 3669x2752");
 	await pi.tool("view_image", { path: "small.png" });
 	const sent = toolOutputs(box.last);
-	expect(sent.map(({ output }) => output[0].detail)).toEqual(["original", "auto"]);
+	expect(sent.map(({ output }) => output[0].detail)).toEqual(["original", "high"]);
 	await pi.close();
 	await box.print("again", ["--continue"]);
 	expect(toolOutputs(box.last)).toEqual(sent);
@@ -108,6 +123,14 @@ test("outside the Codex family, original detail is neither declared nor sent", a
 	expect(declaredTools(box.last).find(({ name }) => name === "view_image").parameters.properties).toEqual({
 		path: { type: "string" },
 	});
+});
+
+test("Responses Lite gets no larger image and no detail", async () => {
+	const models = [{ id: "openai-codex/gpt-6-sol", responses: { mode: "lite" } }];
+	const agentFiles = { "extensions/pi-codex-minimal-tools/models.json": { version: 1, models } };
+	await using box = await sandbox({ files, agentFiles });
+	const { output } = await (await box.rpc()).toolOutput("view_image", { path: "wide.png", detail: "original" });
+	expect([await measure(output[0].image_url), output[0].detail]).toEqual(["png 2000x83", undefined]);
 });
 
 test("an image too heavy as a PNG goes as a JPEG", async () => {
