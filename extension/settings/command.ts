@@ -3,7 +3,8 @@ import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { UserError } from "../../src/common/errors.ts";
 import { displayValue, parseValue, visibleKeys } from "../../src/config/edit.ts";
-import type { Field, Tab } from "../../src/config/fields.ts";
+import type { Tab } from "../../src/config/fields.ts";
+import { listedValues, nearest, nearestKey, suggestion } from "../../src/config/hints.ts";
 import { settingValue } from "../../src/config/load.ts";
 import { SCHEMA, SETTING_KEYS } from "../../src/config/schema.ts";
 import type { HostInternals } from "../host/create.ts";
@@ -19,13 +20,14 @@ export async function run(host: HostInternals, line: string, ctx: ExtensionComma
 	if (tab && words.length === 0 && ctx.mode === "tui") return openScreen(host, tab, ctx);
 
 	const commands = allCommands(host);
-	const usage = `Use /codex with one of: ${commands.map((command) => command.name).join(", ")}.`;
+	const names = commands.map((command) => command.name);
+	const usage = `Use /codex with one of: ${names.join(", ")}.`;
 	if (!name)
 		return host.tell(
 			[...TABS.filter(holdsSettings).map((each) => tabText(host, each, ctx)), scopeText(host, ctx), usage].join("\n\n"),
 		);
 	const command = commands.find((candidate) => candidate.name === name);
-	if (!command) throw new UserError(`/codex has no "${first}".`, usage);
+	if (!command) throw new UserError(`/codex has no "${first}".${suggestion(nearest(name, names))}`, usage);
 	await command.run(words, ctx);
 }
 
@@ -43,9 +45,7 @@ function candidates(commands: Subcommand[], [name, key, ...rest]: string[]): { l
 	if (!name) return commands.map(({ name: label, description }) => ({ label, description }));
 	if (!key) return (commands.find((command) => command.name === name)?.actions ?? []).map((label) => ({ label }));
 	const setting = name === "set" && rest.length === 0 && findKey(key);
-	const field: Field | undefined = setting ? SCHEMA[setting] : undefined;
-	const values = field?.kind === "choice" ? field.options : field?.kind === "flag" ? [true, false] : [];
-	return values.map((value) => ({ label: String(value) }));
+	return setting ? listedValues(setting).map((label) => ({ label })) : [];
 }
 
 const findKey = (word: string) => SETTING_KEYS.find((key) => key.toLowerCase() === word.toLowerCase());
@@ -87,7 +87,11 @@ function allCommands(host: HostInternals): Subcommand[] {
 
 async function set(host: HostInternals, [word = "", ...rest]: string[], ctx: ExtensionCommandContext): Promise<void> {
 	const key = findKey(word);
-	if (!key) throw new UserError(`"${word}" is not a setting.`, "Use /codex set <key> <value>. /codex lists the keys.");
+	if (!key)
+		throw new UserError(
+			`"${word}" is not a setting.${suggestion(nearestKey(word))}`,
+			"Use /codex set <key> <value>. /codex lists the keys.",
+		);
 	const value = parseValue(key, rest.join(" "));
 	if (SCHEMA[key].only === "project" && host.store.read(ctx).scope !== "project") {
 		throw new UserError(`${key} is a project's own setting.`, "Run /codex scope project first.");

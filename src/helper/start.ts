@@ -64,20 +64,20 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 	void ended.then(channel.close);
 
 	const handles = [child, child.channel, child.stderr] as Partial<Pick<ChildProcess, "ref" | "unref">>[];
-	let calls = 0;
-	const hold = (change: number) => {
-		calls += change;
-		for (const handle of handles) calls > 0 ? handle?.ref?.() : handle?.unref?.();
+	const hold = (how: "ref" | "unref") => {
+		for (const handle of handles) handle?.[how]?.();
 	};
-	hold(0);
+	hold("unref");
+	// Bun counts ref() calls where Node does not, so overlapping calls share one.
+	let calls = 0;
 
 	return {
 		process: child,
 		ended,
 		notify: channel.notify,
 		call(method, ...callArgs) {
-			hold(1);
-			return channel.call(method, ...callArgs).finally(() => hold(-1));
+			if (calls++ === 0) hold("ref");
+			return channel.call(method, ...callArgs).finally(() => --calls === 0 && hold("unref"));
 		},
 		stop: () => void (child.connected && child.disconnect()),
 	};

@@ -14,7 +14,8 @@ describe("without a TUI", () => {
 			/Execution mode: Structured \(executionMode\)[\s\S]*Settings scope: Global/,
 		);
 		expect(await pi.command("/codex about")).toMatch(/pi-codex \d.* on Pi \d/);
-		expect(await pi.command("/codex nonsense")).toContain('no "nonsense"');
+		expect(await pi.command("/codex tols")).toContain('no "tols". Did you mean tools?');
+		expect(await pi.command("/codex set verbosty high")).toContain("Did you mean openai.verbosity?");
 		expect(await pi.command("/codex set openai.verbosity loud")).toContain("one of low, medium, high");
 		expect(await pi.command("/codex set openai.verbosity high")).toBe("Verbosity: High.");
 		await pi.prompt("hi");
