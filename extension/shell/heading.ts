@@ -2,7 +2,6 @@
 import { relative, resolve } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { inert, plural } from "../../src/common/text.ts";
-import { isRecord } from "../../src/common/values.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import { type Look, summarize } from "../../src/shell/summary.ts";
 import { glyphs } from "../host/render.ts";
@@ -34,8 +33,7 @@ export const isMinimal = ({ expanded, settings }: CommandView) => !expanded && s
 
 /** Arguments are read loosely, because they may be half streamed or invalid. */
 function field(args: unknown, name: string): string {
-	const given = normalizeArgs(args);
-	const value = isRecord(given) && given[name];
+	const value = normalizeArgs(args)[name];
 	return typeof value === "string" || typeof value === "number" ? String(value) : "";
 }
 

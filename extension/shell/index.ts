@@ -1,12 +1,12 @@
-/** Registers `exec_command` and `write_stdin`. The engine loads and starts once a model begins to answer. */
+/** Registers `exec_command` and `write_stdin`. The engine loads and starts with the first prompt. */
 import type { KeyId } from "@earendil-works/pi-tui";
-import type { Static, TSchema } from "typebox";
+import type { Static, TObject } from "typebox";
 import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
 import { piShell, shellGuidance } from "./launch.ts";
-import { EXEC, normalizeArgs, RESULT_SCHEMA, WRITE } from "./parameters.ts";
+import { EXEC, prepareArgs, RESULT_SCHEMA, WRITE } from "./parameters.ts";
 import { type CommandCall, commandRenderers, registerExitNotice } from "./render.ts";
 import type { LiveSession } from "./sessions.ts";
 import type { ShellResult, ShellTools, ToolCall } from "./tools.ts";
@@ -23,21 +23,22 @@ const SHORTCUTS = [
 	["backgroundShellCloseShortcut", "stop", "Stop the selected background shell"],
 ] as const;
 
+const FIRST_REQUEST_MS = 100;
+
 const adapted = (profile: Profile) => profile.adapter === "full";
 
 export function registerShell(host: Host, patcher: Patcher): Shells {
 	const { pi } = host;
 	const shell = piShell(host);
-	/** The calls that have called our tools. Pi numbers theirs `<caller>/<n>`, and a provider's ids can look the same. */
-	const callers = new Set<string>();
-	const isNested = (id: string) => callers.has(id.slice(0, Math.max(0, id.lastIndexOf("/"))));
+	/** Calls that a script has made and that have not yet run. Pi tells only its hooks which these are. */
+	const nested = new Set<string>();
 	let loaded: ShellTools | undefined;
 	const load = lazy(async () => {
 		loaded = (await import("./tools.ts")).createShellTools(host, patcher, shell);
 		return loaded;
 	});
 
-	function register<Schema extends TSchema>(
+	function register<Schema extends TObject>(
 		{ usage, ...tool }: { name: CommandCall["tool"]; description: string; usage: string; parameters: Schema },
 		pick: (tools: ShellTools) => (args: Static<Schema>, call: ToolCall) => Promise<ShellResult>,
 	): void {
@@ -47,9 +48,9 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 			label: tool.name,
 			outputSchema: RESULT_SCHEMA,
 			defaultActive: false,
-			prepareArguments: normalizeArgs<Static<Schema>>,
+			prepareArguments: (args) => prepareArgs(tool.parameters, args),
 			execute: async (id, args, signal, onUpdate, ctx) =>
-				pick(await load())(args, { nested: isNested(id), signal, onUpdate, ctx }),
+				pick(await load())(args, { nested: nested.delete(id), signal, onUpdate, ctx }),
 		});
 		host.offerTool({ name: tool.name, when: adapted, usage });
 	}
@@ -58,18 +59,20 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 	register(WRITE, (tools) => tools.write);
 	host.addGuidance((profile) => (adapted(profile) ? [shellGuidance(shell)] : []));
 
-	pi.on("tool_call", ({ toolName, parentToolCallId }) => {
-		if (parentToolCallId && (toolName === EXEC.name || toolName === WRITE.name)) callers.add(parentToolCallId);
+	pi.on("tool_call", ({ toolName, toolCallId, parentToolCallId }) => {
+		if (parentToolCallId && (toolName === EXEC.name || toolName === WRITE.name)) nested.add(toolCallId);
 	});
-	// Starting the helper now hides its start-up behind the model's first reply.
-	const stopWarming = pi.on("message_start", ({ message }) => {
-		if (message.role !== "assistant" || !adapted(host.profile())) return;
-		stopWarming();
-		load()
-			.then((tools) => tools.sessions.engine())
-			.catch(() => {});
+	let warming: NodeJS.Timeout | undefined;
+	// The helper starts while the model thinks. A one-off run gets its first request out before that.
+	pi.on("agent_start", (_event, { hasUI }) => {
+		if (!adapted(host.profile())) return;
+		const warm = async () => (await load()).sessions.engine();
+		warming ??= setTimeout(() => warm().catch(() => {}), hasUI ? 0 : FIRST_REQUEST_MS).unref();
 	});
-	pi.on("session_shutdown", async () => (await load.peek())?.close());
+	pi.on("session_shutdown", async () => {
+		clearTimeout(warming);
+		await (await load.peek())?.close();
+	});
 	registerExitNotice(host);
 
 	// Registered with the session, because a project's settings may choose the keys.

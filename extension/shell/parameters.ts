@@ -1,5 +1,5 @@
 /** What the model sees of the two tools, and the other spellings that it may send. */
-import { type Static, Type } from "typebox";
+import { type Static, type TObject, Type } from "typebox";
 import { isRecord } from "../../src/common/values.ts";
 
 const optionalNumber = () => Type.Optional(Type.Number());
@@ -52,9 +52,19 @@ const ALIASES = new Map([
 	["working_directory", "workdir"],
 ]);
 
-/** Renames aliases and drops nulls. Pi validates what comes out. */
-export function normalizeArgs<Args>(args: unknown): Args {
-	if (!isRecord(args)) return args as Args;
+/** Refuses what Codex refuses, in its words. Pi then checks the types. */
+export function prepareArgs<Schema extends TObject>({ required = [] }: Schema, given: unknown): Static<Schema> {
+	const args = normalizeArgs(given);
+	const missing = required.find((name) => args[name] === undefined);
+	const negative = ["yield_time_ms", "max_output_tokens"].find((name) => Number(args[name]) < 0);
+	const fault = missing ? `missing field \`${missing}\`` : negative && `${negative} must not be negative`;
+	if (fault) throw new Error(`failed to parse function arguments: ${fault}`);
+	return args as Static<Schema>;
+}
+
+/** Renames aliases and drops nulls. */
+export function normalizeArgs(args: unknown): Record<string, unknown> {
+	if (!isRecord(args)) return {};
 	const entries = Object.entries(args).flatMap(([key, value]) => {
 		const name = ALIASES.get(key) ?? key;
 		if (value === null || (name !== key && args[name] != null)) return [];

@@ -8,6 +8,7 @@ import type { FileDiff } from "../../src/patch/diff.ts";
 import { resultText } from "../../src/patch/tool.ts";
 import { clean } from "../../src/shell/clean.ts";
 import { parseResult } from "../../src/shell/result.ts";
+import { withoutWarning } from "../../src/shell/truncate.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines, cutLine, glyphs, notice } from "../host/render.ts";
 import { drawPatch } from "../patch/render.ts";
@@ -66,11 +67,12 @@ export function drawCommand(call: CommandCall, view: CommandView): string[] {
 	const { verb, subject, more, preview } =
 		tool === "write_stdin" ? writeHeading(args, call.details?.command, view) : execHeading(args, view);
 	const said = state === "running" ? verb.running : (outcome.sessionId && verb.background) || verb.done;
-	const failed = state === "failed" || Boolean(outcome.exitCode);
+	const foundNothing = verb.done === "Search" && outcome.exitCode === 1 && outcome.output === "";
+	const failed = state === "failed" || (Boolean(outcome.exitCode) && !foundNothing);
 	const mark = theme.fg(failed ? "error" : outcome.exitCode === 0 ? "success" : "dim", glyphs(settings).bullet);
 	const title =
 		`${mark} ${theme.fg("toolTitle", theme.bold(settings.ui.toolRenaming ? said : tool))} ${subject}`.trimEnd();
-	const status = statusOf(call, outcome, theme);
+	const status = foundNothing ? theme.fg("dim", " (no matches)") : statusOf(call, outcome, theme);
 	if (isMinimal(view)) return [fitBeside(title, status, view)];
 
 	const shows =
@@ -112,22 +114,25 @@ function outputLines(
 ): string[] {
 	const { expanded, theme, settings, width } = view;
 	const { last, more } = glyphs(settings);
-	const text = inert(clean(atTop ? output.slice(0, MAX_DRAWN_CHARACTERS) : output.slice(-MAX_DRAWN_CHARACTERS)));
-	if (text.trim() === "") return [];
-	const all = text.trimEnd().replaceAll("\t", "   ").split("\n");
-	const room = expanded ? all.length : PREVIEW_LINES[atTop ? "start" : "end"];
-	const skipped = all.length > room + 1 ? all.length - room : 0;
-	const shown = (atTop ? all.slice(0, all.length - skipped) : all.slice(skipped))
-		.flatMap((line) =>
-			expanded || state === "failed" ? wrapTextWithAnsi(line, Math.max(10, width - 4)) : line.slice(0, width * 4),
-		)
+	const inner = Math.max(10, width - 4);
+	const { body, lines } = withoutWarning(output);
+	const part = atTop ? body.slice(0, MAX_DRAWN_CHARACTERS) : body.slice(-MAX_DRAWN_CHARACTERS);
+	const text = inert(clean(part)).trimEnd();
+	if (text === "") return [];
+	const all = text.replaceAll("\t", "   ").split("\n");
+	const room = PREVIEW_LINES[atTop ? "start" : "end"];
+	const kept = expanded || all.length <= room + 1 ? all : atTop ? all.slice(0, room) : all.slice(-room);
+	const shown = kept
+		.flatMap((line) => (expanded || state === "failed" ? wrapTextWithAnsi(line, inner) : line.slice(0, width * 4)))
 		.map((line) => theme.fg(state === "failed" ? "error" : "toolOutput", line));
+
+	const noun = atTop ? "more line" : "earlier line";
+	const total = part === output ? all.length : lines;
+	const hidden = total ? plural(total - kept.length, noun) : `${noun}s`;
 	// While it runs, only the latest output is known, so there is no count to give.
-	const gap =
-		skipped > 0 && state !== "running"
-			? [theme.fg("dim", `${more} ${plural(skipped, atTop ? "more line" : "earlier line")}`)]
-			: [];
-	const saved = expanded && file ? [theme.fg("dim", `Full output: ${inert(file)}`)] : [];
+	const hides = state !== "running" && (kept !== all || part !== body) && total !== kept.length;
+	const gap = hides ? [theme.fg("dim", `${more} ${hidden}`)] : [];
+	const saved = expanded && file ? wrapTextWithAnsi(theme.fg("dim", `Full output: ${inert(file)}`), inner) : [];
 	return [...(atTop ? [...shown, ...gap] : [...gap, ...shown]), ...saved].map(
 		(line, at) => `  ${at === 0 ? theme.fg("dim", last) : " "} ${line}`,
 	);

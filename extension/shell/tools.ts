@@ -42,13 +42,22 @@ export function createShellTools(host: Host, patcher: Patcher, shell: PiShell) {
 	const sessions = new Sessions(host);
 	const patches = createShellPatches(patcher, sessions.tempDir);
 	announceExits(host, sessions);
+	/** Pi runs the calls of one reply together, but a command that follows a patch is meant to see it. */
+	let patching = Promise.resolve();
 
 	async function exec(args: ExecArgs, call: ToolCall): Promise<ShellResult> {
-		const read = readFor(args, "exec", call);
-		const id = sessions.newId();
 		const found = patchInCommand(args.cmd);
 		const folder = found && resolve(workdirOf(args, call.ctx), found.folder);
-		if (found && folder && isFolder(folder)) return patch(found.patch, folder, call);
+		if (found && folder && isFolder(folder)) {
+			const result = patch(found.patch, folder, call);
+			patching = Promise.allSettled([patching, result]).then(() => {});
+			return result;
+		}
+		// A script orders its own calls, and may be the hook that the patch waits for.
+		if (!call.nested) await patching;
+
+		const read = readFor(args, "exec", call);
+		const id = sessions.newId();
 		const start = (watch: Call) => {
 			const extras = { folder: patches.programFolder(), env: { [COMMAND_VARIABLE]: String(id) } };
 			return sessions.exec(id, args.cmd, launchFor(host, shell, args, call.ctx, extras), read, watch);
@@ -112,9 +121,6 @@ function textContent(text: string): ShellResult["content"] {
 }
 
 function readFor(args: ExecArgs | WriteArgs, kind: keyof typeof WAITS, { nested }: ToolCall): Read {
-	for (const name of ["yield_time_ms", "max_output_tokens"] as const) {
-		if ((args[name] ?? 0) < 0) throw new Error(`failed to parse function arguments: ${name} must not be negative`);
-	}
 	const [usual, least, most] = WAITS[kind];
 	return { waitMs: clamp(args.yield_time_ms ?? usual, least, most), maxTokens: args.max_output_tokens, raw: nested };
 }

@@ -7,6 +7,7 @@ import { type ChildEvents, exitCodeOf, type Launch, type Spawner, spawnPiped } f
 
 const ECHO = 0x8;
 const ICANON = process.platform === "linux" ? 0x2 : 0x100;
+const MAX_CANON = process.platform === "linux" ? 4096 : 1024;
 const [O_CLOEXEC, O_NONBLOCK, F_SETFL, F_SETPIPE_SZ] = [0x80000, 0x800, 4, 1031];
 const LARGE_PIPE = 1024 * 1024;
 
@@ -47,10 +48,19 @@ function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 	return {
 		pid,
 		terminal: terminal && {
-			write: (text: string) => void (terminal.closed || terminal.write(text)),
+			write(text: string) {
+				if (!terminal.closed) terminal.write(terminal.localFlags & ICANON ? splitLongLines(text) : text);
+			},
 			raw: () => (terminal.localFlags & (ICANON | ECHO)) !== (ICANON | ECHO),
 		},
 	};
+}
+
+/** A terminal that edits lines silently drops the rest of a long one. Ctrl+D in mid-line passes on what it holds. */
+function splitLongLines(text: string): string {
+	return text.replace(/[^\r\n\cD]+/g, (line) =>
+		Buffer.byteLength(line) < MAX_CANON ? line : line.replace(/.{250}(?=.)/gsu, "$&\x04"),
+	);
 }
 
 /** Runtimes give children sockets, on which Linux fails `> /dev/stderr`. A true pipe also takes both streams in order. */

@@ -5,9 +5,16 @@ const COLOURS = /\x1b\[[\d;:]*m/g;
 const ACTIVE = /[\r\b\x07\x1b]/;
 /** A cursor command with its arguments, any other escape, one control character, or a run of text. */
 const TOKEN =
-	/\x1b\[([0-?]*)[ -/]*([@-~])|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\r\n\b\x07]|[^\r\n\b\x07\x1b]+/g;
+	/\x1b\[([0-?]*)[ -/]*([@-~])|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\r\n\b\x07]|[^\r\n\b\x07\x1b]{1,1000}/g;
 const UNFINISHED_ESCAPE = /\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)$/;
 
+/** How zsh and fish make sure that a prompt starts a line: a mark, then blanks that wrap if output went before. */
+const FRESH_LINE = /[%#⏎] {78,79}\r⏎? \r/g;
+/** Stands for that on the page. No program sends it. */
+const BEGIN_LINE = "\x1b#0";
+
+/** A longer line wraps, as on a terminal, so that a redraw neither erases nor copies all of it. */
+const WIDTH = 1_000;
 /** How far a cursor jump may pad a line or a screen, so that a few bytes cannot grow into megabytes. */
 const MAX_COLUMN = 200;
 export const TERMINAL = { cols: 80, rows: 24 };
@@ -18,7 +25,7 @@ export function clean(output: string): string {
 	if (!ACTIVE.test(text)) return text;
 
 	const page = new Page();
-	for (const [token, args, command] of text.matchAll(TOKEN)) {
+	for (const [token, args, command] of text.replace(FRESH_LINE, BEGIN_LINE).matchAll(TOKEN)) {
 		if (command) page.command(command, args ?? "");
 		else page.put(token);
 	}
@@ -30,9 +37,9 @@ export function unfinishedEscape(text: string): number {
 	return UNFINISHED_ESCAPE.exec(text)?.[0].length ?? 0;
 }
 
-/** Lines that never wrap and never scroll away. */
+/** Lines that never scroll away. One that wraps ends in a carriage return. */
 class Page {
-	#lines: string[][] = [[]];
+	#lines = [""];
 	#row = 0;
 	#column = 0;
 	/** The first line of the screen. Clearing the screen keeps what was there, as scrollback does. */
@@ -40,7 +47,7 @@ class Page {
 	#saved: [row: number, column: number] = [0, 0];
 
 	put(token: string): void {
-		if (token === "\n") this.#move(this.#row + 1, 0, true);
+		if (token === "\n" || (token === BEGIN_LINE && this.#column > 0)) this.#move(this.#row + 1, 0, true);
 		else if (token === "\r") this.#column = 0;
 		else if (token === "\b") this.#column = Math.max(0, this.#column - 1);
 		else if (token === "\x1b7") this.command("s", "");
@@ -68,12 +75,15 @@ class Page {
 	}
 
 	text(): string {
-		while (this.#lines.length - 1 > this.#row && this.#lines.at(-1)?.length === 0) this.#lines.pop();
-		return this.#lines.map((line) => line.join("")).join("\n");
+		while (this.#lines.length - 1 > this.#row && this.#lines.at(-1) === "") this.#lines.pop();
+		// Blanks past the cursor only wiped out what was there.
+		const line = this.#line();
+		this.#lines[this.#row] = line.slice(0, Math.max(this.#column, line.trimEnd().length));
+		return this.#lines.join("\n").replace(/\r\n?/g, "").toWellFormed();
 	}
 
-	#line(): string[] {
-		return this.#lines[this.#row] ?? [];
+	#line(): string {
+		return this.#lines[this.#row] ?? "";
 	}
 
 	#screenTop(): number {
@@ -82,21 +92,24 @@ class Page {
 
 	#print(text: string): void {
 		const line = this.#line();
-		while (line.length < this.#column) line.push(" ");
-		for (const character of text) line[this.#column++] = character;
+		const before = line.slice(0, this.#column).padEnd(this.#column);
+		this.#column += text.length;
+		const wraps = this.#column >= WIDTH;
+		this.#lines[this.#row] = before + text + (wraps ? "\r" : line.slice(this.#column));
+		if (wraps) this.#move(this.#row + 1, 0, true);
 	}
 
 	#move(row: number, column: number, scrolls = false): void {
 		const bottom = scrolls ? row : Math.max(this.#lines.length, this.#top + TERMINAL.rows) - 1;
 		this.#row = Math.max(this.#top, Math.min(row, bottom));
-		while (this.#lines.length <= this.#row) this.#lines.push([]);
+		while (this.#lines.length <= this.#row) this.#lines.push("");
 		this.#column = Math.max(0, Math.min(column, Math.max(MAX_COLUMN, this.#line().length)));
 	}
 
 	#eraseLine(mode: number): void {
 		const line = this.#line();
-		if (mode === 1 && this.#column < Math.min(line.length, MAX_COLUMN)) line.fill(" ", 0, this.#column + 1);
-		else line.length = mode === 0 ? Math.min(line.length, this.#column) : 0;
+		const after = mode === 1 ? line.slice(this.#column + 1) : "";
+		this.#lines[this.#row] = mode === 0 ? line.slice(0, this.#column) : after && after.padStart(line.length);
 		this.#move(this.#row, this.#column);
 	}
 
@@ -105,7 +118,7 @@ class Page {
 			this.#lines.length = this.#row + 1;
 			this.#eraseLine(0);
 		} else if (mode === 2) {
-			while (this.#lines.length > this.#top && this.#lines.at(-1)?.length === 0) this.#lines.pop();
+			while (this.#lines.length > this.#top && this.#lines.at(-1) === "") this.#lines.pop();
 			this.#top = this.#lines.length;
 			this.#move(this.#top, 0);
 		}

@@ -17,6 +17,9 @@ const UNATTENDED = { NO_COLOR: "1", TERM: "dumb", COLORTERM: "", PAGER: "cat", G
 const POWERSHELL_UTF8 =
 	"try { [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ";
 const CMD_UTF8 = "chcp 65001 >nul & ";
+/** A login profile may replace the PATH, and with it an active virtual environment. */
+const RESTORE_PATH = 'export PATH="$PI_CODEX_PATH:$PATH"; ';
+const EXPORTS = /^(ba|z|da|a|m?k|fi)?sh$/;
 
 /** `bash`, `fish`, `pwsh`. */
 export function shellName(path: string): string {
@@ -39,8 +42,9 @@ export function invocation(
 	}
 	if (name === "cmd") return { argv: [shell, "/d", "/s", "/c", CMD_UTF8 + command] };
 	const argv: Launch["argv"] = [shell, ...(login ? ["-l"] : []), ...args];
-	if (commandTransport === "stdin") return { argv, script: command };
-	return commandTransport === "env" ? { argv, env: { PI_BASH_COMMAND: command } } : { argv: [...argv, command] };
+	const script = login && process.platform !== "win32" && EXPORTS.test(name) ? RESTORE_PATH + command : command;
+	if (commandTransport === "stdin") return { argv, script };
+	return commandTransport === "env" ? { argv, env: { PI_BASH_COMMAND: script } } : { argv: [...argv, script] };
 }
 
 /** The inherited environment, with a folder at each end of the PATH. An undefined value in `extra` removes a variable. */
@@ -50,5 +54,6 @@ export function commandEnv(first: string, last: string, extra: Env): Env {
 	const key = "PATH" in env ? "PATH" : (Object.keys(env).find((name) => name.toUpperCase() === "PATH") ?? "PATH");
 	const inherited = env[key]?.split(delimiter) ?? [];
 	env[key] = [...(inherited.includes(first) ? [] : [first]), ...inherited, last].join(delimiter);
+	env.PI_CODEX_PATH = env[key];
 	return env;
 }

@@ -1,4 +1,5 @@
 /** The shell engine. It runs in the helper, or inside Pi when there is none, so everything here travels as JSON. */
+import { existsSync } from "node:fs";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import type { Output, View } from "./output.ts";
 import { killTrees, Reaper, signal } from "./reaper.ts";
@@ -102,7 +103,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 }
 
 function explainSpawnError(error: unknown, { cwd, argv }: Launch): string {
-	if (!isFolder(cwd)) return `the working directory ${cwd} does not exist`;
+	if (!isFolder(cwd)) return `the working directory ${cwd} ${existsSync(cwd) ? "is a file" : "does not exist"}`;
 	if (errorCode(error) === "E2BIG")
 		return "the command is too long for this system; write it to a file with apply_patch";
 	return errorCode(error) === "ENOENT" ? `the shell ${argv[0]} was not found` : errorMessage(error);

@@ -4,8 +4,13 @@ import { HAS_PROCFS, processStat, procLink, procList, procText } from "./procfs.
 export interface Foreground {
 	/** `blocked` in a read of the terminal, or `polling` it among other things. */
 	reader: "blocked" | "polling" | undefined;
-	/** Something other than a key can wake them: a timer, a socket or a child that sleeps. */
-	expecting: boolean;
+	/**
+	 * What else can wake them. `work` is a socket, another process or a timer that is soon due. `timers` are those that
+	 * most runtimes keep for themselves.
+	 */
+	expecting: "nothing" | "timers" | "work";
+	/** A job runs behind them, and may write to the terminal. */
+	jobs: boolean;
 }
 
 type Call = "read" | "poll" | "ppoll" | "select" | "epoll" | "epoll2" | "futex" | "child";
@@ -21,36 +26,54 @@ const CALLS: Record<number, Call> | undefined = {
 /** Which argument holds a call's timeout. `poll` and `epoll` take milliseconds or -1, the others a pointer or null. */
 const TIMEOUT_ARGUMENT: Partial<Record<Call, number>> = { poll: 2, ppoll: 2, select: 4, epoll: 3, epoll2: 3, futex: 3 };
 const MAX_THREADS = 256;
+/** An idle Node wakes after 8 seconds to collect garbage. */
+const SOON_MS = 5_000;
+/** Their timers only save drafts and blink. */
+const EDITORS = /^(vi|vim(\.\w+)?|view|editor|nano|emacs.*)$/;
 
 interface Thread {
 	pid: number;
+	program: string;
 	call: Call | undefined;
 	args: bigint[];
 }
 
 /** `busy` while any of them computes. Undefined where the system does not tell, as for a setuid program. */
 export function inspectForeground(leader: number): Foreground | "busy" | undefined {
-	const threads = blockedThreads(leader);
-	if (!Array.isArray(threads)) return threads;
-	const readers = threads.filter(watchesTerminal);
+	const found = blockedThreads(leader);
+	if (typeof found !== "object") return found;
+	const readers = found.threads.filter((thread) => watchesTerminal(thread) && !relays(thread.pid));
 	const blocked = readers.some(({ call }) => call === "read");
 	return {
 		reader: blocked ? "blocked" : readers.length > 0 ? "polling" : undefined,
-		expecting:
-			threads.some((thread) => hasTimeout(thread) || !(readers.includes(thread) || onlyFollows(thread))) ||
-			readers.some(({ pid, call }) => call !== "read" && hasOtherSources(pid)),
+		expecting: expectation(found.threads, readers),
+		jobs: found.jobs,
 	};
 }
 
-function blockedThreads(leader: number): Thread[] | "busy" | undefined {
-	const foreground = HAS_PROCFS && CALLS && processStat(leader)?.foreground;
-	if (!foreground) return undefined;
+function expectation(threads: Thread[], readers: Thread[]): Foreground["expecting"] {
+	if (readers.some(({ pid, call }) => call !== "read" && hasOtherSources(pid))) return "work";
+	const wakers = threads
+		.filter(({ program }) => !EDITORS.test(program))
+		.filter((thread) => timer(thread) || !(readers.includes(thread) || onlyFollows(thread)));
+	const works = (waker: Thread) =>
+		readers.includes(waker) ? timer(waker) === "soon" : readers.every(({ pid }) => pid !== waker.pid);
+	if (wakers.some(works)) return "work";
+	return wakers.length > 0 ? "timers" : "nothing";
+}
+
+/** Of each process that is in front of its terminal, which may be one that `script` or the like has made. */
+function blockedThreads(leader: number): { threads: Thread[]; jobs: boolean } | "busy" | undefined {
+	if (!HAS_PROCFS || !CALLS) return undefined;
 	const threads: Thread[] = [];
 	const pids = [leader];
+	let jobs = false;
 	for (const pid of pids) {
 		const stat = processStat(pid);
 		if (!stat) return "busy";
-		const inFront = stat.group === foreground && stat.state !== "Z";
+		if (stat.state === "Z") continue;
+		const inFront = stat.group === stat.foreground;
+		jobs ||= !inFront && stat.state !== "T" && stat.group !== leader;
 		for (const id of procList(`${pid}/task`)) {
 			const children = procText(`${pid}/task/${id}/children`);
 			const text = inFront ? procText(`${pid}/task/${id}/syscall`) : "";
@@ -59,10 +82,10 @@ function blockedThreads(leader: number): Thread[] | "busy" | undefined {
 			if (!inFront) continue;
 			const [number, ...args] = text.trim().split(" ");
 			if (number === "running" || number === "-1") return "busy";
-			threads.push({ pid, call: CALLS?.[Number(number)], args: args.map(BigInt) });
+			threads.push({ pid, program: stat.name, call: CALLS[Number(number)], args: args.map(BigInt) });
 		}
 	}
-	return threads;
+	return { threads, jobs };
 }
 
 function isTerminal(pid: number, fd: unknown): boolean {
@@ -79,10 +102,17 @@ function watchesTerminal({ pid, call, args: [first, second] }: Thread): boolean 
 	return watched.some(([, fd, events = "0"]) => Number.parseInt(events, 16) & 1 && isTerminal(pid, fd));
 }
 
-function hasTimeout({ call, args }: Thread): boolean {
+/** A timeout behind a pointer counts as soon, except with `epoll2`, where an idle Bun always has one. */
+function timer({ call, args }: Thread): "soon" | "routine" | undefined {
 	const timeout = call && args[TIMEOUT_ARGUMENT[call] ?? -1];
-	if (timeout === undefined) return false;
-	return call === "poll" || call === "epoll" ? BigInt.asIntN(32, timeout) >= 0n : timeout !== 0n;
+	if (timeout === undefined) return undefined;
+	if (call === "poll" || call === "epoll") {
+		const ms = BigInt.asIntN(32, timeout);
+		if (ms < 0n) return undefined;
+		return ms < SOON_MS ? "soon" : "routine";
+	}
+	if (timeout === 0n) return undefined;
+	return call === "epoll2" ? "routine" : "soon";
 }
 
 /** Whether only another thread or process of the same job can wake it. */
@@ -91,6 +121,10 @@ function onlyFollows({ pid, call, args }: Thread): boolean {
 	return call === "child" || call === "futex" || (call !== undefined && !hasOtherSources(pid));
 }
 
-function hasOtherSources(pid: number): boolean {
-	return procList(`${pid}/fd`).some((fd) => /^socket:|timerfd|inotify/.test(procLink(`${pid}/fd/${fd}`)));
+const hasOtherSources = (pid: number) => holds(pid, /^socket:|timerfd|inotify/);
+/** It reads keys only to pass them on to another terminal. */
+const relays = (pid: number) => holds(pid, /^\/dev\/(pts\/)?ptmx$/);
+
+function holds(pid: number, file: RegExp): boolean {
+	return procList(`${pid}/fd`).some((fd) => file.test(procLink(`${pid}/fd/${fd}`)));
 }

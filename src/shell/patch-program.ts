@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { makePrivateDir } from "../common/files.ts";
 import PROGRAM from "./apply-patch.sh" with { type: "text" };
+import { quietly } from "./quietly.ts";
 
 /** Names the command that a process belongs to. */
 export const COMMAND_VARIABLE = "PI_CODEX_COMMAND";
@@ -14,7 +15,6 @@ export type PatchHandler = (patch: string, folder: string, command: number) => P
 /** Writes the program into `dir` and answers its requests, which are files beside it. Returns the way to stop. */
 export function servePatchProgram(dir: string, apply: PatchHandler): () => void {
 	makePrivateDir(dir);
-	for (const name of ["apply_patch", "applypatch"]) writeFileSync(join(dir, name), PROGRAM, { mode: 0o700 });
 
 	async function answer(request: string): Promise<void> {
 		const [command, ...folder] = readFileSync(`${request}.asked`, "utf8").slice(0, -1).split("\n");
@@ -37,5 +37,9 @@ export function servePatchProgram(dir: string, apply: PatchHandler): () => void 
 
 	// These fail when the folder is gone, which the program notices by itself.
 	const watcher = watch(dir, { persistent: false }, () => void answerAll().catch(() => {})).on("error", () => {});
+	// Written last, so that there is no program to wait forever where the system has no watch to spare.
+	quietly(() => {
+		for (const name of ["applypatch", "apply_patch"]) writeFileSync(join(dir, name), PROGRAM, { mode: 0o700 });
+	});
 	return () => watcher.close();
 }

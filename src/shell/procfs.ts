@@ -18,6 +18,7 @@ export const procLink = (path: string) => orElse("", () => readlinkSync(`/proc/$
 
 export interface ProcessStat {
 	pid: number;
+	name: string;
 	state: string;
 	group: number;
 	session: number;
@@ -30,10 +31,12 @@ export interface ProcessStat {
 export function processStat(pid: number): ProcessStat | undefined {
 	const text = procText(`${pid}/stat`);
 	if (!text) return undefined;
-	// The name before this may hold spaces and brackets.
-	const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+	// The name may hold spaces and brackets.
+	const nameEnd = text.lastIndexOf(")");
+	const name = text.slice(text.indexOf("(") + 1, nameEnd);
+	const fields = text.slice(nameEnd + 2).split(" ");
 	const at = (index: number) => Number(fields[index]);
-	return { pid, state: fields[0] ?? "", group: at(2), session: at(3), foreground: at(5), ignoredSignals: at(30) };
+	return { pid, name, state: fields[0] ?? "", group: at(2), session: at(3), foreground: at(5), ignoredSignals: at(30) };
 }
 
 export function liveProcesses(): ProcessStat[] {

@@ -18,6 +18,8 @@ export class Reaper {
 	readonly #tempDir: string;
 	#running = new Set<number>();
 	#finished = new Set<number>();
+	/** The finished commands whose own process group may still have members, which is all that the watchdog can reach. */
+	#left: number[] = [];
 	#watchdog: ChildProcess | undefined;
 	#publishing: NodeJS.Timeout | undefined;
 	#sweeping: NodeJS.Timeout | undefined;
@@ -33,7 +35,9 @@ export class Reaper {
 	}
 
 	exited(leader: number): void {
-		if (this.#running.delete(leader) && !WINDOWS) this.#finished.add(leader);
+		if (!this.#running.delete(leader) || WINDOWS) return;
+		this.#finished.add(leader);
+		this.#left.push(leader);
 		this.#changed();
 	}
 
@@ -57,10 +61,10 @@ export class Reaper {
 
 	#publish(): void {
 		this.#publishing = undefined;
-		const left = [...this.#finished].filter((leader) => signal(-leader, 0));
+		this.#left = this.#left.filter((leader) => signal(-leader, 0));
 		quietly(() => {
 			this.#watchdog ??= startWatchdog(this.#tempDir);
-			this.#watchdog.stdin?.write(`${[...this.#running].join(" ")}:${left.join(" ")}\n`);
+			this.#watchdog.stdin?.write(`${[...this.#running].join(" ")}:${this.#left.join(" ")}\n`);
 		});
 	}
 

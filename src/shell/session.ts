@@ -34,6 +34,8 @@ export class Session implements ChildEvents {
 	/** How much had been written when the program last seemed to wait. */
 	#waitingAt: number | undefined;
 	#writtenAtInput = 0;
+	/** How many calls in a row have returned for a waiting program, with no input or output between them. */
+	#idleReturns = 0;
 
 	constructor(spool: Spool, hooks: Hooks) {
 		this.output = new OutputBuffer(spool);
@@ -69,6 +71,7 @@ export class Session implements ChildEvents {
 		this.child?.terminal?.write(text);
 		this.#activeAt = performance.now();
 		this.#writtenAtInput = this.#recent.total;
+		this.#idleReturns = 0;
 		this.#waitingAt = undefined;
 	}
 
@@ -129,6 +132,7 @@ export class Session implements ChildEvents {
 		const quietMs = performance.now() - this.#activeAt;
 		const waiting = this.#seemsWaiting(quietMs);
 		if (waiting && this.#waitingAt === this.#recent.total) {
+			this.#idleReturns = this.output.size === 0 ? this.#idleReturns + 1 : 1;
 			this.wake(false);
 			return;
 		}
@@ -146,6 +150,7 @@ export class Session implements ChildEvents {
 			screen: this.recent().slice(-SCREEN_CHARACTERS),
 			quietMs,
 			unread: this.output.size > 0 && this.#recent.total > this.#writtenAtInput,
+			repeated: this.#idleReturns > 1,
 		});
 	}
 }

@@ -2,6 +2,7 @@
 
 export const DEFAULT_OUTPUT_TOKENS = 10_000;
 const BYTES_PER_TOKEN = 4;
+const WARNING = /^Warning: truncated output .*\n(?:Total output lines: (\d+)|.*)\n\n/;
 
 /** Text whose middle may be gone already. Without a gap, `head` is all of it. */
 export interface GappedText {
@@ -38,6 +39,13 @@ export function fit({ head, omittedBytes, tail }: GappedText, maxTokens: number)
 	const kept = whole === undefined ? countTokens(first + last) : Math.floor(maxTokens);
 	const warning = `Warning: truncated output (original token count: ${tokens})`;
 	return { text: `${warning}\n${size}\n\n${first}…${tokens - kept} tokens truncated…${last}`, tokens, cut: true };
+}
+
+/** Takes the warning off a text, and gives the number of lines before any cut where that is known. */
+export function withoutWarning(text: string): { body: string; lines: number | undefined } {
+	const [warning, lines] = WARNING.exec(text) ?? [];
+	if (!warning) return { body: text, lines: countLines(text.trimEnd()) };
+	return { body: text.slice(warning.length), lines: lines ? Number(lines) : undefined };
 }
 
 export function gapNote(omittedBytes: number): string {

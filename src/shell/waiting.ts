@@ -12,30 +12,42 @@ export interface Signs {
 	quietMs: number;
 	/** The program has written something that the caller has not seen. */
 	unread: boolean;
+	/** A poll has already returned at this point, with nothing new. */
+	repeated: boolean;
 }
 
-/** Last lines that ask for input. None of them looks like progress. */
-const PROMPTS = [
-	/([$❯›»?]|(?<!#)#|(?<![=-]{2})>|(?<![\d.] ?)%) ?$/,
-	/([[(]y(es)?\/no?[\])]:?|pass(word|phrase|code)[^:]*:) ?$/i,
+/** Last lines that ask for input, whatever else the program has going. */
+const QUESTIONS = [
+	/(\?|[[(]y(es)?\/no?[\])]:?|pass(word|phrase|code)[^:]*:) ?$/i,
 	/^(\.{3}:?|\||\(\w+\+*\)|In \[\d+\]:) $/,
 ];
+/** The prompts of shells and REPLs, and labels such as `Name: ` or `version: (1.0.0) `. Progress can look like both. */
+const PROMPT = /([$❯›»]|(?<!#)#|(?<![=-]{2})>|(?<![\d.] ?)%) ?$/;
+const LABEL = /\S ?:( [[(].*[\])])? ?$/;
+const PROGRESS = /^\W*(\w+ing|progress|status)[ :.…>]/i;
 /** How the common prompt libraries head a question, whose choices may follow on further lines. */
-const QUESTION = /^[?◆] +\S/m;
+const MENU = /^[?◆] +\S/m;
 
 /** How long each kind of evidence must stand. Input and output can still be on their way through the terminal. */
-const QUIET_MS = { answered: 15, silent: 50, unconfirmed: 100, polling: 150, question: 300 };
+const QUIET_MS = { answered: 15, silent: 50, unconfirmed: 100, polling: 150, menu: 300 };
 
-export function isWaiting({ foreground, raw, screen, quietMs, unread }: Signs): boolean {
+export function isWaiting({ foreground, raw, screen, quietMs, unread, repeated }: Signs): boolean {
 	if (foreground && !foreground.reader) return false;
-	const line = screen.slice(screen.lastIndexOf("\n") + 1);
-	const prompts = unread && PROMPTS.some((prompt) => prompt.test(line));
-	const asks = unread && raw && quietMs >= QUIET_MS.question && QUESTION.test(screen);
-	if (!foreground) return asks || (prompts && raw && quietMs >= QUIET_MS.unconfirmed);
-	if (foreground.expecting) return asks || (prompts && (raw || foreground.reader === "blocked"));
+	// With nothing to report, the caller is waiting for a job's output or for the user's keys.
+	if (!unread && (repeated || foreground?.jobs)) return false;
 
-	// Nothing but a key can wake it.
-	if (prompts) return true;
-	if (foreground.reader === "blocked") return quietMs >= (unread ? QUIET_MS.answered : QUIET_MS.silent);
+	const line = screen.slice(screen.lastIndexOf("\n") + 1);
+	const endsIn = (pattern: RegExp) => unread && pattern.test(line) && !PROGRESS.test(line);
+	const prompts = endsIn(PROMPT) || (unread && QUESTIONS.some((question) => question.test(line)));
+	const menu = unread && raw && quietMs >= QUIET_MS.menu && MENU.test(screen);
+	if (!foreground) return menu || (prompts && raw && quietMs >= QUIET_MS.unconfirmed);
+
+	const blocked = foreground.reader === "blocked";
+	if (foreground.expecting !== "nothing") {
+		const labels = endsIn(LABEL) && (blocked || foreground.expecting === "timers") && quietMs >= QUIET_MS.polling;
+		return menu || labels || (prompts && (raw || blocked));
+	}
+	if (prompts || endsIn(LABEL)) return true;
+	if (blocked) return quietMs >= (unread ? QUIET_MS.answered : QUIET_MS.silent);
 	return (raw || line !== "") && quietMs >= QUIET_MS.polling;
 }

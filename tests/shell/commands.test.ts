@@ -73,7 +73,8 @@ describe("exec_command", () => {
 		expect((await sh.exec("ls", { shell: "no-such-shell" })).text).toMatch(/no-such-shell was not found$/);
 		expect((await sh.exec("ls", { yield_time_ms: -1 })).text).toStartWith("failed to parse function arguments: ");
 		expect((await sh.exec(`echo ${"x".repeat(3_000_000)}`)).text).toContain("too long");
-		expect(await sh.pi.tool("exec_command", {})).toContain("cmd");
+		expect((await sh.exec("ls", { workdir: "probe.ts" })).text).toEndWith("probe.ts is a file");
+		expect(await sh.pi.tool("exec_command", {})).toBe("failed to parse function arguments: missing field `cmd`");
 	});
 
 	test("a command that lets go of its terminal runs on", async () => {
@@ -182,6 +183,13 @@ describe("write_stdin", () => {
 		expect((await sh.write(sessionId, "\x03")).exitCode).toBe(130);
 	});
 
+	test("a line longer than the terminal's limit arrives whole", async () => {
+		const line = `${"aé😀".repeat(3_000)}\n`;
+		const { sessionId } = await sh.exec("cat > long", { tty: true });
+		expect((await sh.write(sessionId, `${line}\x04`)).exitCode).toBe(0);
+		expect(sh.box.read("long")).toBe(line);
+	});
+
 	test("a character or an escape split between reads arrives whole", async () => {
 		for (const [name, first, second] of [
 			["c", "a\\342\\202", "\\254b"],
@@ -232,7 +240,7 @@ describe("the shell", () => {
 		expect(output).toStartWith(
 			`hello\n${sessionId} ${sessionFile} openai-codex/gpt-6-sol cat dumb 1\n${box.agentDir}/bin:/venv/bin:`,
 		);
-		expect((await exec("echo $PATH", { login: true })).output).toStartWith("/login:");
+		expect((await exec("echo $PATH", { login: true })).output).toMatch(/^[^:]+:\/venv\/bin:.*:\/login:/);
 		expect((await exec("echo $0", { shell: "sh" })).output).toBe("sh\n");
 		expect(messages(box.last, "developer")[0]).toContain("The shell is bash.");
 	});

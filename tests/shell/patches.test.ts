@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { until } from "../support/index.ts";
+import { call, textOf, toolOutputs, until } from "../support/index.ts";
 import { BRIEF, gate, sharedPi, WITH_PROBE } from "./support.ts";
 
 const adding = (path, line = "made") => `*** Begin Patch\n*** Add File: ${path}\n+${line}\n*** End Patch`;
@@ -49,6 +49,15 @@ describe("apply_patch in the shell", () => {
 		expect([output, exitCode]).toEqual([`${done}M new/d.txt\ntwo\n${done}A new/e.txt\n${done}A f.txt\n`, 0]);
 		await sh.pi.command("/codex undo run yes");
 		expect([sh.box.read("new/d.txt"), exists("new/e.txt"), exists("f.txt")]).toEqual(["one\n", false, false]);
+	});
+
+	test.each([
+		["the tool", (patch) => call("apply_patch", patch)],
+		["a heredoc", (patch) => call("exec_command", { cmd: heredoc(patch) })],
+	])("a command in the same reply sees what %s before it wrote", async (name, patching) => {
+		sh.box.backend.reply([patching(adding(name)), call("exec_command", { cmd: `cat '${name}'` })]);
+		await sh.pi.prompt("both");
+		expect(textOf(toolOutputs(sh.box.last).at(-1))).toEndWith("\nmade\n");
 	});
 
 	test("a failed patch stops an && chain", async () => {

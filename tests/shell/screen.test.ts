@@ -4,7 +4,7 @@ import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn } from "./support.ts";
 
 const exec = (cmd, rest = {}) => call("exec_command", { cmd, ...PATIENT, ...rest });
 const alt = (key) => `\x1b${key}`;
-const files = { "src/a.ts": "const needle = 1;\n" };
+const files = { "src/a.ts": "const needle = 1;\n", long: "row\n".repeat(2_000) };
 
 let turns = 0;
 /** Has the model make these calls, one reply each, and resolves to the screen. */
@@ -17,7 +17,7 @@ async function turn(box, tui, ...calls) {
 describe("a command on screen", () => {
 	test("is summarised, streams, expands, and cannot control the terminal", async () => {
 		await using box = await sandbox({ files });
-		const tui = await box.tui([], { rows: 90 });
+		const tui = await box.tui([], { rows: 130 });
 		const hostile = String.raw`printf '\033]0;TITLE\007\033]52;c;QQ==\007\302\2337msafe\n' #` + "\x1b]0;TITLE\x07";
 		const patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: b.ts\n+fresh\n*** End Patch\nEOF";
 		const commands = [
@@ -25,10 +25,19 @@ describe("a command on screen", () => {
 			"grep -rn needle src",
 			"ls src && cat src/a.ts",
 			"seq 101 120; exit 2",
+			"grep -r absent src",
 			hostile,
 			patch,
 		];
-		const screen = await turn(box, tui, ...commands.map((cmd) => exec(cmd)), exec("true", { workdir: "gone" }));
+		const screen = await turn(
+			box,
+			tui,
+			...commands.map((cmd) => exec(cmd)),
+			exec("true", { workdir: "gone" }),
+			exec("cat long", { max_output_tokens: 10 }),
+		);
+		expect(screen).toContain("• Search absent in src (no matches)");
+		expect(screen).toMatch(/• Read long.*\n +└ row\n +row\n +row\n +… 1,997 more lines/);
 		expect(screen).toMatch(/• Read src\/a.ts.*\n +└ const needle = 1;/);
 		expect(screen).toContain("• Search needle in src");
 		expect(screen).toMatch(/• Explored.*\n +├ List src\n +└ Read src\/a.ts/);

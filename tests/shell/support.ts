@@ -51,7 +51,7 @@ export const allDead = (pids) =>
 		() => `the end of ${pids.filter(isAlive)}`,
 	);
 
-/** An extension whose `script` tool makes nested calls, and which refuses patches to `secret` files. */
+/** An extension whose `script` tool makes nested calls, and which is slow to pass patches and refuses those to `secret` files. */
 export const PROBE_EXTENSION = `
 import { appendFileSync } from "node:fs";
 export default (pi) => {
@@ -63,8 +63,9 @@ export default (pi) => {
 			return { content: [{ type: "text", text: JSON.stringify(result.structuredContent) }], details: {} };
 		},
 	});
-	pi.on("tool_call", ({ toolName, input }) => {
+	pi.on("tool_call", async ({ toolName, input }) => {
 		if (toolName !== "apply_patch") return;
+		await new Promise((later) => setTimeout(later, 30));
 		appendFileSync("seen-patches", input.input);
 		if (input.input.includes("secret")) return { block: true, reason: "The guard says no." };
 	});

@@ -50,6 +50,10 @@ describe("cleaning", () => {
 		["overstruck bold", "N\bNA\bA", "NA"],
 		["a cleared screen", "error\n\x1b[2J\x1b[Hagain", "error\nagain"],
 		["tabs, form feeds and NULs", "a\tb\fc\0d\r\r\n", "a\tb\fc\0d\n"],
+		["blanks that wipe a line", `long first\r${" ".repeat(70)}\r$ `, "$ "],
+		["zsh's prompt after a whole line", `a\r\n%${" ".repeat(79)}\r \r\r% `, "a\n% "],
+		["fish's prompt after half a line", `a⏎${" ".repeat(78)}\r⏎ \r\r> `, "a\n> "],
+		["a redraw after a line that wraps", `${"😀a".repeat(1000)}\rdone`, `${"😀a".repeat(1000)}done`],
 		["an unended title", "\x1b]0;title\nnext", "\nnext"],
 	])("%s", (_name, output, seen) => expect(clean(output)).toBe(seen));
 
@@ -281,6 +285,6 @@ test("Windows shells get their command the way that each takes it", () => {
 	});
 	expect(invocation({ shell: "bash.exe", args: ["-c", "run"], commandTransport: "env" }, "ls", true)).toEqual({
 		argv: ["bash.exe", "-l", "-c", "run"],
-		env: { PI_BASH_COMMAND: "ls" },
+		env: { PI_BASH_COMMAND: expect.stringMatching(/\bls$/) },
 	});
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { isWaiting } from "../../src/shell/waiting.ts";
-import { available, RUNTIME_PATHS } from "../support/index.ts";
-import { sharedPi } from "./support.ts";
+import { available, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
+import { BRIEF, gate, sharedPi } from "./support.ts";
 
 const TTY = { tty: true };
 const linux = process.platform === "linux";
@@ -19,6 +19,9 @@ describe.if(linux)("a program on a terminal", () => {
 			"menu.cjs": `
 				process.stdin.setRawMode(true).on("data", (key) => { console.log("chose " + key); process.exit(); });
 				console.log("? Pick one\\n  a apples\\n  b pears");`,
+			"ask.cjs": `
+				const lines = require("node:readline").createInterface({ input: process.stdin, output: process.stdout });
+				lines.question("Name: ", (name) => lines.question("version: (1.0.0) ", () => process.exit(name.length)));`,
 			"keys.py":
 				"import sys, threading, time\nthreading.Thread(target=sys.stdin.read, daemon=True).start()\ntime.sleep(.5)\nprint('built')",
 		},
@@ -34,6 +37,12 @@ describe.if(linux)("a program on a terminal", () => {
 			["Python", python && `${python} -q`, ">>> ", "import time; time.sleep(.4); 6 * 7\n"],
 			["Node", RUNTIME_PATHS.node, "> ", "await new Promise((done) => setTimeout(done, 400, 6 * 7))\n"],
 			["bash", "PS1='$ ' bash --norc", "$ ", "sleep .4; echo $((6 * 7))\n"],
+			[
+				"bash on a terminal inside it",
+				python && `PS1='$ ' ${python} -c "import pty; pty.spawn(['bash', '--norc'])"`,
+				"$ ",
+				"sleep .4; echo $((6 * 7))\n",
+			],
 			["sh", "PS1='$ ' sh -i", "$ ", "sleep .4; echo $((6 * 7))\n"],
 		].filter(([, cmd]) => cmd),
 	)("%s returns at its prompt, and not while it works", async (_name, cmd, prompt, slow) => {
@@ -67,6 +76,24 @@ describe.if(linux)("a program on a terminal", () => {
 		expect((await sh.write(sessionId, "b")).output).toBe("chose b\n");
 	});
 
+	test.each(RUNTIMES)("a label is noticed in a program on %s", async (runtime) => {
+		const { sessionId, output } = early(await sh.exec(`${RUNTIME_PATHS[runtime]} ask.cjs`, TTY));
+		expect(output).toBe("Name: ");
+		expect(early(await sh.write(sessionId, "abc\n")).output).toEndWith("(1.0.0) ");
+		expect((await sh.write(sessionId, "\n")).exitCode).toBe(3);
+	});
+
+	test("a poll at a prompt waits for a job's output, and says only once that there is nothing", async () => {
+		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
+		await sh.write(sessionId, `(${gate("go")}; sleep .5; echo $((6 * 7))) &\n`);
+		sh.box.write({ go: "" });
+		expect(early(await sh.write(sessionId)).output).toBe("42\n");
+
+		const reader = await sh.exec("cat", TTY);
+		early(await sh.write(reader.sessionId));
+		expect((await sh.write(reader.sessionId, "", BRIEF)).seconds).toBeGreaterThan(4.9);
+	});
+
 	test.each(
 		[
 			["a sleep behind what looks like a prompt", "printf 'Continue? '; sleep .5; echo built"],
@@ -75,6 +102,10 @@ describe.if(linux)("a program on a terminal", () => {
 			["a pipeline", "sleep .5 | cat; echo built"],
 			["a watcher with key shortcuts", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'press q to quit\n'`],
 			["a watcher's progress line", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'Compiling: '`],
+			["a watcher's arrow", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'building> '`],
+			["a label before a timer", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'tests: '`],
+			["a label in a loop that looks for keys", "printf 'tests: '; read -t .5; echo built"],
+			["a terminal inside it", python && `${python} -c "import pty; pty.spawn(['sh', '-c', 'sleep .5; echo built'])"`],
 			["a watcher on Bun", `${RUNTIME_PATHS.bun} watcher.cjs 'Building 45%'`],
 			["a thread that reads keys beside one that works", python && `${python} keys.py`],
 		].filter(([, cmd]) => cmd),
