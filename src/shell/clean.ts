@@ -108,8 +108,8 @@ class Page {
 
 	#eraseLine(mode: number): void {
 		const line = this.#line();
-		const after = mode === 1 ? line.slice(this.#column + 1) : "";
-		this.#lines[this.#row] = mode === 0 ? line.slice(0, this.#column) : after && after.padStart(line.length);
+		if (mode === 0) this.#lines[this.#row] = line.slice(0, this.#column);
+		else this.#lines[this.#row] = mode === 1 ? line.slice(this.#column + 1).padStart(line.length) : "";
 		this.#move(this.#row, this.#column);
 	}
 

@@ -46,10 +46,10 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		return { ...session.output.take(request, exitCode !== undefined), exitCode };
 	}
 
-	function type(id: number, chars: string): void {
+	function type(id: number, chars: string, by: "model" | "user"): void {
 		const session = sessions.get(id);
 		if (!session?.child || !session.alive || chars === "") return;
-		if (session.child.terminal) session.type(chars);
+		if (session.child.terminal) session.type(chars, by);
 		else if (chars !== INTERRUPT) {
 			throw new Error("stdin is closed for this session; rerun exec_command with tty=true to keep stdin open");
 		} else if (process.platform === "win32") stop(id);
@@ -82,12 +82,12 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		async write(id: number, chars: string, request: Read): Promise<Chunk> {
 			const session = sessions.get(id);
 			if (!session) throw new Error(`Unknown process id ${id}`);
-			type(id, chars);
+			type(id, chars, "model");
 			return read(id, session, request);
 		},
 
-		/** Sends input and leaves the output unread. */
-		type,
+		/** Sends the user's own keys and leaves the output unread. */
+		type: (id: number, chars: string): void => type(id, chars, "user"),
 		/** Kills a command with all that it started. */
 		stop,
 		/** Ends the calls that wait on a session, leaving it running and its output unread. */

@@ -36,6 +36,8 @@ export class Session implements ChildEvents {
 	#writtenAtInput = 0;
 	/** How many calls in a row have returned for a waiting program, with no input or output between them. */
 	#idleReturns = 0;
+	/** The user is in the middle of a line, and a poll should not return for each key. */
+	#userIsTyping = false;
 
 	constructor(spool: Spool, hooks: Hooks) {
 		this.output = new OutputBuffer(spool);
@@ -67,7 +69,8 @@ export class Session implements ChildEvents {
 		this.#finishIfDrained();
 	}
 
-	type(text: string): void {
+	type(text: string, by: "model" | "user"): void {
+		this.#userIsTyping = by === "user" && !/[\r\n\cC\cD]$/.test(text);
 		this.child?.terminal?.write(text);
 		this.#activeAt = performance.now();
 		this.#writtenAtInput = this.#recent.total;
@@ -141,7 +144,7 @@ export class Session implements ChildEvents {
 	}
 
 	#seemsWaiting(quietMs: number): boolean {
-		if (!this.child?.terminal || !this.alive) return false;
+		if (!this.child?.terminal || !this.alive || this.#userIsTyping) return false;
 		const foreground = inspectForeground(this.child.pid);
 		if (foreground === "busy") return false;
 		return isWaiting({

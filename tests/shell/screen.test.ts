@@ -110,6 +110,25 @@ describe("the background shells", () => {
 		await tui.hides("background shell");
 	});
 
+	test("hold a poll until the user has typed a whole line", async () => {
+		await using box = await sandbox();
+		const tui = await box.tui();
+		await turn(box, tui, exec('read -p "Name? " name; echo "hello $name"', { tty: true }));
+		const session_id = Number(/session ID (\d+)/.exec(textOf(toolOutputs(box.last)[0]))[1]);
+		const poll = () => call("write_stdin", { session_id, ...PATIENT });
+		box.backend.reply(poll(), poll(), say("greeted"));
+		await tui.submit("wait for me");
+		await tui.shows(/Waited for.*Waiting for/s);
+		tui.type(alt("w"));
+		await tui.shows("keys go to the shell");
+		tui.type("Z");
+		await tui.shows("Name? Z");
+		await Bun.sleep(300);
+		tui.type(KEYS.enter);
+		await tui.shows("greeted");
+		expect(textOf(toolOutputs(box.last).at(-1))).toEndWith("Z\nhello Z\n");
+	});
+
 	test("take their keys from the settings", async () => {
 		const keys = { Toggle: "alt+o", Prev: "alt+j", Next: "alt+k", Close: "Alt+X" };
 		const ui = Object.fromEntries(Object.entries(keys).map(([name, key]) => [`backgroundShell${name}Shortcut`, key]));

@@ -63,7 +63,10 @@ async function* floodRows() {
 	const check = (output) => expect(output).toContain("the-end");
 	const { values, memory } = await race(agents, flood, { check, rounds: 3, warmups: 0 });
 	yield { work: "1 GB of output", values, memory, target: { ratio: 1.1, of: "codex" } };
-	const growth = mapValues(memory, (peak, name) => peak - before[name]);
+	const redraws = running(() => String.raw`yes $'\r\e[K\e[32m50%\e[0m' | head -c 1000000000; echo; echo the-end`);
+	const drawn = await race(agents, { ours: redraws.ours, codex: redraws.codex }, { check, rounds: 3, warmups: 0 });
+	yield { work: "1 GB of coloured redraws", ...drawn, target: { ratio: 1.1, of: "codex" } };
+	const growth = mapValues({ ...memory, ...drawn.memory }, (peak, name) => peak - before[name]);
 	yield { work: "1 GB of output, added memory", unit: "MB", values: growth, target: { max: 100 } };
 }
 
