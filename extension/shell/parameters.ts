@@ -53,9 +53,9 @@ const ALIASES = new Map([
 ]);
 
 /** Refuses what Codex refuses, in its words. Pi then checks the types. */
-export function prepareArgs<Schema extends TObject>({ required = [] }: Schema, given: unknown): Static<Schema> {
+export function prepareArgs<Schema extends TObject>(schema: Schema, given: unknown): Static<Schema> {
 	const args = normalizeArgs(given);
-	const missing = required.find((name) => args[name] === undefined);
+	const missing = schema.required.find((name) => args[name] === undefined);
 	const negative = ["yield_time_ms", "max_output_tokens"].find((name) => Number(args[name]) < 0);
 	const fault = missing ? `missing field \`${missing}\`` : negative && `${negative} must not be negative`;
 	if (fault) throw new Error(`failed to parse function arguments: ${fault}`);
