@@ -10,12 +10,13 @@ const SIGNATURE = "pi-codex binary, safe for setup to replace";
 
 export const commandPath = () => join(binDir(), BINARY_NAME);
 
-export type CommandState = "missing" | "foreign" | "other build" | "current";
+export type CommandState = "missing" | "npm" | "foreign" | "other build" | "current";
 
 export async function commandState(): Promise<CommandState> {
 	const path = commandPath();
 	const stats = lstatSync(path, { throwIfNoEntry: false });
 	if (!stats) return "missing";
+	if (realPath(path).endsWith(join("pi-codex", "bin", "pi-codex.js"))) return "npm";
 	if (!stats.isFile() || !readFileSync(path).includes(SIGNATURE)) return "foreign";
 	return (await attempt([path, "--build-id"])).output === payload().info.id ? "current" : "other build";
 }

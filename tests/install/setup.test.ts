@@ -208,6 +208,12 @@ test("files that are not ours are left as they are", async () => {
 	expect((await box.cli(["setup"])).stdout).toContain("was not put there by setup");
 	await box.cli(["uninstall", "--yes"]);
 	expect(box.read(box.command)).toBe("also mine");
+
+	rmSync(box.command);
+	box.write({ "pi-codex/bin/pi-codex.js": "npm's" });
+	symlinkSync(join(box.cwd, "pi-codex/bin/pi-codex.js"), box.command);
+	expect((await box.cli(["setup"])).stdout).not.toContain("not put there");
+	expect(box.read(box.command)).toBe("npm's");
 });
 
 test("two setups at once, into a linked extensions folder, leave one working install", async () => {

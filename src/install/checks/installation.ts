@@ -126,9 +126,8 @@ export async function checkCommand({ active }: Facts): Promise<Finding | undefin
 	const build = active();
 	if (build?.info.route !== "setup" || build.info.id !== payload().info.id) return undefined;
 	const [state, path] = [await commandState(), tidy(commandPath())];
-	if (state === "foreign")
-		return warn(`${path} was not put there by setup.`, "Remove it and run `pi-codex setup`, unless it is npm's.");
-	if (state !== "current") {
+	if (state === "foreign") return warn(`${path} was not put there by setup.`, "Remove it and run `pi-codex setup`.");
+	if (state === "missing" || state === "other build") {
 		return warn(`${path} is ${state === "missing" ? "missing" : "another build"}.`, RUN_FIX, () =>
 			installCommand(build.dir),
 		);
