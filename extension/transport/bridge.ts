@@ -15,8 +15,9 @@ import { render } from "./codec.ts";
 import { createDiagnostics } from "./diagnostics.ts";
 import { exchange, type Outcome } from "./exchange.ts";
 import { createKeepalive } from "./keepalive.ts";
-import { fieldsAreCertain, loopCall, prewarmMessages } from "./own-calls.ts";
+import { loopCall } from "./own-calls.ts";
 import { chooseDelivery, type Job, prepare } from "./prepare.ts";
+import { forecast, toPrewarm } from "./prewarm.ts";
 import { refusedImageHooks } from "./refused-images.ts";
 import { type Call, codecFor } from "./routes.ts";
 import type { RequestKind, ResponseReport, SideRequest, TransportHooks } from "./service.ts";
@@ -121,13 +122,13 @@ export function createBridge(host: Host, featureHooks: TransportHooks[]) {
 		return outcome.report;
 	}
 
-	/** A prewarm holds no input, since the prompt is not final yet. Any request with equal other fields continues it. */
 	async function prewarm(model: Model<Api>): Promise<void> {
-		const job = toJob(await ownCall(model, prewarmMessages(host, model)), "prewarm");
+		const expected = forecast(host, model);
+		const job = toJob(await ownCall(model, expected.messages), "prewarm");
 		const { sent } = await prepare(job);
 		const delivery = chooseDelivery(job);
-		const chain = delivery.transport === "websocket-cached" && fieldsAreCertain(sent.body, job.profile);
-		await main.prewarm({ ...sent, body: { ...sent.body, input: [] } }, delivery, chain, diagnostics.tracer("prewarm"));
+		const opening = delivery.transport === "websocket-cached" ? toPrewarm(sent.body, job.wire, expected) : undefined;
+		await main.prewarm(sent, delivery, opening, diagnostics.tracer("prewarm"));
 	}
 
 	const keepalive = createKeepalive(host, { send, lastTurn: () => last });

@@ -1,15 +1,15 @@
 import { lazyStream, registerSessionResourceCleanup } from "@earendil-works/pi-ai";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 import type { Bridge } from "./bridge.ts";
 import { registerFastCommand } from "./fast.ts";
+import { continueOpenTurns } from "./open-turns.ts";
 import { type Handler, liveContext, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
 import type { Transport, TransportHooks } from "./service.ts";
 
 export type * from "./service.ts";
 
-/** Cycling through models or efforts should not open a socket for each. */
+/** Cycling through models or efforts should not open a socket for each, nor should a prewarm hold up a ready prompt. */
 const PREWARM_DELAY_MS = 300;
 
 export function registerTransport(host: Host): Transport {
@@ -52,13 +52,14 @@ export function registerTransport(host: Host): Transport {
 		session = undefined;
 	}
 
-	/** Print and JSON modes have their prompt already, so a prewarm could only delay it. */
-	function prewarmSoon(ctx: ExtensionContext, delayMs: number): void {
+	function prewarmSoon(delayMs: number): void {
 		clearTimeout(prewarmTimer);
-		if (!ctx.hasUI || !host.profile().wire?.prewarm) return;
+		if (!host.profile().wire?.prewarm) return;
 		const prewarm = async () => {
 			const { model, isIdle } = liveContext(host);
-			if (model && isIdle() && mayReach(model.baseUrl)) await (await bridge()).prewarm(model);
+			// A run counts as started while extensions still prepare its first request.
+			const waiting = isIdle() || !session?.bridge?.lastTurn();
+			if (model && waiting && mayReach(model.baseUrl)) await (await bridge()).prewarm(model);
 		};
 		// The first real request meets the same fault, and reports it.
 		prewarmTimer = setTimeout(() => prewarm().catch(() => {}), delayMs).unref();
@@ -66,25 +67,30 @@ export function registerTransport(host: Host): Transport {
 
 	if (!host.settings().voiceFeaturesOnly) routeCodex(pi);
 	registerFastCommand(host);
+	continueOpenTurns(host);
 	host.onChange((ctx) => {
 		const id = ctx.sessionManager.getSessionId();
 		const starting = session?.id !== id;
 		if (starting) open(id);
 		if (ctx.model && host.profile().wire) route(pi, ctx, ctx.model);
-		prewarmSoon(ctx, starting ? 0 : PREWARM_DELAY_MS);
+		// Print and JSON modes have their prompt already, so they gain only when something slows their start.
+		prewarmSoon(starting && ctx.hasUI ? 0 : PREWARM_DELAY_MS);
 		// Loading now overlaps with the rest of Pi's start.
 		if (session?.bridge || host.profile().wire)
 			bridge()
 				.then(({ diagnostics }) => diagnostics.draw())
 				.catch((error) => host.tell(`pi-codex: ${errorMessage(error)}`, "warning"));
 	});
-	pi.on("thinking_level_select", (_event, ctx) => prewarmSoon(ctx, PREWARM_DELAY_MS));
+	pi.on("thinking_level_select", () => prewarmSoon(PREWARM_DELAY_MS));
 	pi.on("agent_settled", () => {
 		session?.bridge?.endTurn();
 		session?.bridge?.keepalive.start();
 	});
 	const stopKeepalive = () => session?.bridge?.keepalive.stop();
-	pi.on("agent_start", stopKeepalive);
+	pi.on("agent_start", () => {
+		clearTimeout(prewarmTimer);
+		stopKeepalive();
+	});
 	pi.on("session_compact", stopKeepalive);
 	pi.on("session_tree", stopKeepalive);
 	pi.on("session_shutdown", close);

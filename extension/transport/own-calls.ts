@@ -1,8 +1,6 @@
 /** What the agent loop would give a provider, for requests that it does not start. */
 import { type Api, type Message, type Model, normalizeContext, type SimpleStreamOptions } from "@earendil-works/pi-ai";
 import { UserError } from "../../src/common/errors.ts";
-import type { Profile } from "../../src/profiles/profile.ts";
-import type { RequestBody } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
 import { type Call, liveContext, nativeCodec } from "./routes.ts";
 
@@ -40,20 +38,4 @@ export async function loopCall(
 			identity: earlier?.identity,
 		},
 	};
-}
-
-/** Enough of the next request to give its fields: the active tools, and the first reply, which pins the effort. */
-export function prewarmMessages(host: Host, model: Model<Api>): Message[] {
-	const known = host.pi.getAllTools();
-	const toolsAdded = host.pi.getActiveTools().flatMap((name) => known.find((tool) => tool.name === name) ?? []);
-	const firstReply = liveContext(host)
-		.sessionManager.buildSessionProjection()
-		.messages.filter((message) => message.role === "assistant")
-		.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
-	return [{ role: "system", content: "prompt", toolsAdded, timestamp: 0 }, ...(firstReply ? [firstReply] : [])];
-}
-
-/** Before a turn, Pi shows neither the final prompt, nor grammars, nor which tools a cell hides. */
-export function fieldsAreCertain({ instructions, tools }: RequestBody, profile: Profile): boolean {
-	return !instructions && (!tools || (profile.mode === "normal" && profile.tools.applyPatch !== "custom"));
 }

@@ -6,6 +6,8 @@ export interface Baseline {
 	responseId?: string;
 	body: RequestBody;
 	output: Item[];
+	/** The response replaces the history. */
+	compacted?: boolean;
 }
 
 /** `detail` names a field or an item's place and type, never content. */
@@ -15,7 +17,7 @@ export interface Change {
 }
 
 /** The output cap shrinks as the context grows, and the metadata changes with each turn. */
-const FREE_FIELDS = new Set(["input", "max_output_tokens", "client_metadata", "generate"]);
+const FREE_FIELDS = new Set(["input", "max_output_tokens", "client_metadata"]);
 
 type Fields = Record<string, unknown>;
 
@@ -54,8 +56,8 @@ function describeItem(index: number, was: Item, now: Item | undefined): string {
 }
 
 /** Undefined when `body` is the baseline's request, then its response, then only new items. */
-export function findChange({ body: before, output }: Baseline, body: RequestBody): Change | undefined {
-	if (before.input.at(-1)?.type === "compaction_trigger") return { reason: "compacted" };
+export function findChange({ body: before, output, compacted }: Baseline, body: RequestBody): Change | undefined {
+	if (compacted) return { reason: "compacted" };
 	const fields = Object.keys({ ...before, ...body }).filter(
 		(field) => !FREE_FIELDS.has(field) && !sameJson(before[field], body[field]),
 	);

@@ -1,7 +1,7 @@
 /** Reading stream events, and preparing them for Pi's parser. */
 import { isRecord } from "../common/values.ts";
-import { Failure } from "./failure.ts";
-import type { Item, StreamEvent } from "./types.ts";
+import { eventFailure, Failure } from "./failure.ts";
+import type { FinishedResponse, Item, StreamEvent } from "./types.ts";
 
 const FINISHING = new Set(["response.completed", "response.done", "response.incomplete"]);
 const KNOWN_TO_PI = new Set(["reasoning", "message", "function_call", "custom_tool_call"]);
@@ -19,6 +19,21 @@ export function parseEvent(text: string): StreamEvent {
 /** Nearly all events are deltas, and ruling those out is cheaper than hashing their type. */
 export function finishes({ type, delta }: StreamEvent): boolean {
 	return delta === undefined && FINISHING.has(type);
+}
+
+/** Items come from their `done` events, because the closing event may list none. */
+export async function readResponse(batches: AsyncIterable<StreamEvent[]>): Promise<FinishedResponse> {
+	const output: Item[] = [];
+	for await (const events of batches) {
+		for (const event of events) {
+			if (event.delta !== undefined) continue;
+			const failure = eventFailure(event);
+			if (failure) throw failure;
+			if (event.type === "response.output_item.done" && isRecord(event.item)) output.push(event.item);
+			if (finishes(event)) return { output, ...Object(event.response), ...(output.length > 0 && { output }) };
+		}
+	}
+	throw new Failure("network", "The stream ended before a terminal response event");
 }
 
 /** Joins each run of deltas to one part of one item. Pi's work for a delta grows with the text so far. */

@@ -83,10 +83,12 @@ function usageLimitMessage({ plan_type, resets_at }: Record<string, unknown>): s
 function serverFailure(error: Record<string, unknown>, status?: number, headers: HeaderMap = {}): Failure {
 	const codes = [error.code, error.type].filter((code) => typeof code === "string" && code !== "error") as string[];
 	const said = typeof error.message === "string" && error.message ? error.message : "The request failed";
-	const facts = [codes[0], status && `HTTP ${status}`].filter(Boolean).join(", ");
+	const kind = kindOf(codes.join(), status);
+	// Pi would read a 429 as a reason to retry.
+	const facts = [codes[0], status && kind !== "quota" && `HTTP ${status}`].filter(Boolean).join(", ");
 	const message = codes.includes("usage_limit_reached") ? usageLimitMessage(error) : `${said}${facts && ` (${facts})`}`;
 	const details = { code: codes[0], status, headers, error, retryAfterMs: requestedWait(headers, said) };
-	return new Failure(kindOf(codes.join(), status), message, details);
+	return new Failure(kind, message, details);
 }
 
 export function httpFailure(status: number, headers: HeaderMap, text: string): Failure {

@@ -1,14 +1,22 @@
 /** One conversation's way to the server: its socket, what that socket remembers, and recovery when either fails. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { isRecord } from "../common/values.ts";
 import { Connection } from "./connection.ts";
 import { type Baseline, type Change, findChange, toDelta } from "./continuation.ts";
-import { finishes } from "./events.ts";
+import { readResponse } from "./events.ts";
 import { eventFailure, Failure, toHeaderMap } from "./failure.ts";
 import { accountKey, handshakeHeaders, socketKey, TURN_STATE, toFrame } from "./frames.ts";
 import { createRecovery, type Stage } from "./recovery.ts";
 import type { Trace, TransportName } from "./trace.ts";
-import type { Delivery, FinishedResponse, HeaderMap, Incoming, Item, StreamEvent, WireRequest } from "./types.ts";
+import type {
+	Delivery,
+	FinishedResponse,
+	HeaderMap,
+	Incoming,
+	Item,
+	RequestBody,
+	StreamEvent,
+	WireRequest,
+} from "./types.ts";
 
 export interface Listener {
 	/** An attempt is on its way. Whatever an earlier one delivered is void. */
@@ -63,21 +71,21 @@ export class Lane {
 		}
 	}
 
-	/** Opens the socket ahead of need. With `chain`, also has the server accept the request for the next to continue. */
-	async prewarm(request: WireRequest, delivery: Delivery, chain: boolean, trace: Listener["trace"]): Promise<void> {
+	/** Opens a request's socket ahead of need, and has the server accept `opening` for that request to continue. */
+	async prewarm(request: WireRequest, delivery: Delivery, opening: RequestBody | undefined, trace: Listener["trace"]) {
 		await this.#prewarming;
 		if (this.busy || this.#closed || this.#prewarming) return;
 		this.#enter(request);
 		if (this.#transportFor(delivery) === "sse") return;
 		const connection = this.#connect(request, delivery);
 		const { latest, isOpen } = connection;
-		if (latest && (latest === this.#last || !findChange(latest, request.body))) return;
+		if (latest && (latest === this.#last || (opening && !findChange(latest, opening)))) return;
 		await connection.opened;
 		if (this.busy || this.#prewarming || connection.latest !== latest) return;
-		if (chain) {
-			const body = { ...request.body, generate: false };
-			const warming = readResponse(connection.send(toFrame(request.headers, body), delivery)).then((response) => {
-				connection.latest = { responseId: response.id, body, output: response.output };
+		if (opening) {
+			const frame = toFrame(request.headers, { ...opening, generate: false });
+			const warming = readResponse(connection.send(frame, delivery)).then(({ id, output }) => {
+				connection.latest = id ? { responseId: id, body: opening, output } : undefined;
 			});
 			this.#prewarming = warming
 				.catch((error) => connection.close(error))
@@ -136,7 +144,7 @@ export class Lane {
 
 	async #sendWithRecovery(request: WireRequest, delivery: Delivery, listener: Listener): Promise<FinishedResponse> {
 		const recover = createRecovery(delivery);
-		const change = this.#last && findChange(this.#last, request.body);
+		const change = this.#last && !request.unary ? findChange(this.#last, request.body) : undefined;
 		for (let number = 1, transport = this.#transportFor(delivery); ; number++) {
 			const attempt: Attempt = { number, transport, stage: "sse", request, delivery, listener, change };
 			try {
@@ -144,7 +152,7 @@ export class Lane {
 				if (this.#closed) throw new Error("The session has ended.");
 				return await this.#attempt(attempt);
 			} catch (error) {
-				this.#drop();
+				if (transport === "websocket") this.#drop();
 				if (delivery.signal?.aborted || this.#closed || !(error instanceof Failure)) throw error;
 				const remedy = recover(error, attempt.stage);
 				const facts = { failure: error.kind, code: error.code, status: error.status };
@@ -183,7 +191,8 @@ export class Lane {
 		await listener.begin();
 		const response = await readResponse(this.#observe(incoming, listener));
 
-		this.#last = { responseId: response.id, body: request.body, output: response.output };
+		const compacted = request.unary || request.body.input.at(-1)?.type === "compaction_trigger";
+		this.#last = { responseId: response.id, body: request.body, output: response.output, compacted };
 		if (transport === "websocket") {
 			this.#fallbacks = 0;
 			const continuable = response.id && response.status !== "incomplete";
@@ -252,19 +261,4 @@ function traceRequest({ listener, transport, number, stage, request, change }: A
 		model: request.body.model,
 		change: change && (change.detail ?? change.reason),
 	});
-}
-
-/** Items come from their `done` events, because the closing event may list none. */
-async function readResponse(batches: AsyncIterable<StreamEvent[]>): Promise<FinishedResponse> {
-	const output: Item[] = [];
-	for await (const events of batches) {
-		for (const event of events) {
-			if (event.delta !== undefined) continue;
-			const failure = eventFailure(event);
-			if (failure) throw failure;
-			if (event.type === "response.output_item.done" && isRecord(event.item)) output.push(event.item);
-			if (finishes(event)) return { output, ...Object(event.response), ...(output.length > 0 && { output }) };
-		}
-	}
-	throw new Failure("network", "The stream ended before a terminal response event");
 }

@@ -6,7 +6,8 @@ import type { Item, RequestBody } from "./types.ts";
 const DEFAULT_NAMESPACE = "functions";
 
 export function applyLayout(body: RequestBody, wire: Wire): RequestBody {
-	const placed = placePrompt(body, wire.lite ? "developer" : wire.systemPromptPlacement);
+	// Older Pi releases use `instructions`, which a prewarm cannot know and GPT-6.2 reads after the input, uncached.
+	const placed = placePrompt(body, (!wire.lite && wire.systemPromptPlacement) || "developer");
 	if (!wire.parallelCalls) placed.parallel_tool_calls = false;
 	if (placed.reasoning && wire.reasoningSummary) {
 		const summary = wire.reasoningSummary === "none" ? undefined : wire.reasoningSummary;

@@ -1,7 +1,7 @@
 /** The cache log: `#` header lines, then a timestamp and `key=value` fields on each line, with strings as JSON. */
-import { appendFileSync, readdirSync } from "node:fs";
+import { appendFileSync, readdirSync, rmSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { ifPresent, makePrivateDir } from "../common/files.ts";
+import { ifPresent, makePrivateDir, readText } from "../common/files.ts";
 
 export type Fields = Record<string, string | number | boolean | undefined>;
 
@@ -14,6 +14,7 @@ export interface LogSession {
 }
 
 const MAX_NAME_BYTES = 80;
+const KEEP_MS = 30 * 24 * 3_600_000;
 /** A server may put anything into an error code, so only these are shown or logged. */
 const SAFE_CODES = new RegExp(
 	`^(${[
@@ -61,6 +62,15 @@ function toFileName(text: string): string {
 	return plain.slice(0, new TextEncoder().encodeInto(plain, new Uint8Array(MAX_NAME_BYTES)).read);
 }
 
+/** The folder also holds pi-codex-conversion's logs, which name no format and are not ours to delete. */
+function prune(dir: string): void {
+	for (const path of logNames(dir).map((name) => join(dir, name))) {
+		const stats = ifPresent(() => statSync(path));
+		const stale = stats?.isFile() && Date.now() - stats.mtimeMs > KEEP_MS;
+		if (stale && readText(path)?.startsWith("# format=1 ")) rmSync(path, { force: true });
+	}
+}
+
 /** Starts or continues a session's log, and returns the function that adds a record. */
 export function openLog(agentDir: string, session: LogSession, label?: string): (record: Fields) => void {
 	const dir = makePrivateDir(logDir(agentDir));
@@ -71,5 +81,6 @@ export function openLog(agentDir: string, session: LogSession, label?: string): 
 	const path = join(dir, earlier ?? (prefix ? `${prefix}--${stem}` : stem));
 	const append = (line: string) => appendFileSync(path, `${line}\n`, { mode: 0o600 });
 	append(`# ${formatFields({ format: 1, opened: new Date().toISOString(), ...session })}`);
+	prune(dir);
 	return (record) => append(`${new Date().toISOString()} ${formatFields(record)}`);
 }

@@ -11,6 +11,7 @@ const FIRST_BACKOFF_MS = 200;
 const MAX_BACKOFF_MS = 10_000;
 /** An attempt that timed out or could not connect uses up this many retries, since more seldom help. */
 const COSTLY = 3;
+const TOO_MANY_REQUESTS = 429;
 
 export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (failure: Failure, stage: Stage) => Remedy {
 	let spent = 0;
@@ -29,18 +30,19 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 		return "fallback";
 	}
 
-	function throttled({ retryAfterMs, code }: Failure, refused: () => Remedy): Remedy {
-		if (retryAfterMs === undefined && code !== "slow_down" && code !== "rate_limit_exceeded") return refused();
+	/** A 429 that names no wait may mean hours, unless it only asks us to slow down. */
+	function throttled({ retryAfterMs, code, status }: Failure, refused: () => Remedy): Remedy {
+		if (retryAfterMs === undefined && status === TOO_MANY_REQUESTS && code !== "slow_down") return refused();
 		waits ||= 1;
 		return ++spent > maxRetries ? "fail" : (retryAfterMs ?? backoff());
 	}
 
 	return (failure, stage) => {
 		const { kind, retryAfterMs = 0 } = failure;
-		// An old socket may hold an old token, too.
-		if (!renewed && stage !== "sse" && (kind === "expired" || (kind === "authentication" && stage === "reused"))) {
+		// An old socket may hold an old token, too. A refused handshake is repeated over SSE.
+		if (!renewed && (kind === "expired" || kind === "authentication")) {
 			renewed = true;
-			return 0;
+			return stage === "handshake" && kind === "authentication" ? fallBack() : 0;
 		}
 		if (retryAfterMs > maxRetryDelayMs) return "fail";
 		// A server that will not open a socket may still answer a POST.

@@ -1,8 +1,8 @@
 import type { Agent } from "node:http";
 import { text } from "node:stream/consumers";
-import { getProxyForUrl } from "proxy-from-env";
 import WebSocket from "ws";
 import { httpFailure, networkFailure, timeoutFailure, toHeaderMap } from "./failure.ts";
+import { proxyFor } from "./proxy.ts";
 import type { HeaderMap } from "./types.ts";
 
 export interface SocketOptions {
@@ -14,8 +14,7 @@ export interface SocketOptions {
 }
 
 async function proxyAgent(url: string): Promise<Agent | undefined> {
-	// As for Pi's own requests, HTTP_PROXY serves a secure URL too when HTTPS_PROXY is not set.
-	const proxy = getProxyForUrl(url.replace(/^ws/, "http")) || getProxyForUrl(url.replace(/^\w+/, "http"));
+	const proxy = proxyFor(url, process.env);
 	return proxy ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxy) : undefined;
 }
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { loopbackAuth } from "../../src/selftest/account.ts";
 import { call, messages, RUNTIMES, requestValue, sandbox, say, think, toolOutputs, until } from "../support/index.ts";
-import { how, PNG, play, refusal, silence, simulateCache, startProxy, withProbe } from "./support.ts";
+import { how, PNG, play, refusal, simulateCache, startProxy, withProbe } from "./support.ts";
 
 const mark = (text = "x") => call("mark", { text });
 const state = (value, ...items) => ({ items, headers: { "x-codex-turn-state": value } });
@@ -109,23 +109,15 @@ test("effort changes and hosted items keep the delta, and the whole prefix is ca
 	expect(reply.usage.cacheRead).toBe(raised.reply.usage.totalTokens - raised.reply.usage.output);
 });
 
-test("a prewarm follows the settings, and one that hangs or is refused does not hold up the turn", async () => {
+test("a reply that leaves its turn open is followed by another request, but not without end", async () => {
 	await using box = await sandbox();
 	const pi = await box.rpc();
-	await until(() => box.backend.prewarms[0]?.completedAt);
-	await pi.send("set_thinking_level", { level: "low" });
-	await until(() => box.backend.prewarms[1]?.completedAt);
-	expect((await play(box, pi)).ways).toEqual(["delta"]);
-
-	for (const step of [silence, refusal(400, "invalid_value")]) {
-		const count = box.backend.prewarms.length;
-		box.backend.prewarmStep = step;
-		await pi.send("new_session");
-		await until(() => box.backend.prewarms[count]);
-		const { ways, reply } = await play(box, pi);
-		expect([ways, reply.stopReason]).toEqual([["full"], "stop"]);
-	}
-	await until(() => box.backend.openSockets.size === 1);
+	const open = () => ({ ...state("one", say("thinking aloud")), response: { end_turn: false } });
+	const { requests, reply } = await play(box, pi, open, say("answer"));
+	expect([how(requests[1]), states(requests), reply.content[0].text]).toEqual(["delta", [undefined, "one"], "answer"]);
+	expect(messages(box.last, "user")).toEqual(["go"]);
+	box.backend.fallback = open;
+	expect((await play(box, pi)).requests).toHaveLength(9);
 });
 
 test("a socket belongs to one session and account, and is replaced before the server's limit", async () => {

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { appendFileSync, statSync } from "node:fs";
+import { appendFileSync, readdirSync, statSync, utimesSync } from "node:fs";
+import { join } from "node:path";
 import { call, KEYS, sandbox, say, until } from "../support/index.ts";
 import { cut, play, readLog, refusal, simulateCache, withProbe } from "./support.ts";
 
@@ -38,7 +39,7 @@ test("the footer shows each state", async () => {
 	fallback.open(hit());
 	await shows("HIT • SSE full");
 
-	await after(refusal(401, "invalid_token"));
+	await after(refusal(401, "invalid_token"), refusal(401, "invalid_token"));
 	await shows("WS failed: authentication • invalid_token • 401");
 	await after(call("exec_command", { cmd: "true" }), hit());
 	await shows("MISS • WS full (new socket)");
@@ -151,6 +152,21 @@ test("nothing is logged by default", async () => {
 	await using box = await sandbox();
 	await box.print("hi");
 	expect(() => readLog(box)).toThrow("ENOENT");
+});
+
+test("a log unused for 30 days is deleted, unless pi-codex-conversion began it", async () => {
+	await using box = await sandbox({ settings: { openai: { cacheDiagnostics: "status-and-log" } } });
+	const dir = join(box.agentDir, "pi-codex-logs");
+	for (const [name, header, days] of [
+		["old.log", "format=1", 31],
+		["recent.log", "format=1", 29],
+		["theirs.log", 'opened="2026-01-01T00:00:00.000Z"', 31],
+	]) {
+		box.write({ [name]: `# ${header} session_id="s"\n` }, dir);
+		utimesSync(join(dir, name), 0, Date.now() / 1000 - days * 86_400);
+	}
+	await box.print("hi");
+	expect(readdirSync(dir).sort().slice(1)).toEqual(["recent.log", "theirs.log"]);
 });
 
 test("a log that cannot be written costs one warning and no turn", async () => {

@@ -52,8 +52,9 @@ describe.each(RUNTIMES)("Pi on %s", (runtime) => {
 			{ status: 429, error: { type: "usage_limit_reached", plan_type: "pro", resets_at: 4e9 } },
 			/limit \(pro plan\)\. It resets in \d+ d/,
 		],
-		[{ status: 429, error: { type: "usage_not_included", message: "Upgrade" } }, /Upgrade/],
+		[{ status: 429, error: { type: "usage_not_included", message: "Upgrade" } }, /^Upgrade \(usage_not_included\)$/],
 		[refusal(429, undefined, "Too many"), /^Too many \(HTTP 429\)$/],
+		[refusal(429, "rate_limit_exceeded", "No wait named"), /No wait named/],
 		[refusal(429, "rate_limit_exceeded", "Later", { "retry-after": "3600" }), /rate_limit_exceeded/],
 		[refusal(400, "invalid_value", "Bad field"), /^Bad field \(invalid_value, HTTP 400\)$/],
 		[failInStream("invalid_prompt"), /invalid_prompt/],
@@ -114,6 +115,14 @@ describe.each(RUNTIMES)("Pi on %s", (runtime) => {
 		const { ways, reply } = await at.play(denied);
 		expect(ways).toEqual(["sse"]);
 		expect(reply.errorMessage).toMatch(/Bad token \(invalid_token, HTTP 401\)\n.*\/login/);
+	});
+
+	test("a 401 is repeated once, over either transport", async () => {
+		const denied = refusal(401, "invalid_token");
+		const twice = await at.play(denied, denied);
+		expect([twice.ways, twice.reply.stopReason]).toEqual([["delta", "full"], "error"]);
+		expect((await at.play(denied)).ways).toEqual(["full", "full"]);
+		expect((await at.play(cut(undefined, 1009), denied)).ways).toEqual(["delta", "sse", "sse"]);
 	});
 
 	test("an abort closes the socket and keeps what had arrived", async () => {

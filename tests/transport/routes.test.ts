@@ -16,7 +16,7 @@ import {
 	toolOutputs,
 	until,
 } from "../support/index.ts";
-import { cut, how, PNG, play, profiles, withProbe } from "./support.ts";
+import { cut, how, PNG, play, profiles, readLog, withProbe } from "./support.ts";
 
 const select = (pi, name) => pi.send("set_model", { provider: name.split("/")[0], modelId: name.split("/")[1] });
 const codexHeaders = ({ headers }) => Object.keys(headers).filter((name) => /^x-(codex|openai)-/.test(name));
@@ -146,18 +146,37 @@ test("renamed and listed providers are carried, with models.json intact, and oth
 	expect([ways, reply.stopReason, codexHeaders(box.last)]).toEqual([["sse"], "error", []]);
 });
 
-test("where tools are a field of the request, the prewarm declares them so that the first request continues it", async () => {
+test("/responses/compact is plain JSON over HTTP, is retried, and leaves the socket open", async () => {
 	await using box = await sandbox({
-		model: "other/plain",
-		agentFiles: profiles({
-			id: "other/plain",
-			responses: { providerShim: true, transport: "auto", websocketPrewarm: true },
-		}),
+		settings: { openai: { cacheDiagnostics: "status-and-log" } },
+		agentFiles: profiles({ id: "openai-codex/gpt-6-sol", compaction: "responses-compact" }),
+	});
+	const checkpoint = { type: "compaction", encrypted_content: "sealed" };
+	const answers = [
+		new Response("<html>", { status: 502 }),
+		new Response('{"output":['),
+		Response.json({ id: "resp_compact", output: [checkpoint], usage: { input_tokens: 10 } }),
+	];
+	const posts = [];
+	box.backend.routes.set("POST /backend-api/codex/responses/compact", async (request) => {
+		posts.push({ headers: Object.fromEntries(request.headers), body: await request.json() });
+		return answers.shift();
 	});
 	const pi = await box.rpc();
-	await until(() => box.backend.prewarms[0]?.completedAt);
-	expect((await play(box, pi)).ways).toEqual(["delta"]);
-	expect(box.backend.prewarms[0].body.tools.map(({ name }) => name)).toContain("exec_command");
+	await play(box, pi);
+	const before = box.last;
+	await pi.send("compact");
+
+	expect(posts.map(({ body }) => body)).toEqual(Array(3).fill(posts[0].body));
+	const [{ headers, body }] = posts;
+	expect(Object.keys(body).sort()).toEqual(["input", "model", "parallel_tool_calls", "reasoning", "text"]);
+	expect(body.input.slice(0, -1)).toEqual(before.input);
+	expect(headers).toMatchObject({ accept: "application/json", authorization: before.headers.authorization });
+	expect(headers["content-encoding"]).toBeUndefined();
+
+	expect([(await play(box, pi)).ways, box.last.socket]).toEqual([["full"], before.socket]);
+	expect(box.last.input).toContainEqual(checkpoint);
+	expect(readLog(box).text).toMatch(/lane="turn".* cause="compacted"/);
 });
 
 test("the settings of the OpenAI tab take effect", async () => {

@@ -7,6 +7,7 @@ import { findChange, toDelta } from "../../src/transport/continuation.ts";
 import { mergeDeltas } from "../../src/transport/events.ts";
 import { Failure, httpFailure } from "../../src/transport/failure.ts";
 import { formatFields, parseFields } from "../../src/transport/log.ts";
+import { proxyFor } from "../../src/transport/proxy.ts";
 import { createRecovery } from "../../src/transport/recovery.ts";
 import { repairInput } from "../../src/transport/repair.ts";
 import { call } from "../support/index.ts";
@@ -144,4 +145,26 @@ test.each([
 		input: body.input,
 	};
 	expect(findRequestFault(request)).toContain(fault);
+});
+
+test.each([
+	["https://api.example.com", "example.com", true],
+	["wss://example.com", ".Example.com", true],
+	["https://api.example.com", "other, *.example.com", true],
+	["https://example.com", "example.com:443", true],
+	["http://[::1]:81", "::1", true],
+	["http://[::1]:81", "[::1]:81", true],
+	["https://example.com", "*", true],
+	["https://example.com", "example.com:80", false],
+	["https://badexample.com", "example.com,,", false],
+])("%s with NO_PROXY=%s goes direct: %p", (url, NO_PROXY, direct) => {
+	expect(proxyFor(url, { HTTP_PROXY: "proxy:1", NO_PROXY })).toBe(direct ? undefined : "http://proxy:1");
+});
+
+test("the proxy is the one that Pi's requests take, and is never gone round", () => {
+	const env = { https_proxy: "http://secure", HTTP_PROXY: "http://plain", ALL_PROXY: "http://all" };
+	expect(["wss://a", "ws://a"].map((url) => proxyFor(url, env))).toEqual(["http://secure", "http://plain"]);
+	expect(proxyFor("wss://a", { ALL_PROXY: "http://all" })).toBe("http://all");
+	expect(proxyFor("wss://a", { ALL_PROXY: "socks5://all" })).toBeUndefined();
+	expect(() => proxyFor("wss://a", { HTTPS_PROXY: "socks5://secure" })).toThrow("http or https proxy");
 });

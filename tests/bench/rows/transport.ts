@@ -28,17 +28,32 @@ async function retryRow() {
 	return { work: "Retry after a cut socket", values, target: { ratio: 1, of: "codex" } };
 }
 
-async function streamedPatchRow() {
+/** The time counts from the last write. */
+const trickle = (agent) => async (events, channel) => {
+	const { request } = agent;
+	for (let at = 0; at < events.length; at += 10) {
+		await Bun.sleep(1);
+		request.completedAt = performance.now();
+		channel.write(events.slice(at, at + 10).map(channel.frame));
+	}
+	channel.end();
+};
+
+async function streamedPatchRow(paced = false) {
 	await using agents = await startAgents(CONTENDERS);
 	const lines = Array.from({ length: 1000 }, (_, line) => `export const value${line} = "${line}";`.padEnd(39, "/"));
 	const content = `${lines.join("\n")}\n`;
-	const streamed = (item) => ({ items: [item], deltaSize: 4 });
-	const patch = (round) =>
-		streamed(call("apply_patch", `*** Begin Patch\n*** Add File: ${round}.ts\n+${lines.join("\n+")}\n*** End Patch\n`));
-	const write = (round) => streamed(call("write", { path: `${round}.ts`, content }));
+	const streamed = (item, agent) => ({ items: [item], deltaSize: 4, deliver: paced ? trickle(agent) : undefined });
+	const patch = (round, agent) =>
+		streamed(
+			call("apply_patch", `*** Begin Patch\n*** Add File: ${round}.ts\n+${lines.join("\n+")}\n*** End Patch\n`),
+			agent,
+		);
+	const write = (round, agent) => streamed(call("write", { path: `${round}.ts`, content }), agent);
 	const check = (_output, agent, round) => expect(agent.box.read(`${round}.ts`)).toBe(content);
-	const result = await race(agents, { ours: patch, codex: patch, pi: write }, { check, rounds: 11 });
-	return { work: "40 KB patch in 4-character deltas", ...result, target: { ratio: 1, of: "codex" } };
+	const result = await race(agents, { ours: patch, codex: patch, pi: write }, { check, rounds: paced ? 5 : 11 });
+	const work = `40 KB patch in 4-character deltas${paced ? ", over 1,000 reads" : ""}`;
+	return { work, ...result, target: { ratio: 1, of: "codex" } };
 }
 
 async function longSessionRow() {
@@ -56,5 +71,5 @@ async function longSessionRow() {
 }
 
 export default async function* () {
-	for (const row of [retryRow, streamedPatchRow, longSessionRow]) yield await row();
+	for (const row of [retryRow, streamedPatchRow, () => streamedPatchRow(true), longSessionRow]) yield await row();
 }

@@ -1,0 +1,94 @@
+/**
+ * Foresees how the next request will begin. Before a turn Pi shows neither the prompt that extensions will make nor
+ * the grammars and hiding of their tools, and a prewarm that differs in one byte cannot be continued.
+ */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import {
+	type Api,
+	getCurrentTools,
+	getToolStateChanges,
+	type Message,
+	type Model,
+	type SystemMessage,
+	type Tool,
+} from "@earendil-works/pi-ai";
+import { TOOL_SEARCH } from "../../src/hosted/declare.ts";
+import { definePatchTool } from "../../src/patch/tool.ts";
+import type { Wire } from "../../src/profiles/profile.ts";
+import type { RequestBody } from "../../src/transport/types.ts";
+import { EXEC_TOOL } from "../code-mode/declare.ts";
+import type { Host } from "../host/host.ts";
+import { liveContext } from "./routes.ts";
+
+export interface Forecast {
+	/** Enough of the conversation to give the request's fields and its first items. */
+	messages: Message[];
+	knowsTools: boolean;
+	knowsPrompt: boolean;
+}
+
+export function forecast(host: Host, model: Model<Api>): Forecast {
+	const history = liveContext(host).sessionManager.buildSessionProjection().messages;
+	const system = history.filter((message) => message.role === "system");
+	const sent = getCurrentTools(system);
+	const next: SystemMessage = {
+		role: "system",
+		content: "",
+		...getToolStateChanges(sent, activeTools(host, sent)),
+		timestamp: 0,
+	};
+	// The first reply pins the request's effort.
+	const firstReply = history
+		.filter((message) => message.role === "assistant")
+		.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
+	const knowsTools = onlyOurTools(host);
+	return {
+		messages: [...[...system, next].map(hideCellTools(host)), ...(firstReply ? [firstReply] : [])],
+		knowsTools,
+		// Such a model gets later changes to its prompt as new items.
+		knowsPrompt: knowsTools && system.length > 0 && Object(model.compat).supportsMidConvoSystemMessages === true,
+	};
+}
+
+/** The request with only the items that are certain. Undefined when the next request could not continue it. */
+export function toPrewarm(body: RequestBody, wire: Wire, known: Forecast): RequestBody | undefined {
+	const promptIsField = !wire.lite && wire.systemPromptPlacement === "instructions";
+	if (promptIsField && !known.knowsPrompt) return undefined;
+	const tools = known.knowsTools && body.input[0]?.type === "additional_tools";
+	return { ...body, input: body.input.slice(0, Number(tools) + Number(known.knowsPrompt && !promptIsField)) };
+}
+
+/** Pi lists tools without their grammars, so those come from our definitions or from what was sent before. */
+function activeTools(host: Host, sent: Tool[]): Tool[] {
+	const patch = definePatchTool(host.profile().tools.applyPatch || "function", () => Promise.reject());
+	const listed = host.pi.getAllTools();
+	return host.pi.getActiveTools().flatMap((name) => {
+		const named = (tool: { name: string }) => tool.name === name;
+		const tool = listed.find(named);
+		return tool
+			? { ...tool, constrainedSampling: [patch, EXEC_TOOL, ...sent].find(named)?.constrainedSampling || undefined }
+			: [];
+	});
+}
+
+function hideCellTools(host: Host): (message: SystemMessage) => SystemMessage {
+	const behindExec = host.offeredTools().flatMap(({ name, usage }) => (usage === undefined ? [] : name));
+	const hidden = host.profile().mode === "normal" ? [] : [...behindExec, TOOL_SEARCH];
+	const shown = ({ name }: { name: string }) => !hidden.includes(name);
+	return (message) => ({
+		...message,
+		toolsAdded: message.toolsAdded?.filter(shown),
+		toolsRemoved: message.toolsRemoved?.filter(shown),
+	});
+}
+
+/** An MCP server that is still connecting may yet add tools. */
+function onlyOurTools(host: Host): boolean {
+	const { pi, agentDir } = host;
+	const listed = pi.getAllTools();
+	const source = (name: string) => listed.find((tool) => tool.name === name)?.sourceInfo.path;
+	const isOurs = (name: string) => name === TOOL_SEARCH || source(name) === source(EXEC_TOOL.name);
+	const mcp = [agentDir, join(liveContext(host).cwd, ".pi")].some((dir) => existsSync(join(dir, "mcp.json")));
+	return !mcp && !pi.getMcpServers?.().length && pi.getActiveTools().every(isOurs);
+}
