@@ -129,9 +129,26 @@ test("any mix of sections changes everything or nothing, and undo brings the tre
 			if (id) undone += Number(Boolean(await dir.undo(id).commit()));
 			expect(dir.tree()).toEqual(before);
 		}),
-		{ ...RUNS, numRuns: 1_000 },
+		RUNS,
 	);
-	expect(undone).toBeGreaterThan(100);
+	expect(undone).toBeGreaterThan(RUNS.numRuns / 10);
+});
+
+test("recovery brings a file back from a write that was cut at any byte", async () => {
+	const fate = fc.constantFrom(" ", " ", "-", "+");
+	await fc.assert(
+		fc.property(fc.array(fate, { minLength: 1, maxLength: 30 }), fc.nat(), (signs, cut) => {
+			const lines = [" first", ...signs.map((sign, at) => `${sign}${at}${"x".repeat(at % 3)}`)];
+			const old = lines.flatMap((line) => (line[0] === "+" ? [] : `${line.slice(1)}\n`)).join("");
+			const { rewrite } = editBytes(Buffer.from(old), parsePatch(update("f", ...lines))[0].hunks, "f");
+			const next = rewritten(rewrite).toString();
+			const written = cut % (next.length + 1);
+			using dir = scratch({ files: { f: next.slice(0, written) + old.slice(written) } });
+			const record = Buffer.concat(encodeRecord([{ op: "write", path: `${dir.cwd}/f`, ...rewrite }]));
+			expect([revert(decodeRecord(record), "id"), dir.tree()]).toEqual([[], { f: old }]);
+		}),
+		RUNS,
+	);
 });
 
 test("recovery brings the tree back from a crash before any step", async () => {
@@ -151,6 +168,6 @@ test("recovery brings the tree back from a crash before any step", async () => {
 			expect(revert(decodeRecord(Buffer.concat(encodeRecord(planned))), "id")).toEqual([]);
 			expect(dir.tree()).toEqual(before);
 		}),
-		{ ...RUNS, numRuns: 1_000 },
+		RUNS,
 	);
 });

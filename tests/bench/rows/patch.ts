@@ -8,13 +8,13 @@ const filler = (from, count) =>
 /** Its length changes each round, so that the rest of the file has to move. */
 const marker = (round) => `const round = "${round}${"!".repeat(round % 2)}";`;
 
-/** Each round changes the middle line of every file. Pi's `edit` takes one file, so it runs only where there is one. */
-async function row(work, { count, lines, target, rounds }) {
+/** Each round changes one line of every file, by default the middle one. Pi's `edit` takes one file, so it runs only where there is one. */
+async function row(work, { count, lines, target, rounds, at = lines / 2 }) {
 	const names = Array.from({ length: count }, (_, n) => `src/part${n % 10}/file${n}.ts`);
-	const [head, tail] = [filler(0, lines / 2), filler(lines / 2, lines / 2)];
+	const [head, tail] = [filler(0, at), filler(at, lines - at)];
 	const content = (round) => `${head}${marker(round)}\n${tail}`;
 	const files = Object.fromEntries(names.map((name) => [name, content(0)]));
-	const [above, below] = [filler(lines / 2 - 1, 1).trim(), filler(lines / 2, 1).trim()];
+	const [above, below] = [filler(at - 1, 1).trim(), filler(at, 1).trim()];
 
 	const hunk = (round) => ["@@", ` ${above}`, `-${marker(round)}`, `+${marker(round + 1)}`, ` ${below}`];
 	const patch = (round) =>
@@ -41,5 +41,7 @@ async function row(work, { count, lines, target, rounds }) {
 export default async function* () {
 	yield row("Small patch", { count: 1, lines: 100, rounds: 41, target: { ratio: 0.5, of: "codex" } });
 	yield row("200-file patch", { count: 200, lines: 100, rounds: 15, target: { ratio: 0.4, of: "codex" } });
-	yield row("Patch in a 20 MB file", { count: 1, lines: 380_000, rounds: 7, target: { ratio: 0.35, of: "pi" } });
+	const large = { count: 1, lines: 380_000, rounds: 7, target: { ratio: 0.35, of: "pi" } };
+	yield row("Patch in a 20 MB file", large);
+	yield row("Patch at the top of a 20 MB file", { ...large, at: 10 });
 }
