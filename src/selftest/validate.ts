@@ -135,10 +135,13 @@ function itemFault(item: Item, isLast: boolean, lite: boolean): Fault {
 
 export function findFault(input: Item[], lite = false): Fault {
 	const unanswered = new Map<unknown, string>();
+	const answered = new Set<unknown>();
 	const fault = findIn(input, "input", (item) => {
 		const { type = "", call_id } = item;
 		if (type.endsWith("_call_output")) {
-			if (`${unanswered.get(call_id)}_output` !== type) return `No tool call found for ${type} ${call_id}`;
+			const isNotice = type === "custom_tool_call_output" && item.name && answered.has(call_id);
+			if (!isNotice && `${unanswered.get(call_id)}_output` !== type) return `No tool call found for ${type} ${call_id}`;
+			if (type === "custom_tool_call_output") answered.add(call_id);
 			unanswered.delete(call_id);
 		} else if (REQUIRED_FIELDS[type]?.includes("call_id")) unanswered.set(call_id, type);
 		return itemFault(item, item === input.at(-1), lite);

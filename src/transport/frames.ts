@@ -28,7 +28,7 @@ export function toFrame(headers: HeaderMap, body: RequestBody): object {
 
 /** Who is asking where. A ChatGPT token is renewed within one account, so there the account stands for it. */
 export function accountKey({ url, headers }: WireRequest): string {
-	return `${url} ${headers["chatgpt-account-id"] ?? headers.authorization}`;
+	return `${url.replace("/responses/compact", "/responses")} ${headers["chatgpt-account-id"] ?? headers.authorization}`;
 }
 
 /** Requests share a socket when this is equal. Other headers count by name only, as a trace id changes every time. */

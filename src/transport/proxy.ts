@@ -4,7 +4,7 @@ const SPEAKS_HTTP = /^(https?:\/\/|(?!.*:\/\/))/i;
 /** `example.com`, `.example.com` and `*.example.com` each cover the host and all below it. */
 function isExempt(rule: string, host: string, port: string): boolean {
 	const [, name = rule, only = port] = /^(\[.*\]|[^:]*):(\d+)$/.exec(rule) ?? [];
-	const domain = name.replace(/^\*?\.?|[[\]]/g, "");
+	const domain = name.replace(/^[*.]+|[[\]]/g, "");
 	return rule === "*" || (only === port && `.${host}`.endsWith(`.${domain}`) && domain !== "");
 }
 
@@ -12,7 +12,7 @@ function isExempt(rule: string, host: string, port: string): boolean {
 export function proxyFor(target: string, env: NodeJS.ProcessEnv): string | undefined {
 	const read = (name: string) => env[name] || env[name.toUpperCase()] || "";
 	const { protocol, hostname, port } = new URL(target);
-	const secure = protocol.endsWith("s:");
+	const secure = protocol === "https:" || protocol === "wss:";
 	const host = hostname.replace(/[[\]]/g, "");
 	const rules = read("no_proxy").toLowerCase().split(/[,\s]/);
 	if (rules.some((rule) => isExempt(rule, host, port || (secure ? "443" : "80")))) return undefined;

@@ -47,15 +47,20 @@ function asMessage({ output }: Item): Item {
 export function repairInput(input: Item[]): Item[] {
 	const repaired: Item[] = [];
 	const open = new Map<unknown, Item>();
+	const calls = new Map<unknown, Item>();
 	for (const original of input) {
 		const item = repairId(mapImages(original, repairImage));
 		const { type = "", call_id } = item;
-		if (CALLS.has(type)) open.set(call_id, item);
+		if (CALLS.has(type)) {
+			open.set(call_id, item);
+			calls.set(call_id, item);
+		}
 		if (!OUTPUTS.has(type)) {
 			repaired.push(item);
 			continue;
 		}
-		const call = open.get(call_id);
+		// A cell's notice is a further output of its call, told apart by its name.
+		const call = (item.name ? calls : open).get(call_id);
 		open.delete(call_id);
 		if (!call) repaired.push(asMessage(item));
 		else repaired.push(type.startsWith(String(call.type)) ? item : { ...item, type: `${call.type}_output` });

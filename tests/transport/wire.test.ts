@@ -168,3 +168,12 @@ test("the proxy is the one that Pi's requests take, and is never gone round", ()
 	expect(proxyFor("wss://a", { ALL_PROXY: "socks5://all" })).toBeUndefined();
 	expect(() => proxyFor("wss://a", { HTTPS_PROXY: "socks5://secure" })).toThrow("http or https proxy");
 });
+
+test("a call may have further outputs only if they are named", () => {
+	const cell = call("exec", "notify(1)");
+	const output = { type: "custom_tool_call_output", call_id: cell.call_id, output: "text" };
+	const noticed = [cell, output, { ...output, name: "exec" }];
+	expect([repairInput(noticed), findFault(noticed)]).toEqual([noticed, undefined]);
+	expect(findFault([cell, output, output])).toContain("No tool call found");
+	expect(repairInput([cell, output, output]).at(-1).role).toBe("user");
+});
