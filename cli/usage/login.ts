@@ -6,8 +6,8 @@ import {
 	LOGIN_REMEDY,
 	toCodexLogin,
 } from "../../src/common/codex-login.ts";
+import { isOffline } from "../../src/common/environment.ts";
 import { UserError } from "../../src/common/errors.ts";
-import { isOffline } from "../../src/install/system.ts";
 import { codexProvidersIn, readPiFile, recordOf } from "../../src/usage/sources.ts";
 
 const IN_PI = "Use /codex usage in Pi.";
