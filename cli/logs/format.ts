@@ -1,4 +1,5 @@
 /** Logs as lines of plain text, for the pipe and the browser alike. */
+import { basename } from "node:path";
 import { inert, plural } from "../../src/common/text.ts";
 import { causeOf, type LogRecord, type SessionSummary } from "../../src/transport/log-report.ts";
 
@@ -20,10 +21,9 @@ export function sessionTable(sessions: SessionSummary[]): string[] {
 		shortId(session),
 		localTime(session.updated).slice(0, 16),
 		count(session.requests),
-		percent(session.hitRate),
-		percent(session.deltaRate),
+		...[session.hitRate, session.deltaRate].map((rate) => (session.requests > 0 ? percent(rate) : "-")),
 		count(session.retries),
-		session.name ?? session.cwd ?? "",
+		session.name ?? basename(session.cwd ?? ""),
 	]);
 	return [["Session", "Last request", "Requests", "Hit", "Delta", "Retries", "Name"], ...rows].map(
 		([id = "", time = "", ...rest]) => {
@@ -59,7 +59,7 @@ function describe(record: LogRecord): string {
 			const how = `${via} ${record.continuation === "delta" ? "delta" : "full"}`.padEnd(8);
 			const tokens = `${count(record.cache_read)}/${count(record.input_tokens)}`.padStart(15);
 			const lost = record.lost_tokens ? ` (${count(record.lost_tokens)} lost)` : "";
-			return `${isMiss(record) ? "MISS" : "HIT "} ${how} ${tokens}  ${causeOf(record) ?? ""}${lost}`;
+			return `${isMiss(record) ? "MISS" : "HIT "} ${how} ${tokens}  ${causeOf(record) ?? ""}${lost}`.trimEnd();
 		}
 		case "retry":
 			return `${via} retry ${record.attempt} in ${count(record.delay_ms)} ms: ${fault}`;
@@ -76,6 +76,6 @@ function describe(record: LogRecord): string {
 
 export function recordLine(record: LogRecord): string {
 	const { lane } = record;
-	const label = lane === undefined || lane === "turn" || lane === "prewarm" ? "" : `[${lane}] `;
-	return oneLine(`${localTime(record.time).slice(11)}  ${label}${describe(record)}`).trimEnd();
+	const label = lane === undefined || lane === "turn" || lane === "prewarm" ? "" : `  [${lane}]`;
+	return oneLine(`${localTime(record.time).slice(11)}  ${describe(record)}${label}`);
 }

@@ -1,4 +1,5 @@
 import { lazyStream, registerSessionResourceCleanup } from "@earendil-works/pi-ai";
+import { isOffline } from "../../src/common/environment.ts";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 import type { Bridge } from "./bridge.ts";
@@ -111,6 +112,5 @@ export function registerTransport(host: Host): Transport {
 
 /** `PI_OFFLINE` forbids network use that nobody asked for. */
 function mayReach(url: string): boolean {
-	const offline = /^(1|true|yes)$/i.test(process.env.PI_OFFLINE ?? "");
-	return !offline || /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
+	return !isOffline() || /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 }

@@ -206,7 +206,7 @@ export class Lane {
 
 	async #post(attempt: Attempt, headers: HeaderMap): Promise<Incoming> {
 		const { postRequest } = await import("./sse.ts");
-		traceRequest(attempt, "sse", attempt.request.body.input);
+		traceRequest(attempt, "sent over SSE", attempt.request.body.input);
 		return postRequest({ ...attempt.request, headers }, attempt.delivery);
 	}
 

@@ -55,7 +55,8 @@ describe.each(RUNTIMES)("Pi on %s", (runtime) => {
 			const before = proxy.connections;
 			box.backend.reply({ items: [], deliver: (_events, channel) => channel.cut(1009) });
 			const { stdout } = await box.run(box.piArgv(["-p", "hi"]), { env: { HTTP_PROXY: proxy.url, ...env } });
-			expect([stdout, ...box.backend.requests.slice(-2).map(how)]).toEqual(["done\n", "full", "sse"]);
+			const transports = box.backend.requests.slice(-2).map(({ transport }) => transport);
+			expect([stdout, transports]).toEqual(["done\n", ["websocket", "sse"]]);
 			return proxy.connections - before;
 		}
 		expect(await connections({})).toBe(2);

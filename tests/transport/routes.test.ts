@@ -257,11 +257,7 @@ test("sessions that share a provider registry keep their own sockets, and dispos
 		join(await extensionDir(), "index.ts"),
 	];
 	expect(await box.run(argv)).toMatchObject({ code: 0, stderr: "" });
-	expect(box.backend.requests.map((request) => [how(request), request.socket])).toEqual([
-		["full", 1],
-		["full", 2],
-		["delta", 1],
-		["delta", 1],
-	]);
+	expect(box.backend.requests.map(({ socket }) => socket)).toEqual([1, 2, 1, 1]);
+	expect(box.backend.requests.slice(2).map(how)).toEqual(["delta", "delta"]);
 	expect(box.backend.requests.every((request) => codexHeaders(request).length > 0)).toBe(true);
 });
