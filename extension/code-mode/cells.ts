@@ -34,7 +34,7 @@ function toolYield(code: string, tools: Tools): number | undefined {
 	return times.length > 0 ? Math.max(...times) : undefined;
 }
 
-export function catalogJson(tools: Tools): string {
+function catalogJson(tools: Tools): string {
 	return JSON.stringify([...tools.values()].map(({ name, help }) => ({ name, description: help })));
 }
 
@@ -64,6 +64,11 @@ export function createCells(
 				return { error: `${outcome.error}\n${id} is an exec cell: use the ${names.wait} tool for it.` };
 			},
 		};
+	}
+
+	function missingTool(error = ""): string[] {
+		const name = /^TypeError: tools\.([\w$]+) is not a function/.exec(error)?.[1];
+		return name ? [catalog.whyMissing(name)] : [];
 	}
 
 	function liveSessions(): string[] {
@@ -102,7 +107,8 @@ export function createCells(
 		nested.turnPage();
 		if (status) cells.delete(String(cell.id));
 		const header = resultHeader(status ?? `running with cell ID ${cell.id}`, startedAt);
-		return { ...result, content: await resultContent(host, header, watched, maxTokens, liveSessions()) };
+		const notes = [...missingTool(watched.end?.error), ...liveSessions()];
+		return { ...result, content: await resultContent(host, header, watched, maxTokens, notes) };
 	}
 
 	function refuseWhileRunning(limit: number): void {

@@ -1,8 +1,9 @@
 /** Registers `exec`, and with it `wait` and `notebook`. Everything that runs cells loads when a mode needs it. */
 import type { ToolDefinition, ToolLoadout } from "@earendil-works/pi-coding-agent";
 import { REFRESH_CHANNEL } from "../../src/api/internal/cell-tools.ts";
+import { splitNotifications } from "../../src/code-mode/notify.ts";
 import { explainError } from "../../src/common/errors.ts";
-import { lazy } from "../../src/common/values.ts";
+import { isRecord, lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import { registerNotice } from "../host/render.ts";
@@ -123,6 +124,10 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 		return { message: await loaded.briefing.inventory(ctx) };
 	});
 	pi.on("before_agent_start", async (_event, ctx) => ({ message: await runtime?.briefing.status(ctx) }));
+	pi.on("before_provider_request", ({ payload }) => {
+		if (host.profile().wire?.codexExtensions && isRecord(payload) && Array.isArray(payload.input))
+			payload.input = payload.input.flatMap(splitNotifications);
+	});
 	pi.on("session_shutdown", async () => (await load.peek())?.close());
 
 	registerNotice(pi, INVENTORY_MESSAGE, "Inventory");

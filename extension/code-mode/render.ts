@@ -3,6 +3,7 @@ import { highlightCode, type Theme, type ToolDefinition } from "@earendil-works/
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
 import { textOf } from "../../src/api/internal/cell-tools.ts";
+import { untagNotifications } from "../../src/code-mode/notify.ts";
 import { isBarePatch } from "../../src/code-mode/source.ts";
 import { inert, plural } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
@@ -123,7 +124,10 @@ function toRow({ args, isError }: RenderContext, text?: string, details?: Partia
 	if (text === undefined) return row;
 	const [header = "", said = "completed", seconds = 0] = HEADER.exec(text) ?? [];
 	const status = isError ? "failed" : (said as CellDetails["status"]);
-	return { ...row, outcome: { status, seconds: +seconds, printed: text.slice(header.length) } };
+	return {
+		...row,
+		outcome: { status, seconds: +seconds, printed: untagNotifications(text.slice(header.length)).join("\n") },
+	};
 }
 
 function cellHeading({ code, awaited, cellId, outcome }: Row, withCode: boolean, view: CommandView): string {

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { Watched } from "../../src/code-mode/cell.ts";
+import { tagNotifications } from "../../src/code-mode/notify.ts";
 import { MAX_IMAGES } from "../../src/code-mode/output.ts";
 import { errorMessage } from "../../src/common/errors.ts";
 import { plural } from "../../src/common/text.ts";
@@ -51,5 +52,5 @@ export async function resultContent(
 		notes.push(`Left out ${plural(output.droppedImages, "image")}: a result holds ${MAX_IMAGES}.`);
 	const error = end?.error === undefined ? "" : `Script error:\n${truncate(end.error, ERROR_TOKENS)}`;
 	const body = [output.text(maxTokens), error, ...notes, ...lastNotes].filter(Boolean).join("\n");
-	return [{ type: "text", text: header + body }, ...images];
+	return [{ type: "text", text: header + body + tagNotifications(output.notifications) }, ...images];
 }

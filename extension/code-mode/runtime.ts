@@ -89,8 +89,8 @@ export function createRuntime(services: Services) {
 	}
 
 	// Starting the helper now hides its start-up behind the model's reply.
-	host.pi.on("message_start", ({ message }) => {
-		if (message.role === "assistant" && host.profile().mode === "code" && !helperless) isolates.warm();
+	host.pi.on("before_provider_request", () => {
+		if (host.profile().mode === "code" && !helperless) setImmediate(isolates.warm);
 	});
 
 	return {
@@ -112,7 +112,7 @@ export function createRuntime(services: Services) {
 			if (shape() === runningAs) return;
 			runningAs = shape();
 			catalog.withdraw();
-			void stop();
+			void stop().then(isolates.cool);
 		},
 
 		async manage(

@@ -37,7 +37,6 @@ function showCommand(json: string, plain: boolean | undefined): string {
 
 export class RunningCell {
 	readonly ended: Promise<CellEnd>;
-	readonly notes: string[] = [];
 	/** Tool calls that have no answer yet. */
 	calls = 0;
 	over = false;
@@ -104,7 +103,7 @@ export class RunningCell {
 		this.over = true;
 		for (const id of this.#timers) this.clearTimer(id);
 		// After the microtasks, so that a cell that leaves an endless one behind still counts as running.
-		setImmediate(() => this.#end.resolve({ status, error, notes: this.notes }));
+		setImmediate(() => this.#end.resolve({ status, error }));
 	}
 }
 
@@ -112,7 +111,7 @@ export function createBridge(parent: Peer<CellParent>) {
 	const stored = new Map<string, string>();
 	let storedSize = 0;
 	let catalog = "[]";
-	let names = "[]";
+	let names: string[] = [];
 
 	const sizeOf = (key: string, json: string | null | undefined) => (json ? key.length + json.length : 0);
 	function put(key: string, json: string | null): void {
@@ -121,12 +120,18 @@ export function createBridge(parent: Peer<CellParent>) {
 		else stored.set(key, json);
 	}
 
+	/** An MCP server with no tools yet may still connect, and Pi can say why its tool is missing. */
+	function callable(name: string): boolean {
+		const server = /^mcp__.*?__|^mcp__/.exec(name)?.[0];
+		return server && !names.some((known) => known.startsWith(server)) ? true : names.includes(name);
+	}
+
 	return {
 		begin(start: CellStart): RunningCell {
 			for (const [key, json] of start.stored) put(key, json);
 			if (start.catalog) {
 				catalog = start.catalog;
-				names = JSON.stringify(JSON.parse(catalog).map(({ name }: { name: string }) => name));
+				names = JSON.parse(catalog).map(({ name }: { name: string }) => name);
 			}
 			return new RunningCell(parent, start);
 		},
@@ -134,7 +139,7 @@ export function createBridge(parent: Peer<CellParent>) {
 		/** A port to whichever cell `current` names. Without one, output is dropped and tools refuse. */
 		port(current: () => RunningCell | undefined): Port {
 			return {
-				text: (text) => current()?.print(clip(text)),
+				text: (text, notifies) => current()?.print({ ...clip(text), notifies }),
 				image: (image) => current()?.print({ image }),
 				call(name, input, settle) {
 					const outcome = current()?.call(name, input) ?? { error: "Tools can be called only from a running cell." };
@@ -152,7 +157,8 @@ export function createBridge(parent: Peer<CellParent>) {
 					return undefined;
 				},
 				load: (key) => stored.get(key),
-				names: () => names,
+				names: () => JSON.stringify(names),
+				callable: (name) => (current() ? callable(name) : name !== "then" && name !== "toJSON"),
 				catalog: () => catalog,
 				showCommand: (json) => showCommand(json, current()?.start.plainCommandOutput),
 				yield: () => current()?.yield(),

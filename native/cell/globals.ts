@@ -5,7 +5,7 @@
 
 /** The way out of a cell. It is never exposed, and only primitives come back through it. */
 export interface Port {
-	text(text: string): void;
+	text(text: string, notifies?: boolean): void;
 	image(url: string): void;
 	call(name: string, input: string | undefined, settle: (error?: string, json?: string) => void): void;
 	/** Returns why the value was refused. */
@@ -14,6 +14,7 @@ export interface Port {
 	/** The tool names and `ALL_TOOLS`, as JSON. */
 	names(): string;
 	catalog(): string;
+	callable(name: string): boolean;
 	/** How the model reads the JSON of a command's result. */
 	showCommand(json: string): string;
 	yield(): void;
@@ -66,7 +67,7 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 
 	function describe(thrown: unknown): string {
 		try {
-			const frames = thrown instanceof Error ? `${thrown.stack}`.match(/^ +at .*exec_main\.mjs:\d+.*$/gm) : null;
+			const frames = thrown instanceof Error ? `${thrown.stack}`.match(/^ +at .*exec_\w+\.mjs:\d+.*$/gm) : null;
 			return `${[show(thrown), ...(frames ?? [])].join("\n")}`;
 		} catch {
 			return "The cell threw a value that cannot be shown.";
@@ -93,6 +94,10 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		out(() => port.image(given));
 	}
 
+	function audio(): void {
+		text("(audio omitted: Pi cannot pass it to the model)");
+	}
+
 	const caller = (name: string) => (input?: unknown) =>
 		new Promise((resolve, reject) => {
 			const json = toJson(input, `The input of tools.${name}`);
@@ -103,9 +108,8 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 			);
 		});
 	const names = (): string[] => parse(out(() => port.names()));
-	// An unknown name is callable too, so that Pi can say why it is missing.
 	const tools = new Proxy(Object.create(null), {
-		get: (_, name) => (typeof name === "string" && name !== "then" && name !== "toJSON" ? caller(name) : undefined),
+		get: (_, name) => (typeof name === "string" && out(() => port.callable(name)) ? caller(name) : undefined),
 		has: (_, name) => names().includes(name as string),
 		ownKeys: names,
 		getOwnPropertyDescriptor: (_, name) =>
@@ -133,11 +137,15 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		tools,
 		text,
 		image,
-		notify: text,
+		audio,
 		as_settled,
 		console: isolated ? printers : Object.assign(console, printers),
 		async stream_settled(promises: Iterable<unknown>, use: (settled: unknown) => unknown) {
 			for await (const settled of as_settled(promises)) await use(settled);
+		},
+		notify(value: unknown) {
+			const shown = `${show(value)}`;
+			out(() => port.text(shown, true));
 		},
 		generatedImage(result: Loose) {
 			image(result);
@@ -146,11 +154,9 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		content(blocks: Loose[] | { content: Loose[] }) {
 			for (const block of Array.isArray(blocks) ? blocks : blocks.content) {
 				if (block?.type === "image") image(block);
+				else if (block?.type === "audio") audio();
 				else text(block?.type === "text" ? block.text : block);
 			}
-		},
-		audio() {
-			throw new TypeError("Pi cannot pass audio to the model.");
 		},
 		store(key: unknown, value: unknown) {
 			const [name, json] = [`${key}`, toJson(value, "A stored value")] as const;

@@ -82,6 +82,8 @@ async function run(start: CellStart): Promise<CellEnd> {
 
 const bridge = createBridge(serve<CellHelper, CellParent>({ run, ping: () => true }));
 startWatchdog(CELL_MEMORY_MIB);
+// The first realm takes several times as long as later ones.
+bootstrap.runInContext(createContext(constants.DONT_CONTEXTIFY, sealed));
 // The default would print the value, which hands the helper's objects to its inspection hooks.
 process.on("unhandledRejection", () => {});
 // A second wall: should an object of this realm ever reach a cell, it leads to nothing that compiles code here.

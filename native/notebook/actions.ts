@@ -63,8 +63,8 @@ export function createActions(bindings: Bindings, state: State, problems: string
 	async function release(names: string[]): Promise<string> {
 		const [pinned, free] = [names.filter((name) => pins.has(name)), names.filter((name) => !pins.has(name))];
 		for (const name of free) bindings.release(name);
-		await state.checkpoint();
-		Bun.gc(false);
+		await state.checkpoint("full");
+		Bun.gc(true);
 		return `Released ${listed(free) || "nothing"}.${pinned.length > 0 ? ` Kept, because pinned: ${listed(pinned)}.` : ""}`;
 	}
 
@@ -75,13 +75,13 @@ export function createActions(bindings: Bindings, state: State, problems: string
 		if (hook && !state.options.places.project) throw new Error("Hooks need a trusted folder.");
 		const notFunctions = names.filter((name) => hook && typeof bindings.get(name) !== "function");
 		if (notFunctions.length > 0) throw new Error(`Only a function can be a hook, and ${listed(notFunctions)} is none.`);
-		const unsaved = skippedIn(new Map([...state.capture(true)].filter(([name]) => names.includes(name))));
+		const unsaved = skippedIn(new Map([...state.capture("retry")].filter(([name]) => names.includes(name))));
 		if (unsaved.length > 0) throw new Error(`Nothing was pinned, because this cannot be saved: ${listed(unsaved)}`);
 		for (const name of names) {
 			pins.set(name, hook === undefined ? pins.get(name) : hook || undefined);
 			bindings.declared.delete(name);
 		}
-		await state.checkpoint();
+		await state.checkpoint("full");
 		const scope = state.options.places.project ? "" : " for this session only, because the folder is not trusted";
 		return [`Pinned${scope}:`, ...names.map(row)].join("\n");
 	}
@@ -95,7 +95,7 @@ export function createActions(bindings: Bindings, state: State, problems: string
 			return `${status(request)}\nProfiles: ${listed(matching(profiles, request.query)) || "none"}`;
 		},
 		diagnostics() {
-			const items = state.capture();
+			const items = state.capture("quick");
 			const size = [...items.values()].reduce((sum, item) => sum + item.size, 0);
 			const { maxHeapMiB, places } = state.options;
 			return [
@@ -107,20 +107,20 @@ export function createActions(bindings: Bindings, state: State, problems: string
 			].join("\n");
 		},
 		async checkpoint() {
-			const items = await state.checkpoint(true);
+			const items = await state.checkpoint("retry");
 			const skipped = skippedIn(items);
 			return `Saved ${plural(items.size - skipped.length, "binding")}.${skipped.length > 0 ? ` Skipped: ${listed(skipped)}` : ""}`;
 		},
 		save: (request) => state.saveProfile(needed(request, "name", request.name)),
 		async load(request) {
 			const loaded = await state.loadProfile(needed(request, "name", request.name));
-			await state.checkpoint();
+			await state.checkpoint("full");
 			return loaded;
 		},
 		async unpin(request) {
 			const names = existing(request);
 			for (const name of names) pins.delete(name);
-			await state.checkpoint();
+			await state.checkpoint("full");
 			return `Unpinned ${listed(names)}.`;
 		},
 		release: (request) => release(existing(request)),

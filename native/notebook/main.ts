@@ -1,23 +1,24 @@
 /** The Notebook kernel: runs cells in this process's own realm, with all that Bun can do. */
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { CellEnd, CellParent, CellStart } from "../../src/code-mode/protocol.ts";
 import { errorCode, errorMessage } from "../../src/common/errors.ts";
 import { serve } from "../../src/helper/serve.ts";
-import type { Kernel } from "../../src/notebook/protocol.ts";
+import { expireSessions } from "../../src/notebook/expiry.ts";
+import type { Depth, Kernel, Unsaved } from "../../src/notebook/protocol.ts";
 import { signal } from "../../src/shell/reaper.ts";
 import { createBridge, type RunningCell } from "../cell/bridge.ts";
 import { installGlobals, type Port } from "../cell/globals.ts";
 import { startWatchdog } from "../cell/watchdog.ts";
 import { createActions } from "./actions.ts";
 import { Bindings } from "./bindings.ts";
-import { type Compiled, compileCell } from "./evaluate.ts";
+import { type Compiled, compileCell, tidyStack } from "./evaluate.ts";
 import { State } from "./state.ts";
 import { Values } from "./values.ts";
 
 const MAX_PROBLEMS = 10;
-const PUBLISHED = /\bglobalThis\.([\w$]+) (?:\?\?|\|\|)?= /g;
+const EXPIRY_DELAY_MS = 500;
 
 /** The cell that the running code stems from, and whether by way of a hook. */
 const origin = new AsyncLocalStorage<{ cell?: RunningCell; inHook?: boolean }>();
@@ -32,7 +33,7 @@ let manage: Kernel["manage"];
 let dueAtStartup: string[] = [];
 
 function tell(note: string): void {
-	for (const list of [news, problems]) if (list.push(note) > MAX_PROBLEMS) list.shift();
+	for (const list of [news, problems]) if (list.push(tidyStack(note)) > MAX_PROBLEMS) list.shift();
 }
 
 /** What a terminated cell left behind stays cut off. Any other code acts as part of the cell that runs now. */
@@ -69,8 +70,6 @@ async function execute(cell: RunningCell, compiled: Compiled): Promise<unknown> 
 		return await compiled.run();
 	} catch (thrown) {
 		if (errorCode(thrown) === "ERR_SCRIPT_EXECUTION_INTERRUPTED") stop(cell);
-		const line = compiled.blame(thrown);
-		if (line && !controls.isExit(thrown)) cell.end("failed", `${controls.describe(thrown)}\n    at: ${line}`);
 		throw thrown;
 	}
 }
@@ -79,26 +78,35 @@ async function run(start: CellStart): Promise<CellEnd> {
 	const cell = bridge.begin(start);
 	let compiled: Compiled;
 	try {
-		compiled = compileCell(start.code, bindings.isReserved, (note) => cell.notes.push(note));
+		compiled = compileCell(start.id, start.code, bindings.isReserved);
 	} catch (error) {
-		return { status: "failed", error: error instanceof Error ? String(error) : errorMessage(error) };
+		return { status: "failed", error: errorMessage(error) };
 	}
-	for (const name of compiled.declared) bindings.declare(name);
-	for (const [, name = ""] of compiled.source.matchAll(PUBLISHED)) bindings.declared.delete(name);
-	if (compiled.local.length > 0)
-		cell.notes.push(`Not kept for later cells, because built in: ${compiled.local.join(", ")}`);
+	const { declared, published, local } = compiled;
+	const fresh = declared.filter((name) => !bindings.has(name));
+	for (const name of declared) bindings.declare(name);
+	for (const name of published) bindings.declared.delete(name);
+	await values.learn(compiled);
+	state?.suspect(compiled.mayChange);
 	running = cell;
 	origin.run({ cell }, () => controls.run(() => execute(cell, compiled)));
-	const end = await cell.ended;
+	const { status, error } = await cell.ended;
 	running = undefined;
-	await values.learn(compiled.source);
-	return { ...end, notes: [...cell.notes, ...news.splice(0)] };
+	// Declarations that the cell never reached.
+	if (status !== "completed") for (const name of fresh) if (bindings.get(name) === undefined) bindings.release(name);
+	const notKept = local.length > 0 ? [`Not kept for later cells, because built in: ${local.join(", ")}`] : [];
+	return { status, error: error && tidyStack(error, start.id), notes: [...notKept, ...news.splice(0)] };
 }
 
-async function autosave(): Promise<void> {
-	await state?.checkpoint().catch((error) => tell(`The last checkpoint failed: ${errorMessage(error)}`));
-	// A checkpoint's buffers must not count against the next cell.
-	if (state && process.memoryUsage.rss() > (state.options.maxHeapMiB * 2 ** 20) / 2) Bun.gc(true);
+async function autosave(depth: Depth): Promise<Unsaved> {
+	await state?.checkpoint(depth).catch((error) => tell(`The last checkpoint failed: ${errorMessage(error)}`));
+	return state?.unsaved() ?? { names: [], urgent: false };
+}
+
+function write(chunk: string | Uint8Array, ...rest: unknown[]): boolean {
+	port.text(Buffer.from(chunk).toString().replace(/\n$/, ""));
+	for (const done of rest) if (typeof done === "function") process.nextTick(done);
+	return true;
 }
 
 const bridge = createBridge(
@@ -113,6 +121,8 @@ const bridge = createBridge(
 			state = opened;
 			manage = createActions(bindings, state, problems);
 			dueAtStartup = bindings.hooks("startup");
+			// Later, so that it does not delay the first turn.
+			setTimeout(() => expireSessions(dirname(options.places.session)).catch(() => {}), EXPIRY_DELAY_MS);
 			return news.splice(0);
 		},
 		startupHooks: () => dueAtStartup.filter((name) => bindings.pins.get(name) === "startup"),
@@ -132,14 +142,7 @@ const port = bridge.port(currentCell);
 const finish: Port["finish"] = (error) => bridge.port(() => origin.getStore()?.cell).finish(error);
 const controls = installGlobals({ ...port, call: callWithHooks, finish }, false);
 Object.assign(globalThis, { require: createRequire(join(process.cwd(), "notebook.js")) });
-process.stdout.write = (chunk) => {
-	port.text(
-		Buffer.from(chunk as string)
-			.toString()
-			.replace(/\n$/, ""),
-	);
-	return true;
-};
+process.stdout.write = process.stderr.write = write;
 const bindings = new Bindings();
 
 for (const event of ["uncaughtException", "unhandledRejection"]) {
@@ -153,7 +156,7 @@ for (const event of ["uncaughtException", "unhandledRejection"]) {
 process.on("SIGINT", () => {});
 // Pi has died. The processes that cells started go too.
 process.removeAllListeners("disconnect").on("disconnect", async () => {
-	await autosave();
+	await autosave("full");
 	signal(-process.pid, "SIGKILL");
 	process.exit();
 });

@@ -3,12 +3,17 @@ import { join } from "node:path";
 import { errorMessage } from "../../src/common/errors.ts";
 import { plural } from "../../src/common/text.ts";
 import { clamp } from "../../src/common/values.ts";
-import type { KernelOptions } from "../../src/notebook/protocol.ts";
+import type { Depth, KernelOptions, Unsaved } from "../../src/notebook/protocol.ts";
 import { conflictName, type Loaded, Shelf } from "../../src/notebook/shelf.ts";
 import type { Bindings } from "./bindings.ts";
 import { type Captured, isObject, lost, type Values } from "./values.ts";
 
 const MAX_NAMED = 40;
+const TOUCH_MS = 3_600_000;
+/** What a quick checkpoint serializes again, in bytes. */
+const QUICK_BYTES = 256 << 10;
+/** The engine does not count serialized bytes as garbage, so it is told to collect after this many. */
+const GARBAGE_BYTES = 32 << 20;
 
 export function listed(names: string[]): string {
 	const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
@@ -27,8 +32,11 @@ export class State {
 	readonly #tell: (note: string) => void;
 	readonly #session: Shelf;
 	readonly #project: Shelf | undefined;
-	/** Values that need not be serialized again: primitives, and objects that were too large. */
-	#settled = new Map<string, { value: unknown; captured: Captured }>();
+	/** Each binding as it was last serialized. */
+	#latest = new Map<string, { value: unknown; captured: Captured }>();
+	readonly #putOff = new Set<string>();
+	#suspects = new Set<string>();
+	#garbage = 0;
 	#saving: Promise<unknown> = Promise.resolve();
 
 	constructor(options: KernelOptions, bindings: Bindings, values: Values, tell: (note: string) => void) {
@@ -47,6 +55,8 @@ export class State {
 
 	async restore(): Promise<void> {
 		const { reset, profile, places } = this.options;
+		this.#session.touch();
+		setInterval(() => this.#session.touch(), TOUCH_MS).unref();
 		if (reset) await this.#session.replace([]);
 		else if (places.parentSession && !this.#session.exists) await this.#inherit(places.parentSession);
 		const project = (await this.#project?.load()) ?? new Map<string, Loaded>();
@@ -65,7 +75,7 @@ export class State {
 			else if (entry.pinned) this.#bindings.pins.set(name, project.has(name) ? entry.hook : undefined);
 		}
 
-		const now = this.capture();
+		const now = this.capture("full");
 		for (const [name, { entry }] of project)
 			if (restored.has(name)) this.#project?.adopt(name, entry, now.get(name)?.entry);
 		for (const [name, { entry }] of saved) {
@@ -76,21 +86,13 @@ export class State {
 	}
 
 	/** What a checkpoint would hold now. The project's and pinned bindings come first, in case not all fit. */
-	capture(again = false): Map<string, Captured> {
+	capture(depth: Depth): Map<string, Captured> {
 		const { pins } = this.#bindings;
 		const rank = (name: string) => (pins.has(name) ? 0 : this.inProject(name) ? 1 : 2);
-		const [known, owners, items] = [this.#settled, new Map<unknown, string>(), new Map<string, Captured>()];
-		this.#settled = new Map();
+		const [owners, items] = [new Map<unknown, string>(), new Map<string, Captured>()];
 		let room = this.maxBytes;
-		for (const name of this.#bindings.names().sort((a, b) => rank(a) - rank(b))) {
-			const value = this.#bindings.get(name);
-			const before = again ? undefined : known.get(name);
-			const unchanged = before !== undefined && Object.is(before.value, value);
-			const captured = unchanged ? before.captured : this.#values.capture(value, this.maxBytes);
-			if (!isObject(value) || captured.size > this.maxBytes) {
-				const bytes = () => this.#values.capture(value, this.maxBytes).bytes?.();
-				this.#settled.set(name, { value, captured: { ...captured, bytes } });
-			}
+		const serialized = this.#serialize(depth);
+		for (const { name, value, captured } of serialized.sort((a, b) => rank(a.name) - rank(b.name))) {
 			const alias = owners.get(value);
 			const size = alias ? 0 : captured.size;
 			if (size > room) {
@@ -105,15 +107,64 @@ export class State {
 		return items;
 	}
 
-	checkpoint(again = false): Promise<Map<string, Captured>> {
+	/** Serializes each binding, unless its last bytes will do at this depth. */
+	#serialize(depth: Depth): { name: string; value: unknown; captured: Captured }[] {
+		const known = this.#latest;
+		this.#latest = new Map();
+		let allowance = depth === "quick" ? QUICK_BYTES : Infinity;
+		return this.#bindings.names().map((name) => {
+			const value = this.#bindings.get(name);
+			const before = known.get(name);
+			if (before && Object.is(before.value, value)) {
+				const { size } = before.captured;
+				const settled = !isObject(value) || (size > this.maxBytes && depth !== "retry");
+				if (!settled && size > allowance) this.#putOff.add(name);
+				if (settled || size > allowance) return { name, ...this.#remember(name, value, before.captured) };
+				allowance -= size;
+			}
+			const captured = this.#values.capture(value, this.maxBytes);
+			this.#garbage += captured.size;
+			this.#remember(name, value, captured);
+			return { name, value, captured };
+		});
+	}
+
+	/** Keeps the entry and lets go of the bytes. */
+	#remember(name: string, value: unknown, { entry, size }: Captured) {
+		const latest = {
+			value,
+			captured: { entry, size, bytes: () => this.#values.capture(value, this.maxBytes).bytes?.() },
+		};
+		this.#latest.set(name, latest);
+		return latest;
+	}
+
+	#collect(): void {
+		this.#garbage = 0;
+		Bun.gc(true);
+	}
+
+	/** A cell is about to run that may change what these names hold. */
+	suspect(names: string[]): void {
+		this.#suspects = new Set(names);
+	}
+
+	unsaved(): Unsaved {
+		const names = [...this.#putOff].filter((name) => this.#bindings.has(name));
+		return { names, urgent: names.some((name) => this.#suspects.has(name)) };
+	}
+
+	checkpoint(depth: Depth): Promise<Map<string, Captured>> {
 		const saved = this.#saving.then(async () => {
-			const items = this.capture(again);
+			const items = this.capture(depth);
 			const shared = new Map([...items].filter(([name, { entry }]) => this.inProject(name) && entry.kind !== "lost"));
 			const own = new Map([...items].filter(([name]) => !shared.has(name)));
 			// A declaration shadows the project's value of that name, and a live object cannot replace it.
 			for (const name of own.keys()) this.#project?.disown(name);
 			await this.#project?.sync(shared);
 			await this.#session.sync(own);
+			if (depth !== "quick") this.#putOff.clear();
+			if (this.#garbage > GARBAGE_BYTES) setImmediate(() => this.#collect());
 			return items;
 		});
 		this.#saving = saved.catch(() => {});
@@ -121,7 +172,7 @@ export class State {
 	}
 
 	async saveProfile(name: string): Promise<string> {
-		const items = this.capture(true);
+		const items = this.capture("retry");
 		const kept = [...items].filter(([, { entry }]) => entry.kind !== "lost");
 		await this.#profile(name).replace(
 			kept.map(([key, item]) => [key, { ...item, entry: { ...item.entry, pinned: undefined, hook: undefined } }]),

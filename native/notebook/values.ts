@@ -5,6 +5,7 @@ import { isModuleNamespaceObject } from "node:util/types";
 import { errorMessage } from "../../src/common/errors.ts";
 import type { Entry, Item } from "../../src/notebook/shelf.ts";
 import { compileScript } from "./evaluate.ts";
+import type { Facts } from "./syntax.ts";
 
 /** `size` is of its bytes. */
 export type Captured = Item & { size: number };
@@ -31,17 +32,14 @@ function packed(entry: Entry, encode: () => Uint8Array): Captured {
 }
 
 export class Values {
-	/** The cells' code, which tells the functions that they define from imported ones. */
-	readonly #sources: string[] = [];
-	readonly #functions = new WeakMap<object, "own" | "closure" | "imported">();
+	/** The source of each function that a cell defined, and whether it is a closure. Any other function is imported. */
+	readonly #functions = new Map<string, boolean>();
 	/** Built-in modules are imported again on restore, since that has no effects. */
 	readonly #builtins = new Map<unknown, Entry["from"]>();
 
-	async learn(source: string): Promise<void> {
-		this.#sources.push(source);
-		for (const [, specifier = ""] of source.matchAll(/\b(?:import|require)\("([^"]+)"\)/g)) {
-			if (isBuiltin(specifier)) await this.#import(specifier).catch(() => {});
-		}
+	async learn({ functions, modules }: Facts): Promise<void> {
+		for (const [source, closure] of functions) this.#functions.set(source, closure);
+		for (const specifier of modules.filter(isBuiltin)) await this.#import(specifier).catch(() => {});
 	}
 
 	capture(value: unknown, maxBytes: number): Captured {
@@ -68,7 +66,7 @@ export class Values {
 		if (!bytes) throw new Error(entry.reason ?? "its file is missing");
 		const value =
 			entry.kind === "function" ? compileScript(`(${Buffer.from(bytes)}\n)`).runInThisContext() : deserialize(bytes);
-		if (entry.kind === "function") this.#functions.set(value, entry.closure ? "closure" : "own");
+		if (entry.kind === "function") this.#functions.set(sourceOf(value), entry.closure === true);
 		if (entry.className) {
 			const { prototype } = Reflect.get(globalThis, entry.className) ?? {};
 			if (!prototype) throw new Error(`its class ${entry.className} was lost`);
@@ -89,23 +87,12 @@ export class Values {
 
 	#captureFunction(value: object): Captured {
 		const source = sourceOf(value);
-		const origin = this.#functions.get(value) ?? this.#originOf(source);
-		this.#functions.set(value, origin);
-		if (origin === "imported") return lost("it is an imported, native or bound function");
-		if (/^class\b/.test(source) && /\bstatic\s*(?:\{|#?[\w$]+ = [^;]*\()/.test(source)) {
+		const closure = this.#functions.get(source);
+		if (closure === undefined) return lost("it is an imported, native or bound function");
+		if (/^class\b/.test(source) && /\bstatic\s*(?:\{|#?[\w$]+\s*=[^;]*\()/.test(source)) {
 			return lost("restoring it would run its static initializers");
 		}
-		return packed({ kind: "function", closure: origin === "closure" || undefined }, () => Buffer.from(source));
-	}
-
-	#originOf(source: string): "own" | "closure" | "imported" {
-		const cell = this.#sources.findLast((code) => code.includes(source));
-		if (!cell) return "imported";
-		const at = cell.lastIndexOf(source);
-		// The transpiler indents a top-level statement by two spaces.
-		return /^ {2}(?:[\w$.]+ (?:\?\?|\|\|)?= )*$/.test(cell.slice(cell.lastIndexOf("\n", at) + 1, at))
-			? "own"
-			: "closure";
+		return packed({ kind: "function", closure: closure || undefined }, () => Buffer.from(source));
 	}
 
 	#captureData(value: unknown, maxBytes: number): Captured {

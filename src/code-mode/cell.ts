@@ -1,6 +1,7 @@
 /** One cell's life as Pi sees it: it runs by itself, and `exec` and `wait` watch it for a while each. */
 import { explainError } from "../common/errors.ts";
 import { plural } from "../common/text.ts";
+import { within } from "../common/values.ts";
 import { CellOutput } from "./output.ts";
 import { type CallOutcome, type CellEnd, LONGEST_TIMER_MS } from "./protocol.ts";
 import type { CellJob, Engine } from "./runner.ts";
@@ -24,13 +25,6 @@ export interface Watched {
  */
 const NEXT_WATCHER_MS = 1000;
 const CANCEL_MS = 2000;
-
-/** Resolves with `work`, or with undefined after `ms`. */
-export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-	const timeout = Promise.withResolvers<undefined>();
-	const timer = setTimeout(timeout.resolve, Math.min(ms, LONGEST_TIMER_MS));
-	return Promise.race([work, timeout.promise]).finally(() => clearTimeout(timer));
-}
 
 export class Cell {
 	readonly id: number;

@@ -5,11 +5,14 @@ import type { Part } from "./protocol.ts";
 
 export const MAX_OUTPUT_TOKENS = 100_000;
 export const MAX_IMAGES = 8;
+/** Further notifications, and longer ones, count as printed text. */
+const NOTIFICATIONS = { count: 20, length: 2000 };
 /** Characters kept at each end. More than half of the largest budget. */
 const END_SIZE = 1 << 19;
 
 export class CellOutput {
 	readonly images: string[] = [];
+	readonly notifications: string[] = [];
 	droppedImages = 0;
 	#head = "";
 	#tail = "";
@@ -20,6 +23,10 @@ export class CellOutput {
 		if ("image" in part) {
 			if (this.images.length < MAX_IMAGES) this.images.push(part.image);
 			else this.droppedImages++;
+			return;
+		}
+		if (part.notifies && part.text.length <= NOTIFICATIONS.length && this.notifications.length < NOTIFICATIONS.count) {
+			this.notifications.push(clean(part.text));
 			return;
 		}
 		const text = this.#empty ? part.text : `\n${part.text}`;

@@ -6,7 +6,7 @@ export const CELL_MEMORY_MIB = 1024;
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** `omitted` counts the bytes that were cut from the middle of a huge text. An image is a data URL. */
-export type Part = { text: string; omitted?: number } | { image: string };
+export type Part = { text: string; omitted?: number; notifies?: boolean } | { image: string };
 
 /** A key and its JSON, or null once it is removed. */
 export type StoreChange = [key: string, json: string | null];

@@ -122,6 +122,7 @@ export function createIsolates(workshop: Workshop) {
 				else spare = runner;
 			}
 		},
+		cool: (): void => spare?.kill(),
 		close(): void {
 			closed = true;
 			spare?.kill();

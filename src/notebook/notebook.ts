@@ -1,12 +1,12 @@
 /** The Notebook as Pi's process sees it: a kernel that starts on demand, and comes back from its checkpoint when it dies. */
-import { within } from "../code-mode/cell.ts";
 import type { CellEnd } from "../code-mode/protocol.ts";
 import { type CellJob, type Engine, type Runner, startRunner, type Workshop } from "../code-mode/runner.ts";
 import { errorMessage, explainError } from "../common/errors.ts";
+import { within } from "../common/values.ts";
 import type { Settings } from "../config/schema.ts";
 import { killTrees } from "../shell/reaper.ts";
 import { notebookPlaces } from "./paths.ts";
-import type { Kernel, NotebookRequest } from "./protocol.ts";
+import { type Depth, type Kernel, type NotebookRequest, READ_ONLY_ACTIONS, type Unsaved } from "./protocol.ts";
 
 export interface NotebookOptions {
 	agentDir: string;
@@ -21,6 +21,9 @@ export interface NotebookOptions {
 type Process = Runner<Kernel>;
 
 const PATIENCE_MS = { interrupt: 2000, status: 5000, hook: 20_000, checkpoint: 60_000 };
+/** Large objects are saved once no cell has come for this long, which is sooner than a model answers. */
+const IDLE_MS = 300;
+const ALL_SAVED: Unsaved = { names: [], urgent: false };
 const BUSY = "The kernel does not answer: code is keeping it busy. Terminate the cell, or restart the notebook.";
 
 /** Resolves with `work`, or with undefined once the signal aborts. */
@@ -39,6 +42,8 @@ export class Notebook implements Engine {
 	#initialized: Process | undefined;
 	/** The checkpoint that follows a cell. It runs while the model thinks. */
 	#saving: Promise<unknown> = Promise.resolve();
+	#unsaved = ALL_SAVED;
+	#idle: NodeJS.Timeout | undefined;
 	/** Startup hooks that failed, and how. They block cells until they are unpinned, or the kernel is restarted. */
 	readonly #failedHooks = new Map<string, string>();
 	/** For the next result. */
@@ -53,10 +58,8 @@ export class Notebook implements Engine {
 	}
 
 	async run(job: CellJob): Promise<CellEnd> {
-		const kernel = await unlessAborted(
-			job.signal,
-			this.#saving.then(() => this.#ready()),
-		);
+		const ready = this.#settle(({ urgent }) => urgent).then(() => this.#ready());
+		const kernel = await unlessAborted(job.signal, ready);
 		if (!kernel || job.signal.aborted) {
 			return { status: "terminated", notes: ["The cell never began. If the kernel stays busy, restart the notebook."] };
 		}
@@ -68,7 +71,7 @@ export class Notebook implements Engine {
 			await this.#recover("The kernel ended, so this cell's bindings are gone.");
 			end = { status: "failed", error: explainError(error) };
 		}
-		if (kernel.alive) this.#saving = kernel.helper.call("autosave").catch(() => {});
+		void this.#save("quick");
 		return { ...end, notes: [...this.#news.splice(0), ...(end.notes ?? [])] };
 	}
 
@@ -81,7 +84,10 @@ export class Notebook implements Engine {
 	async manage(request: NotebookRequest, signal?: AbortSignal): Promise<string> {
 		const fresh = request.action === "restart" || request.action === "reset";
 		if (fresh) {
-			await within(PATIENCE_MS.hook, this.#saving);
+			await within(
+				PATIENCE_MS.hook,
+				this.#settle(({ names }) => names.length > 0),
+			);
 			this.#kill();
 			this.#failedHooks.clear();
 			await this.#open(request.action === "reset");
@@ -92,8 +98,11 @@ export class Notebook implements Engine {
 		}
 		const patience = request.action === "status" ? PATIENCE_MS.status : PATIENCE_MS.checkpoint;
 		const { helper } = await this.#open();
-		const answer = await unlessAborted(signal, within(patience, helper.call("manage", request)));
+		const asked = this.#saving.then(() => helper.call("manage", request));
+		const answer = await unlessAborted(signal, within(patience, asked));
 		if (answer === undefined) throw new Error(signal?.aborted ? "Cancelled." : BUSY);
+		// The other actions end with a full checkpoint.
+		if (!READ_ONLY_ACTIONS.includes(request.action) && request.action !== "save") this.#unsaved = ALL_SAVED;
 		return [...this.#news.splice(0), answer].join("\n");
 	}
 
@@ -106,12 +115,31 @@ export class Notebook implements Engine {
 			PATIENCE_MS.interrupt,
 			kernel.helper.call("ping").catch(() => undefined),
 		);
-		if (answers)
-			await within(
-				PATIENCE_MS.checkpoint,
-				kernel.helper.call("autosave").catch(() => {}),
-			);
+		if (answers) await within(PATIENCE_MS.checkpoint, this.#save("full"));
 		this.#kill();
+	}
+
+	/** Never rejects. */
+	#save(depth: Depth): Promise<unknown> {
+		clearTimeout(this.#idle);
+		const kernel = this.#process;
+		if (!kernel?.alive) return this.#saving;
+		this.#saving = kernel.helper.call("autosave", depth).then(
+			(unsaved) => {
+				this.#unsaved = unsaved;
+				if (depth !== "quick" || unsaved.names.length === 0) return;
+				this.#idle = setTimeout(() => this.#unsaved.names.length > 0 && this.#save("full"), IDLE_MS).unref();
+			},
+			() => {},
+		);
+		return this.#saving;
+	}
+
+	/** Waits for the checkpoint under way. What that put off is saved now if it is `due`, and else after the next cell. */
+	async #settle(due: (unsaved: Unsaved) => boolean): Promise<void> {
+		await this.#saving;
+		clearTimeout(this.#idle);
+		if (due(this.#unsaved)) await this.#save("full");
 	}
 
 	#open(reset = false): Promise<Process> {
@@ -131,6 +159,9 @@ export class Notebook implements Engine {
 		// The processes that cells started go with it, now and not later, when its number may be another's.
 		const { pid } = kernel.helper.process.once("exit", () => killTrees(pid ? [pid] : []));
 		if (died) this.#news.push(`${(await died.helper.ended).message}. It restarted from its last checkpoint.`);
+		const { names } = this.#unsaved;
+		if (names.length > 0) this.#news.push(`The latest changes inside ${names.join(", ")}, if any, were not saved.`);
+		this.#unsaved = ALL_SAVED;
 		const { maxHeapMiB, profile } = settings();
 		const places = notebookPlaces(this.#options);
 		this.#news.push(...(await kernel.helper.call("open", { places, maxHeapMiB, profile, reset })));
@@ -168,7 +199,7 @@ export class Notebook implements Engine {
 		if (process.platform !== "win32") kernel.helper.process.kill("SIGINT");
 		const stopped = await within(PATIENCE_MS.interrupt, kernel.helper.call("interrupt"));
 		if (stopped) return running;
-		if (stopped === false) await within(PATIENCE_MS.hook, kernel.helper.call("autosave"));
+		if (stopped === false) await within(PATIENCE_MS.hook, this.#save("full"));
 		await this.#recover(
 			`Stopping the cell took a new kernel${stopped === false ? "" : ", so this cell's bindings are gone"}.`,
 		);
@@ -183,6 +214,7 @@ export class Notebook implements Engine {
 
 	#kill(): void {
 		const kernel = this.#process;
+		clearTimeout(this.#idle);
 		this.#process = this.#opening = undefined;
 		if (kernel?.alive && kernel.helper.process.pid) killTrees([kernel.helper.process.pid]);
 		kernel?.kill();

@@ -31,6 +31,18 @@ export interface KernelOptions {
 	reset: boolean;
 }
 
+/**
+ * Finding a change inside an object takes serializing it. A `quick` checkpoint puts that off for large objects that it
+ * has saved before, and a `full` one does not. `retry` also tries those again that were too large.
+ */
+export type Depth = "quick" | "full" | "retry";
+
+/** The objects that a quick checkpoint put off. It is `urgent` when a cell seems to have changed one. */
+export interface Unsaved {
+	names: string[];
+	urgent: boolean;
+}
+
 export interface Kernel extends CellHelper {
 	/** Restores the bindings, and resolves to what the model should know about that. */
 	open(options: KernelOptions): Promise<string[]>;
@@ -38,7 +50,7 @@ export interface Kernel extends CellHelper {
 	startupHooks(): string[];
 	runStartupHook(name: string): Promise<void>;
 	/** Never rejects: a failure is reported with the next result. */
-	autosave(): Promise<void>;
+	autosave(depth: Depth): Promise<Unsaved>;
 	/** Ends the running cell if its code is known to have stopped for good, and says whether it did. */
 	interrupt(): boolean;
 	manage(request: NotebookRequest): Promise<string>;

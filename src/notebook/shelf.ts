@@ -1,5 +1,5 @@
 /** A folder of saved bindings: a manifest, and one file for each distinct value. Several processes may share it. */
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, utimes } from "node:fs";
 import { join } from "node:path";
 import { ifPresent, readText, withFileLock, writeAtomic } from "../common/files.ts";
 import { isRecord } from "../common/values.ts";
@@ -105,6 +105,17 @@ export class Shelf {
 	/** Makes `items` all that the shelf holds. */
 	async replace(items: Iterable<[string, Item]>): Promise<void> {
 		await this.#locked(() => this.#write(new Map([...items].map(([name, item]) => [name, this.#put(item)]))));
+	}
+
+	/** Deletes the values, and keeps each name with the reason. */
+	async forfeit(reason: string): Promise<void> {
+		const gone = (entry: Stored): Stored => (entry.blob ? { kind: "lost", reason, savedAt: entry.savedAt } : entry);
+		await this.#locked((entries) => this.#write(new Map([...entries].map(([name, entry]) => [name, gone(entry)]))));
+	}
+
+	/** Marks the shelf as in use, which keeps it from expiring. */
+	touch(): void {
+		utimes(this.#manifest, new Date(), new Date(), () => {});
 	}
 
 	#locked<T>(work: (entries: Map<string, Stored>) => T): Promise<T> {

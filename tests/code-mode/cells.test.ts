@@ -30,9 +30,14 @@ describe("a cell", () => {
 	test("prints values, and not its last expression", async () => {
 		expect(await s.cell("1 + 1")).toBe("");
 		expect(
-			await s.cell("text('a', 'b'); text({ n: 1n }); text(undefined); text(null); text(new Set([1])); notify(2)"),
+			await s.cell("text('a', 'b'); text({ n: 1n }); text(undefined); text(null); text(new Set([1])); text(2)"),
 		).toBe('a\n{"n":"1"}\nundefined\nnull\n[1]\n2');
 		expect(await s.cell("text(new TypeError('why')); text('\\x1b[31mred\\x1b[0m')")).toBe("TypeError: why\nred");
+	});
+
+	test("names audio that it cannot pass on", async () => {
+		const block = "{ type: 'audio', data: 'AAAA', mimeType: 'audio/wav' }";
+		expect(await s.cell(`audio(${block}); content([${block}])`)).toMatch(/^(\(audio omitted: .*\)\n?){2}$/);
 	});
 
 	test("starts fresh, in strict mode", async () => {
@@ -136,11 +141,11 @@ describe("a cell", () => {
 		);
 		expect(
 			await s.cell(
-				"for (const r of await Promise.allSettled([tools.exec_command('ls'), tools.nope()])) text([r.reason])",
+				"for (const r of await Promise.allSettled([tools.exec_command('ls'), tools.apply_patch(1)])) text([r.reason])",
 			),
-		).toBe(
-			'["tool `exec_command` expects a JSON object for arguments"]\n["tools.nope does not exist. See ALL_TOOLS."]',
-		);
+		).toMatch(/^\["tool `exec_command` expects a JSON object for arguments"\]\n\["tool `apply_patch` expects/);
+		expect(await s.cell("text(typeof tools.nope)")).toBe("undefined");
+		expect(await s.exec("await tools.nope()")).toEndWith("\ntools.nope does not exist. See ALL_TOOLS.");
 	});
 
 	test("runs calls concurrently, and cancels those that it does not await", async () => {
@@ -248,6 +253,26 @@ describe("a cell", () => {
 		expect(await s.cell("text('next')")).toBe("next");
 		expect(textOf(toolOutputs(s.box.last).at(-2))).toStartWith("Script terminated");
 	});
+});
+
+test("notify adds outputs to the call, which keep their place in later requests and after a resume", async () => {
+	await using box = await sandbox({ settings: CODE });
+	const exec = call("exec", `notify("one\\n"); text("main"); notify({ n: 2 }); image("data:image/png;base64,${PNG}")`);
+	box.backend.reply(exec, call("exec", "notify(3)"));
+	await box.print("go");
+	const outputs = toolOutputs(box.last);
+	const extra = { type: "custom_tool_call_output", call_id: exec.call_id, name: "exec" };
+	expect(printed(textOf(outputs[0]))).toBe("main");
+	expect(outputs[0].output.at(-1).type).toBe("input_image");
+	expect(outputs.slice(1, 3)).toEqual([
+		{ ...extra, output: "one\n" },
+		{ ...extra, output: '{"n":2}' },
+	]);
+	expect([printed(outputs[3].output), outputs[4].output]).toEqual(["", "3"]);
+	await box.print("again", ["--continue"]);
+	expect(toolOutputs(box.last)).toEqual(outputs);
+	await box.print("elsewhere", ["--continue", "--model", "other/plain"]);
+	expect(textOf(toolOutputs(box.last)[1])).toEndWith("<exec_notification>3</exec_notification>");
 });
 
 test("a spinning cell does not outlive a killed Pi", async () => {

@@ -44,7 +44,7 @@ describe("a cell has no ambient authority", () => {
 			await ask(`
 			store("k", { a: [] });
 			const pending = tools.exec_command({ cmd: "true" });
-			const handed = [globalThis, ALL_TOOLS, tools, tools.unknown, pending, await pending, load("k"), as_settled([]),
+			const handed = [globalThis, ALL_TOOLS, tools, tools.mcp__unknown__tool, pending, await pending, load("k"), as_settled([]),
 				await tools.view_image({ path: "dot.png" }), setTimeout(() => {}),
 				await new Promise((resolve) => setTimeout(function () { resolve([this, arguments]) })),
 				await new Promise((resolve) => setTimeout(new Proxy(() => {}, { apply: (...args) => resolve(args) }))),
@@ -56,13 +56,13 @@ describe("a cell has no ambient authority", () => {
 	test("so is every error, also from a full stack", async () => {
 		const [count, leaked] = await ask(`
 			const errors = [];
-			const attempts = [() => tools.nope(), () => tools.exec_command(1), () => image(1), () => audio(), () => store("f", text),
+			const attempts = [() => tools.nope(), () => tools.exec_command(1), () => image(1), () => content(1), () => store("f", text),
 				() => store("big", "x".repeat(17 << 20)), () => setTimeout(() => {}, Symbol()), () => text({ wall_time_seconds: 1, toJSON() {} })];
 			for (const attempt of attempts) try { await attempt() } catch (error) { errors.push(error) }
 			let depth = 0;
 			(function dive() {
 				try { dive() } catch {}
-				if (depth++ < 300) for (const use of [() => load("k"), () => ALL_TOOLS, () => "a" in tools]) try { use() } catch (error) { errors.push(error) }
+				if (depth++ < 300) for (const use of [() => load("k"), () => ALL_TOOLS, () => "a" in tools, () => tools.a]) try { use() } catch (error) { errors.push(error) }
 			})();
 			return [errors.length, errors.filter((error) => Object(error) === error && !(error instanceof Error)).length];`);
 		expect(count).toBeGreaterThan(8);

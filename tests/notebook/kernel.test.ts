@@ -50,7 +50,8 @@ describe("the kernel", () => {
 		expect(await s.cell("return 4")).toBe("4");
 		expect(await s.cell("const five = await 5;\nreturn { five }")).toBe('{"five":5}');
 		expect(await s.cell("const six = await 6; return six + five;")).toBe("11");
-		expect(await s.cell("if (await six) return 'early';\ntext('late')")).toMatch(/^early\n.*not kept/);
+		expect(await s.cell("const seven = 7; if (await six) return 'early';\ntext('late')")).toBe("early");
+		expect(await s.cell("await new Promise((done) => process.stderr.write(`${seven}`, done))")).toBe("7");
 		expect(await s.cell("text(1); exit(); text(2)")).toBe("1");
 	});
 
@@ -65,10 +66,30 @@ describe("the kernel", () => {
 
 	test("points at errors, and keeps what was bound before one", async () => {
 		expect(await s.exec("let a = 1;\nlet b = ;")).toContain("exec_main.mjs:2\nlet b = ;\n        ^");
-		expect(await s.exec("const before = 1;\nbefore.missing.deeper")).toMatch(
-			/TypeError.*\n +at: .*before.missing.deeper/,
-		);
-		expect(await s.cell("text(before)")).toBe("1");
+		await s.cell("\nfunction dig(value: any) {\nreturn value.missing.deeper + 1 }");
+		expect(
+			await s.exec("import {\ntwice } from './lib.ts'\ntype T = {\n};\nconst before = 1;\nconst after = dig(before)"),
+		).toMatch(/TypeError.*\n +at dig \(exec_cell_\d+.mjs:3\)\n +at .*[ (]exec_main.mjs:6\)?$/);
+		expect(await s.cell("text([before, 'after' in globalThis])")).toBe("[1,false]");
+	});
+
+	test("lets earlier functions see a redeclared one", async () => {
+		await s.cell("function rate() { return 1 } function price() { return 10 * rate() }");
+		expect(await s.cell("text(price()); function rate() { return 2 }")).toBe("20");
+	});
+
+	test("saves a change inside a large object, however it was made, without a wait after each cell", async () => {
+		const crashAndRead = async () => `${await s.exec("process.exit(1)")}\n${await s.cell("text(large[0].n)")}`;
+		await s.cell("const large = Array.from({ length: 1e5 }, () => ({ n: 0 })), bump = () => { large[0].n++ }");
+		await s.cell("large[0].n = 1");
+		expect(await crashAndRead()).toEndWith("\n1");
+		await s.cell("bump()");
+		await notebook("restart");
+		expect(await s.cell("text(large[0].n)")).toBe("2");
+		// Saved in time, or named.
+		await s.cell("bump()");
+		expect(await crashAndRead()).toMatch(/latest changes inside large, if any, were not saved|\n3$/);
+		await notebook("release", { names: ["large"] });
 	});
 
 	test("survives and reports errors in the background", async () => {

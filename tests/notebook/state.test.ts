@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync, statSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { findDenoState } from "../../src/notebook/paths.ts";
 import { cell, NOTEBOOK, sharedPi, statuses } from "../code-mode/support.ts";
-import { sandbox } from "../support/index.ts";
+import { sandbox, until } from "../support/index.ts";
 
 const manage = (pi, action, more) => pi.tool("notebook", { action, ...more });
 const DENO = "cache/pi-codex-conversion/notebook-mode";
@@ -132,6 +132,25 @@ describe("the notebook tool", () => {
 		expect(s.box.read(join(s.box.agentDir, DENO, "projects/a/project.json"))).toBe("deno");
 		expect(findDenoState(s.box.cwd)).toBeUndefined();
 	});
+});
+
+test("past 2 GiB, sessions that were unused for a week lose their values, and a resume names them", async () => {
+	await using box = await sandbox({ settings: NOTEBOOK });
+	const root = join(box.agentDir, "pi-codex/notebook/sessions");
+	const pi = await box.rpc();
+	await cell(pi, "const old = 'x'.repeat(2 << 20)");
+	const { sessionFile } = await pi.send("get_state");
+	await pi.send("new_session");
+	const [dir] = readdirSync(root);
+	for (const file of readdirSync(join(root, dir))) utimesSync(join(root, dir, file), 1, 1);
+	box.write({ "recent/sparse": "" }, root);
+	truncateSync(join(root, "recent/sparse"), 2 ** 31);
+	await cell(pi, "1");
+	await until(() => readdirSync(join(root, dir)).length === 1);
+	expect(readdirSync(join(root, "recent"))).toEqual(["sparse"]);
+	await pi.send("switch_session", { sessionPath: sessionFile });
+	expect(await cell(pi, "text(typeof old)")).toBe("undefined");
+	expect(statuses(box.last).at(-1)).toStartWith("Lost: old (unused for 7 days");
 });
 
 test("two Pi processes in one project lose nothing, and an untrusted one sees none of it", async () => {
