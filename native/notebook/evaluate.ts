@@ -16,6 +16,7 @@ export interface Compiled extends Facts {
 
 /** A stack frame in a cell. Columns are of the rewritten code, so they are left out. */
 const FRAME = /^( +at (?:.*? \()?).*(exec_cell_\d+\.mjs)(:\d+)(?::\d+)?/gm;
+const WRAPPER_FRAME = /\n +at exec_\w+\.mjs:\d+$/gm;
 const cellFile = (id: number) => `exec_cell_${id}.mjs`;
 
 /** A script that imports relative to the working directory. */
@@ -47,8 +48,6 @@ export function compileCell(id: number, code: string, isReserved: (name: string)
 
 /** Names the running cell in a stack as Code Mode does, and an earlier one by its id. */
 export function tidyStack(error: string, id?: number): string {
-	return error.replace(
-		FRAME,
-		(_, at, file, line) => at + (id && file === cellFile(id) ? "exec_main.mjs" : file) + line,
-	);
+	const rename = (file: string) => (id && file === cellFile(id) ? "exec_main.mjs" : file);
+	return error.replace(FRAME, (_, at, file, line) => at + rename(file) + line).replace(WRAPPER_FRAME, "");
 }

@@ -136,7 +136,7 @@ describe.each([
 	});
 
 	test("gates a tool between runs", async () => {
-		expect(await attempt("tools.gated({ word: 'a' })")).toContain("does not exist");
+		expect(await s.exec("await tools.gated({ word: 'a' })")).toContain("does not exist");
 		await ask("gate");
 		expect(await attempt("tools.gated({ word: 'a' })")).toBe("gated:a");
 		expect(description(s.box.last)).toContain("tools.gated");

@@ -98,7 +98,7 @@ describe("a TOML tool", () => {
 		});
 		rmSync(join(s.box.agentDir, DIR, "say.toml"));
 		expect(await attempt("tools.shown('x')")).toBe("new x");
-		expect(await attempt("tools.say('x')")).toContain("does not exist");
+		expect(await s.exec("await tools.say('x')")).toContain("does not exist");
 		expect(inventories(s.box.last).at(-1)).toBe(
 			"Changed in tools (see ALL_TOOLS again):\nshown: shown anew\nRemoved from tools: say",
 		);

@@ -70,6 +70,7 @@ describe("the kernel", () => {
 		expect(
 			await s.exec("import {\ntwice } from './lib.ts'\ntype T = {\n};\nconst before = 1;\nconst after = dig(before)"),
 		).toMatch(/TypeError.*\n +at dig \(exec_cell_\d+.mjs:3\)\n +at .*[ (]exec_main.mjs:6\)?$/);
+		expect(await s.exec("\nnull.x")).toEndWith("')\n    at <anonymous> (exec_main.mjs:2)");
 		expect(await s.cell("text([before, 'after' in globalThis])")).toBe("[1,false]");
 	});
 
