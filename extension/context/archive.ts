@@ -13,6 +13,7 @@ import { identityOf } from "../../src/context/identity.ts";
 import { messagesOf } from "../../src/context/log.ts";
 import { foldNotes, snapshotOf } from "../../src/context/notes.ts";
 import type { Env } from "./env.ts";
+import { readLog } from "./session.ts";
 import { type Summary, summariseTranscript } from "./summarise.ts";
 
 const OWN_ENTRY = /^(codex-context-|pi-codex-checkpoint-)/;
@@ -56,7 +57,7 @@ export async function archiveWindow(
 	};
 	const summary: Summary = readable
 		? { text: readable }
-		: await summariseTranscript(ctx, { messages: messagesOf(open()) }, signal).catch((error) => {
+		: await summariseTranscript(env, ctx, { messages: messagesOf(open()) }, signal).catch((error) => {
 				signal?.throwIfAborted();
 				env.host.tell(`${errorMessage(error)}\nThe window is archived without one.`, "warning");
 				return { text: "" };
@@ -65,15 +66,11 @@ export async function archiveWindow(
 	// Nothing waits from here on, so no entry can be written between the reading and the move.
 	const entries = open();
 	const archivedLeafId = session.getLeafId() ?? "";
-	const notes = foldNotes(session.getBranch(), identityOf(ctx).agentName);
-	const start = entries[0]?.parentId;
-	if (start) session.branch(start);
-	else session.resetLeaf();
-	carryState(session, entries);
-	const branchBaseId = session.getLeafId();
-	session.branch(archivedLeafId);
+	const notes = foldNotes(readLog(env, ctx), identityOf(ctx).agentName);
+	const branchBaseId = entries[0] ? entries[0].parentId : archivedLeafId;
 	const text = summary.text || `Context window ${window.windowNumber + 1} was archived.`;
-	const summaryEntryId = session.branchWithSummary(branchBaseId, text, undefined, true, summary.usage);
+	// This one entry moves the leaf and names the archive, so a crash after it loses nothing.
+	const summaryEntryId = session.branchWithSummary(branchBaseId, text, { archivedLeafId }, true, summary.usage);
 	session.appendCustomEntry(ARCHIVE_ENTRY, {
 		protocol: 1,
 		strategy: "codex-context-tree",
@@ -84,5 +81,6 @@ export async function archiveWindow(
 		branchBaseId,
 	});
 	session.appendCustomEntry(NOTE_SNAPSHOT_ENTRY, snapshotOf(notes.values()));
+	carryState(session, entries);
 	return summaryEntryId;
 }

@@ -2,22 +2,21 @@
 import {
 	type CompactionResult,
 	compact,
-	convertToLlm,
 	DEFAULT_COMPACTION_SETTINGS,
 	type ExtensionContext,
 	type SessionBeforeCompactEvent,
 	type SessionEntry,
-	serializeConversation,
 } from "@earendil-works/pi-coding-agent";
-import { errorMessage } from "../../src/common/errors.ts";
+import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { CHECKPOINT_PLACEHOLDER, readCheckpoint, whyUnreadable } from "../../src/context/checkpoint.ts";
 import { replyOf } from "../../src/context/entries.ts";
 import { messagesOf, viewOf } from "../../src/context/log.ts";
 import { isDisplayRecord } from "../../src/context/present.ts";
 import { readableSummary } from "../../src/context/project.ts";
-import { type Method, wantedMethod } from "../../src/context/strategy.ts";
-import { DENSE_CHARS_PER_TOKEN } from "../../src/context/transcript.ts";
+import { wantedMethod } from "../../src/context/strategy.ts";
+import { isOversized } from "../../src/context/transcript.ts";
 import { type Env, hasNativeCompaction } from "./env.ts";
+import { screen } from "./hooks.ts";
 import { makeCheckpoint } from "./native.ts";
 import { readLog, routeOf, selectedModel } from "./session.ts";
 import { makeStandIn } from "./stand-in.ts";
@@ -28,6 +27,7 @@ export type Compacted = Pick<CompactionResult, "summary" | "details" | "usage">;
 
 export interface Job {
 	preparation: Preparation;
+	reason?: SessionBeforeCompactEvent["reason"];
 	customInstructions?: string;
 	signal?: AbortSignal;
 }
@@ -38,28 +38,19 @@ export async function beforeCompact(env: Env, event: SessionBeforeCompactEvent, 
 	if (adapted && reason === "threshold" && gainedNothing(event, selectedModel(ctx).contextWindow)) {
 		const remedy = "Start a new session with /new, or lower the preserved user messages or Pi's keepRecentTokens.";
 		const previous = event.branchEntries.findLast((entry) => entry.type === "compaction")?.id ?? "";
-		if (!env.futile.has(previous))
-			env.host.tell(`The last compaction freed almost nothing, so it is not repeated.\n${remedy}`, "warning");
-		env.futile.add(previous);
+		env.warnOnce(`The last compaction freed almost nothing, so it is not repeated.\n${remedy}`, previous);
 		return { cancel: true };
 	}
 	const { firstKeptEntryId, tokensBefore } = preparation;
 	const done = (result: Compacted) => ({ compaction: { ...result, firstKeptEntryId, tokensBefore } });
-	const method = chooseMethod(env, ctx);
-	if (method !== "pi") {
-		try {
-			return done(await compactNatively(env, ctx, method, event));
-		} catch (error) {
-			if (reason !== "overflow" || event.signal.aborted) throw error;
-			env.host.tell(`${errorMessage(error)}\nThe context is full, so a Pi summary is made instead.`, "warning");
-		}
-	}
+	const native = await compactNatively(env, ctx, event);
+	if (native) return done(native);
 	// Pi, or another extension, goes on with the same object.
 	await correct(env, ctx, event);
-	return adapted && isOversized(ctx, preparation) ? done(await piSummary(ctx, event)) : undefined;
+	return adapted && needsPieces(ctx, preparation) ? done(await piSummary(env, ctx, event)) : undefined;
 }
 
-/** Compacts all that is in context and keeps none of it, for a new window. */
+/** Compacts all that is in context and keeps none of it. */
 export async function compactAll(
 	env: Env,
 	ctx: ExtensionContext,
@@ -75,14 +66,10 @@ export async function compactAll(
 		settings: DEFAULT_COMPACTION_SETTINGS,
 	};
 	const job = { ...request, preparation };
-	const method = chooseMethod(env, ctx);
-	if (method !== "pi") return compactNatively(env, ctx, method, job);
+	const native = await compactNatively(env, ctx, job);
+	if (native) return native;
 	await correct(env, ctx, job);
-	return piSummary(ctx, job);
-}
-
-function chooseMethod(env: Env, ctx: ExtensionContext): Method {
-	return hasNativeCompaction(env, ctx) ? wantedMethod(env.host.profile(), env.host.settings()) : "pi";
+	return piSummary(env, ctx, job);
 }
 
 /** The previous compaction left the context about as full as it found it, and little has been added since. */
@@ -99,7 +86,10 @@ function inputTokens(entry: SessionEntry): number {
 	return input + cacheRead + cacheWrite;
 }
 
-async function compactNatively(env: Env, ctx: ExtensionContext, method: Method, job: Job): Promise<Compacted> {
+/** Undefined when a Pi summary is to be made instead. */
+async function compactNatively(env: Env, ctx: ExtensionContext, job: Job): Promise<Compacted | undefined> {
+	const method = hasNativeCompaction(env, ctx) ? wantedMethod(env.host.profile(), env.host.settings()) : "pi";
+	if (method === "pi") return undefined;
 	if (method === "both") await correct(env, ctx, job);
 	const stop = new AbortController();
 	const signal = AbortSignal.any([stop.signal, ...(job.signal ? [job.signal] : [])]);
@@ -107,12 +97,16 @@ async function compactNatively(env: Env, ctx: ExtensionContext, method: Method, 
 		const [{ details, usage }, readable] = await Promise.all([
 			makeCheckpoint(env, ctx, job),
 			method === "both"
-				? piSummary(ctx, { ...job, signal }).catch((error) => {
+				? piSummary(env, ctx, { ...job, signal }).catch((error) => {
 						if (!signal.aborted) env.host.tell(`The readable summary failed: ${errorMessage(error)}`, "warning");
 					})
 				: undefined,
 		]);
 		return { summary: readable?.summary ?? CHECKPOINT_PLACEHOLDER, details, usage: addUsage(usage, readable?.usage) };
+	} catch (error) {
+		if (job.reason !== "overflow" || job.signal?.aborted) throw error;
+		env.host.tell(`${errorMessage(error)}\nThe context is full, so a Pi summary is made instead.`, "warning");
+		return undefined;
 	} finally {
 		stop.abort();
 	}
@@ -136,38 +130,33 @@ async function correct(env: Env, ctx: ExtensionContext, { preparation, signal }:
 		preparation.turnPrefixMessages = [];
 		preparation.isSplitTurn = false;
 	}
-	for (const list of ["messagesToSummarize", "turnPrefixMessages"] as const)
-		preparation[list] = preparation[list].filter((message) => !isDisplayRecord(message));
-}
-
-/** Whether Pi's one summary request would itself overflow. */
-function isOversized(ctx: ExtensionContext, { messagesToSummarize, turnPrefixMessages }: Preparation): boolean {
-	const limit = (selectedModel(ctx).contextWindow || Infinity) * DENSE_CHARS_PER_TOKEN;
-	return [messagesToSummarize, turnPrefixMessages].some(
-		(list) => serializeConversation(convertToLlm(list)).length > limit,
-	);
-}
-
-async function piSummary(ctx: ExtensionContext, { preparation, customInstructions, signal }: Job): Promise<Compacted> {
-	if (isOversized(ctx, preparation)) {
-		const messages = [...preparation.messagesToSummarize, ...preparation.turnPrefixMessages];
-		const transcript = { summary: preparation.previousSummary, messages };
-		const { text, usage } = await summariseTranscript(ctx, transcript, signal, customInstructions);
-		return { summary: text, usage };
+	for (const list of ["messagesToSummarize", "turnPrefixMessages"] as const) {
+		const messages = preparation[list].filter((message) => !isDisplayRecord(message));
+		preparation[list] = env.host.profile().adapter === "full" ? await screen(env, ctx, messages) : messages;
 	}
-	const stream = ctx.modelRegistry.streamSimple.bind(ctx.modelRegistry);
-	const [model, level] = [selectedModel(ctx), ctx.thinkingLevel];
-	const { summary, details, usage } = await compact(
-		preparation,
-		model,
-		undefined,
-		undefined,
-		customInstructions,
-		signal,
-		level,
-		stream,
-	);
-	signal?.throwIfAborted();
-	if (!summary.trim()) throw new Error("The summary came back empty.");
+}
+
+function needsPieces(ctx: ExtensionContext, { messagesToSummarize, turnPrefixMessages }: Preparation): boolean {
+	return [messagesToSummarize, turnPrefixMessages].some((list) => isOversized(list, selectedModel(ctx).contextWindow));
+}
+
+async function piSummary(env: Env, ctx: ExtensionContext, job: Job): Promise<Compacted> {
+	// After an overflow, one request as large as the window is no safe bet.
+	const inPieces = job.reason === "overflow" || needsPieces(ctx, job.preparation);
+	const { summary, details, usage } = await (inPieces ? summariseInPieces(env, ctx, job) : summariseAtOnce(ctx, job));
+	job.signal?.throwIfAborted();
+	if (!summary.trim()) throw new UserError("The summary came back empty.");
 	return { summary, details, usage };
+}
+
+async function summariseInPieces(env: Env, ctx: ExtensionContext, job: Job): Promise<Compacted> {
+	const { previousSummary, messagesToSummarize, turnPrefixMessages } = job.preparation;
+	const transcript = { summary: previousSummary, messages: [...messagesToSummarize, ...turnPrefixMessages] };
+	const { text, usage } = await summariseTranscript(env, ctx, transcript, job.signal, job.customInstructions);
+	return { summary: text, usage };
+}
+
+function summariseAtOnce(ctx: ExtensionContext, { preparation, customInstructions: focus, signal }: Job) {
+	const stream = ctx.modelRegistry.streamSimple.bind(ctx.modelRegistry);
+	return compact(preparation, selectedModel(ctx), undefined, undefined, focus, signal, ctx.thinkingLevel, stream);
 }

@@ -21,8 +21,22 @@ export interface Env {
 	readonly checkpoints: Map<string, Item[]>;
 	/** The entries of the sessions that this one was forked from, by file and id. */
 	readonly ancestors: Map<string, Map<string, SessionEntry>>;
-	/** The compactions of which the user has been told that they gained nothing. */
-	readonly futile: Set<string>;
+	/** What other extensions' hooks made, in this run, of the messages that the projection recalls. */
+	readonly screened: Map<string, AgentMessage | undefined>;
+	/** Above zero while we run other extensions' context hooks ourselves, which our own hook must sit out. */
+	hookRuns: number;
+	/** Warns once for each `subject`, which by default is the text. */
+	warnOnce(text: string, subject?: string): void;
+}
+
+export function createEnv(host: Host, transport: Transport, shells: Shells): Env {
+	const warned = new Set<string>();
+	function warnOnce(text: string, subject = text): void {
+		if (!warned.has(subject)) host.tell(text, "warning");
+		warned.add(subject);
+	}
+	const caches = { checkpoints: new Map(), ancestors: new Map(), screened: new Map() };
+	return { host, transport, shells, ...caches, hookRuns: 0, warnOnce };
 }
 
 export function activeStorage({ host }: Env): Storage | undefined {

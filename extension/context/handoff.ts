@@ -21,6 +21,7 @@ export async function beforeSummarisedJump(
 	const storage = activeStorage(env);
 	if (!storage) return undefined;
 	const { text, usage } = await summariseTranscript(
+		env,
 		ctx,
 		{ messages: messagesOf(entries) },
 		signal,

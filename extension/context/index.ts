@@ -3,7 +3,7 @@ import { explainError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 import type { Shells } from "../shell/index.ts";
 import type { Transport } from "../transport/index.ts";
-import { CONTEXT_REPLACED, type Env } from "./env.ts";
+import { CONTEXT_REPLACED, createEnv } from "./env.ts";
 import { registerNotes } from "./notes.ts";
 import { registerRenderers } from "./render.ts";
 import { registerRequests } from "./requests.ts";
@@ -11,7 +11,7 @@ import { registerSharing } from "./sharing.ts";
 
 export function registerContext(host: Host, transport: Transport, shells: Shells): void {
 	const { pi } = host;
-	const env: Env = { host, transport, shells, checkpoints: new Map(), ancestors: new Map(), futile: new Set() };
+	const env = createEnv(host, transport, shells);
 	registerRequests(env);
 	registerRenderers(pi);
 	const activeWindows = registerNotes(env, registerSharing(env));

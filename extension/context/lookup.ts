@@ -19,10 +19,9 @@ export function lookUpHere(
 	params: Params,
 ): SharedContextResult {
 	const store = (data: object) => env.host.pi.appendEntry(NOTE_ENTRY, data);
+	const log = readLog(env, ctx);
 	const found =
-		namespace === "history"
-			? runHistory(readLog(env, ctx), params)
-			: runNotes(foldNotes(ctx.sessionManager.getBranch(), agentName), agentName, params, store);
+		namespace === "history" ? runHistory(log, params) : runNotes(foldNotes(log, agentName), agentName, params, store);
 	const result = { source: "pi-session", ...found };
 	return { content: [{ type: "text", text: JSON.stringify(result) }], details: { codexHistoryNotes: result } };
 }

@@ -7,48 +7,39 @@ import { CHECKPOINT_STRATEGY, isCheckpointItem } from "../../src/context/checkpo
 import { type Item, isCustom, isRequest, REJECTED, REJECTION_ENTRY, replyOf } from "../../src/context/entries.ts";
 import { messagesOf } from "../../src/context/log.ts";
 import { sealedCheckpoint, unseal } from "../../src/context/present.ts";
-import { project } from "../../src/context/project.ts";
 import { Failure } from "../../src/transport/failure.ts";
+import { agentSessionOf } from "./agent.ts";
 import type { Job } from "./compaction.ts";
-import { activeStorage, audienceOf, type Env } from "./env.ts";
+import { audienceOf, type Env } from "./env.ts";
+import { throughHooks } from "./hooks.ts";
 import { newRejection, requestMessages } from "./projection.ts";
-
-import { addressOf, readLog, routeOf, selectedModel } from "./session.ts";
+import { readLog, routeOf, selectedModel } from "./session.ts";
 
 const MAX_IMAGE_BYTES = 20_000_000;
 
-/** What the last turn sent and what has come since. That keeps other extensions' edits, and so makes a delta. */
-function continuedMessages(env: Env, ctx: ExtensionContext, log: SessionEntry[]): Message[] | undefined {
-	const model = selectedModel(ctx);
+/** What the next turn would send. */
+async function nextMessages(env: Env, ctx: ExtensionContext, signal: AbortSignal | undefined): Promise<Message[]> {
+	const hooked = await throughHooks(env, ctx, ctx.sessionManager.buildSessionProjection().messages);
+	const messages = await requestMessages(env, ctx, hooked, audienceOf(env, ctx, hooked), signal);
+	// The agent's own conversion also honours Pi's `blockImages`.
+	return (agentSessionOf(ctx)?.agent.convertToLlm ?? convertToLlm)(messages);
+}
+
+/** Begins `messages` with exactly what the last turn sent, where that still holds, so that the request is a delta. */
+function continuing(env: Env, ctx: ExtensionContext, messages: Message[], log: SessionEntry[]): Message[] {
+	const { provider, id } = selectedModel(ctx);
 	const last = env.transport.lastTurn();
 	const reply = last?.messages.at(-1);
-	if (reply?.role !== "assistant" || reply.provider !== model.provider || last?.model.id !== model.id) return undefined;
-	const at = log.findLastIndex(
-		(entry) => replyOf(entry)?.timestamp === reply.timestamp && replyOf(entry)?.responseId === reply.responseId,
-	);
-	const since = log.slice(at + 1);
+	if (reply?.role !== "assistant" || last?.model.provider !== provider || last.model.id !== id) return messages;
+	const isReply = (other: Message | undefined) =>
+		other?.role === "assistant" && other.timestamp === reply.timestamp && other.responseId === reply.responseId;
+	const since = log.slice(log.findLastIndex((entry) => isReply(replyOf(entry))) + 1);
 	const rewrites = (entry: SessionEntry) =>
 		entry.type === "compaction" ||
 		isCustom(entry, REJECTION_ENTRY) ||
 		(entry.type === "context_edit" && !since.some(({ id }) => id === entry.targetId));
-	if (at < 0 || since.some(rewrites)) return undefined;
-	const to = {
-		...audienceOf(env, ctx, last.messages),
-		route: addressOf(model),
-		storage: activeStorage(env),
-	};
-	return [...last.messages, ...convertToLlm(project([], { log: since, shown: [] }, to).messages)];
-}
-
-async function storedMessages(env: Env, ctx: ExtensionContext, signal: AbortSignal | undefined): Promise<Message[]> {
-	const { host } = env;
-	const { messages } = ctx.sessionManager.buildSessionProjection();
-	const inCells = host.profile().mode === "normal" ? [] : host.offeredTools().filter((offer) => offer.usage);
-	const declared = (tool: { name: string }) => !inCells.some((offer) => offer.name === tool.name);
-	return convertToLlm(await requestMessages(env, ctx, messages, audienceOf(env, ctx, messages), signal)).map(
-		(message) =>
-			message.role === "system" ? { ...message, toolsAdded: message.toolsAdded?.filter(declared) } : message,
-	);
+	const at = messages.findLastIndex(isReply);
+	return at < 0 || since.some(rewrites) ? messages : [...last.messages, ...messages.slice(at + 1)];
 }
 
 /** The user's own messages, as they were sent: those beside the last checkpoint, then the rest. */
@@ -84,7 +75,7 @@ export async function makeCheckpoint(
 
 	async function attempt() {
 		const log = readLog(env, ctx);
-		const messages = continuedMessages(env, ctx, log) ?? (await storedMessages(env, ctx, signal));
+		const messages = continuing(env, ctx, await nextMessages(env, ctx, signal), log);
 		const report = await transport.send({
 			kind: "compaction",
 			lane: "session",

@@ -3,6 +3,7 @@ import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-codin
 import { lazy } from "../../src/common/values.ts";
 import { routerTool } from "../../src/context/contract.ts";
 import { isNotesOnly, storageOf } from "../../src/context/strategy.ts";
+import { allowSmallCompactions } from "./agent.ts";
 import { activeStorage, type Env } from "./env.ts";
 import { useRemoteWire } from "./remote-wire.ts";
 import { toolRenderers } from "./render.ts";
@@ -61,7 +62,12 @@ export function registerNotes(env: Env, lookUp: LookUp): () => Promise<Windows |
 		];
 	});
 
-	host.onChange(() => {
+	function unsubscribe(): void {
+		for (const stop of subscriptions.splice(0)) stop();
+	}
+	pi.on("session_shutdown", unsubscribe);
+
+	host.onChange((ctx) => {
 		const active = activeStorage(env) !== undefined;
 		const { continuity, historyStorage } = host.settings().compaction;
 		const unmet = !active && continuity !== "compaction" && historyStorage === "remote" && host.profile().responses;
@@ -71,11 +77,14 @@ export function registerNotes(env: Env, lookUp: LookUp): () => Promise<Windows |
 				"warning",
 			);
 		warned = unmet;
-		if (!active) for (const stop of subscriptions.splice(0)) stop();
+		if (!active) unsubscribe();
 		if (!active || subscriptions.length > 0) return;
 		install();
 		subscriptions = [
-			pi.on("before_agent_start", async (_event, ctx) => (await windows()).beforeRun(ctx)),
+			allowSmallCompactions(ctx),
+			pi.on("before_agent_start", async (_event, ctx) => ({
+				message: await (await import("./rollover.ts")).missingMarker(env, ctx),
+			})),
 			pi.on("turn_start", async () => (await windows()).announce()),
 			pi.on("turn_end", async (event, ctx) => (await windows()).afterTurn(event, ctx)),
 			pi.on("agent_before_settle", async (event, ctx) => (await windows()).beforeSettle(event, ctx)),

@@ -2,10 +2,11 @@
 import type { AgentBeforeSettleEvent, BoundaryResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { readCheckpoint, routeKey } from "../../src/context/checkpoint.ts";
 import { type AgentMessage, isCustom, isRejection, REJECTION_ENTRY, replyOf } from "../../src/context/entries.ts";
+import { identityOf } from "../../src/context/identity.ts";
 import type { Audience } from "../../src/context/present.ts";
 import { project, refusedAt } from "../../src/context/project.ts";
 import { activeStorage, type Env } from "./env.ts";
-
+import { screenEach } from "./hooks.ts";
 import { addressOf, readLog, routeOf, selectedModel } from "./session.ts";
 
 export async function requestMessages(
@@ -18,13 +19,20 @@ export async function requestMessages(
 	const log = readLog(env, ctx);
 	const encrypted = log.some((at) => (at.type === "compaction" ? readCheckpoint(at) : isCustom(at, REJECTION_ENTRY)));
 	const route = encrypted ? await routeOf(ctx) : addressOf(selectedModel(ctx));
-	const session = { log, shown: ctx.sessionManager.buildSessionProjection().entries };
-	const to = { ...audience, route, storage: activeStorage(env) };
+	const session = { log, shown: ctx.sessionManager.buildSessionProjection().entries, screened: env.screened };
+	const storage = activeStorage(env);
+	const to = { ...audience, route, storage, family: storage === "remote" ? identityOf(ctx).sessionId : undefined };
 	let projection = project(messages, session, to);
 	if (projection.unreadable) {
 		const { checkpoint, reason } = projection.unreadable;
 		await (await import("./stand-in.ts")).makeStandIn(env, ctx, checkpoint, reason, signal);
-		projection = project(messages, { ...session, log: readLog(env, ctx) }, to);
+		session.log = readLog(env, ctx);
+		projection = project(messages, session, to);
+	}
+	if (projection.unscreened.size > 0) {
+		const screened = await screenEach(env, ctx, [...projection.unscreened.values()]);
+		for (const [index, name] of [...projection.unscreened.keys()].entries()) env.screened.set(name, screened[index]);
+		projection = project(messages, session, to);
 	}
 	if (projection.checkpoint) env.checkpoints.set(projection.checkpoint.id, projection.checkpoint.items);
 	return projection.messages;

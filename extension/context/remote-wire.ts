@@ -1,5 +1,4 @@
 /** Under Remote storage, gives requests the namespace tools and the metadata from which Codex builds the history. */
-
 import { isRecord } from "../../src/common/values.ts";
 import { currentWindow } from "../../src/context/entries.ts";
 import { identityOf, ROOT_AGENT } from "../../src/context/identity.ts";

@@ -1,9 +1,8 @@
-/** Puts the projection in front of every request, and answers a server that rejects encrypted state. */
-
+/** Puts the projection in front of every request, and steps in when a request is rejected or overflows. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
-import { isRejection, shapesContext } from "../../src/context/entries.ts";
+import { isOverflow, isRejection, shapesContext } from "../../src/context/entries.ts";
 import { presentAll, unseal } from "../../src/context/present.ts";
 import { WINDOW_ID } from "../../src/transport/frames.ts";
 import { activeStorage, audienceOf, type Env } from "./env.ts";
@@ -21,8 +20,10 @@ export function registerRequests(env: Env): void {
 	pi.on("session_start", look);
 	pi.on("session_tree", look);
 	pi.on("session_compact", look);
+	pi.on("agent_start", () => env.screened.clear());
 
 	pi.on("context_with_system", async ({ messages }, ctx) => {
+		if (env.hookRuns > 0) return undefined;
 		shaped ||= activeStorage(env) !== undefined;
 		if (!shaped && !messages.some((message) => message.role === "custom")) return undefined;
 		const audience = audienceOf(env, ctx, messages);
@@ -35,7 +36,6 @@ export function registerRequests(env: Env): void {
 		} catch (error) {
 			// Pi would send its own messages after a throw, with a placeholder where the conversation was.
 			if (!ctx.signal?.aborted) host.tell(`Nothing was sent. ${explainError(error)}`, "error");
-
 			ctx.abort();
 			return { messages: messages.slice(0, 1).filter((message) => message.role === "system") };
 		}
@@ -59,12 +59,17 @@ export function registerRequests(env: Env): void {
 	// A standing handler of this kind would make Pi rebuild its context after every run.
 	let stopWaiting: (() => void) | undefined;
 	pi.on("message_end", ({ message }) => {
-		if (!isRejection(message) || !(shaped || host.profile().responses)) return;
+		const rejected = isRejection(message) && (shaped || host.profile().responses);
+		if (!rejected && !(isOverflow(message) && host.profile().adapter === "full")) return;
 		shaped = true;
-		stopWaiting ??= pi.on("agent_before_settle", async (event, ctx) => {
+		stopWaiting?.();
+		stopWaiting = pi.on("agent_before_settle", async (event, ctx) => {
 			stopWaiting?.();
-			stopWaiting = undefined;
-			return (await import("./projection.ts")).retryWithoutRejected(env, event, ctx);
+			if (rejected) return (await import("./projection.ts")).retryWithoutRejected(env, event, ctx);
+			return (await import("./overflow.ts")).compactEverything(env, event, ctx);
 		});
+	});
+	pi.on("session_compact_failed", ({ reason, aborted }) => {
+		if (reason === "overflow" && aborted) stopWaiting?.();
 	});
 }

@@ -4,11 +4,13 @@ import type {
 	CustomEntryDraft,
 	CustomMessageEntryDraft,
 	ExtensionContext,
+	SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { CHECKPOINT_PLACEHOLDER, WINDOW_PLACEHOLDER } from "../../src/context/checkpoint.ts";
 import { currentWindow, WINDOW_MESSAGE } from "../../src/context/entries.ts";
 import { identityOf } from "../../src/context/identity.ts";
+import { viewOf } from "../../src/context/log.ts";
 import { foldNotes, recentNotes } from "../../src/context/notes.ts";
 import { isNotesOnly } from "../../src/context/strategy.ts";
 import { markerText, nextWindow, requestHint, windowMessage } from "../../src/context/windows.ts";
@@ -24,23 +26,28 @@ export interface Rollover {
 	after: [briefing: CustomEntryDraft, marker: CustomMessageEntryDraft];
 }
 
-async function notesHint(env: Env, ctx: ExtensionContext, signal?: AbortSignal): Promise<string> {
+/** Where the model finds its notes and the requests. */
+async function hintsOf(env: Env, ctx: ExtensionContext, log: SessionEntry[], signal?: AbortSignal): Promise<string[]> {
 	if (activeStorage(env) === "remote") {
 		const { text } = await callRemote(ctx, "notes", { action: "thread_hint" }, { signal });
-		return typeof text === "string" ? text : "";
+		return typeof text === "string" ? [text] : [];
 	}
-	const notes = recentNotes(foldNotes(ctx.sessionManager.getBranch(), identityOf(ctx).agentName), 5);
-	return notes.length > 0 ? `Latest notes: ${notes.map((note) => note.path).join(", ")}` : "";
+	const paths = recentNotes(foldNotes(log, identityOf(ctx).agentName), 5).map((note) => note.path);
+	return [paths.length > 0 ? `Latest notes: ${paths.join(", ")}` : "", requestHint(log)];
 }
 
-/** Names the window that the session is already in. It cuts nothing. */
-export async function firstMarker(env: Env, ctx: ExtensionContext): Promise<CustomMessageEntryDraft> {
-	const hint = await notesHint(env, ctx).catch((error) => {
+/** Names the window that the session is in, if nothing does yet. It cuts nothing. */
+export async function missingMarker(env: Env, ctx: ExtensionContext): Promise<CustomMessageEntryDraft | undefined> {
+	const log = readLog(env, ctx);
+	const { base, kept, later } = viewOf(log);
+	// A jump or a crash can leave a branch between a cut and its marker.
+	if (currentWindow(base ? log : [...kept, ...later])) return undefined;
+	const hints = await hintsOf(env, ctx, log).catch((error) => {
 		env.host.tell(explainError(error), "warning");
-		return "";
+		return [];
 	});
-	const window = nextWindow(undefined);
-	return windowMessage("window", window, markerText(window, identityOf(ctx).agentName, [hint]));
+	const window = nextWindow(currentWindow(log));
+	return windowMessage("window", window, markerText(window, identityOf(ctx).agentName, hints));
 }
 
 /** Throws before anything is written, so that a failure leaves the current window in place. */
@@ -48,7 +55,7 @@ export async function rollOver(env: Env, ctx: ExtensionContext, request: Omit<Jo
 	const { host } = env;
 	const storage = activeStorage(env);
 	const log = readLog(env, ctx);
-	const hints = [await notesHint(env, ctx, request.signal), storage === "remote" ? "" : requestHint(log)];
+	const hints = await hintsOf(env, ctx, log, request.signal);
 	const compacted = isNotesOnly(host.profile(), host.settings()) ? undefined : await compactAll(env, ctx, request);
 	const previous = currentWindow(log) ?? nextWindow(undefined);
 	const window = nextWindow(previous);
@@ -59,10 +66,12 @@ export async function rollOver(env: Env, ctx: ExtensionContext, request: Omit<Jo
 		firstKeptEntryId = await archiveWindow(env, ctx, previous, readable, request.signal);
 		hints.push(`Summary of the previous window (history item id): ${firstKeptEntryId}`);
 	}
+	const { sessionId, agentName } = identityOf(ctx);
+	const historyOf = storage === "remote" ? sessionId : "session";
 	const cut = {
 		summary: WINDOW_PLACEHOLDER,
-		details: { strategy: WINDOW_MESSAGE, protocol: 1, windowId: window.currentWindowId },
+		details: { strategy: WINDOW_MESSAGE, protocol: 1, windowId: window.currentWindowId, historyOf },
 	};
-	const marker = windowMessage("window", window, markerText(window, identityOf(ctx).agentName, hints));
+	const marker = windowMessage("window", window, markerText(window, agentName, hints));
 	return { compaction: { ...(compacted ?? cut), firstKeptEntryId }, after: [briefing(env, ctx, compacted), marker] };
 }

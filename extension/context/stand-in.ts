@@ -6,7 +6,7 @@ import { plural } from "../../src/common/text.ts";
 import { type Checkpoint, whyUnreadable } from "../../src/context/checkpoint.ts";
 import { STAND_IN_ENTRY } from "../../src/context/entries.ts";
 import { readableSummary, refusedAt } from "../../src/context/project.ts";
-import { CHARS_PER_TOKEN } from "../../src/context/text.ts";
+import { BYTES_PER_TOKEN } from "../../src/context/text.ts";
 import { type Transcript, toPieces, transcriptOf } from "../../src/context/transcript.ts";
 import type { Env } from "./env.ts";
 import { readLog, routeOf, selectedModel } from "./session.ts";
@@ -26,7 +26,7 @@ async function findReader(ctx: ExtensionContext, checkpoint: Checkpoint, later: 
 
 function describePlan(target: Model<Api>, reader: Model<Api> | undefined, transcript: Transcript): string {
 	const { pieces, complete } = toPieces(transcript.messages, target.contextWindow);
-	const tokens = Math.ceil(pieces.reduce((total, piece) => total + piece.length, 0) / CHARS_PER_TOKEN);
+	const tokens = Math.ceil(Buffer.byteLength(pieces.join("")) / BYTES_PER_TOKEN);
 	const size = `about ${plural(tokens, "token")} in ${plural(pieces.length, "request")}`;
 	const rest = complete ? "" : "; of its oldest part only your own messages";
 	const fromTranscript = `stored transcript (${size}${rest}) will be sent to ${nameOf(target)} to be summarised.`;
@@ -80,5 +80,5 @@ export async function makeStandIn(
 			env.host.tell(`${errorMessage(error)}\nSummarising the stored transcript instead.`, "warning");
 		}
 	}
-	return keep(target, await summariseTranscript(ctx, transcript, signal));
+	return keep(target, await summariseTranscript(env, ctx, transcript, signal));
 }

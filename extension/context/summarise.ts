@@ -6,6 +6,8 @@ import { isRecord } from "../../src/common/values.ts";
 import type { Item } from "../../src/context/entries.ts";
 import { seal, unseal } from "../../src/context/present.ts";
 import { type Transcript, toPieces } from "../../src/context/transcript.ts";
+import type { Env } from "./env.ts";
+import { screen } from "./hooks.ts";
 import { selectedModel } from "./session.ts";
 
 const ROLE =
@@ -59,6 +61,7 @@ export function summariseCheckpoint(ctx: ExtensionContext, model: Model<Api>, it
 
 /** One request to the selected model for each piece, each carrying the summary of those before it. */
 export async function summariseTranscript(
+	env: Env,
 	ctx: ExtensionContext,
 	transcript: Transcript,
 	signal: AbortSignal | undefined,
@@ -66,7 +69,7 @@ export async function summariseTranscript(
 ): Promise<Summary> {
 	const model = selectedModel(ctx);
 	let summary: Summary = { text: transcript.summary ?? "" };
-	for (const piece of toPieces(transcript.messages, model.contextWindow).pieces) {
+	for (const piece of toPieces(await screen(env, ctx, transcript.messages), model.contextWindow).pieces) {
 		const parts = [
 			summary.text && `<summary_of_earlier_part>\n${summary.text}\n</summary_of_earlier_part>`,
 			`<conversation>\n${piece}\n</conversation>`,

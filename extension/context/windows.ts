@@ -2,7 +2,6 @@
 import type {
 	AgentBeforeSettleEvent,
 	BoundaryResult,
-	CustomMessageEntryDraft,
 	ExtensionContext,
 	SessionBeforeCompactEvent,
 	SessionBoundaryDraft,
@@ -11,13 +10,14 @@ import type {
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { isWrite } from "../../src/context/contract.ts";
-import { asDeveloperMessage, type CustomMessageDraft } from "../../src/context/developer.ts";
+import { asDeveloperMessage } from "../../src/context/developer.ts";
 import { callsOf, currentWindow, markedWindow, replyOf } from "../../src/context/entries.ts";
 import { isNotesOnly } from "../../src/context/strategy.ts";
 import { dueReminder, hasFreshNotes, SAVE_REQUEST } from "../../src/context/windows.ts";
-import { CONTEXT_REPLACED, type Env, WINDOW_OPENING } from "./env.ts";
+import { openingMessages } from "./briefing.ts";
+import { CONTEXT_REPLACED, type Env } from "./env.ts";
 import { NOTICE_MESSAGE } from "./render.ts";
-import { firstMarker, type Rollover, rollOver } from "./rollover.ts";
+import { type Rollover, rollOver } from "./rollover.ts";
 import { selectedModel } from "./session.ts";
 
 /** With compaction as well, the threshold waits until both reminders have had their turn. */
@@ -26,7 +26,6 @@ const EMERGENCY_SHARE = 0.93;
 export type Windows = ReturnType<typeof createWindows>;
 
 const notice = (content: string) => asDeveloperMessage({ customType: NOTICE_MESSAGE, content, display: true });
-const asDraft = (message: CustomMessageDraft): CustomMessageEntryDraft => ({ type: "custom_message", ...message });
 const result = <T extends object>(details: T, text = JSON.stringify(details)) => ({
 	content: [{ type: "text" as const, text }],
 	details,
@@ -61,23 +60,16 @@ export function createWindows(env: Env) {
 			const failed = new Set(toolResults.flatMap((at) => (at.isError && at.toolName === "notes" ? at.toolCallId : [])));
 			if (callsOf(message).some((call) => failed.has(call.id) && isWrite(call.arguments.action)))
 				throw new UserError("A note in the same turn was not saved.");
-			const drafts = await open(ctx);
-			const more: Promise<CustomMessageDraft[]>[] = [];
-			pi.events.emit(WINDOW_OPENING, { add: (messages: Promise<CustomMessageDraft[]>) => more.push(messages) });
-			return [...drafts, ...(await Promise.all(more)).flat().map(asDraft)];
+			return [...(await open(ctx)), ...(await openingMessages(env))];
 		} catch (error) {
 			const text = `No new window was opened, and this one goes on. ${explainError(error)}`;
 			if (ctx.mode !== "tui") host.tell(text, "warning");
-			return [asDraft(notice(text))];
+			return [{ type: "custom_message", ...notice(text) }];
 		}
 	}
 
 	return {
 		announce,
-
-		async beforeRun(ctx: ExtensionContext) {
-			return currentWindow(ctx.sessionManager.getBranch()) ? undefined : { message: await firstMarker(env, ctx) };
-		},
 
 		/** The `new_context` tool. The window opens once every result of the turn is in. */
 		request(ctx: ExtensionContext) {

@@ -1,7 +1,7 @@
 /** What fits: the user messages kept beside a checkpoint, and a compaction request that has grown too large. */
 import { isRecord } from "../common/values.ts";
 import type { Item } from "./entries.ts";
-import { CHARS_PER_TOKEN, clipMiddle } from "./text.ts";
+import { BYTES_PER_TOKEN, clipMiddle } from "./text.ts";
 
 const IMAGE_TOKENS = 1844;
 const RETAINED_IMAGE_BYTES = 8_000_000;
@@ -28,9 +28,9 @@ const imageBytesOf = (item: Item) => sum(partsOf(item), (part) => lengthOf(part.
 
 /** Encrypted state is not counted: its size says little about its tokens. */
 export function tokensOf(item: Item): number {
-	const parts = sum(partsOf(item), (part) => (part.image_url ? IMAGE_TOKENS * CHARS_PER_TOKEN : lengthOf(part.text)));
+	const parts = sum(partsOf(item), (part) => (part.image_url ? IMAGE_TOKENS * BYTES_PER_TOKEN : lengthOf(part.text)));
 	const tools = item.tools ? JSON.stringify(item.tools).length : 0;
-	return Math.ceil((parts + tools + lengthOf(item.arguments) + lengthOf(item.input)) / CHARS_PER_TOKEN);
+	return Math.ceil((parts + tools + lengthOf(item.arguments) + lengthOf(item.input)) / BYTES_PER_TOKEN);
 }
 
 function withoutImages(item: Item): Item {
@@ -42,7 +42,7 @@ function withoutImages(item: Item): Item {
 function shortened(message: Item, tokens: number): Item {
 	const plain = withoutImages(message);
 	const share = Math.min(1, tokens / tokensOf(plain));
-	const clip = (text: string) => clipMiddle(text, Math.floor(text.length * share));
+	const clip = (text: string) => clipMiddle(text, Math.floor(lengthOf(text) * share));
 	const content = partsOf(plain).map((part) =>
 		typeof part.text === "string" ? { ...part, text: clip(part.text) } : part,
 	);

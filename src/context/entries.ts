@@ -1,5 +1,5 @@
 /** The session entries that context management writes or replays. Names shared with pi-codex-conversion keep its shapes. */
-import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow, type ToolCall } from "@earendil-works/pi-ai";
 import type { ContextEvent, CustomEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../common/values.ts";
 
@@ -77,8 +77,12 @@ export function markedWindow(entry: SessionEntry, kind: MarkerKind = "window"): 
 
 /** How servers say that they cannot use encrypted state. */
 export const REJECTED =
-	/encrypted[_ ]content|decrypt|(invalid|unknown|expired)[_ ](compaction|checkpoint)|(compaction|checkpoint)\b.{0,60}\b(invalid|expired|rejected)/i;
+	/encrypted[_ ]content|decrypt|(invalid|unknown|expired)[_ ](compaction|checkpoint)|(compaction|checkpoint|\bcmp_\w+)\b.{0,60}\b(invalid|expired|rejected|not found)/i;
 
 export function isRejection(message: AgentMessage): boolean {
 	return message.role === "assistant" && message.stopReason === "error" && REJECTED.test(message.errorMessage ?? "");
+}
+
+export function isOverflow(message: AgentMessage): boolean {
+	return message.role === "assistant" && message.stopReason === "error" && isContextOverflow(message);
 }

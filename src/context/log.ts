@@ -20,9 +20,13 @@ function archived(leafId: unknown, seen: Set<string>, find: FindEntry): SessionE
 }
 
 export function unfold(branch: SessionEntry[], find: FindEntry): SessionEntry[] {
-	const manifests = new Map(
-		branch.filter((entry) => isCustom(entry, ARCHIVE_ENTRY)).map((entry) => [entry.parentId, fieldsOf(entry)]),
-	);
+	const manifests = new Map<string | null, Record<string, unknown>>();
+	for (const entry of branch) {
+		if (isCustom(entry, ARCHIVE_ENTRY)) manifests.set(entry.parentId, fieldsOf(entry));
+		// Our own summaries name their archive too, since a branch can leave from one.
+		else if (entry.type === "branch_summary" && fieldsOf(entry).archivedLeafId)
+			manifests.set(entry.id, fieldsOf(entry));
+	}
 	if (manifests.size === 0) return branch;
 	const seen = new Set(branch.map((entry) => entry.id));
 	return branch.flatMap((entry) => {

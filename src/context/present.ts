@@ -1,6 +1,5 @@
 /** How one message reaches the model. This alone runs for a session that has nothing else to project. */
 import { contentText } from "@earendil-works/pi-ai";
-
 import { isDeveloperMessage } from "./developer.ts";
 import { type AgentMessage, type Item, REASONING_ENTRY, WINDOW_MESSAGE } from "./entries.ts";
 
@@ -53,7 +52,7 @@ export function presentAll(messages: AgentMessage[], audience: Audience): AgentM
 	);
 }
 
-export function developerMessage(text: string, timestamp: number, { developerRole }: Audience): AgentMessage {
+function developerMessage(text: string, timestamp: number, { developerRole }: Audience): AgentMessage {
 	if (developerRole === "system") return { role: "system", content: text, timestamp };
 	const content = developerRole === "carrier" ? seal("developer", text) : text;
 	return { role: "custom", customType: developerRole, content, display: false, timestamp };

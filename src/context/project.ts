@@ -1,7 +1,7 @@
 /** The one pure function from a session branch to the messages of a request. */
 import type { ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isRecord } from "../common/values.ts";
 import { type Checkpoint, type Route, readCheckpoint, routeKey, whyUnreadable } from "./checkpoint.ts";
+import { DEVELOPER_MESSAGE_TYPE } from "./developer.ts";
 import {
 	type AgentMessage,
 	BRIEFING_ENTRY,
@@ -16,24 +16,29 @@ import {
 	TIME_ENTRY,
 } from "./entries.ts";
 import { conversationOf, messagesOf, type View, viewOf } from "./log.ts";
-import { type Audience, developerMessage, present, promptFirst, seal } from "./present.ts";
+import { merge, type Slot } from "./merge.ts";
+import { type Audience, seal } from "./present.ts";
 import type { Storage } from "./strategy.ts";
 import { clipMiddle } from "./text.ts";
 
 /** A longer request is cut in the middle when it is repeated beside a summary. */
-const REPEATED_REQUEST_CHARS = 32_000;
+const REPEATED_REQUEST_BYTES = 32_000;
 
 export interface Session {
 	/** The branch, unfolded. */
 	log: SessionEntry[];
 	/** What Pi itself puts in context. */
 	shown: ProjectedSessionEntry[];
+	/** Recalled messages as other extensions' hooks left them, by name. Undefined for one that they removed. */
+	screened: ReadonlyMap<string, AgentMessage | undefined>;
 }
 
 export interface Destination extends Audience {
 	route: Route;
 	/** Set while the model has notes and history. */
 	storage: Storage | undefined;
+	/** Whose history the model reads under Remote storage. */
+	family?: string;
 }
 
 export interface Projection {
@@ -42,24 +47,24 @@ export interface Projection {
 	checkpoint?: Checkpoint;
 	/** A checkpoint that the destination cannot read and that has no summary yet. The messages must not be sent. */
 	unreadable?: { checkpoint: Checkpoint; reason: string };
-}
-
-/** One message that belongs in the request. */
-interface Slot {
-	message: AgentMessage;
-	/** Pi supplies it, so it is sent as other extensions left it, or not at all. */
-	shown?: boolean;
-	/** The destination refused encrypted state this old. */
-	refused?: boolean;
-	effort?: string;
+	/** The messages taken from the stored session that other extensions' hooks have yet to see, by name. */
+	unscreened: Map<string, AgentMessage>;
 }
 
 /** `messages` are Pi's, after other extensions' `context` hooks. */
 export function project(messages: AgentMessage[], session: Session, to: Destination): Projection {
 	const view = viewOf(session.log);
 	const shown = new Map(session.shown.map((entry) => [entry.sourceEntry.id, entry.messages]));
-	const { slots, entries, ...state } = opening(view, session.log, shown, to);
-	return { messages: merge(messages, session.shown, [...slots, ...conversation(entries, shown, to)], to), ...state };
+	const { slots: first, entries, ...state } = opening(view, session.log, shown, to);
+	const unscreened = new Map<string, AgentMessage>();
+	const slots = [...first, ...conversation(entries, shown, to)].flatMap((slot) => {
+		if (!slot.recalled) return slot;
+		if (!session.screened.has(slot.recalled)) unscreened.set(slot.recalled, slot.message);
+		const message = unscreened.get(slot.recalled) ?? session.screened.get(slot.recalled);
+		return message ? { ...slot, message } : [];
+	});
+	const merged = merge(messages, [...shown.values()].flat(), slots, to, to.storage === "remote");
+	return { messages: merged, unscreened, ...state };
 }
 
 /** The index of the latest entry by which `route` refused what came before, or -1. */
@@ -80,12 +85,13 @@ function opening(
 	log: SessionEntry[],
 	shown: Map<string, AgentMessage[]>,
 	to: Destination,
-): Omit<Projection, "messages"> & { slots: Slot[]; entries: SessionEntry[] } {
+): Pick<Projection, "checkpoint" | "unreadable"> & { slots: Slot[]; entries: SessionEntry[] } {
 	const entries = [...kept.filter((entry) => !isCustom(entry, BRIEFING_ENTRY)), ...later];
 	if (!base) {
 		// A window that opened in the middle of a task leaves its request to notes and history, which may be gone.
 		const first = entries.find((entry) => isRequest(entry) || replyOf(entry));
-		const stranded = cutAt >= 0 && !to.storage && !(first && isRequest(first));
+		const cut = log[cutAt];
+		const stranded = cut && !reachesBack(cut, to) && !(first && isRequest(first));
 		return { slots: stranded ? repeatedRequest(log.slice(0, cutAt)) : [], entries };
 	}
 	const timestamp = Date.parse(base.timestamp);
@@ -107,8 +113,16 @@ function opening(
 	const ours = checkpoint || cutAt >= 0 || log.some((entry) => isCustom(entry, BRIEFING_ENTRY));
 	if (ours && !kept.some(isRequest)) slots.push(...repeatedRequest(log.slice(0, log.length - later.length)));
 	const message: AgentMessage = { role: "compactionSummary", summary, tokensBefore: base.tokensBefore, timestamp };
-	slots.push({ message, shown: summary === base.summary && shown.has(base.id) });
+	slots.push(
+		summary === base.summary && shown.has(base.id) ? { message, shown: true } : { message, recalled: base.id },
+	);
 	return { slots, entries };
+}
+
+/** Whether the model's history holds what precedes this cut. Codex has only what one family sent it. */
+function reachesBack(cut: SessionEntry, { storage, family }: Destination): boolean {
+	const { historyOf = family } = fieldsOf(cut);
+	return storage === "remote" ? historyOf === family : storage !== undefined;
 }
 
 /** The latest request, word for word, so that the task does not rest on a summary alone. */
@@ -119,7 +133,7 @@ function repeatedRequest(before: SessionEntry[]): Slot[] {
 	if (request?.role !== "user") return [];
 	const parts = typeof request.content === "string" ? [{ type: "text", text: request.content }] : request.content;
 	const text = parts.map((part) => ("text" in part ? part.text : "[image]")).join("\n");
-	return [{ message: { ...request, content: clipMiddle(text, REPEATED_REQUEST_CHARS) } }];
+	return [{ message: { ...request, content: clipMiddle(text, REPEATED_REQUEST_BYTES) }, recalled: `request ${at}` }];
 }
 
 function conversation(entries: SessionEntry[], shown: Map<string, AgentMessage[]>, to: Destination): Slot[] {
@@ -136,14 +150,15 @@ function conversation(entries: SessionEntry[], shown: Map<string, AgentMessage[]
 	let held: Slot[] = [];
 	for (const [index, entry] of entries.entries()) {
 		if (isUpdate(entry)) effort = String(fieldsOf(entry).effort);
-		else if (entry.type === "custom") held.push(...spoken(entry, to).map((message) => ({ message })));
+		else if (entry.type === "custom") held.push(...spoken(entry, to));
 		else if (entry.type !== "compaction") {
 			for (const message of shown.get(entry.id) ?? offBranch.get(entry.id) ?? []) {
 				if (message.role !== "toolResult" && held.length > 0) {
 					slots.push(...held);
 					held = [];
 				}
-				slots.push({ message, shown: shown.has(entry.id), refused: index < refusal, effort });
+				const source = shown.has(entry.id) ? { shown: true } : { recalled: entry.id };
+				slots.push({ message, ...source, refused: index < refusal, effort });
 			}
 		}
 	}
@@ -151,7 +166,7 @@ function conversation(entries: SessionEntry[], shown: Map<string, AgentMessage[]
 }
 
 /** The developer message that a plain custom entry stands for, if any. */
-function spoken(entry: SessionEntry & { customType: string }, to: Destination): AgentMessage[] {
+function spoken(entry: SessionEntry & { customType: string }, to: Destination): Slot[] {
 	const { customType } = entry;
 	if (
 		!SPOKEN_ENTRIES.has(customType) ||
@@ -161,67 +176,9 @@ function spoken(entry: SessionEntry & { customType: string }, to: Destination): 
 	const { content, time } = fieldsOf(entry);
 	const date = customType === TIME_ENTRY && new Date(Number(time)).toJSON();
 	const text = date ? `Current time: ${date.slice(0, 19).replace("T", " ")} UTC` : content;
-	return typeof text === "string" && text ? [developerMessage(text, Date.parse(entry.timestamp), to)] : [];
-}
-
-/** Pi copies messages before hooks see them, so they are known by what a hook leaves alone. */
-function keyOf(message: AgentMessage): string {
-	const name = message.role === "toolResult" ? message.toolCallId : message.role === "custom" ? message.customType : "";
-	return `${message.role} ${message.timestamp} ${name}`;
-}
-
-/** Lays the slots over `messages`. What other extensions added, changed or removed stays so, as does Pi's prompt state. */
-function merge(messages: AgentMessage[], shown: ProjectedSessionEntry[], slots: Slot[], to: Destination) {
-	const isPrompt = (message: AgentMessage) => message.role === "system";
-	const places = new Map(slots.map(({ message }, index) => [message, index]));
-	const summaryAt = slots.findIndex((slot) => slot.shown && slot.message.role === "compactionSummary");
-	/** For each key, the slots of Pi's messages that have it, last first; -1 for one that is out of context. */
-	const waiting = new Map<string, number[]>();
-	for (const message of shown.flatMap((entry) => entry.messages).reverse()) {
-		const key = keyOf(message);
-		const place = message.role === "compactionSummary" ? summaryAt : (places.get(message) ?? -1);
-		if (!waiting.get(key)?.push(place)) waiting.set(key, [place]);
-	}
-
-	const result: AgentMessage[] = [];
-	let next = 0;
-	const send = (message: AgentMessage, slot?: Slot) => {
-		const sent = present(restore(message, slot, to), to);
-		if (sent) result.push(sent);
-	};
-	/** Sends our own slots before `end`, and those that follow at once. */
-	const advance = (end: number) => {
-		for (let slot = slots[next]; slot && (next < end || !slot.shown); slot = slots[++next])
-			if (!slot.shown) send(slot.message, slot);
-	};
-	for (const message of messages) {
-		if (result.length > 0 || !isPrompt(message)) advance(0);
-		const place = waiting.get(keyOf(message))?.pop();
-		if (place === undefined || (place < 0 && isPrompt(message))) send(message);
-		else if (place >= 0) {
-			advance(place);
-			send(message, slots[place]);
-			next = Math.max(next, place + 1);
-		}
-	}
-	advance(slots.length);
-	return promptFirst(result, messages, to);
-}
-
-/** Gives a message what Pi's conversion needs to replay it. */
-function restore(message: AgentMessage, slot: Slot | undefined, to: Destination): AgentMessage {
-	if (message.role === "assistant") {
-		// Pi drops the encrypted reasoning of other models, with the item ids that depend on it.
-		if (slot?.refused) return { ...message, model: "" };
-		// Pi turns changes of this level into configuration updates, and keeps the first one in the request.
-		if (slot?.effort && !message.providerThinkingLevel) return { ...message, providerThinkingLevel: slot.effort };
-	} else if (message.role === "toolResult" && to.storage === "remote" && !slot?.refused && isRecord(message.details)) {
-		const result = message.details.codexHistoryNotes;
-		if (isRecord(result) && typeof result.encrypted_output === "string" && message.content.length > 0)
-			return {
-				...message,
-				content: message.content.with(0, { type: "text", text: seal("encrypted", result.encrypted_output) }),
-			};
-	}
-	return message;
+	if (typeof text !== "string" || !text) return [];
+	const message = { role: "custom", customType: DEVELOPER_MESSAGE_TYPE, content: text, display: false } as const;
+	return [
+		{ message: { ...message, details: { protocol: 1 }, timestamp: Date.parse(entry.timestamp) }, recalled: entry.id },
+	];
 }

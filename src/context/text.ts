@@ -1,14 +1,18 @@
-export const CHARS_PER_TOKEN = 4;
+import { clamp } from "../common/values.ts";
 
-/** At most about `limit` characters: the start and the end, with a count of what lies between. */
+export const BYTES_PER_TOKEN = 4;
+
+/** At most about `limit` bytes: the start and the end, with a count of what lies between. */
 export function clipMiddle(text: string, limit: number): string {
-	if (text.length <= limit) return text;
+	const bytes = Buffer.from(text);
+	if (bytes.length <= limit) return text;
 	const half = Math.floor(limit / 2);
-	const gap = `\n[${text.length - 2 * half} characters left out]\n`;
-	return `${text.slice(0, half)}${gap}${text.slice(text.length - half)}`.toWellFormed();
+	const start = bytes.toString("utf8", 0, half).replace(/\ufffd$/, "");
+	const end = bytes.toString("utf8", bytes.length - half).replace(/^\ufffd{1,3}/, "");
+	return `${start}\n[${text.length - start.length - end.length} characters left out]\n${end}`;
 }
 
 /** A count from the model: the default when absent, else between 1 and `max`. */
 export function count(value: number | null | undefined, fallback: number, max: number): number {
-	return Math.max(1, Math.min(Math.trunc(value ?? fallback), max));
+	return clamp(value ?? fallback, 1, max);
 }

@@ -12,7 +12,7 @@ import { clipMiddle } from "./text.ts";
 const MAX_PIECES = 8;
 const MAX_PIECE_TOKENS = 100_000;
 /** Lower than the average, since code and other scripts than Latin take more tokens. */
-export const DENSE_CHARS_PER_TOKEN = 3;
+const DENSE_BYTES_PER_TOKEN = 3;
 
 export interface Transcript {
 	/** A summary of what came before the messages. */
@@ -51,24 +51,32 @@ export interface Pieces {
 	complete: boolean;
 }
 
-export function toPieces(messages: AgentMessage[], contextWindow: number): Pieces {
-	const size = Math.min(MAX_PIECE_TOKENS, contextWindow / 2 || MAX_PIECE_TOKENS) * DENSE_CHARS_PER_TOKEN;
-	const texts = messages.map((message) =>
-		isDisplayRecord(message) ? "" : serializeConversation(convertToLlm([message])),
-	);
-	const whole = texts.filter(Boolean).join("\n\n");
-	const complete = whole.length <= size * MAX_PIECES;
-	const recent = complete ? whole : whole.slice(-size * (MAX_PIECES - 1));
-	const pieces = Array.from({ length: Math.ceil(recent.length / size) }, (_, index) =>
-		recent.slice(index * size, (index + 1) * size).toWellFormed(),
-	);
-	if (complete) return { pieces, complete };
+const serialize = (messages: AgentMessage[]) => serializeConversation(convertToLlm(messages));
 
+/** Whether one request for a summary of these messages would itself overflow. */
+export function isOversized(messages: AgentMessage[], contextWindow: number): boolean {
+	return Buffer.byteLength(serialize(messages)) > (contextWindow || Infinity) * DENSE_BYTES_PER_TOKEN;
+}
+
+function split(bytes: Buffer, size: number): string[] {
+	const decoder = new TextDecoder();
+	return Array.from({ length: Math.ceil(bytes.length / size) }, (_, index) =>
+		decoder.decode(bytes.subarray(index * size, (index + 1) * size), { stream: true }),
+	);
+}
+
+export function toPieces(messages: AgentMessage[], contextWindow: number): Pieces {
+	const size = Math.floor(Math.min(MAX_PIECE_TOKENS, contextWindow / 2 || MAX_PIECE_TOKENS)) * DENSE_BYTES_PER_TOKEN;
+	const texts = messages.map((message) => (isDisplayRecord(message) ? "" : serialize([message])));
+	const whole = Buffer.from(texts.filter(Boolean).join("\n\n"));
+	if (whole.length <= size * MAX_PIECES) return { pieces: split(whole, size), complete: true };
+
+	const recent = whole.subarray(-size * (MAX_PIECES - 1));
 	let left = whole.length - recent.length;
 	const requests = texts.filter((text, index) => {
 		const older = left > 0;
-		if (text) left -= text.length + 2;
+		if (text) left -= Buffer.byteLength(text) + 2;
 		return older && messages[index]?.role === "user";
 	});
-	return { pieces: [clipMiddle(requests.join("\n\n"), size), ...pieces].filter(Boolean), complete };
+	return { pieces: [clipMiddle(requests.join("\n\n"), size), ...split(recent, size)].filter(Boolean), complete: false };
 }

@@ -30,7 +30,11 @@ function timeProjection(size) {
 	const log = manager.getBranch();
 	const ours = () => {
 		const start = performance.now();
-		const projection = project(messages, { log, shown }, { route: ORIGIN, adapted: true, developerRole: "system" });
+		const projection = project(
+			messages,
+			{ log, shown, screened: new Map() },
+			{ route: ORIGIN, adapted: true, developerRole: "system" },
+		);
 		const elapsed = performance.now() - start;
 		expect([projection.messages.length, projection.checkpoint.items.length]).toEqual([size + 2, 1]);
 		return elapsed;
