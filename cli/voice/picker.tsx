@@ -1,18 +1,11 @@
 /** Chooses a microphone while showing its level, then a speaker with a test tone. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { Box, Text, useInput } from "ink";
 import { type ReactNode, useEffect, useState } from "react";
 import { errorMessage } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
-import {
-	type AudioSetup,
-	type AudioUse,
-	type Device,
-	type Devices,
-	findDevice,
-	type OpenAudio,
-	openAudio,
-	type Pinned,
-} from "../../src/voice/devices.ts";
+import { openMicrophone, openSpeaker } from "../../src/voice/audio.ts";
+import { type AudioSetup, type Device, type Devices, findDevice, type Pinned } from "../../src/voice/devices.ts";
 import { meterLevel, RATE } from "../../src/voice/pcm.ts";
 import { KeyHints, Rows, useListCursor } from "../ui/parts.tsx";
 import { runScreen } from "../ui/screen.tsx";
@@ -28,39 +21,33 @@ const TONE = Int16Array.from({ length: RATE * 0.8 }, (_, at) => {
 	return 8000 * fade * Math.sin((2 * Math.PI * 440 * at) / RATE);
 });
 
-/** Keeps the devices of `setup` open for as long as they are shown. */
-function useAudio({ command, inputDevice, outputDevice }: AudioSetup, use: AudioUse) {
-	const [state, setState] = useState<{ audio?: OpenAudio; problem?: string }>({});
-	const [cells, setCells] = useState(0);
+/** Opens a device when the component appears, and closes it when it goes. */
+function useDevice<Open>(opener: (signal: AbortSignal) => Promise<Open>) {
+	const [open] = useState(() => opener);
+	const [state, setState] = useState<{ device?: Open; problem?: string }>({});
 	useEffect(() => {
-		let opened: Promise<OpenAudio> | undefined;
-		let shown = true;
-		let peak = 0;
-		const hear = (frame: Int16Array) => {
-			peak = Math.max(meterLevel(frame), peak - 0.03);
-			if (shown) setCells(Math.round(peak * METER_CELLS));
-		};
-		const timer = setTimeout(() => {
-			opened = openAudio({ command, inputDevice, outputDevice }, use, hear);
-			opened.then(
-				(audio) => shown && setState({ audio }),
-				(error) => shown && setState({ problem: inert(errorMessage(error)) }),
+		const hidden = new AbortController();
+		sleep(SETTLE_MS, undefined, { signal: hidden.signal })
+			.then(() => open(hidden.signal))
+			.then(
+				(device) => setState({ device }),
+				(error) => setState({ problem: inert(errorMessage(error)) }),
 			);
-		}, SETTLE_MS);
-		return () => {
-			shown = false;
-			clearTimeout(timer);
-			opened?.then((audio) => audio.close()).catch(() => {});
-			setState({});
-			setCells(0);
-		};
-	}, [command, inputDevice, outputDevice, use]);
-	return { ...state, cells };
+		return () => hidden.abort();
+	}, [open]);
+	return state;
 }
 
 function Meter({ setup }: { setup: AudioSetup }) {
-	const { audio, problem, cells } = useAudio(setup, "listen");
-	if (!audio) return <Waiting problem={problem} />;
+	const [cells, setCells] = useState(0);
+	const { device, problem } = useDevice((signal) => {
+		let peak = 0;
+		return openMicrophone(setup, signal, (frame) => {
+			peak = Math.max(meterLevel(frame), peak - 0.03);
+			setCells(Math.round(peak * METER_CELLS));
+		});
+	});
+	if (!device) return <Waiting problem={problem} />;
 	return (
 		<Text>
 			Say something <Text color={cells < METER_CELLS ? "green" : "red"}>{"█".repeat(cells)}</Text>
@@ -70,13 +57,13 @@ function Meter({ setup }: { setup: AudioSetup }) {
 }
 
 function Tone({ setup }: { setup: AudioSetup }) {
-	const { audio, problem } = useAudio(setup, "play");
+	const { device, problem } = useDevice((signal) => openSpeaker(setup, signal));
 	useInput((input) => {
 		if (input !== "t" && input !== " ") return;
-		audio?.flush();
-		audio?.play(TONE);
+		device?.flush();
+		device?.play(TONE);
 	});
-	return audio ? <Text>Press t to hear a test tone.</Text> : <Waiting problem={problem} />;
+	return device ? <Text>Press t to hear a test tone.</Text> : <Waiting problem={problem} />;
 }
 
 function Waiting({ problem }: { problem?: string }) {
@@ -133,14 +120,14 @@ export async function pickDevices({ inputs, outputs }: Devices, setup: AudioSetu
 		devices: inputs,
 		pinned: setup.inputDevice,
 		action: "next",
-		test: (id) => <Meter setup={{ ...setup, inputDevice: id }} />,
+		test: (id) => <Meter key={id} setup={{ ...setup, inputDevice: id }} />,
 	});
 	const outputDevice = await ask({
 		title: "Speaker (2 of 2)",
 		devices: outputs,
 		pinned: setup.outputDevice,
 		action: "save",
-		test: (id) => <Tone setup={{ ...setup, outputDevice: id }} />,
+		test: (id) => <Tone key={id} setup={{ ...setup, outputDevice: id }} />,
 	});
 	return { inputDevice, outputDevice };
 }

@@ -181,6 +181,7 @@ export class Call {
 		const answer = await createCall(login, ctx.sessionManager.getSessionId(), request, signal);
 		signal.throwIfAborted();
 		await hub.call("connect", answer);
+		this.#conversation.endTurns();
 	}
 
 	linkChanged(up: boolean): void {

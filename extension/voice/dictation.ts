@@ -40,10 +40,7 @@ export function createDictation(host: Host, holdHub: HoldHub, onChange: () => vo
 
 	async function open(take: Take): Promise<void> {
 		await transcriber(host);
-		const inUse = await take.hub.call("dictate", take.id, audioSetup(host)).catch((error) => {
-			take.hub.notify("transcribe", take.id);
-			throw error;
-		});
+		const inUse = await take.hub.call("dictate", take.id, audioSetup(host));
 		take.listening = true;
 		introduceDevices(host, inUse);
 		onChange();
@@ -105,7 +102,6 @@ export function createDictation(host: Host, holdHub: HoldHub, onChange: () => vo
 	return {
 		finish,
 		toggle: () => (recording ? finish() : start()),
-		isOn: () => recording !== undefined,
 		status(): string | undefined {
 			if (recording) return recording.listening ? "listening" : "starting";
 			return transcribing.size > 0 ? "transcribing" : failed && "failed";

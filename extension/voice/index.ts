@@ -43,7 +43,7 @@ export function registerVoice(host: Host): void {
 	});
 
 	pi.registerEntryRenderer<SpokenTurn>(SPOKEN_ENTRY, ({ data }, _options, theme) => {
-		const speaker = data?.speaker === "user" ? theme.fg("muted", "You said") : theme.fg("accent", "Voice");
+		const speaker = data?.speaker === "user" ? theme.fg("muted", "You said:") : theme.fg("accent", "Voice:");
 		return new Text(`${theme.bold(speaker)} ${inert(String(data?.text))}`, 1, 0);
 	});
 	pi.events.on(REALTIME_VOICE_PROMPT_CHANNEL, (report) => {

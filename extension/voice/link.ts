@@ -2,7 +2,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { type Helper, startHelper } from "../../src/helper/start.ts";
-import { type AudioSetup, PICK_REMEDY } from "../../src/voice/devices.ts";
+import { type AudioSetup, DEFAULT_DEVICE, PICK_REMEDY } from "../../src/voice/devices.ts";
 import type { AudioInUse, Hub, HubEvents } from "../../src/voice/hub.ts";
 import type { Host } from "../host/host.ts";
 
@@ -59,8 +59,8 @@ export function audioSetup(host: Host): AudioSetup {
 export function introduceDevices(host: Host, { input }: AudioInUse): void {
 	const { audioSetupCompleted, outputDevice } = host.settings().voice;
 	const ctx = host.context();
-	if (audioSetupCompleted || !ctx) return;
-	host.tell(`Microphone: ${input}. Speaker: ${outputDevice || "system default"}. ${PICK_REMEDY}`);
+	if (audioSetupCompleted || !input || !ctx) return;
+	host.tell(`Microphone: ${input}. Speaker: ${outputDevice || DEFAULT_DEVICE}. ${PICK_REMEDY}`);
 	// With a file that cannot be written, the note only comes again.
 	host.saveSettings({ "voice.audioSetupCompleted": true }, ctx).catch(() => {});
 }

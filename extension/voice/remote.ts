@@ -12,8 +12,8 @@ import { textOf } from "./summary.ts";
 const MOST_LINE_CHARACTERS = 32_000;
 /** Pi has no event for a change of theme. */
 const THEME_MS = 1500;
-/** A camera needs light on dark as drawn, whatever the terminal's own colours. */
-const whiteOnBlack = (line: string) => `\x1b[38;5;231;48;5;16m${line}\x1b[39;49m`;
+/** A camera needs dark on light, whatever the terminal's own colours. */
+const blackOnWhite = (line: string) => `\x1b[38;5;16;48;5;231m${line}\x1b[39;49m`;
 
 function themeOf(theme: Theme): View["theme"] {
 	const colors = THEME_COLORS.map((name) => [name, colorToHex(theme.colors[name])]);
@@ -76,10 +76,17 @@ export function createRemote(host: Host, holdHub: HoldHub, onChange: () => void)
 		const [link] = server?.links ?? [];
 		if (!server || !link) throw new UserError("GipPity is not running.", "Start it with /codex voice server.");
 		const { ui, mode } = liveContext(host);
-		const code = renderUnicodeCompact(link, { border: 2 }).split("\n");
+		const code = renderUnicodeCompact(link, { border: 2, invert: mode === "tui" }).split("\n");
 		const advice = "Scan the code or open a link, then accept the certificate. Whoever has the link can drive Pi.";
 		ui.notify(
-			["GipPity is running.", ...(mode === "tui" ? code.map(whiteOnBlack) : code), advice, ...server.links].join("\n"),
+			[
+				"GipPity is running.",
+				"",
+				...(mode === "tui" ? code.map(blackOnWhite) : code),
+				"",
+				advice,
+				...server.links,
+			].join("\n"),
 		);
 	}
 
@@ -122,7 +129,6 @@ export function createRemote(host: Host, holdHub: HoldHub, onChange: () => void)
 		pair,
 		stop,
 		isOn: () => server !== undefined,
-		links: () => server?.links ?? [],
 		async toggle(): Promise<void> {
 			if (!server) return start();
 			// A server that is still starting could not be told to stop.

@@ -12,6 +12,8 @@ export interface Handset {
 	/** False if the device is not ready for it yet. */
 	play(frame: Int16Array): boolean;
 	flush(): void;
+	/** Closes or opens the microphone. A phone does that by itself, from the state that it is shown. */
+	mute?(muted: boolean): void;
 	/** The call has ended or moved on. */
 	release(): void;
 }
@@ -28,13 +30,14 @@ const GOODBYE_MS = 500;
 const ABANDONED_MINUTES = 5;
 
 export class Call {
-	muted = false;
 	/** Dictations in progress. What is dictated is not said to the voice. */
 	dictations = 0;
 
 	readonly #pi: Peer<HubEvents>;
 	/** Each task's connection: only that one knows its id. */
 	readonly #tasks = new Map<string, Connection>();
+	#ended = new AbortController();
+	#muted = false;
 	#current: Connection | undefined;
 	#next: Connection | undefined;
 	#up = false;
@@ -42,7 +45,9 @@ export class Call {
 	#handset: Handset | undefined;
 	#unplayed: Int16Array[] = [];
 	#unsaid: Utterance[] = [];
-	#lastHeard = 0;
+	/** What was sent since the service last acknowledged everything. */
+	#inFlight: Utterance[] = [];
+	#lastHeard = -Infinity;
 	#lastSaid = 0;
 	#filler: Timer | undefined;
 	#abandoned: Timer | undefined;
@@ -51,11 +56,26 @@ export class Call {
 		this.#pi = pi;
 	}
 
+	get ended(): AbortSignal {
+		return this.#ended.signal;
+	}
+
+	get muted(): boolean {
+		return this.#muted;
+	}
+
+	mute(muted: boolean): void {
+		this.#muted = muted;
+		if (muted) this.#lastHeard = -Infinity;
+		this.#handset?.mute?.(muted);
+	}
+
 	/** The latest device to ask has the audio. */
 	take(handset: Handset): void {
 		if (this.#handset === handset) return;
 		this.#handset?.release();
 		this.#handset = handset;
+		handset.mute?.(this.#muted);
 		clearTimeout(this.#abandoned);
 		this.#pi.notify("moved", handset.place);
 	}
@@ -70,9 +90,9 @@ export class Call {
 	}
 
 	hear(handset: Handset, frame: Int16Array): void {
-		if (handset !== this.#handset) return;
+		if (handset !== this.#handset || this.#muted) return;
 		this.#lastHeard = performance.now();
-		this.#current?.sendAudio(this.muted || this.dictations > 0 ? SILENCE : frame);
+		this.#current?.sendAudio(this.dictations > 0 ? SILENCE : frame);
 	}
 
 	async offer(loopback: boolean): Promise<string> {
@@ -116,6 +136,7 @@ export class Call {
 			return;
 		}
 		this.#lastSaid = Date.now();
+		this.#inFlight = [...(connection.delivered() ? [] : this.#inFlight), utterance];
 		const task = this.#tasks.get(utterance.task ?? "") === connection ? utterance.task : undefined;
 		for (const event of writeEvents({ ...utterance, task })) connection.sendMessage(event);
 	}
@@ -123,24 +144,31 @@ export class Call {
 	async hangUp(): Promise<void> {
 		const closing = [this.#current, this.#next].map((connection) => connection?.close());
 		this.#handset?.release();
+		this.#ended.abort();
+		this.#ended = new AbortController();
 		clearInterval(this.#filler);
 		clearTimeout(this.#abandoned);
 		this.#current = this.#next = this.#handset = this.#filler = undefined;
 		this.#tasks.clear();
 		this.#unplayed = [];
 		this.#unsaid = [];
-		this.muted = false;
+		this.#inFlight = [];
+		this.#muted = false;
 		await Promise.race([Promise.all(closing), Bun.sleep(GOODBYE_MS)]);
 	}
 
 	#setLink(connection: Connection, up: boolean): void {
 		if (connection === this.#next) {
+			// It takes seconds to notice that a network has gone silent, and what was sent into it never arrived.
+			const lost = this.#inFlight.splice(0);
+			if (!this.#up) this.#unsaid.unshift(...lost);
 			this.#current?.close();
 			[this.#current, this.#next, this.#floor] = [connection, undefined, new Floor()];
 			this.#filler ??= setInterval(() => {
 				if (performance.now() - this.#lastHeard > STARVED_MS) this.#current?.sendAudio(SILENCE);
 			}, FRAME_MS);
 		}
+		if (connection.delivered()) this.#inFlight = [];
 		this.#up = up;
 		this.#pi.notify("linkChanged", up);
 		this.#sayHeld();

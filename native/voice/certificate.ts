@@ -53,6 +53,10 @@ export async function certificateFor(agentDir: string, addresses: string[]): Pro
 			{ name: "subjectAltName", altNames },
 		],
 	});
-	writeAtomic(path, JSON.stringify({ version: FORMAT, cert, key }));
+	try {
+		writeAtomic(path, JSON.stringify({ version: FORMAT, cert, key }));
+	} catch {
+		// On a full or read-only disk, phones are asked to accept a new one each time.
+	}
 	return { cert, key };
 }

@@ -1,47 +1,87 @@
-import { explainError } from "../../src/common/errors.ts";
-import { type AudioSetup, type AudioUse, type OpenAudio, openAudio } from "../../src/voice/devices.ts";
+/** This computer's microphone and speaker. */
+import { errorMessage, explainError } from "../../src/common/errors.ts";
+import { type Hear, type OpenDevice, openMicrophone, openSpeaker, type Speaker } from "../../src/voice/audio.ts";
+import type { AudioSetup } from "../../src/voice/devices.ts";
 import type { AudioInUse } from "../../src/voice/hub.ts";
-import type { Handset } from "./call.ts";
+import type { Call, Handset } from "./call.ts";
+import type { EchoCanceller } from "./echo.ts";
 
-/** Devices that stop again this soon after being reopened are given up. */
+/** A device that stops again this soon after being reopened is given up. */
 const STEADY_MS = 5000;
 
-/** This computer's microphone and speaker. They are opened again when they stop, as after unplugging a headset. */
-export class Computer implements Handset {
-	readonly place = "computer";
-	#audio: OpenAudio | undefined;
-	#released = false;
+type Lost = (cause: string) => void;
 
-	async open(setup: AudioSetup, use: AudioUse, hear: (frame: Int16Array) => void, lost: (cause: string) => void) {
-		let reopened = -Infinity;
-		const start = async (): Promise<AudioInUse> => {
-			const audio = await openAudio(setup, use, (frame) => this.#released || hear(frame));
-			this.#audio = audio;
-			if (this.#released) audio.close();
-			audio.ended.then(restart).catch((error) => this.#released || lost(explainError(error)));
-			return audio.inUse;
+/** Opens a device, and again whenever it stops, as after unplugging a headset. Resolves to its name. */
+async function keepOpen(open: () => Promise<OpenDevice>, signal: AbortSignal, lost: Lost): Promise<string> {
+	async function reopen({ ended }: OpenDevice, last: number): Promise<void> {
+		await ended;
+		signal.throwIfAborted();
+		const now = performance.now();
+		if (now - last < STEADY_MS) throw new Error("The sound device keeps stopping.");
+		return reopen(await open(), now);
+	}
+	const device = await open();
+	reopen(device, -Infinity).catch((error) => signal.aborted || lost(explainError(error)));
+	return device.name;
+}
+
+export const listen = (setup: AudioSetup, signal: AbortSignal, hear: Hear, lost: Lost) =>
+	keepOpen(() => openMicrophone(setup, signal, hear), signal, lost);
+
+/** Gives the call to this computer once its devices are open. If they do not open, the call stays where it was. */
+export async function moveToComputer(call: Call, setup: AudioSetup, lost: Lost): Promise<AudioInUse> {
+	const released = new AbortController();
+	const signal = AbortSignal.any([released.signal, call.ended]);
+	let microphone: AbortController | undefined;
+	let speaker: Speaker | undefined;
+	let echo: EchoCanceller | undefined;
+
+	function unmute(): Promise<string> {
+		microphone = new AbortController();
+		const hear: Hear = (frame) => {
+			echo?.clean(frame);
+			call.hear(handset, frame);
 		};
-		const restart = async () => {
-			this.#audio = undefined;
-			if (this.#released) return;
-			if (performance.now() - reopened < STEADY_MS) throw new Error("The sound devices keep stopping.");
-			reopened = performance.now();
-			await start();
-		};
-		return start();
+		return listen(setup, AbortSignal.any([signal, microphone.signal]), hear, lost);
 	}
 
-	play(frame: Int16Array): boolean {
-		this.#audio?.play(frame);
-		return this.#audio !== undefined;
+	async function startSpeaker(): Promise<Speaker> {
+		speaker = undefined;
+		speaker = await openSpeaker(setup, signal, (frame) => microphone && echo?.played(frame));
+		return speaker;
 	}
 
-	flush(): void {
-		this.#audio?.flush();
+	async function startEcho(): Promise<undefined> {
+		echo = (await import("./echo.ts")).echoCanceller();
 	}
 
-	release(): void {
-		this.#released = true;
-		this.#audio?.close();
+	const handset: Handset = {
+		place: "computer",
+		play(frame) {
+			speaker?.play(frame);
+			return speaker !== undefined;
+		},
+		flush: () => speaker?.flush(),
+		mute(muted) {
+			if (muted) {
+				microphone?.abort();
+				microphone = undefined;
+			} else if (!microphone) unmute().catch((error) => error.name === "AbortError" || lost(explainError(error)));
+		},
+		release: () => released.abort(),
+	};
+
+	try {
+		const [input, , noEcho] = await Promise.all([
+			call.muted ? undefined : unmute(),
+			keepOpen(startSpeaker, signal, lost),
+			startEcho().catch((error) => errorMessage(error).split("\n")[0]),
+		]);
+		signal.throwIfAborted();
+		call.take(handset);
+		return { input, noEcho };
+	} catch (error) {
+		released.abort();
+		throw error;
 	}
 }

@@ -101,6 +101,9 @@ export function createConnection(loopback: boolean, listener: Listener) {
 		},
 		sendAudio,
 		sendMessage: (json: string) => channel.send(json),
+		/** Whether the service has acknowledged every message. The channel's own count only says what has left. */
+		delivered: () =>
+			channel.bufferedAmount === 0 && !Reflect.get(Object(peer.sctpTransport?.sctp), "sentQueue")?.length,
 		close: () => close(),
 	};
 }

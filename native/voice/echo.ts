@@ -19,8 +19,9 @@ export interface EchoCanceller {
 	clean(frame: Int16Array): void;
 }
 
+livekitInitialize(() => {}, true, VERSION);
+
 export function echoCanceller(): EchoCanceller {
-	livekitInitialize(() => {}, true, VERSION);
 	// The service suppresses noise and levels the volume itself.
 	const value = {
 		echoCancellerEnabled: true,

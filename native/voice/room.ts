@@ -3,11 +3,18 @@ import type { ServerWebSocket } from "bun";
 import * as v from "valibot";
 import { errorMessage } from "../../src/common/errors.ts";
 import type { Peer } from "../../src/helper/channel.ts";
-import { toSamples } from "../../src/voice/devices.ts";
-import { insertWords } from "../../src/voice/draft.ts";
+import { toSamples } from "../../src/voice/audio.ts";
+import { completeWords } from "../../src/voice/draft.ts";
 import type { HubEvents } from "../../src/voice/hub.ts";
 import { FRAME_SAMPLES, RATE } from "../../src/voice/pcm.ts";
-import { type FromPhone, type Line, MAX_DRAFT_LENGTH, type ToPhone, type View } from "../../src/voice/phone.ts";
+import {
+	type FromPhone,
+	type Line,
+	MAX_DRAFT_LENGTH,
+	type ToPhone,
+	type Transcript,
+	type View,
+} from "../../src/voice/phone.ts";
 import type { Call, Handset } from "./call.ts";
 import { type Recording, startRecording } from "./recording.ts";
 
@@ -62,7 +69,7 @@ export class Room {
 	#lines: Line[] = [];
 	#draft = "";
 	/** The latest recording, while a part of it has no text. */
-	#failed: Recording | undefined;
+	#failed: { recording: Recording; transcript: Transcript } | undefined;
 
 	constructor(pi: Peer<HubEvents>, call: Call) {
 		this.#pi = pi;
@@ -82,7 +89,13 @@ export class Room {
 	join(socket: ServerWebSocket<unknown>): Phone {
 		const phone = new Phone(socket);
 		this.#phones.add(phone);
-		phone.tell({ type: "hello", view: this.#view, lines: this.#lines, draft: this.#draft });
+		phone.tell({
+			type: "hello",
+			view: this.#view,
+			lines: this.#lines,
+			draft: this.#draft,
+			incomplete: this.#failed?.transcript,
+		});
 		return phone;
 	}
 
@@ -116,12 +129,13 @@ export class Room {
 			case "finish":
 				return this.#transcribe(phone, phone.recording);
 			case "retry":
-				return this.#transcribe(phone, phone.recording ?? this.#failed);
+				return this.#transcribe(phone, phone.recording ?? this.#failed?.recording);
 			case "talk":
 				this.#call.take(phone);
 				return this.#pi.call("phoneAsks", message);
 			case "prompt":
 				await this.#pi.call("phoneAsks", message);
+				this.#failed = undefined;
 				phone.tell({ type: "sent", text: message.text });
 				return this.#setDraft("", phone);
 			default:
@@ -130,12 +144,13 @@ export class Room {
 	}
 
 	async #transcribe(phone: Phone, recording: Recording | undefined): Promise<void> {
+		const partial = this.#failed?.recording === recording ? (this.#failed?.transcript.text ?? "") : "";
 		phone.recording = this.#failed = undefined;
 		const transcript = (await recording?.transcribe()) ?? { text: "" };
-		if (transcript.error) this.#failed = recording;
+		if (recording && transcript.error) this.#failed = { recording, transcript };
 		if (this.#phones.has(phone)) phone.tell({ type: "transcript", transcript });
 		// A phone that locked or lost its network finds the words in the draft when it comes back.
-		else this.#setDraft(insertWords(this.#draft, transcript.text));
+		else if (transcript.text) this.#setDraft(completeWords(this.#draft, partial, transcript.text));
 	}
 
 	#setDraft(text: string, author?: Phone): void {

@@ -12,7 +12,6 @@ export interface ScriptProcessor extends AudioNode {
 
 export interface AudioContext extends PlayerContext<AudioNode> {
 	readonly destination: AudioNode;
-	createGain(): AudioNode;
 	createMediaStreamSource(stream: unknown): AudioNode;
 	createScriptProcessor(size: number, inputs: number, outputs: number): ScriptProcessor;
 }

@@ -16,6 +16,7 @@ export interface Hub {
 	pause(): Promise<void>;
 	/** Held while the connection is down or being replaced. */
 	say(utterance: Utterance): void;
+	/** A muted call has no microphone open. */
 	mute(muted: boolean): void;
 	/** Resolves once the service has been told. */
 	hangUp(): Promise<void>;
@@ -32,8 +33,8 @@ export interface Hub {
 }
 
 export interface AudioInUse {
-	input: string;
-	output: string;
+	/** The microphone's name, unless the call is muted. */
+	input?: string;
 	/** Why the speaker's sound is not removed from the microphone's. */
 	noEcho?: string;
 }

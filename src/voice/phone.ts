@@ -36,7 +36,8 @@ export type PhoneRequest =
 export type FromPhone = PhoneRequest | { type: "dictate" | "finish" | "retry" } | { type: "draft"; text: string };
 
 export type ToPhone =
-	| { type: "hello"; view: Partial<View>; lines: Line[]; draft: string }
+	/** `incomplete`: the latest dictation, if it can be retried. */
+	| { type: "hello"; view: Partial<View>; lines: Line[]; draft: string; incomplete?: Transcript }
 	| { type: "view"; view: Partial<View> }
 	| { type: "line"; line: Line }
 	| { type: "draft" | "sent" | "error"; text: string }

@@ -1,5 +1,5 @@
 /** Plays a stream of frames through Web Audio, on the computer and on phones alike. */
-import { loudness, RATE, resampler } from "./pcm.ts";
+import { FRAME_SAMPLES, loudness, RATE, resampler } from "./pcm.ts";
 
 /** The part of Web Audio that playing needs. Its own types would bring the DOM's into every file. */
 export interface PlayerContext<Node> {
@@ -23,7 +23,9 @@ export class Player<Node> {
 	readonly #output: Node;
 	readonly #cushion: number;
 	readonly #resample: (block: Float32Array) => Float32Array;
-	#scheduled: { source: Source<Node>; end: number }[] = [];
+	#scheduled: { source: Source<Node>; frame: Int16Array; start: number; end: number }[] = [];
+	/** How far `foresee` has come, in samples at `RATE`. */
+	#foreseen = 0;
 
 	/** `cushion` is how many seconds late a frame may come without leaving a gap. */
 	constructor(context: PlayerContext<Node>, output: Node, cushion: number) {
@@ -37,7 +39,7 @@ export class Player<Node> {
 		const { sampleRate, currentTime } = this.#context;
 		const pending = this.#scheduled.findIndex(({ end }) => end > currentTime);
 		this.#scheduled.splice(0, pending < 0 ? Infinity : pending);
-		const start = this.#scheduled.at(-1)?.end ?? Math.ceil((currentTime + this.#cushion) * sampleRate) / sampleRate;
+		const start = this.#scheduled.at(-1)?.end ?? Math.round((currentTime + this.#cushion) * sampleRate) / sampleRate;
 		// A burst leaves a backlog. Skipping pauses works it off without losing a word.
 		if (start - currentTime > this.#cushion + frame.length / RATE && loudness(frame) < SILENT) return;
 
@@ -48,7 +50,27 @@ export class Player<Node> {
 		source.buffer = buffer;
 		source.connect(this.#output);
 		source.start(start);
-		this.#scheduled.push({ source, end: start + samples.length / sampleRate });
+		this.#scheduled.push({ source, frame, start, end: start + samples.length / sampleRate });
+	}
+
+	/**
+	 * The next frames of all that goes out, silence too, up to a cushion before they sound: an echo canceller must know a
+	 * sound before the microphone hears it. Call it before each `play`, which forgets what is over.
+	 */
+	*foresee(): Generator<Int16Array> {
+		const { currentTime } = this.#context;
+		const end = this.#scheduled.at(-1)?.end ?? 0;
+		// What follows a stream that is still playing is not known yet.
+		const known = Math.min(currentTime + this.#cushion, end > currentTime ? end : Infinity);
+		for (; this.#foreseen + FRAME_SAMPLES <= Math.round(known * RATE); this.#foreseen += FRAME_SAMPLES) {
+			const next = new Int16Array(FRAME_SAMPLES);
+			for (const { frame, start } of this.#scheduled) {
+				const at = Math.round(start * RATE) - this.#foreseen;
+				if (at >= FRAME_SAMPLES) break;
+				next.set(frame.subarray(Math.max(0, -at), FRAME_SAMPLES - at), Math.max(0, at));
+			}
+			yield next;
+		}
 	}
 
 	/** Drops what has not been heard yet. */

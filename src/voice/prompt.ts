@@ -10,6 +10,13 @@ import CHANGELOG from "./REALTIME-SYSTEM-PROMPT-CHANGELOG.md" with { type: "text
 const FILE_NAME = "REALTIME-SYSTEM-PROMPT.md";
 const MOST_CHARACTERS = 65_536;
 
+/** A copy for the user to read or edit. A full or read-only disk is no reason to refuse a call. */
+function offerCopy(path: string, text: string): void {
+	try {
+		if (readText(path) !== text) writeAtomic(path, text);
+	} catch {}
+}
+
 /** Also puts this build's template and changelog where the paths say. */
 export function promptPaths(agentDir: string, cwd: string) {
 	const paths = {
@@ -18,8 +25,8 @@ export function promptPaths(agentDir: string, cwd: string) {
 		template: statePath(agentDir, "voice", FILE_NAME),
 		changelog: statePath(agentDir, "voice", "REALTIME-SYSTEM-PROMPT-CHANGELOG.md"),
 	};
-	if (readText(paths.template) !== TEMPLATE) writeAtomic(paths.template, TEMPLATE);
-	if (readText(paths.changelog) !== CHANGELOG) writeAtomic(paths.changelog, CHANGELOG);
+	offerCopy(paths.template, TEMPLATE);
+	offerCopy(paths.changelog, CHANGELOG);
 	return paths;
 }
 
@@ -37,10 +44,10 @@ const withoutComments = (prompt: string) => prompt.replace(/<!--.*?-->/gs, "").t
 
 export function loadPrompt(agentDir: string, cwd: string, trusted: boolean): { instructions: string; advice?: string } {
 	const paths = promptPaths(agentDir, cwd);
-	if (!existsSync(paths.user)) writeAtomic(paths.user, TEMPLATE);
+	if (!existsSync(paths.user)) offerCopy(paths.user, TEMPLATE);
 	const own = readPrompt(paths.user);
 	const addition = trusted ? withoutComments(readPrompt(paths.project)) : "";
 	const instructions = [withoutComments(own) || withoutComments(TEMPLATE), addition].join("\n\n").trim();
-	if (versionOf(own) >= versionOf(TEMPLATE)) return { instructions };
+	if (!own || versionOf(own) >= versionOf(TEMPLATE)) return { instructions };
 	return { instructions, advice: `${paths.user} predates the current voice prompt. See ${paths.changelog}.` };
 }

@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "bun:test";
 import { join } from "node:path";
+import { loudness } from "../../src/voice/pcm.ts";
 import { messages, ROOT, RUNTIMES, say, think, call as toolCall, until } from "../support/index.ts";
 import { voiceSandbox } from "./service.ts";
 import { HAS_SOUND, RATE, secondsOf, soundServer, speech, tone } from "./sound.ts";
@@ -194,6 +195,7 @@ describe.if(HAS_SOUND)("during a call", () => {
 
 	test("a dropped call resumes still muted, and says what finished meanwhile", async () => {
 		expect(await pi.command("/codex voice mute")).toBe("Voice: call live, muted.");
+		await microphonesBecome(0);
 		const [answer, gate] = [Promise.withResolvers(), Promise.withResolvers()];
 		box.backend.reply(() => answer.promise);
 		call.delegate("slow", "Take your time");
@@ -212,6 +214,7 @@ describe.if(HAS_SOUND)("during a call", () => {
 
 		void sound.play(tone(440, 4));
 		expect(secondsOf(await call.listen(1))).toBe(0);
+		expect(await sound.openMicrophones()).toBe(0);
 		expect(await pi.command("/codex voice mute")).toBe("Voice: call live.");
 		await call.hears(440);
 		expect(messages(box.last, "user").filter((text) => text === "Take your time")).toHaveLength(1);
@@ -312,8 +315,10 @@ describe.if(HAS_SOUND)("call settings", () => {
 		expect(told).toContain("Microphone: Boom microphone. Speaker: Desk speaker.");
 		await until(() => JSON.parse(box.read(join(box.agentDir, "pi-codex-conversion.json"))).voice.audioSetupCompleted);
 
-		void sound.play(tone(440, 2), "mic2");
-		await call.hears(440);
+		await pi.command("/codex voice mute");
+		await microphonesBecome(0);
+		await pi.command("/codex voice mute");
+		await until(() => sound.play(tone(440, 1), "mic2").then(() => secondsOf(call.heard, 440) > 0.3));
 		using recorded = sound.record();
 		call.play(tone(700, 2));
 		await until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk2"), 700) > 0.3));
@@ -335,14 +340,14 @@ describe.if(HAS_SOUND)("call settings", () => {
 		const pi = await box.rpc();
 		expect(await pi.command("/codex voice realtime")).toBe("Voice: call live.");
 		const call = await box.call();
-		const reply = await speech("All of the tests passed on the first attempt");
+		const reply = await speech("All tests pass");
 		using recorded = sound.record();
-		// The canceller learns the room from what is played.
+		// The canceller learns the room from what is played, and again after each gap that a busy machine leaves.
 		await until(async () => {
 			const before = recorded("spk").length;
 			call.play(reply);
-			const back = secondsOf(await call.listen(reply.length / RATE));
-			return back < secondsOf(recorded("spk").subarray(before)) / 4;
+			const back = loudness(await call.listen(reply.length / RATE));
+			return back < loudness(recorded("spk").subarray(before)) / 30;
 		});
 	});
 
@@ -350,11 +355,14 @@ describe.if(HAS_SOUND)("call settings", () => {
 		await using box = await voiceSandbox({ env: sound.env });
 		const pi = await box.rpc();
 		await pi.command("/codex voice realtime");
-		const helperOf = async (parent) => Number(await Bun.$`pgrep -P ${parent} -f "helper voice"`.text());
-		const hub = await helperOf(pi.process.pid);
-		process.kill(await helperOf(hub), "SIGKILL");
+		const childrenOf = async (parent, name) => (await Bun.$`pgrep -P ${parent} -f ${name}`.text()).match(/\d+/g);
+		const hub = Number(await childrenOf(pi.process.pid, "helper voice"));
+		for (const device of await childrenOf(hub, ".")) process.kill(Number(device), "SIGKILL");
 		const call = await box.call();
 		await until(() => sound.play(tone(440, 1)).then(() => secondsOf(call.heard, 440) > 0.3));
+		using recorded = sound.record();
+		call.play(tone(700, 2));
+		await until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk"), 700) > 0.3));
 
 		process.kill(hub, "SIGKILL");
 		await pi.event((event) => event.message?.startsWith?.("The call has ended. The voice helper was ended"));

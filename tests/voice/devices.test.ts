@@ -65,7 +65,7 @@ describe.if(HAS_SOUND)("pi-codex voice devices", () => {
 		const pi = await box.rpc();
 		const told = await pi.command("/codex voice realtime").finally(() => own[Symbol.asyncDispose]());
 		expect(told).toBe("Voice: call live.");
-		await pi.event((event) => event.message?.startsWith?.("The call has ended. This computer has no microphone."));
+		await pi.event((event) => event.message?.startsWith?.("The call has ended. This computer has no "));
 	});
 });
 

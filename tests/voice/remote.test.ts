@@ -3,13 +3,8 @@ import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { binary, messages, say, call as toolCall, until } from "../support/index.ts";
 import { HAS_BROWSER, launchBrowser } from "./browser.ts";
-import { voiceSandbox } from "./service.ts";
+import { startServer, voiceSandbox } from "./service.ts";
 import { HAS_SOUND, secondsOf, soundServer, tone } from "./sound.ts";
-
-async function startServer(pi) {
-	const link = (await pi.command("/codex voice server")).match(/https:\S+/)[0];
-	return { link, origin: new URL(link).origin, secret: new URL(link).hash.slice(1) };
-}
 
 describe("the server", () => {
 	let box, pi, server, tls;
@@ -105,6 +100,8 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 	const button = (name, on = page) => on.getByRole("button", { name, exact: true });
 	const sees = (text, on = page) => on.getByText(text).first().waitFor();
 	const draftBecomes = (text, on = page) => until(async () => (await on.inputValue("#draft")) === text);
+	const microphoneBecomes = (open, on = page) =>
+		until(async () => (await on.evaluate(() => streams.some(({ active }) => active))) === open);
 	/** Set PI_CODEX_TEST_SHOTS to a folder to look at the page. */
 	const shoot = (name, on = page) =>
 		process.env.PI_CODEX_TEST_SHOTS && on.screenshot({ path: join(process.env.PI_CODEX_TEST_SHOTS, `${name}.png`) });
@@ -116,6 +113,11 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 			ignoreHTTPSErrors: true,
 		});
 		phone.on("pageerror", (error) => problems.push(error.message));
+		await phone.addInitScript(() => {
+			const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+			window.streams = [];
+			navigator.mediaDevices.getUserMedia = async (wanted) => streams[streams.push(await open(wanted)) - 1];
+		});
 		await phone.goto(url);
 		return phone;
 	}
@@ -166,7 +168,9 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 		box.dictation.replies.push({ partial: "Fix the" }, "Fix the failing test");
 		await dictate();
 		await draftBecomes("Fix the");
+		await microphoneBecomes(false);
 		await shoot("failed");
+		await page.reload();
 		await button("Retry").click();
 		await draftBecomes("Fix the failing test");
 		await page.fill("#draft", "Fix the failing test, please");
@@ -176,10 +180,11 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 		await button("Send").click();
 		await sees("Working");
 		await draftBecomes("");
-		reply.resolve(say("Fixed. The parser dropped <img src=x> and <b>bold</b> tags.\n\nAll 42 tests pass now."));
+		const text = "Fixed. The parser dropped <img src=x> and <b>bold</b> tags.\n\n```\n<b>\n```\nAll 42 tests pass now.";
+		reply.resolve(say(text));
 		await sees("<b>bold</b>");
 		expect(messages(box.last, "user")).toEqual(["Fix the failing test, please"]);
-		expect(await page.locator("#lines p").allTextContents()).toHaveLength(2);
+		expect(await page.locator("#lines p").allTextContents()).toEqual(["Fix the failing test, please", text]);
 		expect(await page.locator("#lines :is(b, img)").count()).toBe(0);
 	});
 
@@ -207,17 +212,25 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 		await sees("all the tests pass");
 		await shoot("call");
 		await button("Mute").click();
+		await microphoneBecomes(false);
+		await button("Unmute").click();
+		call.frames = [];
+		await call.hears();
+		await button("Mute").click();
 		await button("Unmute").waitFor();
 
 		const other = await newPhone(server.link);
 		await button("Move call here", other).click();
 		await button("Move call here").waitFor();
 		await sees("Muted", other);
+		await microphoneBecomes(false, other);
 		await other.fill("#draft", "Shared draft");
 		await draftBecomes("Shared draft");
 		await other.close();
 		expect(await pi.command("/codex voice realtime")).toContain("call live, muted");
-		expect(await sound.openMicrophones()).toBe(1);
+		expect(await sound.openMicrophones()).toBe(0);
+		await button("Unmute").click();
+		await until(async () => (await sound.openMicrophones()) === 1);
 		expect(box.calls).toHaveLength(1);
 		await button("End").click();
 		await until(async () => (await sound.openMicrophones()) === 0);
@@ -227,6 +240,9 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 		await button("Talk to Pi").click();
 		await (await box.call(1)).hears();
 		expect(await sound.openMicrophones()).toBe(0);
+		await pi.command("/codex set voice.inputDevice Gone");
+		expect(await pi.command("/codex voice realtime")).toContain('"Gone" is not connected');
+		expect(await pi.command("/codex voice")).toContain("call live on phone");
 		await pi.command(`/codex set voice.serverPort ${new URL(server.origin).port}`);
 		expect(await pi.command("/codex voice server")).toContain("Voice: off.");
 		await startServer(pi);

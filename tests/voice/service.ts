@@ -83,6 +83,14 @@ export class ServiceCall {
 		this.channel.close();
 	}
 
+	/** As a lost network does: nothing more gets through, and nothing says so. */
+	goSilent() {
+		for (const { transport } of this.#peer.iceTransports[0].connection.protocols) {
+			transport.onData = () => {};
+			transport.send = async () => {};
+		}
+	}
+
 	close() {
 		return this.#peer.close();
 	}
@@ -116,6 +124,11 @@ export function transcriber() {
 	});
 	const url = `ws://127.0.0.1:${server.port}/`;
 	return { sessions, replies, url, [Symbol.dispose]: () => void server.stop(true) };
+}
+
+export async function startServer(pi) {
+	const link = (await pi.command("/codex voice server")).match(/https:\S+/)[0];
+	return { link, origin: new URL(link).origin, secret: new URL(link).hash.slice(1) };
 }
 
 /** A sandbox whose backend also takes calls and dictation. */

@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { Call } from "../../native/voice/call.ts";
 import { reportRealtimeVoicePrompt } from "../../src/api/realtime-voice.ts";
-import { completeWords, insertWords } from "../../src/voice/draft.ts";
+import { completeWords } from "../../src/voice/draft.ts";
 import { framer, loudness, resampler } from "../../src/voice/pcm.ts";
 import { Player } from "../../src/voice/player.ts";
 import { speakableLength } from "../../src/voice/progress.ts";
@@ -75,14 +75,36 @@ describe("audio", () => {
 		});
 	});
 
+	const contextAt = (currentTime, starts = []) => ({
+		sampleRate: 24_000,
+		currentTime,
+		createBuffer: (_channels, length) => ({ getChannelData: () => new Float32Array(length) }),
+		createBufferSource: () => ({ connect() {}, start: (time) => starts.push(Math.round(time * 1000)) }),
+	});
+
+	test("is foreseen exactly as it goes out, however unevenly it arrives", () => {
+		check(fc.array(fc.tuple(fc.integer({ min: 0, max: 70 }), fc.boolean()), { size: "medium" }), (steps) => {
+			const starts = [];
+			const context = contextAt(0, starts);
+			const player = new Player(context, undefined, 0.04);
+			const word = tone(400, 0.02);
+			const foreseen = [];
+			let now = 0;
+			for (const [wait, speaks] of [...steps, [3000, false]]) {
+				now += wait;
+				context.currentTime = now / 1000;
+				for (const frame of player.foresee()) foreseen.push(...frame);
+				if (speaks) player.play(word);
+			}
+			const played = new Int16Array(Math.floor((now + 40) / 20) * 480);
+			for (const start of starts) played.set(word, start * 24);
+			expect(Int16Array.from(foreseen)).toEqual(played);
+		});
+	});
+
 	test("in a burst is played end to end, without its pauses", () => {
 		const starts = [];
-		const context = {
-			sampleRate: 24_000,
-			currentTime: 1,
-			createBuffer: (_channels, length) => ({ getChannelData: () => new Float32Array(length) }),
-			createBufferSource: () => ({ connect() {}, start: (time) => starts.push(Math.round(time * 1000)) }),
-		};
+		const context = contextAt(1, starts);
 		const player = new Player(context, undefined, 0.05);
 		const [word, pause] = [tone(400, 0.02), new Int16Array(480)];
 		for (const frame of [word, word, pause, pause, word]) player.play(frame);
@@ -120,8 +142,8 @@ test.each([
 });
 
 test("dictated words keep the draft around them", () => {
-	expect(insertWords("Fix it.", "now", 6)).toBe("Fix it now.");
-	expect(insertWords("ab", "x", 1)).toBe("a x b");
+	expect(completeWords("Fix it.", "", "now", 6)).toBe("Fix it now.");
+	expect(completeWords("ab", "", "x", 1)).toBe("a x b");
 	expect(completeWords("So: fix the, please", "fix the", "fix the $& build")).toBe("So: fix the $& build, please");
 	expect(completeWords("edited", "fix the", "fix the build")).toBe("edited fix the build");
 });

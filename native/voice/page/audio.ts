@@ -3,35 +3,50 @@ import { Player } from "../../../src/voice/player.ts";
 /** In seconds. Wi-Fi delivers in bursts. */
 const CUSHION = 0.1;
 
-export interface PhoneAudio {
-	player: Player<AudioNode>;
-	close(): void;
-}
+export type PhoneAudio = ReturnType<typeof openAudio>;
 
-/** Opens the microphone and speaker. Browsers allow that only in answer to a tap. */
-export async function openAudio(hear: (frame: Int16Array<ArrayBuffer>) => void, lost: () => void): Promise<PhoneAudio> {
+/** Opens the speaker, which browsers allow only in answer to a tap. The microphone opens and closes by itself. */
+export function openAudio(hear: (frame: Int16Array<ArrayBuffer>) => void, lost: () => void) {
 	const context = new AudioContext();
-	try {
-		await context.audioWorklet.addModule("worklet.js");
+	const worklet = context.audioWorklet.addModule("worklet.js");
+	// A screen that locks takes the microphone with it.
+	const awake = navigator.wakeLock?.request().catch(() => undefined);
+	let microphone: Promise<() => void> | undefined;
+
+	/** Resolves to the function that closes it. */
+	async function openMicrophone(): Promise<() => void> {
+		await worklet;
 		const stream = await navigator.mediaDevices.getUserMedia({ audio: { channelCount: 1, echoCancellation: true } });
+		const source = context.createMediaStreamSource(stream);
 		const capture = new AudioWorkletNode(context, "capture");
 		capture.port.onmessage = ({ data }) => hear(data);
-		context.createMediaStreamSource(stream).connect(capture).connect(context.destination);
+		source.connect(capture).connect(context.destination);
 		for (const track of stream.getTracks()) track.onended = lost;
 		void context.resume();
-		// A screen that locks takes the microphone with it.
-		const awake = navigator.wakeLock?.request().catch(() => undefined);
-		return {
-			player: new Player<AudioNode>(context, context.destination, CUSHION),
-			close() {
-				capture.port.onmessage = null;
-				for (const track of stream.getTracks()) track.stop();
-				void awake?.then((lock) => lock?.release());
-				void context.close();
-			},
+		return () => {
+			for (const track of stream.getTracks()) track.stop();
+			capture.port.onmessage = null;
+			source.disconnect();
+			capture.disconnect();
 		};
-	} catch (error) {
-		void context.close();
-		throw error;
 	}
+
+	function stopListening(): Promise<unknown> {
+		const closed = microphone?.then((close) => close());
+		microphone = undefined;
+		return Promise.allSettled([closed]);
+	}
+
+	return {
+		player: new Player<AudioNode>(context, context.destination, CUSHION),
+		listen(): Promise<unknown> {
+			microphone ??= openMicrophone();
+			return microphone;
+		},
+		stopListening,
+		close(): void {
+			void stopListening().then(() => context.close());
+			void awake?.then((lock) => lock?.release());
+		},
+	};
 }

@@ -26,7 +26,8 @@ function drawHeader({ link, project = "", activity }: State): void {
 	const output = element("activity");
 	output.dataset.state = shown?.state ?? link;
 	if (shown) output.textContent = [ACTIVITY[shown.state], shown.detail].filter(Boolean).join(": ");
-	else output.textContent = link === "unpaired" ? "Not paired" : "Connecting to Pi…";
+	else if (link === "unpaired") output.textContent = "Not paired";
+	else output.textContent = activity ? "Pi cannot be reached. Trying again…" : "Connecting to Pi…";
 	element("project").textContent = link === "unpaired" ? "" : project;
 	element("abort").hidden = !shown || shown.state === "idle";
 }
@@ -62,6 +63,11 @@ export function draw(state: State): void {
 	drawComposer(state);
 }
 
+/** The microphone's, from 0 to 1. */
+export function drawLevel(level: number): void {
+	document.documentElement.style.setProperty("--level", String(level));
+}
+
 export function drawTheme({ appearance, colors }: View["theme"]): void {
 	const root = document.documentElement;
 	root.dataset.appearance = appearance;
@@ -75,9 +81,21 @@ export function drawLine({ from, text, spoken }: Line): void {
 	const lines = element("lines");
 	// Someone who has scrolled up is reading.
 	const following = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 80;
-	const line = Object.assign(document.createElement("p"), { textContent: text, dir: "auto" });
-	line.className = spoken ? `${from} spoken` : from;
+	const line = Object.assign(document.createElement("p"), { className: spoken ? `${from} spoken` : from, dir: "auto" });
+	// Fenced code keeps its columns. Every character is still shown as it was written.
+	const asCode = (textContent: string) => Object.assign(document.createElement("code"), { textContent });
+	line.append(...text.split(/(^```.*?^```$\n?)/ms).map((part, at) => (at % 2 ? asCode(part) : part)));
 	lines.append(line);
 	if (lines.childElementCount > MOST_LINES) lines.firstElementChild?.remove();
 	if (following || from === "user") line.scrollIntoView();
+}
+
+/** Keeps the latest line in view when a keyboard, a long draft or a problem takes room from the conversation. */
+export function anchorLines(): void {
+	const lines = element("lines");
+	let height = 0;
+	new ResizeObserver(() => {
+		lines.scrollTop += Math.max(0, height - lines.clientHeight);
+		height = lines.clientHeight;
+	}).observe(lines);
 }

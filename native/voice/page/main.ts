@@ -3,7 +3,7 @@ import { completeWords } from "../../../src/voice/draft.ts";
 import { meterLevel } from "../../../src/voice/pcm.ts";
 import { MAX_DRAFT_LENGTH, type ToPhone, type Transcript, type View } from "../../../src/voice/phone.ts";
 import { openAudio, type PhoneAudio } from "./audio.ts";
-import { draft, draw, drawLine, drawTheme, element, type State } from "./draw.ts";
+import { anchorLines, draft, draw, drawLevel, drawLine, drawTheme, element, type State } from "./draw.ts";
 import { createLink } from "./link.ts";
 
 const state: State = { link: "offline", talking: false, dictation: "off", sending: false, problem: "" };
@@ -20,11 +20,20 @@ const link = createLink({
 
 function update(changes: Partial<State> = {}): void {
 	Object.assign(state, changes);
-	if (!state.talking && state.dictation !== "listening") {
-		audio?.close();
-		audio = undefined;
-	}
+	if (!opening) fitAudio();
 	draw(state);
+}
+
+/** Keeps the speaker and the microphone open only while they are in use. */
+function fitAudio(): void {
+	if (state.dictation === "listening" || (state.talking && !state.call?.muted)) {
+		audio?.listen().catch(microphoneRefused);
+		return;
+	}
+	drawLevel(0);
+	if (state.talking) return void audio?.stopListening();
+	audio?.close();
+	audio = undefined;
 }
 
 function show(view: Partial<View>): void {
@@ -39,9 +48,11 @@ function receive(message: ToPhone): void {
 			else draft.value = message.draft;
 			editedOffline = false;
 			state.link = "online";
+			element<HTMLInputElement>("link").value = "";
 			show(message.view);
 			element("lines").replaceChildren();
 			message.lines.forEach(drawLine);
+			if (message.incomplete) showOutcome(message.incomplete);
 			break;
 		case "view":
 			show(message.view);
@@ -79,16 +90,19 @@ function editDraft(text = draft.value): void {
 	update();
 }
 
-function takeTranscript({ text, error }: Transcript): void {
-	if (text) editDraft(completeWords(draft.value, state.partial ?? "", text, draft.selectionEnd));
+function takeTranscript(transcript: Transcript): void {
+	if (transcript.text) editDraft(completeWords(draft.value, state.partial ?? "", transcript.text, draft.selectionEnd));
+	showOutcome(transcript);
+}
+
+function showOutcome({ text, error }: Transcript): void {
 	const problem = error ? `Dictation is incomplete: ${error}` : text ? "" : "Dictation heard no words.";
 	update({ dictation: "off", problem, partial: error ? text : undefined });
 }
 
 function hear(frame: Int16Array<ArrayBuffer>): void {
-	const live = state.dictation === "listening" || !state.call?.muted;
-	document.documentElement.style.setProperty("--level", String(live ? meterLevel(frame) : 0));
-	link.sendAudio(live ? frame : frame.fill(0));
+	drawLevel(meterLevel(frame));
+	link.sendAudio(frame);
 }
 
 function finishDictation(type: "finish" | "retry"): void {
@@ -101,17 +115,23 @@ function microphoneLost(): void {
 	update({ talking: false, problem: "The microphone was taken away." });
 }
 
+function microphoneRefused({ message }: Error): void {
+	const problem = `The microphone cannot be used. Allow it for this site. (${message})`;
+	update({ talking: false, dictation: "off", problem });
+}
+
 async function withMicrophone(type: "talk" | "dictate", changes: Partial<State>): Promise<void> {
 	if (opening) return;
 	opening = true;
+	audio ??= openAudio(hear, microphoneLost);
 	try {
-		audio ??= await openAudio(hear, microphoneLost);
+		await audio.listen().finally(() => {
+			opening = false;
+		});
 		link.send({ type });
 		update(state.link === "online" ? { ...changes, problem: "" } : {});
 	} catch (error) {
-		update({ problem: `The microphone cannot be used. Allow it for this site. (${(error as Error).message})` });
-	} finally {
-		opening = false;
+		microphoneRefused(error as Error);
 	}
 }
 
@@ -139,4 +159,7 @@ element("link").oninput = () => link.pair(element<HTMLInputElement>("link").valu
 draft.oninput = () => editDraft();
 draft.onkeydown = ({ key, ctrlKey, metaKey }) => void (key === "Enter" && (ctrlKey || metaKey) && send());
 window.onhashchange = () => link.pair(location.hash);
+// Until Pi's theme arrives.
+drawTheme({ appearance: matchMedia("(prefers-color-scheme: light)").matches ? "light" : "dark", colors: {} });
+anchorLines();
 link.pair(location.hash);
