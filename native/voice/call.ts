@@ -1,4 +1,5 @@
 /** A call, which outlives its connections and moves between devices. */
+import { within } from "../../src/common/values.ts";
 import type { Peer } from "../../src/helper/channel.ts";
 import { Floor } from "../../src/voice/floor.ts";
 import type { HubEvents, Place } from "../../src/voice/hub.ts";
@@ -154,7 +155,7 @@ export class Call {
 		this.#unsaid = [];
 		this.#inFlight = [];
 		this.#muted = false;
-		await Promise.race([Promise.all(closing), Bun.sleep(GOODBYE_MS)]);
+		await within(GOODBYE_MS, Promise.all(closing));
 	}
 
 	#setLink(connection: Connection, up: boolean): void {

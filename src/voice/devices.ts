@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { errorMessage, UserError } from "../common/errors.ts";
 import { plural } from "../common/text.ts";
+import { within } from "../common/values.ts";
 import { type HelperCommand, startHelper } from "../helper/start.ts";
 
 export interface Device {
@@ -47,10 +48,10 @@ const PULSE_PREFIX = "pulse:";
 const ANSWER_MS = 20_000;
 
 /** A sound server that hangs would otherwise hang its caller. */
-export function inTime<T>(answer: Promise<T>): Promise<T> {
-	const late = Promise.withResolvers<never>();
-	const timer = setTimeout(late.reject, ANSWER_MS, new Error("The sound system does not answer."));
-	return Promise.race([answer, late.promise]).finally(() => clearTimeout(timer));
+export async function inTime<T>(answer: Promise<T>): Promise<T> {
+	const answered = await within(ANSWER_MS, Promise.all([answer]));
+	if (!answered) throw new Error("The sound system does not answer.");
+	return answered[0];
 }
 
 /** The sound server's own name for a device, if it is one of its. */

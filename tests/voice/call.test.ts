@@ -47,7 +47,7 @@ describe.if(HAS_SOUND).each(RUNTIMES)("a call from Pi on %s", (runtime) => {
 		await call.hears();
 		using recorded = sound.record();
 		call.play(tone(700, 2));
-		await until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk"), 700) > 0.5));
+		await recorded.holds("spk", 700);
 
 		box.backend.reply(say("All green."));
 		call.delegate("task-1", "Run the tests");
@@ -170,7 +170,6 @@ describe.if(HAS_SOUND)("during a call", () => {
 
 	test("talking over a reply silences the rest of it, but not the next", async () => {
 		using recorded = sound.record();
-		const hearSpeaker = (hertz) => until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk"), hertz) > 0.2));
 		call.send("output_transcript.added", { item: { id: "a", text: "So" } });
 		call.send("input_transcript.added", { item: { id: "b", text: "Wait" } });
 		call.delegate("barrier", "Wait");
@@ -180,7 +179,7 @@ describe.if(HAS_SOUND)("during a call", () => {
 		call.turn("user", "Wait");
 		call.send("turn.created", { turn: { id: "c", role: "assistant" } });
 		call.play(tone(900, 1.5));
-		await hearSpeaker(900);
+		await recorded.holds("spk", 900);
 		call.turn("assistant", "So, yes?");
 		expect(secondsOf(recorded("spk"), 500)).toBe(0);
 	});
@@ -189,7 +188,7 @@ describe.if(HAS_SOUND)("during a call", () => {
 		using recorded = sound.record();
 		await sound.setDefaults("mic", "spk2");
 		call.play(tone(600, 2));
-		await until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk2"), 600) > 0.3));
+		await recorded.holds("spk2", 600);
 		await sound.setDefaults();
 	});
 
@@ -212,11 +211,11 @@ describe.if(HAS_SOUND)("during a call", () => {
 		expect(call.body.session.initial_items.at(-1).content[0].text).toBe("And one more th");
 		call.delegate("slow", "Take your time");
 
-		void sound.play(tone(440, 4));
+		void sound.play(tone(440, 1));
 		expect(secondsOf(await call.listen(1))).toBe(0);
 		expect(await sound.openMicrophones()).toBe(0);
 		expect(await pi.command("/codex voice mute")).toBe("Voice: call live.");
-		await call.hears(440);
+		await sound.humUntil(() => call.heard);
 		expect(messages(box.last, "user").filter((text) => text === "Take your time")).toHaveLength(1);
 		expect(call.events).toHaveLength(1);
 	});
@@ -318,10 +317,10 @@ describe.if(HAS_SOUND)("call settings", () => {
 		await pi.command("/codex voice mute");
 		await microphonesBecome(0);
 		await pi.command("/codex voice mute");
-		await until(() => sound.play(tone(440, 1), "mic2").then(() => secondsOf(call.heard, 440) > 0.3));
+		await sound.humUntil(() => call.heard, "mic2");
 		using recorded = sound.record();
 		call.play(tone(700, 2));
-		await until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk2"), 700) > 0.3));
+		await recorded.holds("spk2", 700);
 
 		box.backend.reply([think("Private thought"), say("Aye.")]);
 		call.delegate("task", "Do it");
@@ -359,10 +358,11 @@ describe.if(HAS_SOUND)("call settings", () => {
 		const hub = Number(await childrenOf(pi.process.pid, "helper voice"));
 		for (const device of await childrenOf(hub, ".")) process.kill(Number(device), "SIGKILL");
 		const call = await box.call();
-		await until(() => sound.play(tone(440, 1)).then(() => secondsOf(call.heard, 440) > 0.3));
+		call.frames = [];
+		await sound.humUntil(() => call.heard);
 		using recorded = sound.record();
 		call.play(tone(700, 2));
-		await until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk"), 700) > 0.3));
+		await recorded.holds("spk", 700);
 
 		process.kill(hub, "SIGKILL");
 		await pi.event((event) => event.message?.startsWith?.("The call has ended. The voice helper was ended"));

@@ -24,11 +24,7 @@ describe.if(HAS_SOUND)("in Pi", () => {
 	}
 
 	/** Makes a sound until the transcriber has heard it in its session with this number. */
-	async function speak(box, index) {
-		void sound.play(tone(440, 2));
-		const heard = () => box.dictation.sessions[index]?.heard() ?? [];
-		await until(() => Bun.sleep(100).then(() => secondsOf(heard(), 440) > 0.7));
-	}
+	const speak = (box, index) => sound.humUntil(() => box.dictation.sessions[index]?.heard());
 
 	test("push to dictate fills the editor, and a failure can be retried", async () => {
 		await using box = await voiceSandbox({ env: sound.env });
@@ -75,6 +71,8 @@ describe.if(HAS_SOUND)("in Pi", () => {
 
 		tui.type("\x1b\x04");
 		await speak(box, 0);
+		// A press that follows sooner counts as the key repeating.
+		await Bun.sleep(700);
 		tui.type("\x1b\x04");
 		await tui.shows("part0");
 
@@ -106,7 +104,10 @@ describe.if(HAS_SOUND)("in Pi", () => {
 		await tui.shows("call live");
 		tui.type(kitty("1") + kitty("1", 3));
 		await speak(box, 0);
-		expect(secondsOf(await (await box.call()).listen(0.4))).toBe(0);
+		const call = await box.call();
+		call.frames = [];
+		await sound.play(tone(440, 0.5));
+		expect(secondsOf(call.heard)).toBe(0);
 		tui.type(kitty("1") + kitty("3") + kitty("4"));
 		await tui.shows("call live, muted, GipPity on");
 		await tui.shows("part0");

@@ -206,7 +206,7 @@ describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
 		await call.hears();
 		using recorded = sound.record();
 		call.play(tone(700, 3));
-		await until(() => Bun.sleep(100).then(() => secondsOf(recorded("spk"), 700) > 0.3));
+		await recorded.holds("spk", 700);
 		call.turn("user", "How did it go?");
 		call.turn("assistant", "It is fixed, and all the tests pass.");
 		await sees("all the tests pass");

@@ -39,12 +39,9 @@ export class ServiceCall {
 		return join(this.frames);
 	}
 
-	/** Waits for half a second of sound, or of one frequency. */
-	hears(hertz?) {
-		return until(
-			() => Bun.sleep(100).then(() => secondsOf(this.heard, hertz) >= 0.5),
-			() => `the call to hear ${hertz}`,
-		);
+	/** Waits for half a second of sound. */
+	hears() {
+		return until(() => secondsOf(this.heard) >= 0.5, undefined, undefined, 100);
 	}
 
 	/** Resolves to the next `seconds` of what the call hears. */

@@ -86,15 +86,20 @@ export async function soundServer() {
 	);
 	const raw = ["--raw", "--format=s16le", `--rate=${RATE}`, "--latency-msec=30"];
 
+	/** Plays into a device. Resolves at the end. */
+	const play = (samples, device = "mic") =>
+		spawn(["pacat", ...raw, "--channels=1", "-d", device], { stdin: new Uint8Array(samples.buffer) }).exited;
+
 	return {
 		env: { ...env, ALSA_CONFIG_PATH: alsa },
 		setDefaults,
 		/** How many streams are reading from a microphone. */
 		openMicrophones: async () =>
 			(await pactl("list", "source-outputs")).match(/application\.name = "(ALSA|pi-codex)/g)?.length ?? 0,
-		/** Plays into a device. Resolves at the end. */
-		play: (samples, device = "mic") =>
-			spawn(["pacat", ...raw, "--channels=1", "-d", device], { stdin: new Uint8Array(samples.buffer) }).exited,
+		play,
+		/** Hums into a microphone until `heard` gives samples that hold the hum, however long it takes to open. */
+		humUntil: (heard, device?) =>
+			until(() => play(tone(440, 0.6), device).then(() => secondsOf(heard() ?? [], 440) > 0.3)),
 		/** Records every device from now on, and gives a function that returns one device's samples so far. */
 		record() {
 			const chunks = [];
@@ -107,7 +112,8 @@ export async function soundServer() {
 				const channel = Object.keys(DEVICES).indexOf(device);
 				return toSamples(Buffer.concat(chunks)).filter((_, at) => at % 4 === channel);
 			};
-			return Object.assign(read, { [Symbol.dispose]: () => recorder.kill() });
+			const holds = (device, hertz) => until(() => secondsOf(read(device), hertz) > 0.3, undefined, undefined, 150);
+			return Object.assign(read, { holds, [Symbol.dispose]: () => recorder.kill() });
 		},
 		async [Symbol.asyncDispose]() {
 			for (const child of children) child.kill("SIGKILL");
