@@ -46,7 +46,11 @@ export function createBriefing(host: Host, catalog: Catalog, notebook: (ctx: Ext
 			if (about.some(Boolean) && !listed.has(name)) listed.set(name, { name, line, contract: line });
 		};
 		for (const { name, line, help, namespace } of tools.values()) {
-			if (namespace) group(namespace.name, namespace.description, namespace.instructions);
+			if (namespace) {
+				const { description = "", instructions } = namespace;
+				// Pi describes a server by the start of its instructions, unless its configuration has a description.
+				group(namespace.name, instructions?.includes(description) ? undefined : description, instructions);
+			}
 			if (line !== undefined) listed.set(name, { name, line, contract: help, brief: true });
 		}
 		for (const { namespace } of pi.getPendingNamespaces?.() ?? []) group(namespace.name, "still connecting");

@@ -134,7 +134,9 @@ function cellHeading({ code, awaited, cellId, outcome }: Row, withCode: boolean,
 	const { theme, settings } = view;
 	const { status = "completed", seconds = 0 } = outcome ?? {};
 	const [tool, doing, done] =
-		awaited === undefined ? ["exec", "Running", "Ran"] : ["wait", "Waiting for", "Waited for"];
+		awaited === undefined
+			? ["exec", "Running", status === "running" ? "Started" : "Ran"]
+			: ["wait", "Waiting for", "Waited for"];
 	const verb = settings.ui.toolRenaming ? (outcome ? done : doing) : tool;
 	const id = awaited ?? (status === "running" ? cellId : undefined) ?? "";
 	const facts = [...(status === "completed" ? [] : [status]), ...(seconds >= 1 ? [duration(seconds)] : [])];
@@ -153,8 +155,10 @@ function drawCalls({ calls = [], earlierCalls = 0 }: Row, view: CommandView, dra
 /** Collapsed, a failed cell shows its error and not what it printed before. */
 function drawOutcome({ outcome }: Row, view: CommandView): string[] {
 	const { status, printed = "" } = outcome ?? {};
-	const failed = status === "failed" && !view.expanded;
-	return output(failed ? (printed.split("Script error:\n").at(-1) ?? "") : printed, failed, view);
+	if (status !== "failed") return output(printed, false, view);
+	const parts = printed.split("Script error:\n");
+	const error = output(parts.pop() ?? "", true, view);
+	return view.expanded ? [...output(parts.join("Script error:\n"), false, view), ...error] : error;
 }
 
 function drawCell(row: Row, view: CommandView, drawNested: DrawNested): string[] {

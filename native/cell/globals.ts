@@ -53,22 +53,40 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 	}
 
 	function readable(_key: string, value: unknown): unknown {
-		if (value instanceof Error) return `${value}`;
+		if (value instanceof Error || value instanceof RegExp) return `${value}`;
 		if (value instanceof Map || value instanceof Set) return [...value];
 		return typeof value === "bigint" ? `${value}` : value;
 	}
 
+	/** As JSON. If the value holds itself, each object is shown once. */
+	function toReadable(value: unknown): string {
+		try {
+			return `${stringify(value, readable)}`;
+		} catch {
+			const seen = new Set();
+			return `${stringify(value, (key, part) => {
+				if (seen.has(part)) return "[repeated]";
+				if (typeof part === "object" && part !== null) seen.add(part);
+				return readable(key, part);
+			})}`;
+		}
+	}
+
 	function show(value: unknown): string {
-		if (typeof value !== "object" || value === null || value instanceof Error) return String(value);
+		if (typeof value !== "object" || value === null || value instanceof RegExp) return String(value);
+		if (value instanceof Error) {
+			const cause = value instanceof AggregateError ? value.errors : value.cause;
+			return cause === undefined ? `${value}` : `${value}\nCaused by: ${toReadable(cause)}`;
+		}
 		if (value instanceof Promise) return "[a promise: await it first]";
-		const json = `${stringify(value, readable)}`;
+		const json = toReadable(value);
 		return "wall_time_seconds" in value ? out(() => port.showCommand(json)) : json;
 	}
 
 	function describe(thrown: unknown): string {
 		try {
 			const frames = thrown instanceof Error ? `${thrown.stack}`.match(/^ +at .*exec_\w+\.mjs:\d+.*$/gm) : null;
-			return `${[show(thrown), ...(frames ?? [])].join("\n")}`;
+			return `${[show(thrown), ...new Set(frames)].join("\n")}`;
 		} catch {
 			return "The cell threw a value that cannot be shown.";
 		}

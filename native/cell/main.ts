@@ -22,6 +22,11 @@ const BUILT_INS = `undefined NaN Infinity isNaN isFinite escape unescape decodeU
 	Float32Array Float64Array BigInt64Array BigUint64Array`.split(/\s+/);
 const NO_IMPORTS = "A cell cannot import modules. Reach files, processes and the network through tools.";
 
+const MAX_UNHANDLED = 10;
+
+/** The running cell's failures that nothing has awaited, such as a patch that it would otherwise take for applied. */
+let rejections: { add(promise: unknown, reason: unknown): void; delete(promise: unknown): void } | undefined;
+
 /** Evaluated inside the new realm. */
 function strip(keep: string[]): void {
 	for (const name of Reflect.ownKeys(globalThis))
@@ -48,9 +53,15 @@ function preamble(code: string): string {
 
 function explainSyntax(error: unknown, code: string, indent: number): string {
 	const { line = 0, stack = "" } = error as { line?: number; stack?: string };
-	const imports = /^\s*import\s/.test(code.split("\n")[line - 1] ?? "");
+	const rest = code.split("\n").slice(line - 1);
+	const module = /^\s*import\b[^"'(]*["']([^"']*)/.exec(rest.join("\n"))?.[1];
 	const column = (stack.split("\n")[2]?.indexOf("^") ?? -1) + 1 - (line === 1 ? indent : 0);
-	return pointAt(imports ? NO_IMPORTS : errorMessage(error), code, line, column);
+	return pointAt(
+		module ? `Unsupported import in exec: ${module}. ${NO_IMPORTS}` : errorMessage(error),
+		code,
+		line,
+		column,
+	);
 }
 
 async function run(start: CellStart): Promise<CellEnd> {
@@ -68,16 +79,26 @@ async function run(start: CellStart): Promise<CellEnd> {
 		bridge.port(() => cell),
 		true,
 	);
+	const unhandled = new Map<unknown, string>();
+	rejections = {
+		add(promise, reason) {
+			if (unhandled.size < MAX_UNHANDLED && !controls.isExit(reason)) unhandled.set(promise, controls.describe(reason));
+		},
+		delete: (promise) => unhandled.delete(promise),
+	};
 	try {
 		controls.run(script.runInContext(realm));
 	} catch {
 		cell.end("failed", "SyntaxError: the cell closes a brace that it did not open.");
 	}
-	const end = await cell.ended;
+	const { status, error } = await cell.ended;
+	rejections = undefined;
 	// One cell's garbage must not count against the next one's limit.
 	if (process.memoryUsage.rss() > (CELL_MEMORY_MIB << 20) / 4) Bun.gc(true);
-	const error = end.error?.replace(/(?<=exec_main\.mjs:1:)\d+/g, (column) => `${+column - opening.length}`);
-	return { ...end, error };
+	const located = (text: string) =>
+		text.replace(/(?<=exec_main\.mjs:1:)\d+/g, (column) => `${+column - opening.length}`);
+	const notes = [...unhandled.values()].map((why) => `Uncaught in the background: ${located(why).slice(0, 500)}`);
+	return { status, error: error && located(error), notes };
 }
 
 const bridge = createBridge(serve<CellHelper, CellParent>({ run, ping: () => true }));
@@ -85,7 +106,8 @@ startWatchdog(CELL_MEMORY_MIB);
 // The first realm takes several times as long as later ones.
 bootstrap.runInContext(createContext(constants.DONT_CONTEXTIFY, sealed));
 // The default would print the value, which hands the helper's objects to its inspection hooks.
-process.on("unhandledRejection", () => {});
+process.on("unhandledRejection", (reason, promise) => rejections?.add(promise, reason));
+process.on("rejectionHandled", (promise) => rejections?.delete(promise));
 // A second wall: should an object of this realm ever reach a cell, it leads to nothing that compiles code here.
 for (const sample of [() => {}, async () => {}, function* () {}, async function* () {}]) {
 	Object.defineProperty(Object.getPrototypeOf(sample), "constructor", { value: undefined });

@@ -4,12 +4,15 @@ import type { Hook } from "../../src/notebook/protocol.ts";
 
 /** Globals that the kernel can do without, and that cells often want as variable names. */
 const SPARE = ["content", "audio", "prompt", "alert", "confirm", "crypto", "self", "navigator"];
+const ESSENTIAL = ["tools", "text", "image", "notify", "store", "load", "exit", "yield_control", "require"];
 
 export class Bindings {
 	/** Names made by a declaration. They belong to the session, and all others to the project. */
 	readonly declared = new Set<string>();
 	readonly pins = new Map<string, Hook | undefined>();
 	readonly #builtIn = new Set(Object.getOwnPropertyNames(globalThis));
+	/** The globals that cells depend on, as they were made. */
+	readonly #essential = new Map(ESSENTIAL.map((name) => [name, Reflect.get(globalThis, name)]));
 
 	isReserved = (name: string): boolean => this.#builtIn.has(name) && !SPARE.includes(name);
 
@@ -36,6 +39,19 @@ export class Bindings {
 	declare(name: string): void {
 		if (!this.has(name)) this.set(name, undefined);
 		if (!this.pins.has(name)) this.declared.add(name);
+	}
+
+	/** A cell is about to assign to this property of `globalThis`. */
+	publish(name: string): void {
+		if (SPARE.includes(name) && !this.has(name)) this.set(name, undefined);
+		this.declared.delete(name);
+	}
+
+	/** Puts back the essential globals that a cell has overwritten, and names them. */
+	reclaim(): string[] {
+		const taken = [...this.#essential].filter(([name, value]) => this.get(name) !== value);
+		for (const [name, value] of taken) Reflect.set(globalThis, name, value);
+		return taken.map(([name]) => name);
 	}
 
 	release(name: string): void {

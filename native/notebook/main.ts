@@ -33,7 +33,7 @@ let manage: Kernel["manage"];
 let dueAtStartup: string[] = [];
 
 function tell(note: string): void {
-	for (const list of [news, problems]) if (list.push(tidyStack(note)) > MAX_PROBLEMS) list.shift();
+	for (const list of [news, problems]) if (list.push(tidyStack(note, running?.start.id)) > MAX_PROBLEMS) list.shift();
 }
 
 /** What a terminated cell left behind stays cut off. Any other code acts as part of the cell that runs now. */
@@ -85,7 +85,7 @@ async function run(start: CellStart): Promise<CellEnd> {
 	const { declared, published, local } = compiled;
 	const fresh = declared.filter((name) => !bindings.has(name));
 	for (const name of declared) bindings.declare(name);
-	for (const name of published) bindings.declared.delete(name);
+	for (const name of published) bindings.publish(name);
 	await values.learn(compiled);
 	state?.suspect(compiled.mayChange);
 	running = cell;
@@ -94,7 +94,8 @@ async function run(start: CellStart): Promise<CellEnd> {
 	running = undefined;
 	// Declarations that the cell never reached.
 	if (status !== "completed") for (const name of fresh) if (bindings.get(name) === undefined) bindings.release(name);
-	const notKept = local.length > 0 ? [`Not kept for later cells, because built in: ${local.join(", ")}`] : [];
+	const builtIn = [...local, ...bindings.reclaim()];
+	const notKept = builtIn.length > 0 ? [`Not kept for later cells, because built in: ${builtIn.join(", ")}`] : [];
 	return { status, error: error && tidyStack(error, start.id), notes: [...notKept, ...news.splice(0)] };
 }
 

@@ -21,9 +21,8 @@ export function parseCell(code: string): { js: string; program: Program } {
 	const js = transform(code, { transforms: ["typescript"], disableESTransforms: true, keepUnusedImports: true }).code;
 	const program = parse(js, {
 		ecmaVersion: "latest",
-		allowAwaitOutsideFunction: true,
+		sourceType: "module",
 		allowReturnOutsideFunction: true,
-		allowImportExportEverywhere: true,
 	});
 	return { js, program };
 }

@@ -1,13 +1,14 @@
 /** What a cell has printed since it was last read, in bounded memory. */
 import { clean } from "../shell/clean.ts";
-import { fit } from "../shell/truncate.ts";
+import { fit, withoutWarning } from "../shell/truncate.ts";
 import type { Part } from "./protocol.ts";
 
-export const MAX_OUTPUT_TOKENS = 100_000;
+/** No budget gets a result past this. */
+const MAX_OUTPUT_TOKENS = 12_000;
 export const MAX_IMAGES = 8;
 /** Further notifications, and longer ones, count as printed text. */
 const NOTIFICATIONS = { count: 20, length: 2000 };
-/** Characters kept at each end. More than half of the largest budget. */
+/** Characters kept at each end. */
 const END_SIZE = 1 << 19;
 
 export class CellOutput {
@@ -43,6 +44,9 @@ export class CellOutput {
 	text(maxTokens: number): string {
 		const omittedBytes = this.#omittedBytes;
 		const [head, tail] = omittedBytes > 0 ? [this.#head, this.#tail] : [this.#head + this.#tail, ""];
-		return fit({ head: clean(head), omittedBytes, tail: clean(tail) }, Math.min(maxTokens, MAX_OUTPUT_TOKENS)).text;
+		const whole = { head: clean(head), omittedBytes, tail: clean(tail) };
+		const { text, tokens, cut } = fit(whole, Math.min(maxTokens, MAX_OUTPUT_TOKENS));
+		// Codex warns only about the cell's own budget.
+		return cut && tokens <= maxTokens ? withoutWarning(text).body : text;
 	}
 }

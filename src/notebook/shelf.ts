@@ -1,4 +1,4 @@
-/** A folder of saved bindings: a manifest, and one file for each distinct value. Several processes may share it. */
+/** A folder of saved bindings: a manifest, and one file for each larger value. Several processes may share it. */
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, utimes } from "node:fs";
 import { join } from "node:path";
 import { ifPresent, readText, withFileLock, writeAtomic } from "../common/files.ts";
@@ -29,13 +29,16 @@ export interface Item {
 	bytes?(): Uint8Array | undefined;
 }
 
-type Stored = Entry & { savedAt: number };
+/** `inline` holds a small value in base64, in place of its file. */
+type Stored = Entry & { savedAt: number; inline?: string };
 export type Loaded = { entry: Stored; bytes: Uint8Array | undefined };
 
 const FORMAT = 1;
 const MANIFEST = "manifest.json";
+/** Each file costs a flush to disk. */
+const INLINE_BYTES = 1024;
 
-const signature = (entry: Entry | undefined) => JSON.stringify({ ...entry, savedAt: undefined });
+const signature = (entry: Entry | undefined) => JSON.stringify({ ...entry, savedAt: undefined, inline: undefined });
 
 /** The name under which the losing side of a clash is kept. */
 export function conflictName(name: string, { blob = "" }: Entry): string {
@@ -62,7 +65,10 @@ export class Shelf {
 	async load(): Promise<Map<string, Loaded>> {
 		if (!this.exists) return new Map();
 		return this.#locked((entries) => {
-			const read = ({ blob }: Entry) => (blob ? ifPresent(() => readFileSync(join(this.dir, blob))) : undefined);
+			const read = ({ blob, inline }: Stored) => {
+				if (inline) return Buffer.from(inline, "base64");
+				return blob ? ifPresent(() => readFileSync(join(this.dir, blob))) : undefined;
+			};
 			return new Map([...entries].map(([name, entry]) => [name, { entry, bytes: read(entry) }]));
 		});
 	}
@@ -107,9 +113,10 @@ export class Shelf {
 		await this.#locked(() => this.#write(new Map([...items].map(([name, item]) => [name, this.#put(item)]))));
 	}
 
-	/** Deletes the values, and keeps each name with the reason. */
+	/** Deletes the values that have files, and keeps each name with the reason. */
 	async forfeit(reason: string): Promise<void> {
-		const gone = (entry: Stored): Stored => (entry.blob ? { kind: "lost", reason, savedAt: entry.savedAt } : entry);
+		const gone = (entry: Stored): Stored =>
+			entry.blob && !entry.inline ? { kind: "lost", reason, savedAt: entry.savedAt } : entry;
 		await this.#locked((entries) => this.#write(new Map([...entries].map(([name, entry]) => [name, gone(entry)]))));
 	}
 
@@ -147,8 +154,9 @@ export class Shelf {
 	#put({ entry, bytes }: Item): Stored {
 		const path = entry.blob && join(this.dir, entry.blob);
 		const data = path && !existsSync(path) && bytes?.();
-		if (path && data) writeAtomic(path, data);
-		return { ...entry, savedAt: Date.now() };
+		const inline = data && data.length <= INLINE_BYTES ? Buffer.from(data).toString("base64") : undefined;
+		if (path && data && !inline) writeAtomic(path, data);
+		return { ...entry, savedAt: Date.now(), inline };
 	}
 
 	#write(entries: Map<string, Stored>): void {

@@ -35,6 +35,17 @@ describe("a cell", () => {
 		expect(await s.cell("text(new TypeError('why')); text('\\x1b[31mred\\x1b[0m')")).toBe("TypeError: why\nred");
 	});
 
+	test("prints cycles and causes", async () => {
+		expect(await s.cell("const o = { re: /x/ }; o.o = o; console.log(o)")).toBe('{"re":"/x/","o":"[repeated]"}');
+		expect(await s.exec("await Promise.any([Promise.reject('why')])")).toEndWith('AggregateError\nCaused by: ["why"]');
+	});
+
+	test("reports a failure that nothing awaited, and not one that was caught late", async () => {
+		const code = `Promise.reject("lost"); const late = Promise.reject("late");
+			await new Promise((r) => setTimeout(r, 5)); await late.catch(() => {})`;
+		expect(await s.cell(code)).toBe("Uncaught in the background: lost");
+	});
+
 	test("names audio that it cannot pass on", async () => {
 		const block = "{ type: 'audio', data: 'AAAA', mimeType: 'audio/wav' }";
 		expect(await s.cell(`audio(${block}); content([${block}])`)).toMatch(/^(\(audio omitted: .*\)\n?){2}$/);
@@ -86,6 +97,9 @@ describe("a cell", () => {
 	test("is cut to its budget, head and tail, however much it prints", async () => {
 		expect(await s.cell('// @exec: {"max_output_tokens": 5}\r\ntext("é".repeat(100))')).toBe(
 			"Warning: truncated output (original token count: 50)\nTotal output lines: 1\n\nééééé…45 tokens truncated…ééééé",
+		);
+		expect(await s.cell('// @exec: {"max_output_tokens": 50000}\ntext("x".repeat(80000))')).toMatch(
+			/^x{24000}…8000 tokens truncated…x{24000}$/,
 		);
 		const flood = await s.cell(
 			"text('first'); for (let i = 0; i < 5e4; i++) text('x'.repeat(99)); text('y'.repeat(2e7) + 'last')",

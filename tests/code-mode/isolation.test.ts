@@ -91,7 +91,7 @@ describe("a cell has no ambient authority", () => {
 			tries.push(import("node:fs", 1), import("node:fs", { with: { type: 1 } }), import(Symbol()));
 			return (await Promise.allSettled(tries)).map((o) => o.status === "rejected" && !foreign(o.reason));`);
 		expect(outcomes).toEqual(Array(19).fill(true));
-		expect(await s.exec('import fs from "node:fs"')).toContain("A cell cannot import modules");
+		expect(await s.exec('import fs from "node:fs"')).toContain("Unsupported import in exec: node:fs");
 	});
 
 	test("inspection hooks, a broken wrapper and tampered built-ins get it nothing", async () => {

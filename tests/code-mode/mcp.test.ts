@@ -34,7 +34,7 @@ describe("MCP tools", () => {
 		await connected(s.pi, "mcp__calc__add");
 		await s.pi.prompt("again");
 		const said = inventories(s.box.last).join("\n");
-		expect(said).toContain("Always add before you subtract.");
+		expect(said).toMatch(/^mcp__calc__\*: Always add before you subtract.$(?!\nAlways)/m);
 		expect(said.match(/^mcp__calc__add: Adds two numbers\.$/gm)).toHaveLength(1);
 		expect(said.match(/^mcp__calc__filler_\d+:/gm)).toHaveLength(100);
 		expect(said).not.toContain("mcp__off");

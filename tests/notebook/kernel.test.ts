@@ -38,6 +38,7 @@ describe("the kernel", () => {
 	test("takes TypeScript, redeclaration, top-level await and imports", async () => {
 		await s.cell(`import { twice } from "./lib.ts"; import pkg from "pkg"; import * as path from "node:path";
 			enum Kind { A, B } interface Unused {} const n = await Promise.resolve(2); let [p, { q }] = [1, { q: 2 }];`);
+		expect(await s.cell("await using held = { [Symbol.dispose]: () => text('freed') }")).toBe("freed");
 		await s.cell("const n = 21; class Kind2 {}; let p = 5");
 		expect(await s.cell("text([twice(n), pkg.name, path.basename('a/b'), Kind.B, p + q, require('pkg').name])")).toBe(
 			'[42,"pkg","b",1,7,"pkg"]',
@@ -61,6 +62,11 @@ describe("the kernel", () => {
 				"const text = 1, process = 2; function image() {} const content = 'mine'; console.log(text + process)",
 			),
 		).toBe("3\nNot kept for later cells, because built in: text, process, image");
+		expect(await s.cell("globalThis.store = new Map(); text = 1; globalThis.prompt = 'kept'")).toEndWith(
+			"because built in: text, store",
+		);
+		expect(await notebook("status", { query: "prompt" })).toContain("prompt: string(4)");
+		await notebook("release", { names: ["prompt"] });
 		expect(await s.cell("text([content, typeof process.pid, image.length])")).toBe('["mine","number",1]');
 	});
 
