@@ -1,5 +1,6 @@
 /** Starts each feature and hands it the services that it needs. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { errorMessage } from "../src/common/errors.ts";
 import { registerCodeMode } from "./code-mode/index.ts";
 import { registerContext } from "./context/index.ts";
 import { registerAutoReasoning } from "./controls/reasoning.ts";
@@ -19,18 +20,30 @@ import { registerVoice } from "./voice/index.ts";
 
 export function activate(pi: ExtensionAPI, buildDir: string): void {
 	const host = createHost(pi, buildDir);
-	const transport = registerTransport(host);
-	const shells = registerShell(host, registerPatch(host));
-	registerViewImage(host);
-	registerHostedTools(host, transport);
-	registerCodeMode(host, shells);
-	registerContext(host, transport, shells);
-	registerUsage(host, transport);
-	registerVoice(host);
-	registerAutoReasoning(host);
-	registerTimeReminders(host);
-	registerProfile(host);
-	registerPrompt(host);
-	registerDeveloperMessages(host);
-	registerSettings(host);
+
+	/** A feature that cannot start is reported and takes down only those that need it. */
+	function start<T>(feature: string, register: (given: typeof host) => T): T | undefined {
+		try {
+			return register(host);
+		} catch (error) {
+			pi.on("session_start", () => host.tell(`pi-codex runs without ${feature}: ${errorMessage(error)}`, "error"));
+			return undefined;
+		}
+	}
+
+	const transport = start("its transport, hosted tools, context management and usage tracking", registerTransport);
+	const patcher = start("apply_patch, the shell tools and Code Mode", registerPatch);
+	const shells = patcher && start("the shell tools and Code Mode", () => registerShell(host, patcher));
+	start("view_image", registerViewImage);
+	if (transport) start("hosted tools", () => registerHostedTools(host, transport));
+	if (shells) start("Code Mode", () => registerCodeMode(host, shells));
+	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
+	if (transport) start("usage tracking", () => registerUsage(host, transport));
+	start("voice", registerVoice);
+	start("change_reasoning", registerAutoReasoning);
+	start("time reminders", registerTimeReminders);
+	start("/codex status and the Copilot headers", registerProfile);
+	start("its prompt", registerPrompt);
+	start("developer messages", registerDeveloperMessages);
+	start("/codex", registerSettings);
 }

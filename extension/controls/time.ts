@@ -30,11 +30,15 @@ export function registerTimeReminders(host: Host): void {
 	const { pi } = host;
 	/** The run goes on with another request once the tools have answered. */
 	let continuing = false;
+	let unanswered = 0;
 	pi.on("before_agent_start", (_event, ctx) => ({ message: reminder(ctx) }));
 	pi.on("message_end", ({ message }, ctx) => {
-		if (message.role !== "assistant") return;
-		continuing = message.stopReason === "toolUse";
-		const due = continuing && reminder(ctx);
+		if (message.role === "assistant") {
+			continuing = message.stopReason === "toolUse";
+			unanswered = message.content.filter((part) => part.type === "toolCall").length;
+		}
+		// The interval may pass while a tool runs, so the clock is read once the last one has answered.
+		const due = message.role === "toolResult" && --unanswered === 0 && reminder(ctx);
 		if (due) pi.sendMessage(due, { triggerTurn: false });
 	});
 	pi.on("session_compact", ({ willRetry }, ctx) => {

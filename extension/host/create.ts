@@ -5,7 +5,7 @@ import { locateHelper } from "../../src/helper/locate.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import { inactiveProfile, type ModelFacts, resolveProfile } from "../../src/profiles/resolve.ts";
 import type { Host, Panel, Subcommand, ToolOffer } from "./host.ts";
-import { switchTools } from "./loadout.ts";
+import { createLoadout } from "./loadout.ts";
 import { createSettingsStore, type SettingsStore } from "./settings.ts";
 import { createStatusLine } from "./status.ts";
 
@@ -17,9 +17,6 @@ export interface HostInternals extends Host {
 	readonly panels: Panel[];
 }
 
-/** Without any one of these, the rest would be half an adapter. */
-const ESSENTIAL_TOOLS = ["exec_command", "write_stdin", "apply_patch", "exec"];
-
 export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const agentDir = getAgentDir();
 	const listeners: ((ctx: ExtensionContext) => void)[] = [];
@@ -27,8 +24,8 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const told = new Set<string>();
 	let live: ExtensionContext | undefined;
 	let profile = inactiveProfile("The session has not started.");
-	/** Why our tools cannot be used in this process, if an allowlist keeps some of them out. */
-	let refusal: string | undefined;
+	/** Why Pi's tools stay although the settings would replace them. */
+	let objection: string | undefined;
 
 	const store = createSettingsStore(pi, agentDir, (ctx) => {
 		live = ctx;
@@ -37,24 +34,22 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	});
 	const settings = () => store.current().settings;
 	const status = createStatusLine(settings, () => profile);
-	const offered = (by: Profile) => offers.filter((offer) => offer.when(by, settings()));
+	const loadout = createLoadout(pi, () => offers.map((offer) => offer.name));
+	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));
 
 	function profileFor(model: ModelFacts | undefined): Profile {
-		return refusal ? inactiveProfile(refusal) : resolveProfile(model, settings(), store.current().table);
+		return resolveProfile(model, settings(), store.current().table, objection);
+	}
+
+	function objectionTo(ctx: ExtensionContext, model: ModelFacts | undefined): string | undefined {
+		const { table } = store.current();
+		const wanted = resolveProfile(model, settings(), table);
+		return wanted.adapter === "full" ? loadout.objection(ctx, wanted, table.autoEnable) : undefined;
 	}
 
 	function update(ctx: ExtensionContext, model: ModelFacts | undefined): void {
-		refusal = undefined;
+		objection = objectionTo(ctx, model);
 		profile = profileFor(model);
-		const registered = new Set(pi.getAllTools().map((tool) => tool.name));
-		const missing = offered(profile).flatMap(({ name }) =>
-			ESSENTIAL_TOOLS.includes(name) && !registered.has(name) ? name : [],
-		);
-		if (profile.adapter === "full" && missing.length > 0) {
-			refusal = `Pi's tool selection leaves out ${missing.join(", ")}, so Pi's own tools stay in use.`;
-			profile = profileFor(model);
-			warnOnce(refusal);
-		}
 		for (const listener of listeners) {
 			try {
 				listener(ctx);
@@ -64,11 +59,28 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		}
 		refreshTools();
 		status.draw(ctx);
+		warnOfTools();
 	}
 
 	function refreshTools(): void {
-		const names = (list: ToolOffer[]) => list.map((offer) => offer.name);
-		if (live) switchTools(pi, live, profile, names(offers), names(offered(profile)));
+		const wanted = offeredTools().map((offer) => offer.name);
+		if (live) loadout.apply(live, profile, wanted);
+	}
+
+	/** Follows a change that Pi or another extension has made to the active tools. Pi has no event for one. */
+	function followTools(_event: unknown, ctx: ExtensionContext): void {
+		if (!live || !loadout.disturbed()) return;
+		if (objectionTo(ctx, ctx.model) === objection) refreshTools();
+		else update(ctx, ctx.model);
+	}
+
+	function warnOfTools(): void {
+		const tools = pi.getAllTools();
+		// Under --no-tools or with autoEnable off, the user has what they asked for.
+		if (objection && tools.length > 0 && store.current().table.autoEnable) warnOnce(profile.reason);
+		const bash = tools.find(({ name }) => name === "bash")?.sourceInfo;
+		if (profile.adapter === "full" && bash && !["builtin", "sdk"].includes(bash.source))
+			warnOnce(`${bash.path} has its own bash tool, which exec_command does not go through.`);
 	}
 
 	function tell(text: string, level: "info" | "warning" | "error" = "info"): void {
@@ -83,7 +95,12 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 
 	pi.on("model_select", (event, ctx) => void (live && update(ctx, event.model)));
 	// Pi restores the tools that the destination had, which may belong to another model or mode.
-	pi.on("session_tree", refreshTools);
+	pi.on("session_tree", (event, ctx) => {
+		loadout.reset();
+		followTools(event, ctx);
+	});
+	pi.on("before_agent_start", followTools);
+	pi.on("turn_start", followTools);
 	pi.on("session_shutdown", () => {
 		live = undefined;
 	});
@@ -103,7 +120,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		onChange: (listener) => void listeners.push(listener),
 		context: () => live,
 		offerTool: (offer) => void offers.push(offer),
-		offeredTools: () => offered(profile),
+		offeredTools,
 		refreshTools,
 		addGuidance: (lines) => void host.guidance.push(lines),
 		addCommand: (command) => void host.commands.push(command),

@@ -1,44 +1,123 @@
-/** Swaps Pi's file and shell tools for ours, and puts back exactly what was there. Other tools are never touched. */
+/**
+ * Swaps Pi's file and shell tools for ours, and puts back exactly what was there. Other tools are never touched.
+ * Ours only stand in for Pi's, so a selection that cannot run commands or change files never gains that through us.
+ */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 
 /** Pi restores our tools when a session resumes, so the session must also say what they stood in for. */
-const DISPLACED_ENTRY = "pi-codex-displaced-tools";
-const PI_DEFAULT_TOOLS = ["read", "bash", "edit", "write"];
+const SWAP_ENTRY = "pi-codex-displaced-tools";
 
-function replacedBy(profile: Profile): string[] {
-	if (profile.adapter !== "full") return [];
-	return ["read", "bash", "powershell", ...(profile.tools.applyPatch ? ["edit", "write"] : [])];
+interface Swap {
+	/** Pi's tools that ours took the place of. */
+	tools: string[];
+	/** Our tools that the user selected by name. */
+	named: string[];
 }
 
-function recordedDisplaced(ctx: ExtensionContext): string[] {
-	const entry = ctx.sessionManager
-		.getBranch()
-		.findLast((at) => at.type === "custom" && at.customType === DISPLACED_ENTRY);
-	return entry?.type === "custom" && isRecord(entry.data) && Array.isArray(entry.data.tools)
-		? entry.data.tools
-		: PI_DEFAULT_TOOLS;
+/** What a session of one of the replaced packages is taken to have had. */
+const PI_DEFAULTS: Swap = { tools: ["read", "bash", "edit", "write"], named: [] };
+const SHELLS = ["bash", "powershell"];
+const WRITERS = ["edit", "write"];
+
+export interface Loadout {
+	/** Why Pi's tools must stay although `profile` would replace them. */
+	objection(ctx: ExtensionContext, profile: Profile, autoEnable: boolean): string | undefined;
+	/** Makes `wanted` the active ones among ours. */
+	apply(ctx: ExtensionContext, profile: Profile, wanted: string[]): void;
+	/** Whether something else has changed the active tools since `apply`. */
+	disturbed(): boolean;
+	/** Takes the active tools as a restored selection, not as a change to ours. */
+	reset(): void;
 }
 
-/** Makes `wanted` the active ones among `ours`. */
-export function switchTools(
-	pi: ExtensionAPI,
-	ctx: ExtensionContext,
-	profile: Profile,
-	ours: string[],
-	wanted: string[],
-): void {
-	const active = pi.getActiveTools();
-	const recorded = recordedDisplaced(ctx);
-	const adapted = ours.includes("exec_command") && active.includes("exec_command");
-	const native = [...new Set([...(adapted ? recorded : []), ...active])].filter((name) => !ours.includes(name));
+export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadout {
+	let swap: Swap | undefined;
+	/** What the last `apply` wanted of ours, and all that it left active. */
+	let left = { wanted: [] as string[], active: "" };
+	const registered = () => pi.getAllTools().map((tool) => tool.name);
 
-	const replaced = replacedBy(profile);
-	const displaced = native.filter((name) => replaced.includes(name));
-	if (replaced.length > 0 && displaced.join() !== recorded.join())
-		pi.appendEntry(DISPLACED_ENTRY, { protocol: 1, tools: displaced });
+	/** The tools as they would be without us, and those of ours that were asked for by name. */
+	function selection(ctx: ExtensionContext): { theirs: string[]; named: string[] } {
+		const [active, known, ours] = [pi.getActiveTools(), registered(), offered()];
+		swap ??= swapAtStart(ctx, common(active, ours), hasAllowlist(known, ours));
+		const theirs = without(active, ours);
+		// Whoever has put Pi's shell back has made a new selection in Pi's terms, as plan modes and presets do.
+		const standingIn = common(active, ours).includes("exec_command") && common(theirs, SHELLS).length === 0;
+		const displaced = standingIn ? common((recordedSwap(ctx) ?? swap).tools, known) : [];
+		return { theirs: [...new Set([...displaced, ...theirs])], named: swap.named };
+	}
 
-	const next = [...wanted, ...native.filter((name) => !replaced.includes(name))];
-	if (next.toSorted().join() !== active.toSorted().join()) pi.setActiveTools(next);
+	return {
+		objection(ctx, profile, autoEnable) {
+			const missing = without(essentials(profile), common(offered(), registered()));
+			if (missing.length > 0) return `The tool selection leaves out ${missing.join(", ")}`;
+			const { theirs, named } = selection(ctx);
+			const allows = (ours: string, pis: string[]) => named.includes(ours) || common(theirs, pis).length > 0;
+			if (!autoEnable && !named.includes("exec_command")) return "pi-codex-minimal-tools' autoEnable is off";
+			if (!allows("exec_command", SHELLS)) return "The tool selection leaves out bash";
+			if (profile.tools.applyPatch && !allows("apply_patch", WRITERS))
+				return "The tool selection leaves out edit and write";
+			return undefined;
+		},
+
+		apply(ctx, profile, wanted) {
+			const { theirs, named } = selection(ctx);
+			const replaced = replacedBy(profile);
+			if (replaced.length > 0) {
+				swap = { tools: common(theirs, replaced), named };
+				if (JSON.stringify(swap) !== JSON.stringify(recordedSwap(ctx)))
+					pi.appendEntry(SWAP_ENTRY, { protocol: 1, ...swap });
+			}
+			const active = pi.getActiveTools();
+			// One of ours that another extension has switched off stays off.
+			const withheld = active.includes("exec_command") ? without(left.wanted, active) : [];
+			const next = [...without(wanted, withheld), ...without(theirs, replaced)];
+			if (next.toSorted().join() !== active.toSorted().join()) pi.setActiveTools(next);
+			left = { wanted, active: pi.getActiveTools().join() };
+		},
+
+		disturbed: () => pi.getActiveTools().join() !== left.active,
+
+		reset() {
+			left = { wanted: [], active: "" };
+		},
+	};
 }
+
+/** Without any one of these, the rest would be half an adapter. */
+function essentials({ mode, tools }: Profile): string[] {
+	return [
+		"exec_command",
+		"write_stdin",
+		...(tools.applyPatch ? ["apply_patch"] : []),
+		...(mode === "normal" ? [] : ["exec"]),
+	];
+}
+
+function replacedBy({ adapter, tools }: Profile): string[] {
+	return adapter === "full" ? ["read", ...SHELLS, ...(tools.applyPatch ? WRITERS : [])] : [];
+}
+
+/** Tools of ours that are active before we have done anything were either named by the user or restored by Pi. */
+function swapAtStart(ctx: ExtensionContext, active: string[], allowlist: boolean): Swap {
+	const resumed = () => ctx.sessionManager.getBranch().some((entry) => entry.type === "message");
+	const earlier = recordedSwap(ctx) ?? (resumed() ? PI_DEFAULTS : undefined);
+	return { tools: earlier?.tools ?? [], named: earlier && !allowlist ? common(active, earlier.named) : active };
+}
+
+/** Pi does not show its `--tools` list. Unlike an exclusion, it takes away unrelated tools of Pi's and of ours. */
+function hasAllowlist(registered: string[], ours: string[]): boolean {
+	return [["grep", "find", "ls"], ours].every((names) => without(names, registered).length > 0);
+}
+
+function recordedSwap(ctx: ExtensionContext): Swap | undefined {
+	const entry = ctx.sessionManager.getBranch().findLast((at) => at.type === "custom" && at.customType === SWAP_ENTRY);
+	if (entry?.type !== "custom" || !isRecord(entry.data)) return undefined;
+	const { tools, named } = entry.data;
+	return Array.isArray(tools) && Array.isArray(named) ? { tools, named } : undefined;
+}
+
+const common = (names: string[], others: string[]) => names.filter((name) => others.includes(name));
+const without = (names: string[], others: string[]) => names.filter((name) => !others.includes(name));

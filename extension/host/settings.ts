@@ -37,7 +37,10 @@ export function createSettingsStore(
 		else waiting = true;
 	}
 	pi.on("session_start", (_event, ctx) => apply(ctx));
-	pi.on("agent_settled", (_event, ctx) => void (waiting && apply(ctx)));
+	const catchUp = (_event: unknown, ctx: ExtensionContext) => void (waiting && apply(ctx));
+	pi.on("agent_settled", catchUp);
+	// Pi is also busy during a manual compaction, and nothing settles after one.
+	pi.on("before_agent_start", catchUp);
 
 	return {
 		current: () => current,

@@ -6,9 +6,13 @@ import type { Profile } from "../../src/profiles/profile.ts";
 
 function badge(profile: Profile, { openai }: Settings): string[] {
 	if (profile.adapter === "off") return [];
-	if (profile.adapter === "extras") return ["Codex extras"];
+	const standalone = profile.tools.applyPatch || profile.tools.viewImage;
+	const names = {
+		full: profile.family === "copilot" ? "Copilot tools" : "Codex tools",
+		extras: standalone ? "Codex extras" : "Pi tools",
+	};
 	return [
-		profile.family === "copilot" ? "Copilot tools" : "Codex tools",
+		names[profile.adapter],
 		profile.wire && `V: ${openai.verbosity}`,
 		profile.mode !== "normal" && `${profile.mode} mode`,
 		profile.fast && openai.fast && "fast",

@@ -28,15 +28,15 @@ function keepSkills({ skills, sections }: Options): void {
 }
 
 /**
- * Pi's own list would say that there are no tools, as ours have no snippets: a description's first sentence serves.
- * It is sorted, because Pi's order depends on how a session came about, and a changed prompt costs the cache.
+ * Pi lists only tools with a snippet, and would say that there are none. Ours go by name, as their declarations say the
+ * rest. The list is sorted, because Pi's order depends on how a session came about, and a changed prompt costs the cache.
  */
 function listTools(host: Host, options: Options): void {
 	const ours = host.offeredTools().map((offer) => offer.name);
-	for (const { name, description } of host.pi.getAllTools()) {
-		if (ours.includes(name)) options.toolSnippets[name] ??= description.replace(/[.:;]\s[\s\S]*/, "");
+	function line(name: string): string {
+		const snippet = options.toolSnippets[name];
+		return snippet ? `${name}: ${snippet}` : ours.includes(name) ? name : "";
 	}
-	const line = (name: string) => (options.toolSnippets[name] ? `${name}: ${options.toolSnippets[name]}` : "");
 	writeLast(options, "tools", () => (options.customPrompt ? "" : bullets(declared(options).map(line))));
 }
 

@@ -44,7 +44,7 @@ export function settingRows(host: HostInternals, tab: Tab, ctx: ExtensionContext
 		{
 			label: "Settings scope",
 			value: SCOPE_LABELS[scope],
-			help: "This project starts from a copy of the global settings, and every tab then changes that copy.",
+			help: "Which file every tab changes. A project's own file starts as a copy of the global settings.",
 			leaves: "returns",
 			run: () => switchScope(host, scope === "global" ? "project" : "global", ctx),
 		},

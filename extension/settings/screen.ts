@@ -18,7 +18,7 @@ interface Position {
 /** Our two rules and Pi's footer. */
 const FRAME_ROWS = 6;
 /** What the tabs, help and hints need around the list. */
-const ROWS_AROUND_LIST = 10;
+const ROWS_AROUND_LIST = 9;
 
 export async function openScreen(host: HostInternals, tab: ScreenTab, ctx: ExtensionCommandContext): Promise<void> {
 	const position = { tab, row: 0 };
@@ -62,6 +62,7 @@ class Screen implements Component {
 		const { theme } = this;
 		const inner = width - 2;
 		const wrap = (color: ThemeColor, text: string) => wrapTextWithAnsi(theme.fg(color, inert(text)), inner);
+		const mutedLabel = (line: string) => line.replace(/^[\w ]+:/, (label) => theme.fg("muted", label));
 		const tabs = TABS.map((tab) =>
 			tab === this.at.tab ? theme.fg("accent", theme.bold(`[${TITLES[tab]}]`)) : theme.fg("muted", ` ${TITLES[tab]} `),
 		);
@@ -86,7 +87,7 @@ class Screen implements Component {
 
 		const text =
 			this.at.tab === "about"
-				? aboutLines(this.host).flatMap((line) => wrap("text", line))
+				? aboutLines(this.host).flatMap((line) => wrapTextWithAnsi(mutedLabel(inert(line)), inner))
 				: this.#views().flatMap((view) => view.lines(inner));
 		const body = layout(this.#page(text, this.tui.terminal.rows - FRAME_ROWS - layout([]).length - 1));
 		const rule = theme.fg("border", (this.host.settings().ui.glyphStyle === "ascii" ? "-" : "─").repeat(width));
@@ -107,7 +108,8 @@ class Screen implements Component {
 		const { theme } = this;
 		const rows = this.#rows();
 		const labelWidth = Math.max(0, ...rows.map(({ label, value }) => (value ? label.length : 0))) + 2;
-		const visible = Math.max(4, this.tui.terminal.rows - FRAME_ROWS - ROWS_AROUND_LIST - 2 * this.#views().length);
+		const room = Math.max(5, this.tui.terminal.rows - FRAME_ROWS - ROWS_AROUND_LIST - 2 * this.#views().length);
+		const visible = rows.length > room ? room - 1 : room;
 		const first = clamp(this.at.row - (visible >> 1), 0, Math.max(0, rows.length - visible));
 		const lines = rows.slice(first, first + visible).map(({ label, value = "" }, index) => {
 			const name = inert(label).padEnd(labelWidth);

@@ -83,9 +83,13 @@ export async function saveToScope(changes: SettingValues, scope: Scope, agentDir
 }
 
 /** Gives the project its own file, holding a snapshot of the settings without this process's environment. */
-export function startProjectScope(place: Required<Place>): Promise<void> {
-	const { settings } = loadSettings(place, {});
-	const keys = SETTING_KEYS.filter((key) => SCHEMA[key].only !== "global");
+export async function startProjectScope(place: Required<Place>): Promise<void> {
+	const { settings, origins, problems } = loadSettings(place, {});
+	const broken = problems.find(({ level }) => level === "error");
+	if (broken) throw new UserError(`The settings cannot be copied. ${broken.message}`);
+	// While no file sets the compaction method, a user profile chooses it. Writing the default down would end that.
+	const leftToProfiles = (key: SettingKey) => key === "compaction.method" && origins[key] === "default";
+	const keys = SETTING_KEYS.filter((key) => SCHEMA[key].only !== "global" && !leftToProfiles(key));
 	const snapshot = Object.fromEntries(keys.map((key) => [key, settingValue(settings, key)]));
 	return saveSettings(projectSettingsPath(place.trustedProject), snapshot);
 }

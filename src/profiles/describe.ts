@@ -3,7 +3,7 @@ import type { Profile, Wire } from "./profile.ts";
 
 /** The active profile and its reason, a line for each fact. */
 export function describeProfile(profile: Profile, settings: Settings): string[] {
-	const adapter = { full: "Codex tools", extras: "Pi's tools with extras", off: "off" }[profile.adapter];
+	const adapter = { full: "Codex tools", extras: "Pi's tools", off: "off" }[profile.adapter];
 	const lines = [`Adapter: ${adapter}. ${profile.reason}`];
 	if (profile.adapter === "off") return lines;
 

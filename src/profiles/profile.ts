@@ -4,7 +4,7 @@ export type SearchContent = "text" | "image";
 
 /** What is active for one model under one set of settings. `resolveProfile` is its only source. */
 export interface Profile {
-	/** `full` replaces Pi's file and shell tools, `extras` only adds to them, `off` leaves Pi alone. */
+	/** `full` replaces Pi's file and shell tools, `extras` keeps them and adds the rest of this profile, `off` leaves Pi alone. */
 	adapter: "full" | "extras" | "off";
 	/** Why, as a sentence for people. */
 	reason: string;
@@ -14,7 +14,7 @@ export interface Profile {
 	family: "codex" | "openai" | "copilot" | "configured" | "other";
 	/** Always `normal` unless the adapter is `full`. */
 	mode: Settings["executionMode"];
-	/** The adapter is `full` on a Responses API: developer messages, notes and history are possible. */
+	/** The scope covers the model, on a Responses API: developer messages, notes and history are possible. */
 	responses: boolean;
 	tools: {
 		/** `custom` is freeform with a grammar. */

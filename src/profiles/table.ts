@@ -16,6 +16,8 @@ export interface ProfileTable {
 	endpoints: EndpointRule[];
 	/** No settings file sets `compaction.method`, so a profile may. */
 	methodUnset: boolean;
+	/** False when `config.json` wants our tools only where `--tools` names them. */
+	autoEnable: boolean;
 }
 
 export const profilesPath = (agentDir: string) => join(agentDir, "pi-codex-profiles.json");
@@ -27,6 +29,7 @@ export function loadProfileTable(agentDir: string, { minimalTools, problems, ori
 		overrides: {},
 		endpoints: [],
 		methodUnset: origins["compaction.method"] === "default",
+		autoEnable: !minimalTools || readFlag(entryValue(minimalTools, "autoEnable")) !== false,
 	};
 	const addFile = (path: string, entries: Entries = readEntries(path, problems) ?? new Map()) => {
 		const list = <S extends v.GenericSchema>(key: string, schema: S) =>

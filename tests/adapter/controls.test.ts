@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { call, messages, sandbox, textOf, toolNames, toolOutputs, until } from "../support/index.ts";
+import { beside, call, messages, sandbox, textOf, toolNames, toolOutputs, until } from "../support/index.ts";
 
 /** The effort in force at the end of a request. */
 const effort = ({ body, input }) =>
@@ -73,6 +73,19 @@ test("the time is told once in each context, and again after the interval", asyn
 	await resumed.send("compact");
 	await resumed.prompt("after");
 	expect(textOf(box.last.input.at(-1))).toStartWith("<current_time>");
+});
+
+test("an interval that passes while a tool runs is told with its result", async () => {
+	await using box = await sandbox({
+		settings: { prompt: { currentTimeReminderMinutes: 30 } },
+		extensions: beside("slow-tools"),
+	});
+	box.backend.reply(() => [call("exec_command", { cmd: "true" }), call("exec_command", { cmd: "true" })]);
+	await box.print("hi");
+	expect(box.last.input.slice(-2).map(textOf)).toEqual([
+		expect.stringContaining("exited"),
+		expect.stringContaining("<current_time>"),
+	]);
 });
 
 test("a window that opens in mid-run is told the time", async () => {

@@ -1,5 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { beside, piRelease, sandbox, toolNames } from "../support/index.ts";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { beside, extensionDir, fixtureExtension, piRelease, ROOT, sandbox, toolNames } from "../support/index.ts";
 
 const CORE = ["apply_patch", "exec_command", "view_image", "write_stdin"];
 /** On Codex, Pi's tool_search is the way to web search and image generation. */
@@ -28,20 +30,20 @@ describe("switching models", () => {
 	test("restores exactly what was there, after a reload and a resume too", async () => {
 		await using box = await sandbox({
 			extensions: beside("neighbour"),
-			piSettings: { defaultTools: ["read", "grep"] },
+			piSettings: { defaultTools: ["bash", "edit", "grep"] },
 		});
 		const first = await box.rpc();
 		await first.prompt("hi");
 		await first.prompt("/again");
 		expect(await active(first)).toEqual(sorted(OURS, "grep", "tide"));
 		await select(first, "other/plain");
-		expect(await active(first)).toEqual(["grep", "read", "tide"]);
+		expect(await active(first)).toEqual(["bash", "edit", "grep", "tide"]);
 		await select(first, "openai-codex/gpt-6-sol");
 		await first.prompt("hi");
 		await first.close();
 
 		const resumed = await box.rpc(["--continue", "--model", "other/plain"]);
-		expect(await active(resumed)).toEqual(["grep", "read", "tide"]);
+		expect(await active(resumed)).toEqual(["bash", "edit", "grep", "tide"]);
 	});
 });
 
@@ -67,13 +69,6 @@ describe("scope", () => {
 		expect(shape(box)).toBe(shape(stock));
 	});
 
-	test("an allowlist without our tools keeps Pi's and says why", async () => {
-		await using box = await sandbox();
-		const { stderr } = await box.print("hi", ["--tools", "read,grep,apply_patch"]);
-		expect(sorted(toolNames(box.last))).toEqual(["grep", "read"]);
-		expect(stderr).toMatch(/leaves out .*exec_command.*Pi's own tools stay/);
-	});
-
 	test("/codex-minimal-tools shows the profile and why", async () => {
 		await using box = await sandbox();
 		const pi = await box.rpc();
@@ -82,6 +77,125 @@ describe("scope", () => {
 		);
 		await select(pi, "other/plain");
 		expect(await pi.command("/codex status")).toContain("other/plain is outside the provider scope");
+	});
+});
+
+describe("a restricted selection", () => {
+	test.each([
+		[["--tools", "read,grep,apply_patch"], ["grep", "read"], "exec_command, write_stdin"],
+		[["--exclude-tools", "bash"], ["edit", "read", "write"], "bash"],
+		[["--exclude-tools", "edit,write"], ["bash", "read"], "edit and write"],
+		[["--no-builtin-tools"], [], "bash"],
+	])("%j keeps Pi's tools, says why and still has the transport", async (args, tools, cause) => {
+		await using box = await sandbox({ settings: { openai: { fast: true } } });
+		const { stderr } = await box.print("hi", args);
+		expect(sorted(toolNames(box.last))).toEqual(tools);
+		expect(stderr).toBe(`pi-codex: The tool selection leaves out ${cause}, so Pi's own tools stay in use.\n`);
+		expect(box.last.body.service_tier).toBe("priority");
+	});
+
+	test("--no-tools means none, without a word", async () => {
+		await using box = await sandbox({ settings: { executionMode: "code" } });
+		expect((await box.print("hi", ["--no-tools"])).stderr).toBe("");
+		expect(toolNames(box.last)).toEqual([]);
+	});
+
+	test.each([
+		[
+			["--tools", "exec_command,write_stdin,apply_patch"],
+			["apply_patch", "exec_command", "write_stdin"],
+		],
+		[
+			["--exclude-tools", "bash"],
+			["edit", "read", "tide", "write"],
+		],
+	])("%j holds for a resumed session", async (args, tools) => {
+		await using box = await sandbox({ extensions: beside("neighbour") });
+		await box.print("hi");
+		expect(await active(await box.rpc(["--continue", ...args]))).toEqual(tools);
+	});
+
+	test("that names our tools gets them, and never Pi's", async () => {
+		await using box = await sandbox({ extensions: beside("neighbour") });
+		const pi = await box.rpc(["--no-builtin-tools", "--tools", "+exec_command,+apply_patch"]);
+		await pi.prompt("/again");
+		expect(await active(pi)).toEqual(sorted(OURS, "tide"));
+		await select(pi, "other/plain");
+		expect(await active(pi)).toEqual(["tide"]);
+		await select(pi, "openai-codex/gpt-6-sol");
+		expect(await active(pi)).toEqual(sorted(OURS, "tide"));
+	});
+
+	test("autoEnable: false waits for our tools to be named", async () => {
+		await using box = await sandbox({
+			agentFiles: { "extensions/pi-codex-minimal-tools/config.json": { autoEnable: false } },
+		});
+		expect((await box.print("hi")).stderr).toBe("");
+		expect(sorted(toolNames(box.last))).toEqual(PIS);
+		await box.print("hi", ["--tools", "+exec_command"]);
+		expect(sorted(toolNames(box.last))).toEqual(sorted(OURS));
+	});
+});
+
+describe("beside other extensions", () => {
+	const planMode = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/examples/extensions/plan-mode/index.ts");
+
+	test.each([
+		["normal", (ours) => [ours, planMode]],
+		["code", (ours) => [planMode, ours]],
+	])("Pi's plan mode stays read-only in %s mode", async (executionMode, order) => {
+		await using box = await sandbox({
+			settings: { executionMode },
+			extensions: (ours) => [...order(ours), fixtureExtension("neighbour")],
+		});
+		const pi = await box.rpc(["--plan"]);
+		const touch = (name) =>
+			executionMode === "code"
+				? pi.tool("exec", { code: `await tools.exec_command({ cmd: "touch ${name}" })` })
+				: pi.tool("exec_command", { cmd: `touch ${name}` });
+		for (const round of ["first", "second"]) {
+			expect(await pi.tool("bash", { command: "touch early" })).toContain("Plan mode: command blocked");
+			expect(await active(pi)).not.toContainAnyValues([...CORE, "exec", "edit", "write"]);
+			await touch("early");
+			await pi.prompt("/plan");
+			await touch(round);
+			expect(await active(pi)).not.toContain("bash");
+			await pi.prompt("/plan");
+		}
+		expect(readdirSync(box.cwd).toSorted()).toEqual(["first", "second"]);
+	});
+
+	test("a tool of ours that was switched off stays off, and a preset of Pi's tools gets ours", async () => {
+		await using box = await sandbox({ extensions: beside("neighbour") });
+		const pi = await box.rpc();
+		await pi.prompt("/only exec_command write_stdin");
+		await select(pi, "openai-codex/gpt-6-luna");
+		await pi.prompt("hi");
+		expect(toolNames(box.last)).not.toContain("apply_patch");
+		await pi.prompt(`/only ${PIS.join(" ")}`);
+		await pi.prompt("hi");
+		expect(await active(pi)).toEqual(expect.arrayContaining(CORE));
+		expect(toolNames(box.last)).not.toContain("bash");
+	});
+
+	test("the user learns that exec_command goes past another extension's bash", async () => {
+		await using box = await sandbox({ extensions: beside("remote-bash") });
+		expect((await box.print("hi")).stderr).toMatch(/remote-bash\.ts has its own bash tool/);
+	});
+
+	test.each([
+		["view_image", ["apply_patch", "exec_command", "tool_search", "write_stdin"]],
+		["write_stdin", PIS],
+	])("when %s cannot register, the rest goes on", async (tool, tools) => {
+		await using box = await sandbox({
+			extensions: () => [fixtureExtension("refusing-host")],
+			env: { ENTRY: join(await extensionDir(), "index.ts"), REFUSED_TOOL: tool },
+		});
+		const pi = await box.rpc();
+		await pi.prompt("hi");
+		expect(sorted(toolNames(box.last))).toEqual(tools);
+		expect(pi.notices.join()).toMatch(/pi-codex runs without .*: not here/);
+		expect(await pi.command("/codex about")).toContain("MIT licence");
 	});
 });
 

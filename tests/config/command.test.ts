@@ -38,6 +38,19 @@ describe("without a TUI", () => {
 		expect(toolNames(box.last)).toContain("bash");
 	});
 
+	test("a change during a compaction applies to the next run", async () => {
+		await using box = await sandbox();
+		const pi = await box.rpc();
+		await pi.prompt("hi");
+		box.backend.reply(async () => {
+			await pi.command("/codex set openai.verbosity high");
+			return box.backend.fallback();
+		});
+		await pi.send("compact");
+		await pi.prompt("again");
+		expect(box.last.body.text.verbosity).toBe("high");
+	});
+
 	test("only a trusted project's file is read", async () => {
 		await using box = await sandbox({ files: { [`.pi/${FILE}`]: { openai: { verbosity: "high" } } } });
 		await box.print("hi", ["--approve"]);

@@ -3,5 +3,7 @@ import { SETTINGS_PAGE, settingsPage } from "../../scripts/settings-reference.ts
 
 test("the settings page matches the schema", async () => {
 	const page = await Bun.file(SETTINGS_PAGE).text();
-	expect(page).toBe(settingsPage(page));
+	// The formatter pads the tables.
+	const unpadded = (text) => text.replace(/ *\| */g, "|").replace(/-{3,}/g, "---");
+	expect(unpadded(page)).toBe(unpadded(settingsPage(page)));
 });

@@ -3,7 +3,7 @@ import { lstatSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, syml
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
-import { nextValue, parseValue, typedValue } from "../../src/config/edit.ts";
+import { nextValue, parseValue, startProjectScope, typedValue } from "../../src/config/edit.ts";
 import { minimalToolsPath } from "../../src/config/legacy.ts";
 import { globalSettingsPath, loadSettings, projectSettingsPath, settingValue } from "../../src/config/load.ts";
 import { editSettings, saveSettings } from "../../src/config/save.ts";
@@ -220,6 +220,15 @@ describe("saving", () => {
 			}),
 			{ seed: 7, numRuns: 60 },
 		);
+	});
+
+	test("a project's snapshot leaves an unset method to profiles, and needs a readable source", async () => {
+		using at = place({ global: "{" });
+		const start = () => startProjectScope({ agentDir: at.dir, trustedProject: at.dir });
+		await expect(start()).rejects.toThrow("line 1");
+		writeFileSync(at.path, "{}");
+		await start();
+		expect(at.load().origins).toMatchObject({ "compaction.method": "default", "compaction.continuity": "project" });
 	});
 
 	test("every default can be typed back", () => {

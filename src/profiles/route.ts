@@ -1,0 +1,100 @@
+/** What kind of route a model is on, and which entries of the profile table describe it. */
+import type { Settings } from "../config/schema.ts";
+import { bundledSpec, CODEX_DEFAULT } from "./bundled.ts";
+import type { Profile } from "./profile.ts";
+import { mergeSpecs, type ProfileSpec } from "./spec.ts";
+import { lineage, type ProfileTable } from "./table.ts";
+
+/** The parts of a Pi catalog entry that decide a profile. */
+export interface ModelFacts {
+	provider: string;
+	id: string;
+	api: string;
+	baseUrl: string;
+	input: readonly string[];
+	compat?: object;
+}
+
+export const CODEX_API = "openai-codex-responses";
+const RESPONSES_APIS = [CODEX_API, "openai-responses", "azure-openai-responses"];
+
+export interface Route extends Pick<Profile, "family" | "reason" | "responses">, Entries {
+	model: ModelFacts;
+	/** The provider is one of the additional providers. */
+	listed: boolean;
+	/** Whether the endpoint's allowlist, if it has one, admits this way of doing it. */
+	allows(kind: "webSearch" | "imageGeneration" | "compaction", how: string): boolean;
+}
+
+interface Entries extends Pick<Profile, "sources"> {
+	/** All of the entries, merged. */
+	spec: ProfileSpec;
+	bundled?: ProfileSpec;
+	/** The user's entry for this very model. */
+	own?: ProfileSpec;
+	userChoseCompaction: boolean;
+}
+
+export function describeRoute(model: ModelFacts, settings: Settings, table: ProfileTable): Route {
+	const provider = model.provider.toLowerCase();
+	const responses = RESPONSES_APIS.includes(model.api);
+	const listed = responses && settings.scope.additionalProviders.includes(provider);
+	const route = { model, responses, listed, ...findEntries(model, table) };
+	const rule = table.endpoints.find((each) => each.provider === provider && sameUrl(each.baseUrl, model.baseUrl));
+	return { ...route, ...classify(route), allows: (kind, how) => rule?.[kind]?.includes(how) ?? true };
+}
+
+/** `gpt-5.6-sol` is 506. A model without a number, such as `gpt-reserve`, is NaN. */
+export function gptVersion({ id }: ModelFacts): number {
+	const [, major, minor] = /gpt-(\d+)(?:\.(\d+))?/i.exec(id) ?? [];
+	return Number(major) * 100 + Number(minor ?? 0);
+}
+
+const fullId = ({ provider, id }: ModelFacts) => `${provider}/${id}`.toLowerCase();
+
+function sameUrl(...urls: (string | undefined)[]): boolean {
+	const [one, other] = urls.map((url = "") => url.trim().replace(/\/+$/, ""));
+	return one === other;
+}
+
+function findEntries(model: ModelFacts, table: ProfileTable): Entries {
+	const id = fullId(model);
+	const { ids, broken } = lineage(id, table);
+	const own = broken ? undefined : table.users.get(id);
+	const parents = own ? ids.slice(1) : [];
+	const bundled = bundledFor(model);
+	const inherited = parents.toReversed().flatMap((parent) => [bundledSpec(parent), table.users.get(parent)]);
+	const usersOwn = [own, ...parents.map((parent) => table.users.get(parent)), table.overrides];
+	const bundledName = bundled === CODEX_DEFAULT ? "Codex default" : `bundled ${id}`;
+	return {
+		spec: mergeSpecs(bundled, ...inherited, own, (bundled ?? own) && table.overrides),
+		bundled,
+		own,
+		sources: [...(own ? [`your ${id}`] : []), ...parents, ...(bundled ? [bundledName] : [])],
+		userChoseCompaction: usersOwn.some((entry) => entry?.compaction),
+	};
+}
+
+/** On the Codex backend the provider's name does not matter, and only older models follow the table. */
+function bundledFor(model: ModelFacts): ProfileSpec | undefined {
+	if (model.api !== CODEX_API) return bundledSpec(fullId(model));
+	const older = gptVersion(model) < 506 ? bundledSpec(`openai-codex/${model.id.toLowerCase()}`) : undefined;
+	return older ?? CODEX_DEFAULT;
+}
+
+/** Whether the default scope covers the model, and why. */
+function classify({ model, responses, listed, own, bundled }: Omit<Route, "family" | "reason" | "allows">) {
+	const id = fullId(model);
+	const provider = model.provider.toLowerCase();
+	const gpt = /gpt|codex/i.test(model.id);
+	const is = (family: Profile["family"], reason: string) => ({ family, reason });
+
+	if (own?.enabled === false && !listed) return is("other", `Your profile switches ${id} off.`);
+	if (model.api === CODEX_API) return is("codex", `${id} runs on the Codex backend.`);
+	if (provider === "openai" && responses && (gpt || bundled))
+		return is("openai", `${id} is a GPT model on OpenAI's Responses API.`);
+	if (provider === "github-copilot" && gpt) return is("copilot", `${id} is a GPT model on GitHub Copilot.`);
+	if (listed) return is("configured", `${provider} is listed under Additional providers.`);
+	if (own) return is("configured", `You have a profile for ${id}.`);
+	return is("other", `${id} is outside the provider scope.`);
+}
