@@ -6,7 +6,7 @@ import { type Budget, fit, retain, tokensOf } from "../../src/context/budget.ts"
 import { CHECKPOINT_STRATEGY, isCheckpointItem } from "../../src/context/checkpoint.ts";
 import { type Item, isCustom, isRequest, REJECTED, REJECTION_ENTRY, replyOf } from "../../src/context/entries.ts";
 import { messagesOf } from "../../src/context/log.ts";
-import { sealedCheckpoint, unseal } from "../../src/context/present.ts";
+import { sealedCheckpoint, unseal } from "../../src/context/seal.ts";
 import { Failure } from "../../src/transport/failure.ts";
 import { agentSessionOf } from "./agent.ts";
 import type { Job } from "./compaction.ts";
@@ -50,8 +50,8 @@ async function userItems(env: Env, ctx: ExtensionContext, messages: Message[], l
 		const text = message.role === "user" && contentText(message.content);
 		return text !== false && (sealedCheckpoint(text) || (typed.has(message.timestamp) && !injected.has(text)));
 	});
-	const items = unseal(await env.transport.toItems(selectedModel(ctx), own), env.checkpoints);
-	return items.filter((item) => item.role === "user");
+	const { input } = unseal({ input: await env.transport.toItems(selectedModel(ctx), own) }, env.checkpoints);
+	return input.filter((item) => item.role === "user");
 }
 
 export async function makeCheckpoint(
@@ -84,9 +84,10 @@ export async function makeCheckpoint(
 			signal,
 			maxRetries: 2,
 			edit(request) {
-				const input = fit(unseal(request.body.input, env.checkpoints), budget);
+				const body = unseal(request.body, env.checkpoints);
+				const input = fit(body.input, budget);
 				sentTokens = input.reduce((total, item) => total + tokensOf(item), 0);
-				request.body = { ...request.body, input: [...input, ...ending] };
+				request.body = { ...body, input: [...input, ...ending] };
 			},
 		});
 		return { ...report, messages, log };

@@ -5,6 +5,7 @@ import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { inert } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { BRIEFING_ENTRY, fieldsOf, STAND_IN_ENTRY, WINDOW_MESSAGE } from "../../src/context/entries.ts";
+import { outcomeOf } from "../../src/context/outcome.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines, glyphs, notice, registerNotice } from "../host/render.ts";
 
@@ -56,9 +57,15 @@ export function toolRenderers(host: Host, name: string): Pick<ToolDefinition<obj
 			const heading = theme.fg("toolTitle", theme.bold(inert(title)));
 			return cachedLines(() => [`${glyphs(host.settings()).bullet} ${heading} ${theme.fg("accent", subject)}`]);
 		},
-		renderResult({ content }, { expanded }, theme, { isError }) {
-			const styled = () => theme.fg(isError ? "error" : "toolOutput", inert(contentText(content)));
-			return cachedLines((width) => (expanded || isError ? wrapTextWithAnsi(styled(), width) : []));
+		renderResult({ content, details }, { expanded }, theme, { isError, args }) {
+			return cachedLines((width) => {
+				const text = contentText(content);
+				if (isError) return wrapTextWithAnsi(theme.fg("error", inert(text)), width);
+				const [line, body] = outcomeOf(details, isRecord(args) ? args : {}) ?? ["", text];
+				const more = expanded && body ? wrapTextWithAnsi(theme.fg("toolOutput", inert(body)), width - 4) : [];
+				const outcome = line ? [theme.fg("muted", `  ${glyphs(host.settings()).last} ${inert(line)}`)] : [];
+				return [...outcome, ...more.map((row) => `    ${row}`)];
+			});
 		},
 	};
 }

@@ -3,7 +3,8 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { isOverflow, isRejection, shapesContext } from "../../src/context/entries.ts";
-import { presentAll, unseal } from "../../src/context/present.ts";
+import { presentAll } from "../../src/context/present.ts";
+import { unseal } from "../../src/context/seal.ts";
 import { WINDOW_ID } from "../../src/transport/frames.ts";
 import { activeStorage, audienceOf, type Env } from "./env.ts";
 
@@ -43,7 +44,7 @@ export function registerRequests(env: Env): void {
 
 	pi.on("before_provider_request", ({ payload }) => {
 		if ((shaped || sealed) && isRecord(payload) && Array.isArray(payload.input))
-			payload.input = unseal(payload.input, env.checkpoints);
+			Object.assign(payload, unseal({ ...payload, input: payload.input }, env.checkpoints));
 	});
 	transport.use({
 		onRequest({ kind, profile, headers, metadata }) {

@@ -60,7 +60,7 @@ export async function makeStandIn(
 		: "A readable summary must cover the encrypted checkpoint";
 	const plan = describePlan(target, reader, transcript);
 	if (!reason || ctx.mode !== "tui") env.host.tell(`${title}. ${plan}`, reason ? "warning" : "info");
-	else if (!(await ctx.ui.confirm(`${title}. Make a readable summary?`, plan, { signal }))) {
+	else if (!(await ctx.ui.confirm(`${title}. Make a readable summary?`, `\n${plan}`, { signal }))) {
 		const back = reader ? `Switch back to ${nameOf(reader)}, or send` : "Send";
 		throw new UserError(`${nameOf(target)} cannot read the checkpoint.`, `${back} a message to be asked again.`);
 	}

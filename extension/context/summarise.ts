@@ -4,7 +4,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
 import type { Item } from "../../src/context/entries.ts";
-import { seal, unseal } from "../../src/context/present.ts";
+import { seal, unseal } from "../../src/context/seal.ts";
 import { type Transcript, toPieces } from "../../src/context/transcript.ts";
 import type { Env } from "./env.ts";
 import { screen } from "./hooks.ts";
@@ -53,10 +53,9 @@ async function ask(
 
 /** One request to a model that can read the checkpoint. */
 export function summariseCheckpoint(ctx: ExtensionContext, model: Model<Api>, items: Item[], signal?: AbortSignal) {
-	return ask(ctx, model, [seal("checkpoint", ""), TASK], signal, (payload) => {
-		const body = payload as { input: Item[] };
-		return { ...body, input: unseal(body.input, new Map([["", items]])) };
-	});
+	return ask(ctx, model, [seal("checkpoint", ""), TASK], signal, (body) =>
+		unseal(body as { input: Item[] }, new Map([["", items]])),
+	);
 }
 
 /** One request to the selected model for each piece, each carrying the summary of those before it. */

@@ -51,26 +51,34 @@ export interface View {
 	cutAt: number;
 }
 
-export function viewOf(log: SessionEntry[]): View {
-	let cutAt = -1;
-	let compactionAt = -1;
-	/** Tree archives of pi-codex-conversion that carry no checkpoint cut at the next marker. */
+/** The index of the latest marker by which pi-codex-conversion cut the conversation, or -1. */
+function trimmedAt(log: SessionEntry[]): number {
+	let at = -1;
+	/** Its Tree archives that carry no checkpoint cut at the next marker. */
 	let archivedBare = false;
 	for (const [index, entry] of log.entries()) {
 		const window = markedWindow(entry);
-		if (entry.type === "compaction") compactionAt = index;
-		if (entry.type === "compaction" ? isWindowCut(entry) : window && (window.trimPreviousWindow || archivedBare))
-			cutAt = index;
+		if (window && (window.trimPreviousWindow || archivedBare)) at = index;
 		if (window || entry.type === "compaction") archivedBare = false;
 		else if (isCustom(entry, ARCHIVE_ENTRY)) archivedBare = !fieldsOf(entry).compactionEntryId;
 	}
+	return at;
+}
+
+export function viewOf(log: SessionEntry[]): View {
+	const trimAt = trimmedAt(log);
+	const cutAt = Math.max(
+		trimAt,
+		log.findLastIndex((entry) => entry.type === "compaction" && isWindowCut(entry)),
+	);
+	const compactionAt = log.findLastIndex((entry) => entry.type === "compaction");
 	const compaction = log[compactionAt];
-	if (compaction?.type !== "compaction" || cutAt > compactionAt)
-		return { kept: [], later: log.slice(Math.max(cutAt, 0)), cutAt };
+	if (compaction?.type !== "compaction" || trimAt > compactionAt)
+		return { kept: [], later: log.slice(Math.max(trimAt, 0)), cutAt };
 
 	const base = isWindowCut(compaction) ? undefined : compaction;
 	const keptAt = log.findLastIndex((entry) => entry.id === compaction.firstKeptEntryId);
-	const kept = keptAt < 0 ? [] : log.slice(Math.max(keptAt, base ? cutAt : 0), compactionAt);
+	const kept = keptAt < 0 ? [] : log.slice(base ? keptAt : Math.max(keptAt, trimAt), compactionAt);
 	return { base, kept, later: log.slice(compactionAt + 1), cutAt };
 }
 

@@ -1,7 +1,8 @@
 /** Lays the messages that belong in a request over those that Pi and other extensions have prepared. */
 import { isRecord } from "../common/values.ts";
 import type { AgentMessage } from "./entries.ts";
-import { type Audience, present, promptFirst, seal } from "./present.ts";
+import { type Audience, present, promptFirst } from "./present.ts";
+import { seal } from "./seal.ts";
 
 /** One message that belongs in the request. */
 export interface Slot {
@@ -12,6 +13,7 @@ export interface Slot {
 	recalled?: string;
 	/** The destination refused encrypted state this old. */
 	refused?: boolean;
+	/** The effort that the replayed configuration updates end on. */
 	effort?: string;
 }
 
@@ -76,7 +78,7 @@ function restore(message: AgentMessage, slot: Slot | undefined, remote: boolean)
 	if (message.role === "assistant") {
 		// Pi drops the encrypted reasoning of other models, with the item ids that depend on it.
 		if (slot?.refused) return { ...message, model: "" };
-		// Pi turns changes of this level into configuration updates, and keeps the first one in the request.
+		// Pi adds configuration updates of its own for changes from this level.
 		if (slot?.effort && !message.providerThinkingLevel) return { ...message, providerThinkingLevel: slot.effort };
 	} else if (message.role === "toolResult" && remote && !slot?.refused && isRecord(message.details)) {
 		const result = message.details.codexHistoryNotes;

@@ -1,7 +1,8 @@
 /** How one message reaches the model. This alone runs for a session that has nothing else to project. */
 import { contentText } from "@earendil-works/pi-ai";
 import { isDeveloperMessage } from "./developer.ts";
-import { type AgentMessage, type Item, REASONING_ENTRY, WINDOW_MESSAGE } from "./entries.ts";
+import { type AgentMessage, REASONING_ENTRY, WINDOW_MESSAGE } from "./entries.ts";
+import { seal } from "./seal.ts";
 
 export interface Audience {
 	/** `system` where Pi sends a later system message in place, `carrier` on other Responses routes, else `user`. */
@@ -56,36 +57,4 @@ function developerMessage(text: string, timestamp: number, { developerRole }: Au
 	if (developerRole === "system") return { role: "system", content: text, timestamp };
 	const content = developerRole === "carrier" ? seal("developer", text) : text;
 	return { role: "custom", customType: developerRole, content, display: false, timestamp };
-}
-
-/**
- * Pi's messages cannot express raw Responses items, so those travel through its conversion as sealed text, which
- * `unseal` swaps in the request body. The seal is random, so that no text from outside can pass for one.
- */
-const SEAL = `${crypto.randomUUID()}:`;
-
-export function seal(kind: "developer" | "checkpoint" | "encrypted", value: string): string {
-	return `${SEAL}${kind}:${value}`;
-}
-
-export function sealedCheckpoint(text: string): boolean {
-	return text.startsWith(seal("checkpoint", ""));
-}
-
-/** `checkpoints` holds the items of each sealed checkpoint, by entry id. */
-export function unseal(input: Item[], checkpoints: ReadonlyMap<string, Item[]>): Item[] {
-	return input.flatMap<Item>((item) => {
-		const parts = item.role === "user" ? item.content : item.output;
-		const text: unknown = Array.isArray(parts) ? parts[0]?.text : parts;
-		if (typeof text !== "string" || !text.startsWith(SEAL)) return item;
-		const end = text.indexOf(":", SEAL.length);
-		const [kind, value] = [text.slice(SEAL.length, end), text.slice(end + 1)];
-		if (kind === "developer") return { role: "developer", content: value };
-		const images = Array.isArray(parts) ? parts.slice(1) : [];
-		if (kind === "encrypted")
-			return { ...item, output: [{ type: "encrypted_content", encrypted_content: value }, ...images] };
-		const items = checkpoints.get(value);
-		if (!items) throw new Error("The request names a checkpoint that is no longer loaded.");
-		return items;
-	});
 }

@@ -17,7 +17,8 @@ import {
 } from "./entries.ts";
 import { conversationOf, messagesOf, type View, viewOf } from "./log.ts";
 import { merge, type Slot } from "./merge.ts";
-import { type Audience, seal } from "./present.ts";
+import type { Audience } from "./present.ts";
+import { seal } from "./seal.ts";
 import type { Storage } from "./strategy.ts";
 import { clipMiddle } from "./text.ts";
 
@@ -86,7 +87,8 @@ function opening(
 	shown: Map<string, AgentMessage[]>,
 	to: Destination,
 ): Pick<Projection, "checkpoint" | "unreadable"> & { slots: Slot[]; entries: SessionEntry[] } {
-	const entries = [...kept.filter((entry) => !isCustom(entry, BRIEFING_ENTRY)), ...later];
+	const outdated = (entry: SessionEntry) => isCustom(entry, BRIEFING_ENTRY) || isEffortUpdate(entry, to.route);
+	const entries = [...kept.filter((entry) => !outdated(entry)), ...later];
 	if (!base) {
 		// A window that opened in the middle of a task leaves its request to notes and history, which may be gone.
 		const first = entries.find((entry) => isRequest(entry) || replyOf(entry));
@@ -101,7 +103,7 @@ function opening(
 		const reason = refusedAt(later, to.route) >= 0 ? "was rejected by the server" : whyUnreadable(checkpoint, to.route);
 		if (!reason) {
 			const sourceAt = kept.findIndex((entry) => entry.id === checkpoint.sourceEntryId);
-			const slots: Slot[] = [{ message: { role: "user", content: seal("checkpoint", base.id), timestamp: 0 } }];
+			const slots: Slot[] = [sealedSlot("checkpoint", base.id)];
 			return { checkpoint, slots, entries: sourceAt < 0 ? later : [...kept.slice(sourceAt), ...later] };
 		}
 		summary = readableSummary(checkpoint, later);
@@ -139,18 +141,17 @@ function repeatedRequest(before: SessionEntry[]): Slot[] {
 function conversation(entries: SessionEntry[], shown: Map<string, AgentMessage[]>, to: Destination): Slot[] {
 	const offBranch = conversationOf(entries.filter((entry) => !shown.has(entry.id) || entry.type === "context_edit"));
 	const refusal = refusedAt(entries, to.route);
-	const lane = JSON.stringify([to.route.provider, to.route.api, to.route.model]);
-	const isUpdate = (at: SessionEntry) =>
-		"customType" in at && at.customType === REASONING_ENTRY && fieldsOf(at).lane === lane;
-	const firstUpdate = entries.find(isUpdate);
-	let effort = firstUpdate && String(fieldsOf(firstUpdate).initialEffort);
+	const lastUpdate = entries.findLast((entry) => isEffortUpdate(entry, to.route));
+	const effort = lastUpdate && String(fieldsOf(lastUpdate).effort);
 
 	const slots: Slot[] = [];
 	/** Entries are written while tools run, but nothing may stand between a call and its result. */
 	let held: Slot[] = [];
 	for (const [index, entry] of entries.entries()) {
-		if (isUpdate(entry)) effort = String(fieldsOf(entry).effort);
-		else if (entry.type === "custom") held.push(...spoken(entry, to));
+		if (isEffortUpdate(entry, to.route)) {
+			const { initialEffort, effort } = fieldsOf(entry);
+			held.push(sealedSlot("effort", `${initialEffort} ${effort}`));
+		} else if (entry.type === "custom") held.push(...spoken(entry, to));
 		else if (entry.type !== "compaction") {
 			for (const message of shown.get(entry.id) ?? offBranch.get(entry.id) ?? []) {
 				if (message.role !== "toolResult" && held.length > 0) {
@@ -163,6 +164,16 @@ function conversation(entries: SessionEntry[], shown: Map<string, AgentMessage[]
 		}
 	}
 	return slots.concat(held);
+}
+
+function sealedSlot(kind: "checkpoint" | "effort", value: string): Slot {
+	return { message: { role: "user", content: seal(kind, value), timestamp: 0 } };
+}
+
+/** A change of reasoning effort that pi-codex-conversion recorded for this model. */
+function isEffortUpdate(entry: SessionEntry, { provider, api, model }: Route): boolean {
+	const isUpdate = "customType" in entry && entry.customType === REASONING_ENTRY;
+	return isUpdate && fieldsOf(entry).lane === JSON.stringify([provider, api, model]);
 }
 
 /** The developer message that a plain custom entry stands for, if any. */

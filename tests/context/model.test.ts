@@ -1,7 +1,7 @@
 /** Seeded random sessions through real Pi, checked after every step against a model of what must be reachable. */
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { call, requestValue, say } from "../support/index.ts";
+import { call, requestValue, say, toolOutputs } from "../support/index.ts";
 import { checkpointsIn, OVERFLOW, PLACEHOLDER, remoteCall, rig, serveRemote, text, using, write } from "./rig.ts";
 
 const SEEDS = (process.env.PI_CODEX_TEST_SEEDS ?? "1,3,8,12").split(",").map(Number);
@@ -138,7 +138,7 @@ class Run {
 		expect(history.some((request) => text(request).includes(this.state.request))).toBe(true);
 		for (const [path, content] of Object.entries(this.remoteNotes)) {
 			this.previous = await this.nudge(remoteCall("notes", "read_file", { path }));
-			expect(this.previous.input.at(-1).output[0].encrypted_content).toBe(`sealed:${content}`);
+			expect(toolOutputs(this.previous).at(-1).output[0].encrypted_content).toBe(`sealed:${content}`);
 		}
 	}
 
@@ -155,7 +155,9 @@ class Run {
 			const reads = Object.keys(notes).map((path) => call("notes", { action: "read_file", path }));
 			const search = call("history", { action: "search_contents", query: request, role: "user" });
 			this.previous = await this.nudge([search, ...reads]);
-			const results = this.previous.input.slice(-1 - reads.length).map((item) => JSON.parse(item.output));
+			const results = toolOutputs(this.previous)
+				.slice(-1 - reads.length)
+				.map((item) => JSON.parse(item.output));
 			expect(results[0].items.map((item) => item.truncated_content)).toEqual([request]);
 			expect(results.slice(1).map((result) => result.file.content)).toEqual(Object.values(notes));
 		} else expect(text(sent)).toContain(request);

@@ -220,13 +220,19 @@ test("the TUI marks windows, keeps a Tree summary in sight, and names the tools"
 	await using box = await rig({ ...NOTES, historyStorage: "tree" });
 	const tui = await box.tui();
 	box.script.summary.push(say("archived words"));
-	box.script.turn.push(write("plan.md", "x"), call("new_context"), call("notes", read("plan.md")), say("all done"));
+	box.script.turn.push(
+		write("plan.md", "step two"),
+		call("new_context"),
+		call("notes", read("plan.md")),
+		say("all done"),
+	);
 	await tui.submit("the task");
 	const screen = await tui.shows("all done");
 	expect(screen).toContain("Context window 2");
-	expect(screen).toContain("Read note plan.md");
+	expect(screen).toMatch(/Read note plan.md\n +└ 8 bytes/);
 	tui.type(KEYS.ctrlO);
 	await tui.shows("archived words");
+	await tui.shows(/8 bytes\n +step two/);
 	await tui.shows("Latest notes: /root/notes/plan.md");
 });
 

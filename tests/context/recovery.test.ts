@@ -113,15 +113,36 @@ test("the request is sent again where Remote history does not have it", async ()
 	expect(userTexts(await pi.turn("go on"))).toEqual(["remote task", "go on"]);
 });
 
-test.each([
-	"Invalid value: 'compaction'. Supported values are: 'message', 'reasoning'.",
-	"Item with id 'cmp_1' not found.",
-	"The compaction item could not be verified.",
-])("a checkpoint is replaced after: %s", async (message) => {
+test("a checkpoint is replaced however the server words its refusal", async () => {
 	await using box = await rig({ method: "v2" });
 	const pi = await box.start();
 	await pi.turn("the task");
-	await pi.send("compact");
-	const retried = await pi.turn("go on", { status: 400, error: { type: "invalid_request_error", message } });
-	expect([checkpointsIn(retried), userTexts(retried)[0]]).toEqual([[], "the task"]);
+	for (const message of [
+		"Invalid value: 'compaction'. Supported values are: 'message', 'reasoning'.",
+		"Item with id 'cmp_1' not found.",
+		"The compaction item could not be verified.",
+	]) {
+		await pi.send("compact");
+		const retried = await pi.turn("go on", { status: 400, error: { type: "invalid_request_error", message } });
+		expect([checkpointsIn(retried), text(retried).includes("summary-")]).toEqual([[], true]);
+	}
 });
+
+test.each(["local", "tree"])(
+	"an interrupted new_context keeps its window, and the next one opens (%s)",
+	async (historyStorage) => {
+		await using box = await rig({ continuity: "notes-and-compaction", historyStorage, method: "both" });
+		const pi = await box.start();
+		const stuck = Promise.withResolvers();
+		box.script.compaction.push(() => {
+			pi.write({ type: "abort" });
+			return stuck.promise;
+		});
+		await pi.turn("the task", call("new_context"));
+		stuck.resolve(say("too late"));
+		expect(box.sent("turn")).toHaveLength(1);
+		const kept = await pi.turn("go on");
+		expect([userTexts(kept), checkpointsIn(kept)]).toEqual([["the task", "go on"], []]);
+		expect(checkpointsIn(await pi.turn("again", call("new_context")))).toEqual(["checkpoint-2"]);
+	},
+);

@@ -98,6 +98,23 @@ describe("sessions of the replaced packages", () => {
 		});
 		expect(box.last.body.reasoning.effort).toBe("low");
 		expect(sent).toEqual(["user: ask", "assistant: quick", "user: think", "high", "assistant: slow", "user: now"]);
+
+		await pi.send("set_thinking_level", { level: "medium" });
+		expect(lines(await pi.turn("then"))).toEqual([...sent, "assistant: done", "user: then", "medium"]);
+		expect(box.last.body.input).toHaveLength(2);
+
+		const session = (s) => {
+			s.manager.appendThinkingLevelChange("high");
+			s.entry("codex-reasoning-update", update("gpt-6-sol", "high"));
+			s.user("ask");
+			s.reply("slow");
+		};
+		expect([(await resume(session))[0], box.last.body.reasoning.effort]).toEqual(["high", "low"]);
+		const compacted = await resume((s) => {
+			session(s);
+			s.compaction("a summary", s.manager.getEntries()[0].id);
+		});
+		expect([compacted.includes("high"), box.last.body.reasoning.effort]).toEqual([false, "high"]);
 	});
 
 	test.each([
@@ -134,6 +151,22 @@ describe("sessions of the replaced packages", () => {
 		expect(sent).toEqual(["developer: window 1", "user: new window", "user: now"]);
 		expect((await pi.use("notes", { action: "read_file", path: "a" })).file.content).toBe("one two");
 		expect((await pi.use("history", { action: "list_items", window_id: "w0" })).items).toHaveLength(1);
+	});
+
+	test("a trimming marker outranks what a boundary keeps, but not what a real compaction keeps", async () => {
+		const after = (details) =>
+			resume((s) => {
+				const kept = s.user("old window");
+				s.marker(1, { trimPreviousWindow: true });
+				s.user("new window");
+				s.compaction("a summary", kept, details);
+			});
+		expect(await after({ strategy: "codex-context-window" })).toEqual([
+			"developer: window 1",
+			"user: new window",
+			"user: now",
+		]);
+		expect((await after()).slice(0, 2)).toEqual([expect.stringContaining("a summary"), "user: old window"]);
 	});
 
 	test.each([false, true])(
