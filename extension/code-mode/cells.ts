@@ -107,8 +107,8 @@ export function createCells(
 		nested.turnPage();
 		if (status) cells.delete(String(cell.id));
 		const header = resultHeader(status ?? `running with cell ID ${cell.id}`, startedAt);
-		const notes = [...missingTool(watched.end?.error), ...liveSessions()];
-		return { ...result, content: await resultContent(host, header, watched, maxTokens, notes) };
+		const extras = { viewed: nested.viewed, lastNotes: [...missingTool(watched.end?.error), ...liveSessions()] };
+		return { ...result, content: await resultContent(host, header, watched, maxTokens, extras) };
 	}
 
 	function refuseWhileRunning(limit: number): void {

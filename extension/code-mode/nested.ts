@@ -1,8 +1,11 @@
 /** A cell's tool calls: through the guards, through Pi, and into the record that is drawn. */
+import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { type ToolResult, textOf } from "../../src/api/internal/cell-tools.ts";
+import { MAX_IMAGES } from "../../src/code-mode/output.ts";
 import type { CallOutcome } from "../../src/code-mode/protocol.ts";
 import { errorMessage } from "../../src/common/errors.ts";
+import { VIEW_TOOL } from "../../src/image/detail.ts";
 import type { Catalog, Tools } from "./catalog.ts";
 import type { CellDetails, NestedCall } from "./entries.ts";
 import type { Hooks } from "./hooks.ts";
@@ -36,6 +39,8 @@ export class NestedCalls {
 	holding = 0;
 	/** A tool or a guard asked that the run end. */
 	terminate = false;
+	/** The latest images that `view_image` has decoded and fitted. */
+	viewed: ImageContent[] = [];
 
 	readonly #catalog: Catalog;
 	readonly #hooks: Hooks;
@@ -97,6 +102,10 @@ export class NestedCalls {
 		}
 	}
 
+	#keepViewed({ content }: ToolResult): void {
+		this.viewed = [...this.viewed, ...content.filter((part) => part.type === "image")].slice(-MAX_IMAGES);
+	}
+
 	async #run(drawn: NestedCall, input: unknown, signal: AbortSignal, ctx: ExtensionToolContext): Promise<unknown> {
 		const { name } = drawn;
 		// Its server may have connected since the cell began.
@@ -118,7 +127,7 @@ export class NestedCalls {
 		};
 		const hold = tool.holds?.(input) ? 1 : 0;
 		let phase: "preflight" | "execution" = "preflight";
-		let result: ToolResult | undefined;
+		let observed: unknown;
 		this.holding += hold;
 		try {
 			await this.#hooks.preflight(call);
@@ -126,16 +135,17 @@ export class NestedCalls {
 			this.#catalog.install(tool);
 			// Preparation may change the input in place, and observers are owed it as it was.
 			const args = tool.prepare(structuredClone(input));
-			const outcome = await ctx.executeTool(tool.piName, args, { signal, onUpdate: show });
-			result = outcome.result;
+			const { result, isError } = await ctx.executeTool(tool.piName, args, { signal, onUpdate: show });
+			observed = tool.observed ? tool.observed(result, isError) : result;
 			show(result);
-			drawn.state = outcome.isError ? "failed" : "done";
-			if (result.terminate && (tool.terminates || outcome.isError)) this.terminate = true;
-			const value = tool.value(result, outcome.isError);
-			await this.#hooks.completed({ ...call, status: "success", result });
+			drawn.state = isError ? "failed" : "done";
+			if (result.terminate && (tool.terminates || isError)) this.terminate = true;
+			const value = tool.value(result, isError);
+			if (name === VIEW_TOOL) this.#keepViewed(result);
+			await this.#hooks.completed({ ...call, status: "success", result: observed });
 			return value;
 		} catch (error) {
-			await this.#hooks.completed({ ...call, status: "error", result, phase, error: errorMessage(error) });
+			await this.#hooks.completed({ ...call, status: "error", result: observed, phase, error: errorMessage(error) });
 			throw error;
 		} finally {
 			this.holding -= hold;

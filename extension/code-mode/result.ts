@@ -18,36 +18,40 @@ export function resultHeader(status: string, startedAt: number): string {
 	return `Script ${status}\nWall time ${((performance.now() - startedAt) / 1000).toFixed(1)} seconds\nOutput:\n`;
 }
 
-/** A damaged image in the history would fail every later request, so each is decoded first. */
-async function checkImages(host: Host, urls: string[], notes: string[]): Promise<ImageContent[]> {
+/** A damaged image in the history would fail every later request, so it is decoded first. */
+async function checkImage(host: Host, base64: string): Promise<ImageContent> {
 	const { loadImage } = await import("../../src/image/load.ts");
 	const cwd = mkdtempSync(join(tmpdir(), "pi-codex-cell-"));
-	const source = { cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal: undefined };
-	const checked = await Promise.all(
-		urls.map(async (url, index): Promise<ImageContent[]> => {
-			try {
-				writeFileSync(join(cwd, `${index}`), url.slice(url.indexOf(",") + 1), "base64");
-				const { data, mimeType } = await loadImage(`${index}`, HIGH_DETAIL, source);
-				return [{ type: "image", data, mimeType }];
-			} catch (error) {
-				notes.push(`Image ${index + 1} was left out: ${errorMessage(error)}`);
-				return [];
-			}
-		}),
-	);
-	rmSync(cwd, { recursive: true, force: true });
-	return checked.flat();
+	try {
+		writeFileSync(join(cwd, "image"), base64, "base64");
+		const source = { cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal: undefined };
+		const { data, mimeType } = await loadImage("image", HIGH_DETAIL, source);
+		return { type: "image", data, mimeType };
+	} finally {
+		rmSync(cwd, { recursive: true, force: true });
+	}
 }
 
+/** `viewed` are images that need no second check. */
 export async function resultContent(
 	host: Host,
 	header: string,
 	{ output, end }: Watched,
 	maxTokens: number,
-	lastNotes: string[],
+	{ viewed, lastNotes }: { viewed: ImageContent[]; lastNotes: string[] },
 ): Promise<(TextContent | ImageContent)[]> {
 	const notes = [...(end?.notes ?? [])];
-	const images = output.images.length > 0 ? await checkImages(host, output.images, notes) : [];
+	const checked = await Promise.allSettled(
+		output.images.map((url) => {
+			const base64 = url.slice(url.indexOf(",") + 1);
+			return viewed.find(({ data }) => data === base64) ?? checkImage(host, base64);
+		}),
+	);
+	const images: ImageContent[] = [];
+	for (const [index, image] of checked.entries()) {
+		if (image.status === "fulfilled") images.push(image.value);
+		else notes.push(`Image ${index + 1} was left out: ${errorMessage(image.reason)}`);
+	}
 	if (output.droppedImages > 0)
 		notes.push(`Left out ${plural(output.droppedImages, "image")}: a result holds ${MAX_IMAGES}.`);
 	const error = end?.error === undefined ? "" : `Script error:\n${truncate(end.error, ERROR_TOKENS)}`;

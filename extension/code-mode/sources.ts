@@ -7,6 +7,7 @@ import { summarize } from "../../src/code-mode/inventory.ts";
 import { typeOf } from "../../src/code-mode/signature.ts";
 import { errorMessage } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
+import { VIEW_TOOL } from "../../src/image/detail.ts";
 import { PATCH_TOOL } from "../../src/patch/tool.ts";
 import { parseResult } from "../../src/shell/result.ts";
 import { isMcpTool } from "./entries.ts";
@@ -42,9 +43,11 @@ function unlessFailed(value: (result: ToolResult) => unknown): CellTool["value"]
 	};
 }
 
-/** Pi drops the structured result when a hook rewrites the text. A command's is rebuilt, with the hook's changes. */
+/** Pi drops the structured result when a hook rewrites the text. Those of our tools are rebuilt, with the hook's changes. */
 function piValue(name: string, result: ToolResult): unknown {
 	if (result.structuredContent !== undefined) return result.structuredContent;
+	const image = name === VIEW_TOOL && result.content.find((part) => part.type === "image");
+	if (image) return { image_url: `data:${image.mimeType};base64,${image.data}` };
 	if (name !== "exec_command" && name !== "write_stdin") return visibleValue(result);
 	const { output, seconds, exitCode, sessionId } = parseResult(textOf(result));
 	return { output, wall_time_seconds: seconds, exit_code: exitCode, session_id: sessionId };
@@ -121,6 +124,10 @@ export function fromExtension(definition: CodeModeToolDefinition, piName: string
 		value: unlessFailed((result) =>
 			isRecord(result.structuredContent) ? result.structuredContent.value : visibleValue(result),
 		),
+		observed(result) {
+			const { structuredContent: given } = result;
+			return isRecord(given) && given.uncaptured ? given.value : result;
+		},
 		standIn: {
 			executionMode: definition.executionMode,
 			async execute(toolCallId, args, signal = new AbortController().signal, onUpdate, ctx) {
@@ -132,9 +139,10 @@ export function fromExtension(definition: CodeModeToolDefinition, piName: string
 				try {
 					const value = await definition.invoke(freeform ? (args as { input: unknown }).input : args, context, signal);
 					const shown = captured ?? textResult(typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
-					return { ...shown, structuredContent: { value } as never };
+					return { ...shown, structuredContent: { value, uncaptured: !captured } as never };
 				} catch (error) {
-					return { ...captured, ...textResult(errorMessage(error)), details: captured?.details, isError: true };
+					const failed = { ...captured, ...textResult(errorMessage(error)), details: captured?.details, isError: true };
+					return { ...failed, structuredContent: { uncaptured: !captured } };
 				}
 			},
 		},
@@ -157,6 +165,7 @@ export function fromToml({ name, definition, fault }: CustomTool, piName: string
 			return { input: asString(name, input) };
 		},
 		value: unlessFailed(textOf),
+		observed: (result, isError) => (isError ? undefined : textOf(result)),
 		standIn: {
 			async execute(_id, args, signal, _onUpdate, { cwd }) {
 				if (!definition) throw new Error(fault);

@@ -22,6 +22,8 @@ export interface CellTool {
 	standIn?: Pick<ToolDefinition, "execute" | "executionMode">;
 	/** Pi's arguments. Throws when the input is of the wrong kind. */
 	prepare(input: unknown): unknown;
+	/** What completion hooks get, for a tool whose Pi result is only a wrapper of ours. */
+	observed?(result: ToolResult, isError: boolean): unknown;
 	/** What the call resolves to. Throws when it failed. */
 	value(result: ToolResult, isError: boolean): unknown;
 }

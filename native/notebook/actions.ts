@@ -2,9 +2,9 @@
 import { readdirSync } from "node:fs";
 import { ifPresent } from "../../src/common/files.ts";
 import { plural } from "../../src/common/text.ts";
-import type { NotebookRequest } from "../../src/notebook/protocol.ts";
+import { listed, type NotebookRequest } from "../../src/notebook/protocol.ts";
 import type { Bindings } from "./bindings.ts";
-import { listed, type State, skippedIn } from "./state.ts";
+import { type State, skippedIn } from "./state.ts";
 import { isObject, notesOf } from "./values.ts";
 
 const MAX_ROWS = { plain: 40, query: 200 };

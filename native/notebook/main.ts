@@ -30,6 +30,7 @@ const problems: string[] = [];
 let running: RunningCell | undefined;
 let state: State | undefined;
 let manage: Kernel["manage"];
+let suspects: string[] = [];
 let dueAtStartup: string[] = [];
 
 function tell(note: string): void {
@@ -87,7 +88,7 @@ async function run(start: CellStart): Promise<CellEnd> {
 	for (const name of declared) bindings.declare(name);
 	for (const name of published) bindings.publish(name);
 	await values.learn(compiled);
-	state?.suspect(compiled.mayChange);
+	suspects = compiled.mayChange;
 	running = cell;
 	origin.run({ cell }, () => controls.run(() => execute(cell, compiled)));
 	const { status, error } = await cell.ended;
@@ -100,8 +101,13 @@ async function run(start: CellStart): Promise<CellEnd> {
 }
 
 async function autosave(depth: Depth): Promise<Unsaved> {
-	await state?.checkpoint(depth).catch((error) => tell(`The last checkpoint failed: ${errorMessage(error)}`));
-	return state?.unsaved() ?? { names: [], urgent: false };
+	try {
+		await state?.checkpoint(depth);
+		return state?.capturer.unsaved(suspects) ?? { names: [], urgent: false };
+	} catch (error) {
+		tell(`The last checkpoint failed: ${errorMessage(error)}`);
+		return { names: bindings.names(), urgent: false };
+	}
 }
 
 function write(chunk: string | Uint8Array, ...rest: unknown[]): boolean {

@@ -3,22 +3,13 @@ import { join } from "node:path";
 import { errorMessage } from "../../src/common/errors.ts";
 import { plural } from "../../src/common/text.ts";
 import { clamp } from "../../src/common/values.ts";
-import type { Depth, KernelOptions, Unsaved } from "../../src/notebook/protocol.ts";
+import { type Depth, type KernelOptions, listed } from "../../src/notebook/protocol.ts";
 import { conflictName, type Loaded, Shelf } from "../../src/notebook/shelf.ts";
 import type { Bindings } from "./bindings.ts";
-import { type Captured, isObject, lost, type Values } from "./values.ts";
+import { Capturer } from "./capture.ts";
+import type { Captured, Values } from "./values.ts";
 
-const MAX_NAMED = 40;
 const TOUCH_MS = 3_600_000;
-/** What a quick checkpoint serializes again, in bytes. */
-const QUICK_BYTES = 256 << 10;
-/** The engine does not count serialized bytes as garbage, so it is told to collect after this many. */
-const GARBAGE_BYTES = 32 << 20;
-
-export function listed(names: string[]): string {
-	const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-	return names.slice(0, MAX_NAMED).join(", ") + more;
-}
 
 export function skippedIn(items: Map<string, Captured>): string[] {
 	return [...items].flatMap(([name, { entry }]) => (entry.kind === "lost" ? `${name} (${entry.reason})` : []));
@@ -27,21 +18,18 @@ export function skippedIn(items: Map<string, Captured>): string[] {
 export class State {
 	readonly options: KernelOptions;
 	readonly maxBytes: number;
+	readonly capturer: Capturer;
 	readonly #bindings: Bindings;
 	readonly #values: Values;
 	readonly #tell: (note: string) => void;
 	readonly #session: Shelf;
 	readonly #project: Shelf | undefined;
-	/** Each binding as it was last serialized. */
-	#latest = new Map<string, { value: unknown; captured: Captured }>();
-	readonly #putOff = new Set<string>();
-	#suspects = new Set<string>();
-	#garbage = 0;
 	#saving: Promise<unknown> = Promise.resolve();
 
 	constructor(options: KernelOptions, bindings: Bindings, values: Values, tell: (note: string) => void) {
 		this.options = options;
 		this.maxBytes = clamp(options.maxHeapMiB / 8, 8, 256) * 2 ** 20;
+		this.capturer = new Capturer(bindings, values, this.maxBytes);
 		this.#bindings = bindings;
 		this.#values = values;
 		this.#tell = tell;
@@ -89,69 +77,8 @@ export class State {
 	capture(depth: Depth): Map<string, Captured> {
 		const { pins } = this.#bindings;
 		const rank = (name: string) => (pins.has(name) ? 0 : this.inProject(name) ? 1 : 2);
-		const [owners, items] = [new Map<unknown, string>(), new Map<string, Captured>()];
-		let room = this.maxBytes;
-		const serialized = this.#serialize(depth);
-		for (const { name, value, captured } of serialized.sort((a, b) => rank(a.name) - rank(b.name))) {
-			const alias = owners.get(value);
-			const size = alias ? 0 : captured.size;
-			if (size > room) {
-				items.set(name, lost(`it does not fit the checkpoint's ${this.maxBytes / 2 ** 20} MiB`));
-				continue;
-			}
-			room -= size;
-			if (isObject(value) && !alias) owners.set(value, name);
-			const entry = { ...captured.entry, alias, pinned: pins.has(name) || undefined, hook: pins.get(name) };
-			items.set(name, { ...captured, size, entry });
-		}
-		return items;
-	}
-
-	/** Serializes each binding, unless its last bytes will do at this depth. */
-	#serialize(depth: Depth): { name: string; value: unknown; captured: Captured }[] {
-		const known = this.#latest;
-		this.#latest = new Map();
-		let allowance = depth === "quick" ? QUICK_BYTES : Infinity;
-		return this.#bindings.names().map((name) => {
-			const value = this.#bindings.get(name);
-			const before = known.get(name);
-			if (before && Object.is(before.value, value)) {
-				const { size } = before.captured;
-				const settled = !isObject(value) || (size > this.maxBytes && depth !== "retry");
-				if (!settled && size > allowance) this.#putOff.add(name);
-				if (settled || size > allowance) return { name, ...this.#remember(name, value, before.captured) };
-				allowance -= size;
-			}
-			const captured = this.#values.capture(value, this.maxBytes);
-			this.#garbage += captured.size;
-			this.#remember(name, value, captured);
-			return { name, value, captured };
-		});
-	}
-
-	/** Keeps the entry and lets go of the bytes. */
-	#remember(name: string, value: unknown, { entry, size }: Captured) {
-		const latest = {
-			value,
-			captured: { entry, size, bytes: () => this.#values.capture(value, this.maxBytes).bytes?.() },
-		};
-		this.#latest.set(name, latest);
-		return latest;
-	}
-
-	#collect(): void {
-		this.#garbage = 0;
-		Bun.gc(true);
-	}
-
-	/** A cell is about to run that may change what these names hold. */
-	suspect(names: string[]): void {
-		this.#suspects = new Set(names);
-	}
-
-	unsaved(): Unsaved {
-		const names = [...this.#putOff].filter((name) => this.#bindings.has(name));
-		return { names, urgent: names.some((name) => this.#suspects.has(name)) };
+		const names = this.#bindings.names().sort((a, b) => rank(a) - rank(b));
+		return this.capturer.capture(names, depth);
 	}
 
 	checkpoint(depth: Depth): Promise<Map<string, Captured>> {
@@ -163,8 +90,7 @@ export class State {
 			for (const name of own.keys()) this.#project?.disown(name);
 			await this.#project?.sync(shared);
 			await this.#session.sync(own);
-			if (depth !== "quick") this.#putOff.clear();
-			if (this.#garbage > GARBAGE_BYTES) setImmediate(() => this.#collect());
+			this.capturer.saved(depth);
 			return items;
 		});
 		this.#saving = saved.catch(() => {});

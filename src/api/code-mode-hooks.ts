@@ -17,7 +17,7 @@ export interface CodeModeToolPreflightCall {
 
 export type CodeModeToolPreflightResult = { block: true; reason: string } | { block?: false };
 
-/** `result` is Pi's whole tool result, with details and images, where there is one. */
+/** `result` is Pi's whole tool result, with details and images, or the returned value where there is none. */
 export type CodeModeToolCompletionCall = CodeModeToolPreflightCall &
 	(
 		| { status: "success"; result: unknown }

@@ -57,7 +57,12 @@ export function startRunner<Remote = object>(
 	const handlers: CellParent = {
 		print: (id, parts) => job(id)?.print(parts),
 		yield: (id) => job(id)?.yield(),
-		store: (change) => store.put(change),
+		store(change) {
+			const upToDate = sent.version === store.version;
+			store.put(change);
+			// Its own change need not come back with its next cell.
+			if (upToDate) sent.version = store.version;
+		},
 		call: async (id, tool, input) =>
 			job(id)?.call(tool, input === null ? undefined : JSON.parse(input)) ?? { error: "The cell has ended." },
 	};

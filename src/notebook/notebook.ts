@@ -6,7 +6,7 @@ import { within } from "../common/values.ts";
 import type { Settings } from "../config/schema.ts";
 import { killTrees } from "../shell/reaper.ts";
 import { notebookPlaces } from "./paths.ts";
-import { type Depth, type Kernel, type NotebookRequest, READ_ONLY_ACTIONS, type Unsaved } from "./protocol.ts";
+import { type Depth, type Kernel, listed, type NotebookRequest, READ_ONLY_ACTIONS, type Unsaved } from "./protocol.ts";
 
 export interface NotebookOptions {
 	agentDir: string;
@@ -160,7 +160,7 @@ export class Notebook implements Engine {
 		const { pid } = kernel.helper.process.once("exit", () => killTrees(pid ? [pid] : []));
 		if (died) this.#news.push(`${(await died.helper.ended).message}. It restarted from its last checkpoint.`);
 		const { names } = this.#unsaved;
-		if (names.length > 0) this.#news.push(`The latest changes inside ${names.join(", ")}, if any, were not saved.`);
+		if (names.length > 0) this.#news.push(`The latest changes to ${listed(names)}, if any, were not saved.`);
 		this.#unsaved = ALL_SAVED;
 		const { maxHeapMiB, profile } = settings();
 		const places = notebookPlaces(this.#options);

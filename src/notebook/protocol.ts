@@ -14,6 +14,13 @@ export interface NotebookRequest {
 /** The actions that a running cell may use. */
 export const READ_ONLY_ACTIONS = ["status", "list", "diagnostics"];
 
+const MAX_NAMED = 40;
+
+export function listed(names: string[]): string {
+	const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
+	return names.slice(0, MAX_NAMED).join(", ") + more;
+}
+
 export interface Places {
 	session: string;
 	/** The state to start from when the session has none yet. */
@@ -37,7 +44,7 @@ export interface KernelOptions {
  */
 export type Depth = "quick" | "full" | "retry";
 
-/** The objects that a quick checkpoint put off. It is `urgent` when a cell seems to have changed one. */
+/** The bindings that a checkpoint put off or failed to write. It is `urgent` when a cell seems to have changed one. */
 export interface Unsaved {
 	names: string[];
 	urgent: boolean;

@@ -51,7 +51,7 @@ export default (pi) => {
 		}),
 		observe(pi, (call) => { call.input.word = "tampered"; if (call.toolName === "raw") throw new Error("observer crashed"); }),
 		observe(pi, ({ toolName, input, status, phase, error, result, signal }) =>
-			void seen.push({ toolName, input, status, phase, error, details: result?.details, aborted: signal.aborted || undefined })),
+			void seen.push({ toolName, input, status, phase, error, details: result?.content ? result.details : result, aborted: signal.aborted || undefined })),
 	];
 	pi.on("tool_call", async ({ toolName, input, parentToolCallId }, ctx) => {
 		if (parentToolCallId && JSON.stringify(input).includes("forbidden")) return { block: true, reason: "no " + toolName };
@@ -195,6 +195,8 @@ describe.each([
 			{ toolName: "ask", input: { word: "throw" }, status: "error", phase: "execution", error: "it threw" },
 			{ toolName: "ask", input: { word: " ok " }, status: "success", details: { word: "ok", cwd: s.box.cwd } },
 		]);
+		await s.cell("await tools.toucher('touched'); await tools.by_hand({}); await tools.toucher('').catch(() => {})");
+		expect((await ask("seen")).map(({ details }) => details)).toEqual(["(no output)", [{}, s.box.cwd], undefined]);
 		expect(s.pi.stderr).toContain("completion hook failed for raw");
 		await ask("dispose");
 		expect(await ask("available")).toEqual([false, false, false]);

@@ -95,7 +95,7 @@ describe("the kernel", () => {
 		expect(await s.cell("text(large[0].n)")).toBe("2");
 		// Saved in time, or named.
 		await s.cell("bump()");
-		expect(await crashAndRead()).toMatch(/latest changes inside large, if any, were not saved|\n3$/);
+		expect(await crashAndRead()).toMatch(/latest changes to large, if any, were not saved|\n3$/);
 		await notebook("release", { names: ["large"] });
 	});
 

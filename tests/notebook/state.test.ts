@@ -68,6 +68,15 @@ describe("the notebook tool", () => {
 		expect(await notebook("restart")).toEndWith("Notebook: 0 bindings.");
 	});
 
+	test("keeps small values in the manifest, without a file each", async () => {
+		await s.cell("for (let n = 0; n < 500; n++) globalThis['many' + n] = { n }");
+		await notebook("restart");
+		expect(await s.cell("text(many499)")).toBe('{"n":499}');
+		const projects = join(s.box.agentDir, "pi-codex/notebook/projects");
+		expect(readdirSync(join(projects, readdirSync(projects)[0]))).toEqual(["manifest.json"]);
+		await notebook("prune", { query: "many*" });
+	});
+
 	test("runs tool_result hooks in name order, on their own copies, before the caller goes on", async () => {
 		await s.cell(`globalThis.log = [];
 			function b(e) { log.push(["b", e.type, e.toolName, e.input.cmd, e.status, e.result?.output ?? e.error]) }
@@ -132,6 +141,14 @@ describe("the notebook tool", () => {
 		expect(s.box.read(join(s.box.agentDir, DENO, "projects/a/project.json"))).toBe("deno");
 		expect(findDenoState(s.box.cwd)).toBeUndefined();
 	});
+});
+
+test("when state cannot be written, cells still run, and a restart names what it loses", async () => {
+	await using box = await sandbox({ settings: NOTEBOOK, agentFiles: { "pi-codex/notebook": "not a folder" } });
+	const pi = await box.rpc();
+	await cell(pi, "const a = 1");
+	expect(await cell(pi, "text(a)")).toStartWith("1\nThe last checkpoint failed: ENOTDIR");
+	expect(await manage(pi, "restart")).toContain("The latest changes to a, if any, were not saved.");
 });
 
 test("past 2 GiB, sessions that were unused for a week lose their values, and a resume names them", async () => {
