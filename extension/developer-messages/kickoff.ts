@@ -3,24 +3,45 @@ import { KICKOFF_CHANNEL, type KickoffRequest } from "../../src/api/developer-me
 import { errorMessage } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 
+/** A prompt whose run has not begun by then was refused or taken by an input hook. */
+const START_MS = 10_000;
+/** Nothing settles after such a prompt, or after a manual compaction. */
+const RECHECK_MS = 250;
+
 export function registerKickoff(host: Host): void {
 	const { pi } = host;
 	const waiting: KickoffRequest[] = [];
-	/** A prompt has been sent and its run has not begun, so Pi still looks idle. */
-	let starting = false;
+	/** Until then a prompt is on its way, although Pi still looks idle. */
+	let startingUntil = 0;
+	let recheck: NodeJS.Timeout | undefined;
+	const starting = () => performance.now() < startingUntil;
+	const free = () => !starting() && host.context()?.isIdle();
 
 	function start(request: KickoffRequest): void {
 		if (request.start) request.start();
 		else pi.sendUserMessage(request.prompt ?? "Continue.", { deliverAs: "steer" });
-		starting = true;
+		startingUntil = performance.now() + START_MS;
+	}
+
+	function startNext(): void {
+		clearTimeout(recheck);
+		try {
+			const next = free() && waiting.shift();
+			if (next) start(next);
+		} catch (error) {
+			host.tell(`An extension could not start its turn: ${errorMessage(error)}`, "warning");
+		}
+		if (waiting.length > 0 && host.context()) recheck = setTimeout(startNext, RECHECK_MS).unref();
 	}
 
 	function claim(request: KickoffRequest): "started" | "pending" {
-		if (!starting && host.context()?.isIdle()) {
+		if (waiting.length === 0 && free()) {
 			start(request);
 			return "started";
 		}
-		if (request.start || !(starting || waiting.length > 0)) waiting.push(request);
+		const shares = !request.start && (starting() || waiting.length > 0);
+		if (!shares) waiting.push(request);
+		startNext();
 		return "pending";
 	}
 
@@ -34,13 +55,11 @@ export function registerKickoff(host: Host): void {
 		}
 	});
 	pi.on("agent_start", () => {
-		starting = false;
+		startingUntil = 0;
 	});
 	pi.on("agent_settled", ({ aborted }) => {
-		starting = false;
 		// After Escape the user wants quiet.
 		if (aborted) waiting.length = 0;
-		const next = waiting.shift();
-		if (next) start(next);
+		startNext();
 	});
 }

@@ -1,6 +1,6 @@
 /** The settings and profiles in force, and when changes to their files take effect. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type LoadedSettings, loadSettings } from "../../src/config/load.ts";
+import { type LoadedSettings, loadSettings, type Place } from "../../src/config/load.ts";
 import type { SettingValues } from "../../src/config/schema.ts";
 import { loadProfileTable, type ProfileTable } from "../../src/profiles/table.ts";
 
@@ -8,6 +8,7 @@ export type Configuration = LoadedSettings & { table: ProfileTable };
 
 export interface SettingsStore {
 	current(): Configuration;
+	place(ctx: ExtensionContext): Place;
 	/** The files as they are now, which during a run may be ahead of `current`. */
 	read(ctx?: ExtensionContext): Configuration;
 	/** Puts the files in force: now when idle, else once the run settles. */
@@ -20,8 +21,12 @@ export function createSettingsStore(
 	agentDir: string,
 	applied: (ctx: ExtensionContext) => void,
 ): SettingsStore {
+	const place = (ctx?: ExtensionContext) => ({
+		agentDir,
+		trustedProject: ctx?.isProjectTrusted() ? ctx.cwd : undefined,
+	});
 	function read(ctx?: ExtensionContext): Configuration {
-		const loaded = loadSettings({ agentDir, trustedProject: ctx?.isProjectTrusted() ? ctx.cwd : undefined });
+		const loaded = loadSettings(place(ctx));
 		return { ...loaded, table: loadProfileTable(agentDir, loaded) };
 	}
 
@@ -44,6 +49,7 @@ export function createSettingsStore(
 
 	return {
 		current: () => current,
+		place,
 		read,
 		reload,
 		async save(changes, ctx) {

@@ -77,8 +77,7 @@ function allCommands(host: HostInternals): Subcommand[] {
 			name: "scope",
 			description: "Use the global settings or this project's",
 			actions: Object.keys(SCOPE_LABELS),
-			run: ([scope], ctx) =>
-				scope === "global" || scope === "project" ? switchScope(host, scope, ctx) : host.tell(scopeText(host, ctx)),
+			run: ([word], ctx) => scopeCommand(host, word?.toLowerCase(), ctx),
 		},
 		{ name: "edit", description: "Edit the settings file", run: (_words, ctx) => editFile(host, ctx) },
 	];
@@ -104,6 +103,16 @@ async function set(host: HostInternals, [word = "", ...rest]: string[], ctx: Ext
 			? ""
 			: " It applies when this run settles.";
 	host.tell(`${SCHEMA[key].label}: ${displayValue(key, value)}.${when}`);
+}
+
+async function scopeCommand(
+	host: HostInternals,
+	word: string | undefined,
+	ctx: ExtensionCommandContext,
+): Promise<void> {
+	if (word === undefined) host.tell(scopeText(host, ctx));
+	else if (word === "global" || word === "project") await switchScope(host, word, ctx);
+	else throw new UserError(`"${word}" is not a scope.`, "Use /codex scope global or /codex scope project.");
 }
 
 function scopeText(host: HostInternals, ctx: ExtensionCommandContext): string {

@@ -1,5 +1,6 @@
 /** Changes a settings file in place, keeping its comments, layout and unknown keys. */
 import { applyEdits, createScanner, type Edit, modify, type Node } from "jsonc-parser/lib/esm/main.js";
+import { UserError } from "../common/errors.ts";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { isRecord } from "../common/values.ts";
 import { entryValue, parseEntries, readDocument } from "./document.ts";
@@ -17,6 +18,8 @@ export function saveSettings(path: string, changes: SettingValues): Promise<void
 
 /** The text of a settings file after its older keys are upgraded and `changes` are made. */
 export function editSettings(original: string, changes: SettingValues): string {
+	// Decoding has put this character in place of the bytes, and saving would make that final.
+	if (original.includes("\ufffd")) throw new UserError("The settings file is not UTF-8 text.", "Save it as UTF-8.");
 	const entries = parseEntries(original);
 	const older = Object.entries(checkValues(valuesOfOlderKeys(entries), "", []));
 	const upgrades = Object.fromEntries(older.filter(([key]) => entryValue(entries, key) === undefined));

@@ -16,31 +16,34 @@ function members<E extends v.ObjectEntries>(entries: E) {
 	return v.pipe(v.unknown(), v.transform(respell), v.partial(v.object(entries)));
 }
 
-export const ProfileSpec = members({
-	id: v.pipe(word, v.regex(/^[^/]+\/.+/, "Expected provider/model")),
-	extends: word,
-	enabled: v.boolean(),
-	responses: members({
-		providerShim: v.boolean(),
-		endpoint: oneOf("auto", "openai", "codex"),
-		mode: oneOf("standard", "lite"),
-		reasoningSummary: oneOf("auto", "concise", "detailed", "none"),
-		systemPromptPlacement: oneOf("instructions", "developer"),
-		transport: oneOf("sse", "websocket", "websocket-cached", "auto"),
-		websocketPrewarm: v.boolean(),
+// Lazy, because most people have no profiles and this is on Pi's start-up path.
+export const ProfileSpec = v.lazy(() =>
+	members({
+		id: v.pipe(word, v.regex(/^[^/]+\/.+/, "Expected provider/model")),
+		extends: word,
+		enabled: v.boolean(),
+		responses: members({
+			providerShim: v.boolean(),
+			endpoint: oneOf("auto", "openai", "codex"),
+			mode: oneOf("standard", "lite"),
+			reasoningSummary: oneOf("auto", "concise", "detailed", "none"),
+			systemPromptPlacement: oneOf("instructions", "developer"),
+			transport: oneOf("sse", "websocket", "websocket-cached", "auto"),
+			websocketPrewarm: v.boolean(),
+		}),
+		tools: members({
+			parallelCalls: v.boolean(),
+			applyPatch: orOff(oneOf("function", "custom")),
+			webSearch: orOff(
+				members({ implementation: oneOf("hosted", "standalone"), contentTypes: v.array(oneOf("text", "image")) }),
+			),
+			imageGeneration: orOff(oneOf("hosted", "standalone")),
+			viewImage: v.boolean(),
+		}),
+		compaction: oneOf("pi", "responses", "responses-compact"),
+		fast: orOff(members({ serviceTier: word, costMultiplier: v.pipe(v.number(), v.gtValue(0)) })),
 	}),
-	tools: members({
-		parallelCalls: v.boolean(),
-		applyPatch: orOff(oneOf("function", "custom")),
-		webSearch: orOff(
-			members({ implementation: oneOf("hosted", "standalone"), contentTypes: v.array(oneOf("text", "image")) }),
-		),
-		imageGeneration: orOff(oneOf("hosted", "standalone")),
-		viewImage: v.boolean(),
-	}),
-	compaction: oneOf("pi", "responses", "responses-compact"),
-	fast: orOff(members({ serviceTier: word, costMultiplier: v.pipe(v.number(), v.gtValue(0)) })),
-});
+);
 export type ProfileSpec = v.InferOutput<typeof ProfileSpec>;
 
 /** A list that is not valid allows nothing. */

@@ -40,7 +40,13 @@ export function loadProfileTable(agentDir: string, { minimalTools, problems, ori
 			if (spec.id) table.users.set(spec.id, spec);
 			else problems.push({ level: "warning", message: `${path}: a profile has no id, so it is not used.` });
 		}
-		table.endpoints.unshift(...list("endpoint_config", EndpointRule));
+		const rules = list("endpoint_config", EndpointRule);
+		if (rules.some(({ provider, baseUrl }) => !provider || !baseUrl))
+			problems.push({
+				level: "warning",
+				message: `${path}: an endpoint lacks provider or baseUrl, so it is not used.`,
+			});
+		table.endpoints.unshift(...rules);
 	};
 
 	if (minimalTools) {
@@ -48,7 +54,8 @@ export function loadProfileTable(agentDir: string, { minimalTools, problems, ori
 		for (const id of [entryValue(minimalTools, "additionalModelIds") ?? []].flat()) {
 			table.users.set(String(id).trim().toLowerCase(), {});
 		}
-		table.overrides = mergeSpecs(...check(ProfileSpec, deprecatedKeys(minimalTools), path, problems));
+		if (minimalTools.size > 0)
+			table.overrides = mergeSpecs(...check(ProfileSpec, deprecatedKeys(minimalTools), path, problems));
 		addFile(path, minimalTools);
 		addFile(minimalToolsPath(agentDir, "models.json"));
 	}

@@ -47,6 +47,18 @@ test("bad messages throw, triggerTurn starts a turn, and wake-ups share one", as
 	expect(messages(box.last, "user")).toEqual(["Continue.", "my own prompt"]);
 });
 
+test("a wake-up during a manual compaction starts after it", async () => {
+	await using box = await sandbox({ extensions: beside("messenger") });
+	const pi = await box.rpc();
+	await pi.prompt("hi");
+	box.backend.reply(async () => {
+		expect(await api(pi, "tryStartCodexPreparedIdlePrompt", null, "Wake up.")).toBe("pending");
+		return box.backend.fallback();
+	});
+	await pi.send("compact");
+	await until(() => messages(box.last, "user").includes("Wake up."));
+});
+
 test("the TUI shows a notice that Ctrl+O expands", async () => {
 	await using box = await sandbox({ extensions: beside("messenger") });
 	const tui = await box.tui();

@@ -176,6 +176,11 @@ describe("user profiles", () => {
 		expect(problems[0]).toContain(cause);
 	});
 
+	test("an allowlist that names no endpoint is reported", () => {
+		const own = { endpoint_config: [{ provider: "openai-codex", webSearch: [] }] };
+		expect(configure({ own }).problems).toEqual([expect.stringContaining("lacks provider or baseUrl")]);
+	});
+
 	test("an allowlist only forbids, an invalid one forbids all, and the first duplicate wins", () => {
 		const rule = (lists) => ({ provider: "openai-codex", baseUrl: "https://chatgpt.com/backend-api/", ...lists });
 		const own = {

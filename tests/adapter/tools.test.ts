@@ -69,11 +69,11 @@ describe("scope", () => {
 		expect(shape(box)).toBe(shape(stock));
 	});
 
-	test("/codex-minimal-tools shows the profile and why", async () => {
-		await using box = await sandbox();
+	test("/codex-minimal-tools shows the profile, why, and mistyped keys", async () => {
+		await using box = await sandbox({ settings: { executonMode: "code" } });
 		const pi = await box.rpc();
 		expect(await pi.command("/codex-minimal-tools")).toMatch(
-			/runs on the Codex backend[\s\S]*WebSocket with SSE fallback, prewarm/,
+			/runs on the Codex backend[\s\S]*WebSocket with SSE fallback, prewarm[\s\S]*executonMode.*executionMode/,
 		);
 		await select(pi, "other/plain");
 		expect(await pi.command("/codex status")).toContain("other/plain is outside the provider scope");

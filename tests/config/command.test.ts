@@ -15,6 +15,7 @@ describe("without a TUI", () => {
 		);
 		expect(await pi.command("/codex about")).toMatch(/pi-codex \d.* on Pi \d/);
 		expect(await pi.command("/codex tols")).toContain('no "tols". Did you mean tools?');
+		expect(await pi.command("/codex scope local")).toContain('"local" is not a scope');
 		expect(await pi.command("/codex set verbosty high")).toContain("Did you mean openai.verbosity?");
 		expect(await pi.command("/codex set openai.verbosity loud")).toContain("one of low, medium, high");
 		expect(await pi.command("/codex set openai.verbosity high")).toBe("Verbosity: High.");

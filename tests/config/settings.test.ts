@@ -193,6 +193,15 @@ describe("saving", () => {
 		expect(statSync(real).mode & 0o777).toBe(0o600);
 	});
 
+	test("refuses a file whose bytes it could not keep", async () => {
+		using at = place();
+		const latin1 = Buffer.from('{"executionMode": "code"} // caf\xe9', "latin1");
+		writeFileSync(at.path, latin1);
+		expect(at.load().settings.executionMode).toBe("code");
+		await expect(saveSettings(at.path, { "openai.fast": true })).rejects.toThrow("not UTF-8");
+		expect(readFileSync(at.path)).toEqual(latin1);
+	});
+
 	test("removing a key keeps the comments around it", () => {
 		const text =
 			'{\n  "executionMode": "code", // about the mode\n  // about fast\n  "fast": true,\n  // about mine\n  "mine": 1\n}\n';
