@@ -30,16 +30,16 @@ async function listDevices(): Promise<Devices> {
 }
 
 /**
- * When a sound server dies, time stands still and nothing throws. And only Linux's servers move a running stream to a
- * new default device, so elsewhere a change in the list of devices is a reason to open it again.
+ * When a sound server dies, time stands still and nothing throws. And only Linux's servers move a running stream off
+ * a device that has gone or is no longer the default, so elsewhere any change in the list of devices is a reason to
+ * open it again.
  */
-function exitOnChange(context: AudioContext, devices: Devices, followsDefault: boolean): void {
-	const watchList = followsDefault && process.platform !== "linux";
+function exitOnChange(context: AudioContext, devices: Devices): void {
 	let time = -1;
 	setInterval(async () => {
 		if (context.currentTime === time) process.exit(1);
 		time = context.currentTime;
-		if (watchList && !Bun.deepEquals(await listDevices(), devices)) process.exit(1);
+		if (process.platform !== "linux" && !Bun.deepEquals(await listDevices(), devices)) process.exit(1);
 	}, WATCH_MS);
 }
 
@@ -85,7 +85,7 @@ export function createSound(parent: Peer<DeviceEvents>): DeviceHelper {
 		const context = await start(id ?? preferredDefault(devices[kind])).catch((error) => {
 			throw new UserError(`The ${noun} cannot be opened: ${errorMessage(error).replace(/\s+/g, " ")}`, PICK_REMEDY);
 		});
-		exitOnChange(context, devices, !id);
+		exitOnChange(context, devices);
 	}
 
 	return {
