@@ -1,10 +1,12 @@
 /** The last step of `bun run setup`: the new binary's own setup, on the PATH that the user's shell has. */
 import { delimiter, join } from "node:path";
 import { BINARY_NAME } from "../src/helper/locate.ts";
+import { ancestors } from "../src/install/system.ts";
 import { ROOT } from "./build/extension.ts";
 
 // `bun run` lends the checkout's own Pi, and a stand-in for a missing Node. Neither is there afterwards.
-const lent = (dir: string) => dir === join(ROOT, "node_modules", ".bin") || /\bbun-node-[^\\/]*$/.test(dir);
+const local = ancestors(ROOT).map((dir) => join(dir, "node_modules", ".bin"));
+const lent = (dir: string) => local.includes(dir) || /\bbun-node-[^\\/]*$/.test(dir);
 const PATH = (process.env.PATH ?? "")
 	.split(delimiter)
 	.filter((dir) => !lent(dir))

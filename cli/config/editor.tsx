@@ -118,6 +118,7 @@ function Editor({ initialScope, initialTab, done }: { initialScope: Scope; initi
 
 	const rows = keys.map((each) => ({
 		label: SCHEMA[each].label,
+		notable: loaded.origins[each] !== "default",
 		hint:
 			inert(displayValue(each, settingValue(loaded.settings, each))) +
 			(loaded.origins[each] === "default" ? "" : ` (${loaded.origins[each]})`),

@@ -16,7 +16,11 @@ export function CheckRow({ check: { id, status, detail, fix } }: { check: Check 
 			</Box>
 			<Box flexDirection="column">
 				<Text dimColor={status === "ok"}>{inert(detail)}</Text>
-				{fix && <Text color={ACCENT}>→ {inert(fix)}</Text>}
+				{fix && (
+					<Text>
+						<Text color={ACCENT}>→</Text> {inert(fix)}
+					</Text>
+				)}
 			</Box>
 		</Box>
 	);

@@ -7,7 +7,7 @@ export const MARKS = {
 	fail: { sign: "✗", color: "red" },
 } as const;
 
-export const LABEL_WIDTH = 11;
+export const LABEL_WIDTH = 12;
 
 export const labelOf = (id: string) => id.replace(/^(self-test).*/, "$1").padEnd(LABEL_WIDTH);
 

@@ -41,7 +41,10 @@ function Health({ checks }: { checks: Check[] | undefined }) {
 			</Text>
 		);
 	}
-	const problems = ["fail", "warn"].flatMap((wanted) => checks.filter(({ status }) => status === wanted));
+	// What mends the extension brings its helper too.
+	const noExtension = checks.some(({ id, status }) => id === "extension" && status === "fail");
+	const telling = checks.filter(({ id }) => id !== "helper" || !noExtension);
+	const problems = ["fail", "warn"].flatMap((wanted) => telling.filter(({ status }) => status === wanted));
 	const fine: Check = {
 		id: "health",
 		status: "ok",
@@ -55,7 +58,7 @@ function Health({ checks }: { checks: Check[] | undefined }) {
 				<CheckRow key={check.id} check={{ ...check, detail: check.detail.split("\n")[0] ?? "" }} />
 			))}
 			{problems.length > MAX_PROBLEMS && (
-				<Text dimColor>{`  ${labelOf("")}doctor has ${problems.length - MAX_PROBLEMS} more`}</Text>
+				<Text dimColor>{`  ${labelOf("")}and ${problems.length - MAX_PROBLEMS} more, which doctor lists`}</Text>
 			)}
 		</>
 	);
@@ -97,8 +100,10 @@ export async function openHome(program: Command): Promise<void> {
 	const name = await runScreen<string | undefined>((control) => <Home commands={commands} {...control} />, {
 		erase: true,
 	});
+	// The health checks may still be running.
+	if (!name) process.exit();
 	const needsArgument = commands
 		.find((command) => command.name() === name)
 		?.registeredArguments.some(({ required }) => required);
-	if (name) await program.parseAsync(needsArgument ? ["help", name] : [name], { from: "user" });
+	await program.parseAsync(needsArgument ? ["help", name] : [name], { from: "user" });
 }

@@ -8,14 +8,15 @@ import { globalSettingsPath, loadSettings, type Place } from "../../src/config/l
 import { saveSettings } from "../../src/config/save.ts";
 import type { SettingKey, SettingValues } from "../../src/config/schema.ts";
 import { findBuilds } from "../../src/install/active.ts";
-import { installBuild, installHelper, ownBuildDir } from "../../src/install/build.ts";
+import { installBuild, installHelper, ownBuildDir, removePreviousBuild } from "../../src/install/build.ts";
 import { commandPath, installCommand } from "../../src/install/command.ts";
 import { ALL_CHECKS, isHealthy } from "../../src/install/doctor.ts";
 import { listExtensions, type PiExtension } from "../../src/install/extensions.ts";
+import { installPi } from "../../src/install/own-pi.ts";
 import { payload } from "../../src/install/payload.ts";
-import { findPi, installPi, type Pi, startCommand } from "../../src/install/pi.ts";
+import { findPi, type Pi, startCommand } from "../../src/install/pi.ts";
 import { currentPlace } from "../../src/install/pi-settings.ts";
-import { disableExtension, isReplaced } from "../../src/install/replaced.ts";
+import { inPlaceOf, isReplaced } from "../../src/install/replaced.ts";
 import { installShim, missingImports, refreshShims } from "../../src/install/shims.ts";
 import { tidy } from "../../src/install/system.ts";
 import { report } from "../doctor/report.ts";
@@ -34,21 +35,20 @@ const RECOMMENDED: SettingValues = {
 
 const heading = (text: string) => console.log(styleText("bold", text));
 const did = (text: string) => console.log(`${styleText(MARKS.ok.color, MARKS.ok.sign)} ${inert(text)}`);
-const namesOf = (extensions: { name: string }[]) => inert(extensions.map(({ name }) => name).join(", "));
 
 export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset }): Promise<void> {
 	const place = currentPlace();
 	const { agentDir } = place;
 	const offer: Offer = async (question) => {
-		if (yes || isInteractive()) return confirm(question, { yes, preferYes: true });
-		printNote(`Not asked without a terminal; --yes agrees: ${question}`);
+		if (yes || isInteractive()) return confirm(inert(question), { yes, preferYes: true });
+		printNote(`${inert(question)}\nTaken as no, without a terminal to ask on. --yes agrees.`);
 		return false;
 	};
 
 	heading(`Setting up pi-codex ${VERSION} in ${tidy(agentDir)}`);
 	const extensions = listExtensions({ agentDir });
 	const isUpgrade = findBuilds(extensions).length > 0;
-	await install(agentDir, extensions, offer);
+	const changed = await install(agentDir, extensions, offer);
 	const pi = await providePi(agentDir, offer);
 	await provideShims(place, offer);
 	if ((preset ?? (yes || isUpgrade ? "default" : await askPreset(agentDir))) === "recommended") {
@@ -58,23 +58,23 @@ export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset })
 
 	heading("\nChecking it with your Pi");
 	const checks = await report({ place, names: ALL_CHECKS }, {});
-	if (!isHealthy(checks) || !pi)
-		return printLine("\npi-codex is installed, but will not work until what failed is mended.");
+	if (isUpgrade) await removePreviousBuild(agentDir);
+	if (!pi) return printLine(`\npi-codex is installed, but needs a Pi. To get one: ${tidy(commandPath())} setup --yes`);
+	if (!isHealthy(checks)) return printLine("\npi-codex is installed, but will not work until what failed is mended.");
 	heading("\nReady");
 	printLine(`Start Pi with: ${startCommand(pi)}`);
 	if (checks.some(({ id, status }) => id === "login" && status !== "ok")) printLine(LOGIN_REMEDY);
 	printLine("Pick a GPT model with /model; /codex has the settings.");
-	if (isUpgrade) printLine("A Pi that is running keeps its build until /reload.");
+	if (changed) printLine("A Pi that is already running needs /reload.");
 }
 
-async function install(agentDir: string, extensions: PiExtension[], offer: Offer): Promise<void> {
+/** Resolves to whether the extension or its helper changed. */
+async function install(agentDir: string, extensions: PiExtension[], offer: Offer): Promise<boolean> {
 	const replaced = extensions.filter(isReplaced);
-	if (
-		replaced.length > 0 &&
-		!(await offer(`Switch off ${namesOf(replaced)}? Its tools clash with ours; its files stay.`))
-	) {
+	const names = replaced.map(({ name }) => name).join(", ");
+	if (names && !(await offer(`Switch off ${names}? The tools clash with ours; the files stay.`))) {
 		throw new UserError(
-			`Nothing was installed, because Pi cannot load pi-codex beside ${namesOf(replaced)}.`,
+			`Nothing was installed, because Pi cannot load pi-codex beside ${names}.`,
 			"Run `pi-codex setup --yes` to switch that off. Uninstall switches it back on.",
 		);
 	}
@@ -82,21 +82,20 @@ async function install(agentDir: string, extensions: PiExtension[], offer: Offer
 	// Where Pi manages this very build as a package, a second copy would hide its updates.
 	const [loaded] = findBuilds(extensions);
 	const managed = loaded?.extension.asPackage && loaded.info.id === payload().info.id ? loaded.dir : undefined;
-	const changed = await withProgress("Installing", () => (managed ? installHelper(managed) : installBuild(agentDir)));
+	const place = () => (managed ? installHelper(managed) : installBuild(agentDir));
+	const changed = await withProgress("Installing", () => inPlaceOf(agentDir, replaced, place));
+	for (const { name } of replaced) did(`Switched off ${name}`);
 	did(changed ? "Installed the extension and its helper" : "The extension and its helper are up to date");
 	refreshShims(agentDir);
-	for (const extension of replaced) {
-		await disableExtension(extension);
-		did(`Switched off ${extension.name}`);
-	}
 	const before = await installCommand(managed ?? ownBuildDir(agentDir));
 	if (before === "missing" || before === "other build") did(`Installed ${tidy(commandPath())}`);
+	return changed;
 }
 
 async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined> {
 	const found = await withProgress("Looking for Pi", () => findPi(agentDir));
 	if (found && !found.fault) return found;
-	if (!(await offer(inert(`${found?.fault ?? "Pi is not installed."} Set up a Pi that runs on Bun, for you alone?`))))
+	if (!(await offer(`${found?.fault ?? "Pi is not installed."} Set up a Pi that runs on Bun, for you alone?`)))
 		return undefined;
 	try {
 		const pi = await withProgress("Installing Pi", () => installPi(agentDir, found));
@@ -110,8 +109,8 @@ async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined
 
 async function provideShims(place: Place, offer: Offer): Promise<void> {
 	for (const [dir, missing] of Map.groupBy(missingImports(listExtensions(place)), ({ dir }) => dir)) {
-		const importers = namesOf(missing.map(({ extension }) => ({ name: extension })));
-		if (!(await offer(`Keep ${importers} working, with a stand-in at ${inert(tidy(dir))}?`))) continue;
+		const importers = missing.map(({ extension }) => extension).join(", ");
+		if (!(await offer(`Keep ${importers} working, with a stand-in at ${tidy(dir)}?`))) continue;
 		await installShim(place.agentDir, dir);
 		did(`Added ${tidy(dir)} for ${importers}`);
 	}

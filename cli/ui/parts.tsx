@@ -37,6 +37,8 @@ export interface Row {
 	label: string;
 	/** Shown in a second column. */
 	hint?: string;
+	/** Keeps the hint at full brightness away from the pointer too. */
+	notable?: boolean;
 }
 
 /** Rows with a pointer at `at`. At most `height` show, and they scroll to keep it in view. */
@@ -46,13 +48,13 @@ export function Rows({ rows, at, height = 12 }: { rows: readonly Row[]; at: numb
 	const lines = rows.map((row, index) => ({ ...row, index })).slice(first, first + height);
 	return (
 		<Box flexDirection="column">
-			{lines.map(({ label, hint, index }) => (
+			{lines.map(({ label, hint, notable, index }) => (
 				<Text key={index} wrap="truncate-end">
 					<Text color={index === at ? ACCENT : undefined} bold={index === at}>
 						{index === at ? "❯" : " "} {label.padEnd(width)}
 					</Text>
 					{"  "}
-					<Text dimColor={index !== at}>{hint}</Text>
+					<Text dimColor={index !== at && !notable}>{hint}</Text>
 				</Text>
 			))}
 			{rows.length > height && <Text dimColor>{`  ${at + 1}/${rows.length}`}</Text>}

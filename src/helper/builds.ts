@@ -85,7 +85,7 @@ function namesIn(dir: string): string[] {
 	return ifPresent(() => readdirSync(dir)) ?? [];
 }
 
-function isRunning(pid: number): boolean {
+export function isRunning(pid: number): boolean {
 	try {
 		return process.kill(pid, 0);
 	} catch (error) {

@@ -3,8 +3,8 @@ import { dirname, resolve } from "node:path";
 import { readText } from "../common/files.ts";
 import type { BuildInfo } from "../helper/builds.ts";
 import { buildInfoOf } from "./entry.ts";
-import { isFile, type PiExtension } from "./extensions.ts";
-import { realPath } from "./system.ts";
+import type { PiExtension } from "./extensions.ts";
+import { isFile, realPath } from "./system.ts";
 
 export interface ActiveBuild {
 	extension: PiExtension;

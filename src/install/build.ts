@@ -69,6 +69,12 @@ export function installBuild(agentDir: string): Promise<boolean> {
 	});
 }
 
+/** Removes the build that `installBuild` spared, unless a Pi holds it. Call it once any Pi has had time to start. */
+export async function removePreviousBuild(agentDir: string): Promise<void> {
+	const root = setupBuildsDir(agentDir);
+	await withFileLock(root, () => pruneBuilds(root, [buildInfoOf(readText(entryPath(agentDir)))?.id]));
+}
+
 /** Removes the entry and every build. Returns the folders that stay because a running Pi holds them. */
 export function removeBuilds(agentDir: string): string[] {
 	const entry = entryPath(agentDir);

@@ -1,5 +1,5 @@
 /** The `pi-codex` command in the user's own bin folder. */
-import { lstatSync, readFileSync, rmSync } from "node:fs";
+import { lstatSync, readFileSync, rmSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { BINARY_NAME } from "../helper/locate.ts";
 import { payload } from "./payload.ts";
@@ -17,7 +17,9 @@ export async function commandState(): Promise<CommandState> {
 	const stats = lstatSync(path, { throwIfNoEntry: false });
 	if (!stats) return "missing";
 	if (realPath(path).endsWith(join("pi-codex", "bin", "pi-codex.js"))) return "npm";
-	if (!stats.isFile() || !readFileSync(path).includes(SIGNATURE)) return "foreign";
+	// Searching the whole binary is slow, and no stranger's file has exactly our size.
+	const ours = () => stats.size === statSync(process.execPath).size || readFileSync(path).includes(SIGNATURE);
+	if (!stats.isFile() || !ours()) return "foreign";
 	return (await attempt([path, "--build-id"])).output === payload().info.id ? "current" : "other build";
 }
 
@@ -40,5 +42,5 @@ export function pathAdvice(): string | undefined {
 	if (folders.includes(realPath(binDir()))) return undefined;
 	if (process.platform === "win32") return `Add ${binDir()} to Path in your account's environment variables.`;
 	if (process.env.SHELL?.endsWith("fish")) return `Run: fish_add_path ${tidy(binDir())}`;
-	return 'Add to your shell\'s profile: export PATH="$HOME/.local/bin:$PATH"';
+	return 'In your shell\'s profile: export PATH="$HOME/.local/bin:$PATH"';
 }

@@ -1,4 +1,4 @@
-/** Runs the checks in order, and repairs what it is allowed to. */
+/** Runs the checks, reports them in order, and repairs what it is allowed to. */
 import { explainError } from "../common/errors.ts";
 import type { Place } from "../config/load.ts";
 import { checkLedger } from "../usage/store.ts";
@@ -63,10 +63,13 @@ export async function examine({ place, names, fix, onStart, onCheck }: Examinati
 		return { [name]: after && !after.repair ? { ...after, detail: `${lead} ${after.detail}` } : after };
 	}
 
+	const run = (name: CheckName) => findings(name).catch((error) => ({ [name]: failure(error) }));
+	// A repair changes what later checks find. Without any, they can all run while Pi starts.
+	const started = fix ? [] : names.map(run);
 	const checks: Check[] = [];
-	for (const name of names) {
+	for (const [at, name] of names.entries()) {
 		onStart?.(name);
-		for (const [id, finding] of Object.entries(await findings(name).catch((error) => ({ [name]: failure(error) })))) {
+		for (const [id, finding] of Object.entries(await (started[at] ?? run(name)))) {
 			if (!finding) continue;
 			const check = { id, status: finding.status, detail: finding.detail, fix: finding.fix ?? null };
 			checks.push(check);

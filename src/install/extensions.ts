@@ -1,5 +1,5 @@
 /** The extensions that Pi would load, found the way Pi finds them: packages, listed paths and the extensions folder. */
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { expandHome } from "../common/paths.ts";
@@ -7,7 +7,7 @@ import { isRecord } from "../common/values.ts";
 import { entryValue } from "../config/document.ts";
 import { type Place, readEntries, type Scope } from "../config/load.ts";
 import { type ListEdit, piList } from "./pi-settings.ts";
-import { ancestors } from "./system.ts";
+import { ancestors, isFile } from "./system.ts";
 
 export interface PiExtension {
 	/** The package's name, or else its folder's or file's. */
@@ -74,8 +74,6 @@ function looseExtensions(scope: Scope, baseDir: string): PiExtension[] {
 		return entries.length > 0 ? { name: nameOf(root), scope, baseDir, root, entries, disable } : [];
 	});
 }
-
-export const isFile = (path: string) => ifPresent(() => statSync(path))?.isFile() === true;
 
 function childrenOf(dir: string): string[] {
 	const names = ifPresent(() => readdirSync(dir)) ?? [];

@@ -2,7 +2,6 @@
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { defaultAgentDir } from "../common/paths.ts";
@@ -34,7 +33,7 @@ export function editPiList(agentDir: string, { list, before, after }: ListEdit):
 	const path = piSettingsPath(agentDir);
 	return withFileLock(path, () => {
 		const items = piList(agentDir, list);
-		const at = items.findIndex((item) => isDeepStrictEqual(item, before ?? after));
+		const at = items.findIndex((item) => Bun.deepEquals(item, before ?? after));
 		if (at < 0 !== (before === undefined)) return false;
 		const next = items.toSpliced(at < 0 ? items.length : at, 1, ...(after === undefined ? [] : [after]));
 		const text = readDocument(path)?.text ?? "{}";

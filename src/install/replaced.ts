@@ -1,14 +1,29 @@
 /** The packages that pi-codex replaces. Their tools have the same names as ours. */
 import type { PiExtension } from "./extensions.ts";
-import { editPiList } from "./pi-settings.ts";
+import { editPiList, type ListEdit } from "./pi-settings.ts";
 import { addToRecord } from "./record.ts";
 
 const REPLACED = /(^|\/)(pi-codex-(conversion(-lite)?|minimal-tools|core)|piclaw-addon-codex-conversion)$/;
 
 export const isReplaced = ({ name }: PiExtension) => REPLACED.test(name);
 
-/** Switches a global extension off in Pi's settings. Its files stay. */
-export async function disableExtension({ name, baseDir, disable }: PiExtension): Promise<void> {
-	await addToRecord(baseDir, { disabled: disable.map((edit) => ({ ...edit, name })) });
-	for (const edit of disable) await editPiList(baseDir, edit);
+export function undoEdit(agentDir: string, { list, before, after }: ListEdit): Promise<boolean> {
+	return editPiList(agentDir, { list, before: after, after: before });
+}
+
+/**
+ * Switches global extensions off in Pi's settings and runs `install`. Their files stay. Pi does not start with both
+ * them and us, so they go first, and come back if anything fails.
+ */
+export async function inPlaceOf<T>(agentDir: string, replaced: PiExtension[], install: () => Promise<T>): Promise<T> {
+	const edits = replaced.flatMap(({ name, disable }) => disable.map((edit) => ({ ...edit, name })));
+	const made: ListEdit[] = [];
+	try {
+		if (edits.length > 0) await addToRecord(agentDir, { disabled: edits });
+		for (const edit of edits) if (await editPiList(agentDir, edit)) made.unshift(edit);
+		return await install();
+	} catch (error) {
+		for (const edit of made) await undoEdit(agentDir, edit);
+		throw error;
+	}
 }

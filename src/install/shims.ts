@@ -7,11 +7,11 @@ import { basename, dirname, join } from "node:path";
 import { readText, writeAtomic } from "../common/files.ts";
 import { lazy } from "../common/values.ts";
 import { VERSION } from "../common/version.ts";
-import { isFile, type PiExtension } from "./extensions.ts";
+import type { PiExtension } from "./extensions.ts";
 import { payloadFiles } from "./payload.ts";
 import { addToRecord, readRecord } from "./record.ts";
 import { isReplaced } from "./replaced.ts";
-import { ancestors, isInside, realPath, removeIfEmpty } from "./system.ts";
+import { ancestors, isFile, isInside, realPath, removeIfEmpty } from "./system.ts";
 
 /** Each name with the version that it reports. Extensions ask for 3.0.24 or newer of the older one. */
 const PACKAGES: Record<string, string> = { "@howaboua/pi-codex-conversion": "3.0.24", "pi-codex": VERSION };

@@ -11,11 +11,13 @@ import {
 	renameSync,
 	rmdirSync,
 	rmSync,
+	statSync,
 } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, sep } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
+import { isRunning } from "../helper/builds.ts";
 
 /** This machine as a build target, such as `linux-x64-musl`. */
 export function hostTarget(): string {
@@ -27,6 +29,8 @@ export function hostTarget(): string {
 export const binDir = () => join(homedir(), ".local", "bin");
 
 export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
+
+export const isFile = (path: string) => ifPresent(() => statSync(path))?.isFile() === true;
 
 export const isInside = (path: string, dir: string) => realPath(path).startsWith(realPath(dir) + sep);
 
@@ -74,9 +78,17 @@ export async function attempt(
 	}
 }
 
-/** Puts a program at `to` in one step. It is a copy, so that damage to one leaves the other to repair it. */
+/**
+ * Puts a program at `to` in one step. It is no link, so that writing over one, as `cp` and `curl -o` do, leaves the
+ * other as it was.
+ */
 export function placeProgram(from: string, to: string): void {
 	mkdirSync(dirname(to), { recursive: true });
+	// A copy that was killed midway leaves a large draft.
+	for (const name of readdirSync(dirname(to))) {
+		const [, program, pid] = /^(.+)\.(\d+)\.tmp$/.exec(name) ?? [];
+		if (program === basename(to) && !isRunning(Number(pid))) rmSync(join(dirname(to), name), { force: true });
+	}
 	const draft = `${to}.${process.pid}.tmp`;
 	try {
 		copyFileSync(from, draft, constants.COPYFILE_FICLONE);

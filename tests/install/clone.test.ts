@@ -1,10 +1,12 @@
-/** One fresh clone, used by each route that starts from one, and deleted before the last test. */
+/** One fresh clone, used by each route that starts from one, and deleted before the last tests. */
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { existsSync, lstatSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { version } from "../../package.json";
+import { OLDEST_PI } from "../../src/common/version.ts";
+import { PI_PACKAGE } from "../../src/install/pi.ts";
 import { hostTarget } from "../../src/install/system.ts";
-import { ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
+import { call, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
 import { expectWorkingPi, machine, ONLINE, succeed } from "./machine.ts";
 import { copySource, NPM } from "./source.ts";
 
@@ -157,4 +159,16 @@ test("with the clone deleted, the installed Pi and command work", async () => {
 	rmSync(clone, { recursive: true });
 	await expectWorkingPi(box, [join(box.command, "..", "pi"), ...box.piArgv(["-p", "go"]).slice(2)]);
 	await succeed(box, [box.command, "helpers", "status"]);
+});
+
+test("the Pi that setup installed is told how to update itself", async () => {
+	const pi = join(box.command, "..", "pi");
+	box.writeAgent({ "pi-codex-conversion.json": {} });
+	box.backend.reply(call("exec_command", { cmd: 'echo "$PI_SELF_UPDATE_COMMAND" > update' }));
+	await succeed(box, [pi, ...box.piArgv(["-p", "go"]).slice(2)]);
+	// `pi update` itself would ask pi.dev for the version.
+	const update = box.read("update").trim().replace("{installSpec}", `${PI_PACKAGE}@${OLDEST_PI}`);
+	await succeed(box, update.split(" "), { env: ONLINE });
+	expect((await succeed(box, [pi, "--version"])).stdout).toBe(`${OLDEST_PI}\n`);
+	expect(readdirSync(box.cwd)).toEqual(["update"]);
 });

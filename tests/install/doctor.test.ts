@@ -2,16 +2,10 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { press } from "../cli/press.ts";
-import { binary, KEYS, until } from "../support/index.ts";
-import { CLASHING, doctor, machine, npmPackage, succeed } from "./machine.ts";
+import { KEYS, until } from "../support/index.ts";
+import { CLASHING, doctor, installed, machine, npmPackage } from "./machine.ts";
 
 const NO_PI = { programs: { pi: undefined } };
-
-async function installed(options?) {
-	const box = await machine(options);
-	await succeed(box, [await binary(), "helpers", "install"]);
-	return Object.assign(box, { build: join(box.builds, readdirSync(box.builds)[0]) });
-}
 
 test("a healthy machine with no login is only warned, and the self-test leaves the real agent directory alone", async () => {
 	await using box = await installed({ agentFiles: { "auth.json": {} }, env: { HTTPS_PROXY: "", PI_CODEX_FAST: "1" } });
@@ -212,7 +206,7 @@ describe("damage", () => {
 		mkdirSync(custom);
 		writeFileSync(join(custom, "pi-codex"), "#!/bin/sh\necho 9.9.9-other\n", { mode: 0o755 });
 		await box.cli(["config", "set", "tools.customRustBinariesDir", "~/helpers"]);
-		expect((await box.cli(["helpers", "status"])).stdout).toContain("! helper     ~/helpers/pi-codex is 9.9.9-other");
+		expect((await box.cli(["helpers", "status"])).stdout).toContain("! helper      ~/helpers/pi-codex is 9.9.9-other");
 	});
 
 	test("without its build, Pi starts and says what to run", async () => {

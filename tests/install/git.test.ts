@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { appendFileSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { RUNTIME_PATHS } from "../support/index.ts";
-import { expectRunningPiWorks, expectWorkingPi, machine, ONLINE, succeed } from "./machine.ts";
+import { CLASHING, expectRunningPiWorks, expectWorkingPi, machine, ONLINE, succeed } from "./machine.ts";
 import { copySource, NPM } from "./source.ts";
 
 test("`pi install` from a git URL builds the package, and an update leaves a running Pi working", async () => {
@@ -25,7 +25,8 @@ test("`pi install` from a git URL builds the package, and an update leaves a run
 			return existsSync(path) ? new Response(Bun.file(path)) : new Response(null, { status: 404 });
 		},
 	});
-	const install = () => succeed(box, ["pi", "install", `${server.url}owner/pi-codex`], { env: ONLINE });
+	const url = `${server.url}owner/pi-codex`;
+	const install = () => succeed(box, ["pi", "install", url], { env: ONLINE });
 
 	await install();
 	const pi = await box.rpc();
@@ -40,6 +41,13 @@ test("`pi install` from a git URL builds the package, and an update leaves a run
 
 	// Its own setup adds the command, and leaves the extension to Pi's updates.
 	const command = join(box.agentDir, "git/127.0.0.1/owner/pi-codex/bin/pi-codex.js");
-	await succeed(box, [command, "setup"]);
+	box.writeAgent({ "extensions/pi-codex-core.ts": CLASHING });
+	await succeed(box, [command, "setup", "--yes"]);
 	expect([existsSync(box.command), existsSync(box.entry)]).toEqual([true, false]);
+
+	// The replaced package cannot come back beside the package.
+	const uninstall = [box.command, "uninstall", "--yes"];
+	expect(await box.run(uninstall)).toMatchObject({ code: 1, stderr: expect.stringContaining("pi remove") });
+	await succeed(box, ["pi", "remove", url]);
+	expect((await succeed(box, uninstall)).stdout).toContain("Switched pi-codex-core back on");
 }, 300_000);

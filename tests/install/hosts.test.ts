@@ -1,35 +1,31 @@
-import { expect, test } from "bun:test";
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { buildBinary } from "../../scripts/build/binary.ts";
 import { buildPayload } from "../../scripts/build/payload.ts";
 import { OLDEST_PI } from "../../src/common/version.ts";
 import { binary, piRelease, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
-import { expectRunningPiWorks, expectWorkingPi, machine, succeed } from "./machine.ts";
+import { expectRunningPiWorks, expectWorkingPi, installed, machine, succeed } from "./machine.ts";
 
-async function installed(options?) {
-	const box = await machine(options);
-	await succeed(box, [await binary(), "helpers", "install"]);
-	return box;
-}
+describe("one install serves", () => {
+	let box;
+	beforeAll(async () => {
+		box = await installed();
+	});
+	afterAll(() => box[Symbol.asyncDispose]());
 
-test("Pi under Bun", async () => {
-	await using box = await installed({ runtime: "bun" });
-	await expectWorkingPi(box);
-});
+	test("Pi under Bun", () => expectWorkingPi(box, [RUNTIME_PATHS.bun, ...box.piArgv(["-p", "go"]).slice(1)]));
 
-test("Pi compiled into one executable", async () => {
-	await using box = await installed();
-	const pi = join(ROOT, "node_modules/@earendil-works/pi-coding-agent");
-	const compiled = join(box.tmp, "pi");
-	await succeed(box, [process.execPath, "build", "--compile", join(pi, "dist/bun/cli.js"), "--outfile", compiled]);
-	box.env.PI_PACKAGE_DIR = pi;
-	await expectWorkingPi(box, [compiled, ...box.piArgv(["-p", "go"]).slice(2)]);
-});
+	test("Pi compiled into one executable", async () => {
+		const pi = join(ROOT, "node_modules/@earendil-works/pi-coding-agent");
+		const compiled = join(box.tmp, "pi");
+		await succeed(box, [process.execPath, "build", "--compile", join(pi, "dist/bun/cli.js"), "--outfile", compiled]);
+		await expectWorkingPi(box, ["env", `PI_PACKAGE_DIR=${pi}`, compiled, ...box.piArgv(["-p", "go"]).slice(2)]);
+	});
 
-test.each(RUNTIMES)("Pi embedded through its SDK on %s", async (runtime) => {
-	await using box = await installed();
-	await expectWorkingPi(box, [RUNTIME_PATHS[runtime], join(import.meta.dir, "embedder.mjs")]);
+	test.each(RUNTIMES)("Pi embedded through its SDK on %s", (runtime) =>
+		expectWorkingPi(box, [RUNTIME_PATHS[runtime], join(import.meta.dir, "embedder.mjs")]),
+	);
 });
 
 test("the oldest supported Pi passes setup's self-test", async () => {
@@ -61,6 +57,7 @@ test("upgrades leave a running Pi its own chunks and helper, until it has quit",
 		await box.run([join(box.tmp, "newer"), "setup"]);
 	}
 	expect((await box.run([box.command, "--build-id"])).stdout).toBe("9.0.0-third\n");
+	expect(readdirSync(box.builds).sort()).toEqual([first, "9.0.0-third"]);
 	await expectRunningPiWorks(box, pi);
 	expect(await pi.tool("exec_command", { cmd: "ps -o args= -p $PPID", tty: true })).toContain(join(box.builds, first));
 

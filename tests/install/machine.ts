@@ -1,9 +1,9 @@
 /** A sandbox that looks like a user's machine: its own PATH, and a Pi that loads only what is installed. */
 import { expect } from "bun:test";
-import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { call, PI_CLI, RUNTIME_PATHS, sandbox, textOf, toolOutputs } from "../support/index.ts";
+import { binary, call, PI_CLI, RUNTIME_PATHS, sandbox, textOf, toolOutputs } from "../support/index.ts";
 
 const SYSTEM_TOOLS = ["sh", "bash", "cat", "env", "sleep", "ps", "git", "cut", "tr", "uname"];
 
@@ -45,6 +45,13 @@ export async function machine({ programs = {}, ...options } = {}) {
 		entry: join(box.agentDir, "extensions", "pi-codex", "index.ts"),
 		builds: join(box.agentDir, "pi-codex", "builds"),
 	});
+}
+
+/** A machine with the extension and its helper installed. */
+export async function installed(options?) {
+	const box = await machine(options);
+	await succeed(box, [await binary(), "helpers", "install"]);
+	return Object.assign(box, { build: join(box.builds, readdirSync(box.builds)[0]) });
 }
 
 /** Runs a program and fails, with all that it said, unless it succeeds. */

@@ -139,6 +139,17 @@ test("replaced packages are switched off only with consent, and uninstall switch
 	});
 });
 
+test("a setup that fails midway leaves Pi with the replaced package alone", async () => {
+	const piSettings = { packages: ["npm:@howaboua/pi-codex-conversion"] };
+	const obstacles = { "pi-codex/install.json": { version: 2 }, "extensions/pi-codex/package.json": {} };
+	for (const [path, content] of Object.entries(obstacles)) {
+		await using box = await machine({ ...NO_PI, agentFiles: { "settings.json": piSettings, [path]: content } });
+		expect((await box.cli(["setup", "--yes"])).code).toBe(1);
+		expect(JSON.parse(box.read(join(box.agentDir, "settings.json")))).toEqual(piSettings);
+		expect(existsSync(box.entry)).toBe(false);
+	}
+});
+
 test("extensions that import the replaced package's subpaths keep working unchanged", async () => {
 	const importer = (name) => `
 		const API = "@howaboua/pi-codex-conversion/code-mode";
@@ -188,8 +199,12 @@ test("with Node too old for the Pi that is there, setup runs it on Bun without t
 
 test("without Pi, a pipe is not asked and PI_OFFLINE downloads nothing", async () => {
 	await using box = await machine(NO_PI);
+	const { pid: ended } = Bun.spawnSync(["true"]);
+	box.write({ [`${box.command}.${ended}.tmp`]: "left by a setup that was killed" });
 	const unasked = await box.cli(["setup"]);
-	expect(unasked).toMatchObject({ code: 1, stderr: expect.stringContaining("--yes agrees: Pi is not installed") });
+	expect(readdirSync(join(box.command, ".."))).toEqual(["pi-codex"]);
+	expect(unasked.stdout).toContain("To get one: ~/.local/bin/pi-codex setup --yes");
+	expect(unasked).toMatchObject({ code: 1, stderr: expect.stringMatching(/Pi is not installed.*\n.*--yes agrees/) });
 	expect(existsSync(box.entry)).toBe(true);
 
 	const offline = await box.cli(["setup", "--yes", "--preset", "recommended"]);
@@ -234,7 +249,7 @@ test("on a terminal, setup asks, offers the recommended preset and shows the che
 	await press(screen, "y", "❯ Default");
 	await press(screen, KEYS.down, "❯ Recommended");
 	await press(screen, KEYS.enter, "Start Pi with: pi");
-	expect(screen.text).toContain("✓ self-test  Ran a Code Mode cell");
+	expect(screen.text).toContain("✓ self-test   Ran a Code Mode cell");
 	expect(await screen.process.exited).toBe(0);
 	expect(JSON.parse(box.read(join(box.agentDir, "pi-codex-conversion.json")))).toEqual({
 		executionMode: "notebook",

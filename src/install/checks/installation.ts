@@ -11,7 +11,7 @@ import { damagedFiles, entryPath, entryText, installBuild, installHelper } from 
 import { commandPath, commandState, installCommand, pathAdvice } from "../command.ts";
 import { buildInfoOf } from "../entry.ts";
 import { payload } from "../payload.ts";
-import { nodeVersion, OLDEST_NODE, PI_PACKAGE, startCommand } from "../pi.ts";
+import { nodeVersion, OLDEST_NODE, startCommand } from "../pi.ts";
 import { piSettingsPath } from "../pi-settings.ts";
 import { isReplaced } from "../replaced.ts";
 import { missingImports, refreshShims } from "../shims.ts";
@@ -33,10 +33,7 @@ export async function checkPi(facts: Facts): Promise<Finding> {
 			`Start it as ${start}, or put its folder first on PATH.`,
 		);
 	if (isOlder(pi.version, RECOMMENDED_PI)) {
-		return warn(
-			`Pi ${pi.version} works; ${RECOMMENDED_PI} and newer use the prompt cache better.`,
-			`Run: npm install -g ${PI_PACKAGE}`,
-		);
+		return warn(`Pi ${pi.version} works; ${RECOMMENDED_PI} and newer use the prompt cache better.`, "Run `pi update`.");
 	}
 	return ok(`Pi ${pi.version} at ${tidy(pi.command)}`);
 }
