@@ -1,7 +1,7 @@
 /** The settings of the replaced packages, in today's keys. */
 import { join } from "node:path";
 import { type Entries, entryValue } from "./document.ts";
-import { readFlag } from "./fields.ts";
+import { choice, readFlag, readValue } from "./fields.ts";
 import type { SettingKey } from "./schema.ts";
 
 /** Values not yet checked against the schema. */
@@ -35,6 +35,9 @@ export const RETIRED_KEYS = [
 	...["compaction.responsesCompaction", "compaction.portableSummary"],
 ];
 
+/** The one older key whose values are not those of a setting of today. */
+export const CONTEXT_MANAGEMENT = choice(["off", "local", "tree", "remote"], { label: "", help: "" });
+
 function rename(entries: Entries, names: Record<string, SettingKey>): RawValues {
 	return Object.fromEntries(Object.entries(names).map(([old, key]) => [key, entryValue(entries, old)]));
 }
@@ -48,8 +51,8 @@ export function valuesOfOlderKeys(entries: Entries): RawValues {
 	const codeMode = on("beta.codeMode");
 	if (codeMode !== undefined) values.executionMode = codeMode ? "code" : "normal";
 
-	const storage = entryValue(entries, "compaction.contextManagement");
-	const notes = storage !== undefined && readFlag(storage) !== false;
+	const storage = readValue(CONTEXT_MANAGEMENT, entryValue(entries, "compaction.contextManagement"));
+	const notes = storage !== undefined && storage !== "off";
 	const hybrid = notes && on("compaction.hybridCompaction");
 	if (storage !== undefined) {
 		values["compaction.continuity"] = hybrid ? "notes-and-compaction" : notes ? "notes" : "compaction";

@@ -4,7 +4,13 @@ import { explainError } from "../common/errors.ts";
 import { isRecord } from "../common/values.ts";
 import { type Entries, entryValue, readDocument } from "./document.ts";
 import { expectation, type Field, readFlag, readValue } from "./fields.ts";
-import { minimalToolsPath, type RawValues, valuesOfMinimalTools, valuesOfOlderKeys } from "./legacy.ts";
+import {
+	CONTEXT_MANAGEMENT,
+	minimalToolsPath,
+	type RawValues,
+	valuesOfMinimalTools,
+	valuesOfOlderKeys,
+} from "./legacy.ts";
 import {
 	SCHEMA,
 	SETTING_KEYS,
@@ -94,6 +100,11 @@ export function readEntries(path: string, problems: Problem[]): Entries | undefi
 
 function valuesOfFile(entries: Entries, scope: Scope, path: string, problems: Problem[]): SettingValues {
 	const raw = valuesOfOlderKeys(entries);
+	const management = entryValue(entries, "compaction.contextManagement");
+	if (management !== undefined && readValue(CONTEXT_MANAGEMENT, management) === undefined) {
+		const message = notUsed(path, "compaction.contextManagement", management, CONTEXT_MANAGEMENT);
+		problems.push({ level: "warning", message });
+	}
 	for (const section of SECTIONS) {
 		if (isRecord(entryValue(entries, section) ?? {})) continue;
 		problems.push({ level: "warning", message: `${path}: ${section} should be an object, so it is not used.` });
@@ -125,12 +136,15 @@ export function checkValues(raw: RawValues, source: string, problems: Problem[])
 		const value = readValue(field, given);
 		if (value !== undefined) values[key] = value;
 		else {
-			const shown = JSON.stringify(given).slice(0, 80);
-			const message = `${source}: ${key} is ${shown}, which is not used. Expected ${expectation(field)}.`;
+			const message = notUsed(source, key, given, field);
 			problems.push({ level: isNewerShape(key, given) ? "note" : "warning", message });
 		}
 	}
 	return values as SettingValues;
+}
+
+function notUsed(source: string, key: string, given: unknown, field: Field): string {
+	return `${source}: ${key} is ${JSON.stringify(given).slice(0, 80)}, which is not used. Expected ${expectation(field)}.`;
 }
 
 /** Shapes that later releases of pi-codex-conversion write. They are kept in the file without a warning at each start. */

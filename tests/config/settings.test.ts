@@ -80,6 +80,12 @@ describe("older shapes", () => {
 		);
 	});
 
+	test("a mistyped contextManagement is named and turns no notes on", () => {
+		const { settings, problems } = load({ global: { compaction: { contextManagement: "tre" } } });
+		expect(settings.compaction.continuity).toBe("compaction");
+		expect(problems).toEqual([{ level: "warning", message: expect.stringContaining('contextManagement is "tre"') }]);
+	});
+
 	test("a file that holds only prompt or voice is read", () => {
 		expect(load({ global: { voice: { v3Voice: "maple" } } }).settings.voice.v3Voice).toBe("maple");
 	});
