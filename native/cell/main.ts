@@ -9,7 +9,7 @@ import {
 } from "../../src/code-mode/protocol.ts";
 import { errorMessage } from "../../src/common/errors.ts";
 import { serve } from "../../src/helper/serve.ts";
-import { createBridge, pointAt } from "./bridge.ts";
+import { createBridge, pointAt, type RunningCell } from "./bridge.ts";
 import { installGlobals } from "./globals.ts";
 import { startWatchdog } from "./watchdog.ts";
 
@@ -23,6 +23,8 @@ const BUILT_INS = `undefined NaN Infinity isNaN isFinite escape unescape decodeU
 const NO_IMPORTS = "A cell cannot import modules. Reach files, processes and the network through tools.";
 
 const MAX_UNHANDLED = 10;
+/** Long enough for Pi to have sent the result on. */
+const PREPARE_MS = 5;
 
 /** The running cell's failures that nothing has awaited, such as a patch that it would otherwise take for applied. */
 let rejections: { add(promise: unknown, reason: unknown): void; delete(promise: unknown): void } | undefined;
@@ -64,6 +66,21 @@ function explainSyntax(error: unknown, code: string, indent: number): string {
 	);
 }
 
+function createRealm() {
+	const realm = createContext(constants.DONT_CONTEXTIFY, sealed);
+	const install: typeof installGlobals = bootstrap.runInContext(realm);
+	const tenant: { cell?: RunningCell } = {};
+	const port = bridge.port(() => tenant.cell);
+	return { realm, tenant, controls: install(port, true) };
+}
+
+/** The next cell's realm, made while the model thinks. */
+let vacant: ReturnType<typeof createRealm> | undefined;
+
+function prepareRealm(): void {
+	vacant ??= createRealm();
+}
+
 async function run(start: CellStart): Promise<CellEnd> {
 	const cell = bridge.begin(start);
 	const opening = preamble(start.code);
@@ -73,12 +90,9 @@ async function run(start: CellStart): Promise<CellEnd> {
 	} catch (error) {
 		return { status: "failed", error: explainSyntax(error, start.code, opening.length) };
 	}
-	const realm = createContext(constants.DONT_CONTEXTIFY, sealed);
-	const install: typeof installGlobals = bootstrap.runInContext(realm);
-	const controls = install(
-		bridge.port(() => cell),
-		true,
-	);
+	const { realm, controls, tenant } = vacant ?? createRealm();
+	vacant = undefined;
+	tenant.cell = cell;
 	const unhandled = new Map<unknown, string>();
 	rejections = {
 		add(promise, reason) {
@@ -93,6 +107,7 @@ async function run(start: CellStart): Promise<CellEnd> {
 	}
 	const { status, error } = await cell.ended;
 	rejections = undefined;
+	setTimeout(prepareRealm, PREPARE_MS);
 	// One cell's garbage must not count against the next one's limit.
 	if (process.memoryUsage.rss() > (CELL_MEMORY_MIB << 20) / 4) Bun.gc(true);
 	const located = (text: string) =>
@@ -103,8 +118,7 @@ async function run(start: CellStart): Promise<CellEnd> {
 
 const bridge = createBridge(serve<CellHelper, CellParent>({ run, ping: () => true }));
 startWatchdog(CELL_MEMORY_MIB);
-// The first realm takes several times as long as later ones.
-bootstrap.runInContext(createContext(constants.DONT_CONTEXTIFY, sealed));
+prepareRealm();
 // The default would print the value, which hands the helper's objects to its inspection hooks.
 process.on("unhandledRejection", (reason, promise) => rejections?.add(promise, reason));
 process.on("rejectionHandled", (promise) => rejections?.delete(promise));
