@@ -58,6 +58,13 @@ describe("the server", () => {
 		expect(JSON.stringify(await pi.send("get_messages"))).not.toContain(secret);
 	});
 
+	test("listens on voice.serverHost alone", async () => {
+		expect((await pi.command("/codex voice pair")).match(/https:\/\/[^:]+/g)).toEqual(["https://127.0.0.1"]);
+		// Only Linux has more than one IPv4 loopback address. A server on every address would hold this one too.
+		const beside = { hostname: "127.0.0.2", port: Number(new URL(server.origin).port), socket: { data() {} } };
+		if (process.platform === "linux") expect(() => Bun.listen(beside).stop()).not.toThrow();
+	});
+
 	test("answers a malformed message with an error, and keeps the words of a phone that left", async () => {
 		const phone = await connect(server.secret);
 		for (const message of ["{", '{"type":"prompt","text":" "}', '{"type":"mute"}']) phone.send(message);
