@@ -51,22 +51,23 @@ function windowsOf(log: SessionEntry[]): Map<string, HistoryItem[]> {
 	const first = log.find((entry) => markedWindow(entry));
 	let window_id = (first && markedWindow(first)?.currentWindowId) ?? "initial";
 	const windows = new Map<string, HistoryItem[]>([[window_id, []]]);
+	function add(entry: SessionEntry, role: string, content = "", tools: HistoryItem["tools"] = []): void {
+		const summary = isCustom(entry, ARCHIVE_SUMMARY) || undefined;
+		if (content) windows.get(window_id)?.push({ item_id: entry.id, window_id, role, tools, content, summary });
+	}
 	for (const entry of log) {
-		const add = (item: Omit<HistoryItem, "item_id" | "window_id">) =>
-			item.content && windows.get(window_id)?.push({ item_id: entry.id, window_id, ...item });
 		const marker = markedWindow(entry);
 		if (marker) {
 			window_id = marker.currentWindowId;
 			if (!windows.has(window_id)) windows.set(window_id, []);
 		} else if (isCustom(entry, ARCHIVE_SUMMARY)) {
-			add({ role: "assistant", tools: [], content: String(fieldsOf(entry).summary), summary: true });
+			add(entry, "assistant", String(fieldsOf(entry).summary));
 		} else if (entry.type === "compaction") {
-			const readable = summaryOf(entry);
-			if (readable) add({ role: "assistant", tools: [], content: readable });
+			add(entry, "assistant", summaryOf(entry));
 		} else {
-			for (const message of conversation.get(entry.id) ?? [])
+			for (const message of conversation(entry))
 				if (!isDisplayRecord(message))
-					add({ role: ROLES[message.role] ?? "assistant", tools: toolsOf(message), content: textOf(message) });
+					add(entry, ROLES[message.role] ?? "assistant", textOf(message), toolsOf(message));
 		}
 	}
 	return windows;

@@ -1,5 +1,10 @@
 /** A branch as one conversation, with its archived windows back in place, and the part of it that is in context. */
-import { buildSessionProjection, type CompactionEntry, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+	buildSessionProjection,
+	type CompactionEntry,
+	type SessionEntry,
+	sessionEntryToContextMessages,
+} from "@earendil-works/pi-coding-agent";
 import { isWindowCut } from "./checkpoint.ts";
 import { type AgentMessage, ARCHIVE_ENTRY, fieldsOf, isCustom, markedWindow } from "./entries.ts";
 
@@ -82,19 +87,24 @@ export function viewOf(log: SessionEntry[]): View {
 	return { base, kept, later: log.slice(compactionAt + 1), cutAt };
 }
 
-/** The conversation that some entries hold, by entry id, with context edits applied and Pi's prompt state left out. */
-export function conversationOf(entries: SessionEntry[]): Map<string, AgentMessage[]> {
+/** The messages of those entries that a context edit changes. Only Pi's projection of a whole chain applies edits. */
+function editedIn(entries: SessionEntry[]): Map<string, AgentMessage[]> {
+	const targets = new Set(entries.flatMap((entry) => (entry.type === "context_edit" ? entry.targetId : [])));
 	const chain = entries
-		.filter((entry) => entry.type !== "compaction")
+		.filter((entry) => entry.type === "context_edit" || targets.has(entry.id))
 		.map((entry, index, all) => ({ ...entry, parentId: all[index - 1]?.id ?? null }));
-	return new Map(
-		buildSessionProjection(chain).entries.map(({ sourceEntry, messages }) => [
-			sourceEntry.id,
-			messages.filter((message) => message.role !== "system"),
-		]),
-	);
+	return new Map(buildSessionProjection(chain).entries.map(({ sourceEntry, messages }) => [sourceEntry.id, messages]));
+}
+
+/** A function from each of these entries to its messages, with context edits applied and Pi's prompt state left out. */
+export function conversationOf(entries: SessionEntry[]): (entry: SessionEntry) => AgentMessage[] {
+	const edited = editedIn(entries);
+	return (entry) =>
+		entry.type === "compaction"
+			? []
+			: (edited.get(entry.id) ?? sessionEntryToContextMessages(entry)).filter(({ role }) => role !== "system");
 }
 
 export function messagesOf(entries: SessionEntry[]): AgentMessage[] {
-	return [...conversationOf(entries).values()].flat();
+	return entries.flatMap(conversationOf(entries));
 }

@@ -139,7 +139,7 @@ function repeatedRequest(before: SessionEntry[]): Slot[] {
 }
 
 function conversation(entries: SessionEntry[], shown: Map<string, AgentMessage[]>, to: Destination): Slot[] {
-	const offBranch = conversationOf(entries.filter((entry) => !shown.has(entry.id) || entry.type === "context_edit"));
+	const offBranch = conversationOf(entries);
 	const refusal = refusedAt(entries, to.route);
 	const lastUpdate = entries.findLast((entry) => isEffortUpdate(entry, to.route));
 	const effort = lastUpdate && String(fieldsOf(lastUpdate).effort);
@@ -153,7 +153,7 @@ function conversation(entries: SessionEntry[], shown: Map<string, AgentMessage[]
 			held.push(sealedSlot("effort", `${initialEffort} ${effort}`));
 		} else if (entry.type === "custom") held.push(...spoken(entry, to));
 		else if (entry.type !== "compaction") {
-			for (const message of shown.get(entry.id) ?? offBranch.get(entry.id) ?? []) {
+			for (const message of shown.get(entry.id) ?? offBranch(entry)) {
 				if (message.role !== "toolResult" && held.length > 0) {
 					slots.push(...held);
 					held = [];
