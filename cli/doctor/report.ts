@@ -6,7 +6,7 @@ import { plainCheck, summary } from "./text.ts";
 /** Runs checks and shows each as it ends. Sets the exit code. */
 export async function report(examination: Examination, { json }: { json?: boolean }): Promise<Check[]> {
 	// Exiting runs the self-test's clean-up, which dying of the signal would not.
-	for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
+	for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(1));
 	const checks =
 		isInteractive() && !json
 			? await (await import("./screen.tsx")).showLive(examination)

@@ -35,6 +35,7 @@ const RECOMMENDED: SettingValues = {
 
 const heading = (text: string) => console.log(styleText("bold", text));
 const did = (text: string) => console.log(`${styleText(MARKS.ok.color, MARKS.ok.sign)} ${inert(text)}`);
+const noteFailure = (error: unknown) => void printNote(inert(explainError(error)));
 
 export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset }): Promise<void> {
 	const place = currentPlace();
@@ -87,7 +88,8 @@ async function install(agentDir: string, extensions: PiExtension[], offer: Offer
 	for (const { name } of replaced) did(`Switched off ${name}`);
 	did(changed ? "Installed the extension and its helper" : "The extension and its helper are up to date");
 	refreshShims(agentDir);
-	const before = await installCommand(managed ?? ownBuildDir(agentDir));
+	// Pi works without the command, so a bin folder that cannot be written does not end setup.
+	const before = await installCommand(managed ?? ownBuildDir(agentDir)).catch(noteFailure);
 	if (before === "missing" || before === "other build") did(`Installed ${tidy(commandPath())}`);
 	return changed;
 }
@@ -102,8 +104,7 @@ async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined
 		did(`Set up Pi ${pi.version} on Bun`);
 		return pi;
 	} catch (error) {
-		printNote(inert(explainError(error)));
-		return undefined;
+		return noteFailure(error);
 	}
 }
 

@@ -1,6 +1,7 @@
 /** The `pi-codex` command in the user's own bin folder. */
 import { lstatSync, readFileSync, rmSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { ifPresent } from "../common/files.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
 import { payload } from "./payload.ts";
 import { attempt, binDir, placeProgram, realPath, tidy } from "./system.ts";
@@ -14,7 +15,7 @@ export type CommandState = "missing" | "npm" | "foreign" | "other build" | "curr
 
 export async function commandState(): Promise<CommandState> {
 	const path = commandPath();
-	const stats = lstatSync(path, { throwIfNoEntry: false });
+	const stats = ifPresent(() => lstatSync(path));
 	if (!stats) return "missing";
 	if (realPath(path).endsWith(join("pi-codex", "bin", "pi-codex.js"))) return "npm";
 	// Searching the whole binary is slow, and no stranger's file has exactly our size.

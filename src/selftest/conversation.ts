@@ -29,9 +29,11 @@ const MODEL = `${CODEX_PROVIDER}/gpt-6-sol`;
 const TIME_LIMIT = 90_000;
 
 export async function converse<T>(stage: Stage, talk: (conversation: Conversation) => Promise<T>): Promise<T> {
-	const backend = await Backend.start();
+	await using cleanUp = new AsyncDisposableStack();
 	const root = mkdtempSync(join(tmpdir(), "pi-codex-selftest-"));
 	const removeScratch = () => rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+	cleanUp.defer(removeScratch);
+	const backend = cleanUp.adopt(await Backend.start(), (started) => started.close());
 	const cwd = join(root, "project");
 	mkdirSync(cwd);
 
@@ -56,6 +58,11 @@ export async function converse<T>(stage: Stage, talk: (conversation: Conversatio
 		removeScratch();
 	};
 	process.once("exit", interrupted);
+	cleanUp.defer(async () => {
+		pi.kill();
+		await pi.exited;
+		process.off("exit", interrupted);
+	});
 	const stderr = pi.stderr.text();
 	const ended = pi.exited.then(async (): Promise<never> => {
 		if (pi.signalCode === "SIGKILL") throw new Error(`Pi did not finish within ${TIME_LIMIT / 1000} seconds.`);
@@ -64,26 +71,18 @@ export async function converse<T>(stage: Stage, talk: (conversation: Conversatio
 	ended.catch(() => {});
 	const firstRequest = () => Promise.race([first, ended]);
 
-	try {
-		return await talk({
-			cwd,
-			firstRequest,
-			async use(name, input) {
-				await firstRequest();
-				const item = call(name, input);
-				request = Promise.withResolvers();
-				reply.resolve(item);
-				const outputs = toolOutputs(await Promise.race([request.promise, ended]));
-				return outputs.find((output) => output.call_id === item.call_id) ?? {};
-			},
-		});
-	} finally {
-		pi.kill();
-		await pi.exited;
-		backend.close();
-		process.off("exit", interrupted);
-		removeScratch();
-	}
+	return await talk({
+		cwd,
+		firstRequest,
+		async use(name, input) {
+			await firstRequest();
+			const item = call(name, input);
+			request = Promise.withResolvers();
+			reply.resolve(item);
+			const outputs = toolOutputs(await Promise.race([request.promise, ended]));
+			return outputs.find((output) => output.call_id === item.call_id) ?? {};
+		},
+	});
 }
 
 function prepareAgentDir(agentDir: string, { piSettings, settings }: Stage, origin: string): string {

@@ -73,15 +73,18 @@ const STRUCTURED: Record<string, Step> = {
 	},
 };
 
-const CODE_MODE: Record<string, Step> = {
-	async cell(pi) {
+const CELL_MODES = { code: "Code Mode", notebook: "Notebook" };
+type CellMode = keyof typeof CELL_MODES;
+
+function cellStep(mode: CellMode): Step {
+	return async (pi) => {
 		await declares(pi, ["exec"]);
 		const { cmd, secret } = secretCommand(pi.cwd);
 		const output = await pi.use("exec", `text((await tools.exec_command(${JSON.stringify({ cmd })})).output)`);
 		ensure(textOf(output).includes(secret), output);
-		return "Ran a Code Mode cell that calls a tool";
-	},
-};
+		return `Ran a ${CELL_MODES[mode]} cell that calls a tool`;
+	};
+}
 
 /** The step without which the others say nothing more. */
 export const FIRST_STEP = "tools";
@@ -102,8 +105,11 @@ async function play(stage: Stage, steps: Record<string, Step>): Promise<StepResu
 	});
 }
 
-export async function selfTest(stage: Stage): Promise<StepResult[]> {
-	const inCodeMode = { ...stage, settings: { ...stage.settings, executionMode: "code" } };
-	const [structured, cells] = await Promise.all([play(stage, STRUCTURED), play(inCodeMode, CODE_MODE)]);
+export async function selfTest(stage: Stage, executionMode: CellMode): Promise<StepResult[]> {
+	const withCells = { ...stage, settings: { ...stage.settings, executionMode } };
+	const [structured, cells] = await Promise.all([
+		play(stage, STRUCTURED),
+		play(withCells, { cell: cellStep(executionMode) }),
+	]);
 	return structured[0]?.passed ? [...structured, ...cells] : structured;
 }

@@ -231,6 +231,15 @@ test("files that are not ours are left as they are", async () => {
 	expect(box.read(box.command)).toBe("npm's");
 });
 
+test("setup goes on without a bin folder, and ends without a temporary one", async () => {
+	await using box = await machine();
+	box.write({ ".local": "a file" }, box.home);
+	const { code, stdout, stderr } = await box.cli(["setup"], { env: { TMPDIR: join(box.home, ".local", "absent") } });
+	expect(code).toBe(1);
+	expect(stderr).toContain(".local");
+	expect(stdout).toMatch(/✓ extension[\s\S]*! command[\s\S]*✗ self-test .*absent/);
+});
+
 test("two setups at once, into a linked extensions folder, leave one working install", async () => {
 	await using box = await machine();
 	mkdirSync(join(box.home, "dot files"));
@@ -249,7 +258,7 @@ test("on a terminal, setup asks, offers the recommended preset and shows the che
 	await press(screen, "y", "❯ Default");
 	await press(screen, KEYS.down, "❯ Recommended");
 	await press(screen, KEYS.enter, "Start Pi with: pi");
-	expect(screen.text).toContain("✓ self-test   Ran a Code Mode cell");
+	expect(screen.text).toContain("✓ self-test   Ran a Notebook cell");
 	expect(await screen.process.exited).toBe(0);
 	expect(JSON.parse(box.read(join(box.agentDir, "pi-codex-conversion.json")))).toEqual({
 		executionMode: "notebook",

@@ -9,17 +9,17 @@ export async function checkSelfTest(facts: Facts): Promise<Record<string, Findin
 	if (!pi || pi.fault || !build) {
 		return { "self-test": warn(`Not run without ${build ? "a Pi that works" : "the extension"}.`, "Mend that first.") };
 	}
-	const run = (extensions: PiExtension[]) =>
-		selfTest({
-			pi: pi.command,
-			settings: { tools: { customRustBinariesDir: facts.loaded.settings.tools.customRustBinariesDir } },
-			piSettings: {
-				shellPath: piSetting(facts.agentDir, "shellPath"),
-				shellCommandPrefix: piSetting(facts.agentDir, "shellCommandPrefix"),
-				packages: extensions.flatMap(({ asPackage }) => asPackage ?? []),
-				extensions: extensions.flatMap(({ asPackage, entries }) => (asPackage ? [] : entries)),
-			},
-		});
+	const { executionMode, tools } = facts.loaded.settings;
+	const run = (extensions: PiExtension[]) => {
+		const piSettings = {
+			shellPath: piSetting(facts.agentDir, "shellPath"),
+			shellCommandPrefix: piSetting(facts.agentDir, "shellCommandPrefix"),
+			packages: extensions.flatMap(({ asPackage }) => asPackage ?? []),
+			extensions: extensions.flatMap(({ asPackage, entries }) => (asPackage ? [] : entries)),
+		};
+		const settings = { tools: { customRustBinariesDir: tools.customRustBinariesDir } };
+		return selfTest({ pi: pi.command, piSettings, settings }, executionMode === "notebook" ? "notebook" : "code");
+	};
 
 	const results = await run(facts.extensions());
 	const others = facts.extensions().filter((extension) => extension !== build.extension);
