@@ -49,6 +49,13 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 		return { theirs: [...new Set([...displaced, ...theirs])], named: swap.named };
 	}
 
+	/** A user whose `defaultTools` has no writer changes files through the shell. That is a habit, not a restriction. */
+	function writesByShell(): boolean {
+		const { defaultTools } = pi.getSettings();
+		const lacksWriters = defaultTools?.includes("bash") === true && common(defaultTools, WRITERS).length === 0;
+		return lacksWriters && without(WRITERS, registered()).length === 0;
+	}
+
 	return {
 		objection(ctx, profile, autoEnable) {
 			const missing = without(essentials(profile), common(offered(), registered()));
@@ -57,7 +64,7 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 			const allows = (ours: string, pis: string[]) => named.includes(ours) || common(theirs, pis).length > 0;
 			if (!autoEnable && !named.includes("exec_command")) return "pi-codex-minimal-tools' autoEnable is off";
 			if (!allows("exec_command", SHELLS)) return "The tool selection leaves out bash";
-			if (profile.tools.applyPatch && !allows("apply_patch", WRITERS))
+			if (profile.tools.applyPatch && !allows("apply_patch", WRITERS) && !writesByShell())
 				return "The tool selection leaves out edit and write";
 			return undefined;
 		},

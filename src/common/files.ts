@@ -1,4 +1,14 @@
-import { mkdirSync, readFileSync, readlinkSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+	accessSync,
+	constants,
+	mkdirSync,
+	readFileSync,
+	readlinkSync,
+	realpathSync,
+	renameSync,
+	rmSync,
+	writeFileSync,
+} from "node:fs";
 import { dirname, resolve } from "node:path";
 import { errorCode } from "./errors.ts";
 
@@ -50,6 +60,8 @@ export async function withFileLock<T>(path: string, work: () => T | Promise<T>):
 	const { default: lockfile } = await import("proper-lockfile");
 	const target = writeTarget(path);
 	makePrivateDir(dirname(target));
+	// The library would retry this failure too, for its whole 40 seconds.
+	accessSync(dirname(target), constants.W_OK);
 	const release = await lockfile.lock(target, {
 		realpath: false,
 		stale: 10_000,

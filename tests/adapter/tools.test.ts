@@ -30,20 +30,20 @@ describe("switching models", () => {
 	test("restores exactly what was there, after a reload and a resume too", async () => {
 		await using box = await sandbox({
 			extensions: beside("neighbour"),
-			piSettings: { defaultTools: ["bash", "edit", "grep"] },
+			piSettings: { defaultTools: ["bash", "grep"] },
 		});
 		const first = await box.rpc();
 		await first.prompt("hi");
 		await first.prompt("/again");
 		expect(await active(first)).toEqual(sorted(OURS, "grep", "tide"));
 		await select(first, "other/plain");
-		expect(await active(first)).toEqual(["bash", "edit", "grep", "tide"]);
+		expect(await active(first)).toEqual(["bash", "grep", "tide"]);
 		await select(first, "openai-codex/gpt-6-sol");
 		await first.prompt("hi");
 		await first.close();
 
 		const resumed = await box.rpc(["--continue", "--model", "other/plain"]);
-		expect(await active(resumed)).toEqual(["bash", "edit", "grep", "tide"]);
+		expect(await active(resumed)).toEqual(["bash", "grep", "tide"]);
 	});
 });
 
