@@ -9,7 +9,7 @@ import { attempt } from "../src/install/system.ts";
 const SCOPE = "@earendil-works/";
 const BUILD_IT = "Run `npm install && npm run build` in that checkout.";
 /** What the extension takes from pi-ai to read transcripts and stream replies. */
-const NEEDED_EXPORTS = ["contentText", "lazyStream", "calculateCost"];
+const NEEDED_EXPORTS = ["contentText", "getCurrentSystemPrompt", "normalizeContext", "lazyStream", "calculateCost"];
 
 async function link(checkout: string): Promise<void> {
 	const manifests = new Map<string, { dir: string; main?: string; bin?: { pi?: string } }>();
