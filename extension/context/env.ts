@@ -47,13 +47,16 @@ export function hasNativeCompaction({ host, transport }: Env, { model }: Extensi
 	return host.profile().compaction !== "pi" && !!model && transport.carries(model);
 }
 
+export function supports({ model }: ExtensionContext, feature: string): boolean {
+	return Reflect.get(model?.compat ?? {}, feature) === true;
+}
+
 export function audienceOf({ host }: Env, ctx: ExtensionContext, messages: AgentMessage[]): Audience {
 	const { adapter, responses } = host.profile();
 	const adapted = adapter === "full";
 	if (!responses) return { adapted, developerRole: "user" };
 	// Pi folds later system messages into the prompt for some models, and drops them under a prompt that was forced.
 	const inPlace =
-		Reflect.get(ctx.model?.compat ?? {}, "supportsMidConvoSystemMessages") === true &&
-		ctx.getSystemPrompt() === getCurrentSystemPrompt(messages);
+		supports(ctx, "supportsMidConvoSystemMessages") && ctx.getSystemPrompt() === getCurrentSystemPrompt(messages);
 	return { adapted, developerRole: inPlace ? "system" : "carrier" };
 }

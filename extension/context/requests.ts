@@ -3,10 +3,11 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { isOverflow, isRejection, shapesContext } from "../../src/context/entries.ts";
+import { mendFreeformCalls } from "../../src/context/freeform.ts";
 import { presentAll } from "../../src/context/present.ts";
 import { unseal } from "../../src/context/seal.ts";
 import { WINDOW_ID } from "../../src/transport/frames.ts";
-import { activeStorage, audienceOf, type Env } from "./env.ts";
+import { activeStorage, audienceOf, type Env, supports } from "./env.ts";
 
 export function registerRequests(env: Env): void {
 	const { host, transport } = env;
@@ -40,6 +41,11 @@ export function registerRequests(env: Env): void {
 			ctx.abort();
 			return { messages: messages.slice(0, 1).filter((message) => message.role === "system") };
 		}
+	});
+
+	pi.on("context_with_system", ({ messages }, ctx) => {
+		const mended = supports(ctx, "supportsOpenAIGrammarTools") && mendFreeformCalls(messages);
+		return mended ? { messages: mended } : undefined;
 	});
 
 	pi.on("before_provider_request", ({ payload }) => {

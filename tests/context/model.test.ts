@@ -4,7 +4,7 @@ import * as fc from "fast-check";
 import { call, requestValue, say, toolOutputs } from "../support/index.ts";
 import { checkpointsIn, OVERFLOW, PLACEHOLDER, remoteCall, rig, serveRemote, text, using, write } from "./rig.ts";
 
-const SEEDS = (process.env.PI_CODEX_TEST_SEEDS ?? "1,3,8,12").split(",").map(Number);
+const SEEDS = (process.env.PI_CODEX_TEST_SEEDS ?? "1,3,8,21").split(",").map(Number);
 const MODELS = ["openai-codex/gpt-6-sol", "openai-codex/gpt-6-luna", "listed/plain", "other/plain"];
 const KINDS = [
 	"prompt",

@@ -146,3 +146,18 @@ test.each(["local", "tree"])(
 		expect(checkpointsIn(await pi.turn("again", call("new_context")))).toEqual(["checkpoint-2"]);
 	},
 );
+
+test("a freeform tool that was called with other arguments does not end the session", async () => {
+	await using box = await rig({ method: "v2" });
+	const pi = await box.start();
+	const patch = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** End Patch";
+	const inputs = ({ input }) => input.filter((item) => item.type === "custom_tool_call").map((item) => item.input);
+	const calls = [call("apply_patch", { patch }), call("apply_patch", {}), call("exec", "text(1)")];
+	expect(inputs(await pi.turn("edit", ...calls))).toEqual([patch, "{}"]);
+	await pi.configure({ method: "v2" }, { executionMode: "code" });
+	expect(inputs(await pi.turn("go on"))).toEqual(["text(1)"]);
+
+	await pi.close();
+	await (await box.start(["--continue"])).send("compact");
+	expect(box.sent("compaction")).toHaveLength(1);
+});
