@@ -83,8 +83,11 @@ export async function makeCheckpoint(
 			compactEndpoint,
 			signal,
 			maxRetries: 2,
-			edit(request) {
-				const body = unseal(request.body, env.checkpoints);
+			async edit(request) {
+				// The transport knows Pi's `before_provider_request` hooks only from a turn.
+				const hook = transport.lastTurn() ? undefined : agentSessionOf(ctx)?.agent.onPayload;
+				const hooked = ((await hook?.(request.body, model)) ?? request.body) as typeof request.body;
+				const body = unseal(hooked, env.checkpoints);
 				const input = fit(body.input, budget);
 				sentTokens = input.reduce((total, item) => total + tokensOf(item), 0);
 				request.body = { ...body, input: [...input, ...ending] };

@@ -66,3 +66,12 @@ test("V2 sends and retains no image while Pi blocks images", async () => {
 	expect(checkpointsIn(await pi.turn("next"))).toEqual(["checkpoint-1"]);
 	expect(everything(box)).not.toContain("input_image");
 });
+
+test("a hook on the payload applies to V2 straight after a resume", async () => {
+	await using box = await rig({ method: "v2" });
+	await box.print(REQUEST);
+	const pi = await box.start(["--continue"]);
+	await pi.probe("mask-payload", SECRET);
+	await pi.send("compact");
+	expect([userTexts(box.last), userTexts(await pi.turn("next"))]).toEqual([[MASKED], [MASKED, "next"]]);
+});

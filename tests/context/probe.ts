@@ -23,6 +23,9 @@ export default function (pi) {
 	command("mask", (_ctx, secret) => {
 		pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll(secret, "***")) }));
 	});
+	command("mask-payload", (_ctx, secret) => {
+		pi.on("before_provider_request", ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll(secret, "***")));
+	});
 	command("service", (ctx, method, ...args) => sharing.service[method](ctx, ...args));
 	command("child", async (ctx, options) => {
 		const { binding, adopt } = await sharing.service.createChild(ctx, options);
