@@ -8,6 +8,7 @@ import { binary, extensionDir } from "./build.ts";
 import { RpcPi } from "./rpc.ts";
 import { PI_CLI, RUNTIME_PATHS, RUNTIMES } from "./runtimes.ts";
 import { Screen } from "./screen.ts";
+import { until } from "./wait.ts";
 
 export interface SandboxOptions {
 	/** `pi-codex-conversion.json`. */
@@ -160,8 +161,13 @@ class Sandbox {
 
 	/** Pi's TUI, once its footer shows the context use. */
 	async tui(args = [], options = {}) {
-		const screen = this.screen(this.piArgv(args), options);
+		const argv = this.piArgv(args);
+		const screen = this.screen(argv, options);
 		await screen.shows(/%\/\d+/);
+		// Pi lists the extensions after it has bound their shortcuts. A resumed session scrolls that list away.
+		const resumes = args.some((arg) => /^--(continue|session)$/.test(arg));
+		if (argv.includes("-e") && !resumes && !this.#options.piSettings?.quietStartup)
+			await until(() => screen.raw.includes("[Extensions]"));
 		return screen;
 	}
 

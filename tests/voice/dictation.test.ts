@@ -16,19 +16,12 @@ describe.if(HAS_SOUND)("in Pi", () => {
 	});
 	afterAll(() => sound[Symbol.asyncDispose]());
 
-	/** Pi draws its footer before it binds the shortcuts, and lists the extensions after. */
-	async function start(box, ...options) {
-		const tui = await box.tui(...options);
-		await tui.shows("[Extensions]");
-		return tui;
-	}
-
 	/** Makes a sound until the transcriber has heard it in its session with this number. */
 	const speak = (box, index) => sound.humUntil(() => box.dictation.sessions[index]?.heard());
 
 	test("push to dictate fills the editor, and a failure can be retried", async () => {
 		await using box = await voiceSandbox({ env: sound.env });
-		const tui = await start(box, [], { kitty: true });
+		const tui = await box.tui([], { kitty: true });
 		expect(await sound.openMicrophones()).toBe(0);
 		box.dictation.replies.push("fix the \x1b[31mbuild");
 		tui.type("Please");
@@ -63,7 +56,7 @@ describe.if(HAS_SOUND)("in Pi", () => {
 
 	test("without key releases the key toggles, and the other shortcuts work too", async () => {
 		await using box = await voiceSandbox({ env: sound.env });
-		const tui = await start(box);
+		const tui = await box.tui();
 		tui.type("sent by alt+enter");
 		await tui.shows("sent by alt+enter");
 		tui.type("\x1b\r");
@@ -99,7 +92,7 @@ describe.if(HAS_SOUND)("in Pi", () => {
 			serverShortcut: "ctrl+alt+4",
 		};
 		await using box = await voiceSandbox({ env: sound.env, files: { ".pi/pi-codex-conversion.json": { voice } } });
-		const tui = await start(box, ["--approve"], { kitty: true });
+		const tui = await box.tui(["--approve"], { kitty: true });
 		tui.type(kitty("2") + kitty("2", 2) + kitty("2", 3));
 		await tui.shows("call live");
 		tui.type(kitty("1") + kitty("1", 3));
