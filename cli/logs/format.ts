@@ -1,6 +1,6 @@
 /** Logs as lines of plain text, for the pipe and the browser alike. */
 import { basename } from "node:path";
-import { inert, plural } from "../../src/common/text.ts";
+import { oneLine, plural } from "../../src/common/text.ts";
 import { causeOf, type LogRecord, type SessionSummary } from "../../src/transport/log-report.ts";
 
 export const NO_LOGS = "No cache logs yet.";
@@ -8,7 +8,6 @@ export const HOW_TO_LOG = "To start logging, run: pi-codex config set openai.cac
 
 const percent = (share: number) => `${Math.round(share * 100)}%`;
 const count = (value: unknown) => (Number(value) || 0).toLocaleString("en-US");
-const oneLine = (text: string) => inert(text).replace(/[\n\t]/g, " ");
 /** Swedish dates are ISO dates in the local zone. */
 const localTime = (time: string) => (Date.parse(time) ? new Date(time).toLocaleString("sv") : "");
 

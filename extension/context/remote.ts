@@ -1,13 +1,14 @@
 /** Calls Codex's history and notes service. A failure is an error: no other storage steps in. */
+
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { CodexLogin } from "../../src/common/codex-login.ts";
+import { accountKey } from "../../src/common/codex-login.ts";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
 import type { Namespace, Params } from "../../src/context/contract.ts";
 import { identityOf } from "../../src/context/identity.ts";
 import { ENCRYPTED_FIELDS } from "../../src/context/remote.ts";
 import { codexLogin } from "../host/login.ts";
-import { accountScopeOf } from "./session.ts";
 
 const TIMEOUT_MS = 35_000;
 
@@ -17,7 +18,7 @@ export async function familyLogin(
 	expected: string | undefined,
 ): Promise<CodexLogin & { scope: string }> {
 	const login = await codexLogin(ctx);
-	const scope = accountScopeOf(login.accountId);
+	const scope = accountKey(login.accountId);
 	if (expected && scope !== expected)
 		throw new UserError("This shared context belongs to another Codex account.", "Log in to that account with /login.");
 	return { ...login, scope };

@@ -1,5 +1,5 @@
 /** Reads the live session and its route into the plain values that `src/context` works on. */
-import { createHash } from "node:crypto";
+
 import type { Api, Model } from "@earendil-works/pi-ai";
 import {
 	type ExtensionContext,
@@ -7,7 +7,7 @@ import {
 	parseSessionEntries,
 	type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import { tokenClaims } from "../../src/common/codex-login.ts";
+import { accountKey, tokenClaims } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { readText } from "../../src/common/files.ts";
 import type { Route } from "../../src/context/checkpoint.ts";
@@ -49,10 +49,6 @@ export function selectedModel({ model }: ExtensionContext): Model<Api> {
 	return model;
 }
 
-export function accountScopeOf(accountId: string): string {
-	return createHash("sha256").update(accountId).digest("hex");
-}
-
 export function addressOf({ provider, api, id, baseUrl }: Model<Api>): Route {
 	return { provider, api, model: id, baseUrl };
 }
@@ -65,6 +61,6 @@ export async function routeOf(ctx: ExtensionContext, model = selectedModel(ctx))
 	return {
 		...addressOf(model),
 		baseUrl: auth.baseUrl ?? model.baseUrl,
-		accountScope: account && accountScopeOf(account),
+		accountScope: account && accountKey(account),
 	};
 }

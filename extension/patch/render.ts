@@ -2,7 +2,7 @@
 import { sep } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import { inert, plural } from "../../src/common/text.ts";
+import { inert, oneLine, plural } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import { type FileDiff, previewPatch } from "../../src/patch/diff.ts";
 import { PATCH_TOOL, type PatchTool, patchText, resultText } from "../../src/patch/tool.ts";
@@ -21,8 +21,6 @@ const COLLAPSED_ROWS = 16;
 const VERBS = { add: "Added", replace: "Replaced", update: "Edited", move: "Moved", delete: "Deleted" };
 const UNDO_VERBS = { add: "Restore", replace: "Revert", update: "Revert", move: "Move", delete: "Remove" };
 const COLOURS = { "+": "toolDiffAdded", "-": "toolDiffRemoved", " ": "toolDiffContext" } as const;
-
-const oneLine = (text: string) => inert(text).replaceAll("\n", " ");
 
 /** A heading, then as much of the diff as the settings ask for. `files` is `details.files`, or `previewPatch(text)`. */
 export function drawPatch(files: FileDiff[], view: PatchView): string[] {

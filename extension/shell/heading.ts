@@ -1,7 +1,7 @@
 /** Puts a call into a person's words: Read, Search, List, Ran, Typed. */
 import { relative, resolve } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
-import { inert, plural } from "../../src/common/text.ts";
+import { inert, oneLine, plural } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import { type Look, summarize } from "../../src/shell/summary.ts";
 import { glyphs } from "../host/render.ts";
@@ -26,8 +26,6 @@ export interface Heading {
 }
 
 const SCRIPT_LINES = 2;
-
-export const oneLine = (text: string) => inert(text).replace(/\s+/g, " ").trim();
 
 export const isMinimal = ({ expanded, settings }: CommandView) => !expanded && settings.ui.compactTools === "minimal";
 

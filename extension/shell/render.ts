@@ -2,7 +2,7 @@
 import type { Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { TSchema } from "typebox";
-import { inert, plural } from "../../src/common/text.ts";
+import { inert, oneLine, plural } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
 import { resultText } from "../../src/patch/tool.ts";
@@ -12,7 +12,7 @@ import { withoutWarning } from "../../src/shell/truncate.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines, cutLine, glyphs, notice } from "../host/render.ts";
 import { drawPatch } from "../patch/render.ts";
-import { type CommandView, execHeading, isMinimal, oneLine, writeHeading } from "./heading.ts";
+import { type CommandView, execHeading, isMinimal, writeHeading } from "./heading.ts";
 
 export { type CommandView, oneLine };
 

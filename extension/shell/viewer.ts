@@ -9,12 +9,11 @@ import {
 	wrapTextWithAnsi,
 } from "@earendil-works/pi-tui";
 import { errorMessage } from "../../src/common/errors.ts";
-import { inert } from "../../src/common/text.ts";
+import { inert, oneLine } from "../../src/common/text.ts";
 import { clamp } from "../../src/common/values.ts";
 import { INTERRUPT } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines } from "../host/render.ts";
-import { oneLine } from "./heading.ts";
 import { fitBeside } from "./render.ts";
 import type { LiveSession, Sessions } from "./sessions.ts";
 

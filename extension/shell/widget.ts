@@ -1,10 +1,9 @@
 /** The list of background commands above the editor, and what its four shortcuts do. */
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import type { TUI } from "@earendil-works/pi-tui";
-import { plural } from "../../src/common/text.ts";
+import { oneLine, plural } from "../../src/common/text.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
-import { oneLine } from "./heading.ts";
 import { duration, fitBeside } from "./render.ts";
 import { type LiveSession, type Sessions, STOPPED_BY_USER } from "./sessions.ts";
 

@@ -2,10 +2,11 @@ import { lazyStream, registerSessionResourceCleanup } from "@earendil-works/pi-a
 import { isOffline } from "../../src/common/environment.ts";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
+import { liveContext } from "../host/live.ts";
 import type { Bridge } from "./bridge.ts";
 import { registerFastCommand } from "./fast.ts";
 import { continueOpenTurns } from "./open-turns.ts";
-import { type Handler, liveContext, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
+import { type Handler, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
 import type { Transport, TransportHooks } from "./service.ts";
 
 export type * from "./service.ts";

@@ -1,8 +1,10 @@
 /** What the agent loop would give a provider, for requests that it does not start. */
+
 import { type Api, type Message, type Model, normalizeContext, type SimpleStreamOptions } from "@earendil-works/pi-ai";
 import { UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
-import { type Call, liveContext, nativeCodec } from "./routes.ts";
+import { liveContext } from "../host/live.ts";
+import { type Call, nativeCodec } from "./routes.ts";
 
 const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
 

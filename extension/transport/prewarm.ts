@@ -2,6 +2,7 @@
  * Foresees how the next request will begin. Before a turn Pi shows neither the prompt that extensions will make nor
  * the grammars and hiding of their tools, and a prewarm that differs in one byte cannot be continued.
  */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import {
@@ -19,7 +20,7 @@ import type { Wire } from "../../src/profiles/profile.ts";
 import type { RequestBody } from "../../src/transport/types.ts";
 import { EXEC_TOOL } from "../code-mode/declare.ts";
 import type { Host } from "../host/host.ts";
-import { liveContext } from "./routes.ts";
+import { liveContext } from "../host/live.ts";
 
 export interface Forecast {
 	/** Enough of the conversation to give the request's fields and its first items. */

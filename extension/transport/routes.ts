@@ -11,10 +11,8 @@ import {
 } from "@earendil-works/pi-ai/compat";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CODEX_PROVIDER } from "../../src/common/codex-login.ts";
-import { UserError } from "../../src/common/errors.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
 import { CODEX_API } from "../../src/profiles/resolve.ts";
-import type { Host } from "../host/host.ts";
 
 /** Pi's own code for an API: it builds requests and parses responses. */
 export type Codec = Pick<ProviderStreams, "stream" | "streamSimple">;
@@ -39,12 +37,6 @@ const HANDLERS = Symbol.for("pi-codex.stream-handlers");
 export function sessionHandlers(): Map<string, Handler> {
 	if (!(HANDLERS in globalThis)) Reflect.set(globalThis, HANDLERS, new Map());
 	return Reflect.get(globalThis, HANDLERS);
-}
-
-export function liveContext(host: Host): ExtensionContext {
-	const ctx = host.context();
-	if (!ctx) throw new UserError("No session is running.");
-	return ctx;
 }
 
 /** Pi sends both of its entry points to an override. Only `stream` takes these options. */

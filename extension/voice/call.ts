@@ -1,4 +1,5 @@
 /** One call, from dialling to hanging up, across drops and refreshes. */
+
 import { explainError } from "../../src/common/errors.ts";
 import type { Place } from "../../src/voice/hub.ts";
 import type { SpokenTurn } from "../../src/voice/names.ts";
@@ -7,10 +8,11 @@ import { loadPrompt } from "../../src/voice/prompt.ts";
 import { createCall, isLoopback } from "../../src/voice/service.ts";
 import type { CallEvent, Utterance } from "../../src/voice/wire.ts";
 import type { Host } from "../host/host.ts";
+import { liveContext } from "../host/live.ts";
 import { codexLogin } from "../host/login.ts";
 import { Conversation } from "./conversation.ts";
 import type { Deliver } from "./inbox.ts";
-import { audioSetup, type Hold, type HoldHub, introduceDevices, liveContext } from "./link.ts";
+import { audioSetup, type Hold, type HoldHub, introduceDevices } from "./link.ts";
 import { type Narrator, startNarrator } from "./narrator.ts";
 import { seedOf, summarise } from "./summary.ts";
 

@@ -1,12 +1,14 @@
 /** Dictation into Pi's editor. */
+
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
 import { completeWords } from "../../src/voice/draft.ts";
 import type { Endpoint } from "../../src/voice/hub.ts";
 import { dictationEndpoint } from "../../src/voice/service.ts";
 import type { Host } from "../host/host.ts";
+import { liveContext } from "../host/live.ts";
 import { codexLogin } from "../host/login.ts";
-import { audioSetup, type Hold, type HoldHub, introduceDevices, liveContext } from "./link.ts";
+import { audioSetup, type Hold, type HoldHub, introduceDevices } from "./link.ts";
 
 /** One recording. The helper keeps its audio for as long as it is held. */
 interface Take extends Hold {

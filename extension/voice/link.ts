@@ -1,6 +1,4 @@
-/** What calls, dictation and the remote share: one helper process, which runs only while one of them holds it. */
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { errorMessage, UserError } from "../../src/common/errors.ts";
+import { errorMessage } from "../../src/common/errors.ts";
 import { type Helper, startHelper } from "../../src/helper/start.ts";
 import { type AudioSetup, DEFAULT_DEVICE, PICK_REMEDY } from "../../src/voice/devices.ts";
 import type { AudioInUse, Hub, HubEvents } from "../../src/voice/hub.ts";
@@ -42,12 +40,6 @@ export function hubHolder(host: Host, events: () => HubEvents): HoldHub {
 			},
 		};
 	};
-}
-
-export function liveContext(host: Host): ExtensionContext {
-	const ctx = host.context();
-	if (!ctx) throw new UserError("The Pi session has ended.");
-	return ctx;
 }
 
 export function audioSetup(host: Host): AudioSetup {

@@ -1,4 +1,5 @@
 /** GipPity, the phone remote: starts its server, shows the pairing code, and keeps the page told of Pi's state. */
+
 import { basename } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { colorToHex } from "@earendil-works/pi-tui";
@@ -6,7 +7,8 @@ import { renderUnicodeCompact } from "uqr";
 import { UserError } from "../../src/common/errors.ts";
 import { type Line, THEME_COLORS, type View } from "../../src/voice/phone.ts";
 import type { Host } from "../host/host.ts";
-import { type Hold, type HoldHub, liveContext } from "./link.ts";
+import { liveContext } from "../host/live.ts";
+import type { Hold, HoldHub } from "./link.ts";
 import { textOf } from "./summary.ts";
 
 const MOST_LINE_CHARACTERS = 32_000;

@@ -1,4 +1,5 @@
 /** What a call is told about the session so far. */
+
 import { contentText } from "@earendil-works/pi-ai";
 import type { ExtensionContext, MessageEndEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../../src/common/errors.ts";
@@ -6,7 +7,7 @@ import { summaryOf } from "../../src/context/checkpoint.ts";
 import { SPOKEN_ENTRY, type SpokenTurn } from "../../src/voice/names.ts";
 import type { SeedItem } from "../../src/voice/service.ts";
 import type { Host } from "../host/host.ts";
-import { liveContext } from "./link.ts";
+import { liveContext } from "../host/live.ts";
 
 /** In characters. The seed's two parts stay under the service's 8,192 tokens in any script. */
 const LIMITS = { history: 96_000, entry: 16_000, summary: 4500, turns: 3000 };

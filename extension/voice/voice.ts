@@ -1,4 +1,5 @@
 /** Joins calls, dictation and the phone remote to each other, to the helper and to the footer. */
+
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../../src/common/errors.ts";
 import type { HubEvents, Place } from "../../src/voice/hub.ts";
@@ -6,10 +7,11 @@ import { ACTIONS, type Action } from "../../src/voice/names.ts";
 import type { PhoneRequest } from "../../src/voice/phone.ts";
 import { CONTEXT_REPLACED } from "../context/env.ts";
 import type { Host } from "../host/host.ts";
+import { liveContext } from "../host/live.ts";
 import { Call, type CallServices } from "./call.ts";
 import { createDictation, transcriber } from "./dictation.ts";
 import { createInbox } from "./inbox.ts";
-import { hubHolder, liveContext } from "./link.ts";
+import { hubHolder } from "./link.ts";
 import { createRemote } from "./remote.ts";
 
 const PLACE_NOTES = { computer: "", phone: " on phone", nowhere: " without a device" };

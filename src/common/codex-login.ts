@@ -49,3 +49,8 @@ export function toCodexLogin(
 		headers: { ...headers, authorization: `Bearer ${token}`, "chatgpt-account-id": accountId },
 	};
 }
+
+/** How stored data names an account without holding its id. */
+export function accountKey(accountId: string): string {
+	return process.getBuiltinModule("node:crypto").hash("sha256", accountId);
+}

@@ -9,3 +9,8 @@ export function inert(text: string): string {
 export function plural(count: number, noun: string, many = `${noun}s`): string {
 	return `${count.toLocaleString("en-US")} ${count === 1 ? noun : many}`;
 }
+
+/** Inert text on one line. */
+export function oneLine(text: string): string {
+	return inert(text).replace(/\s+/g, " ").trim();
+}

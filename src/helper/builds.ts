@@ -2,9 +2,10 @@
  * Each build has a folder that never changes, so that a running Pi finds its own chunks and helper after an upgrade.
  * A Pi names itself in the folder's `held-by/`, and a folder is removed only once none of those still runs.
  */
+
 import { existsSync, linkSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { errorCode } from "../common/errors.ts";
+import { isRunning } from "../common/environment.ts";
 import { ifPresent, makePrivateDir } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
 import { BINARY_NAME } from "./locate.ts";
@@ -83,12 +84,4 @@ export function pruneBuilds(root: string, keep: readonly (string | undefined)[])
 
 function namesIn(dir: string): string[] {
 	return ifPresent(() => readdirSync(dir)) ?? [];
-}
-
-export function isRunning(pid: number): boolean {
-	try {
-		return process.kill(pid, 0);
-	} catch (error) {
-		return errorCode(error) === "EPERM";
-	}
 }

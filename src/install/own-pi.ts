@@ -5,13 +5,13 @@ import { devDependencies } from "../../package.json";
 import { isOffline } from "../common/environment.ts";
 import { UserError } from "../common/errors.ts";
 import { makePrivateDir, writeAtomic } from "../common/files.ts";
-import { OLDEST_PI } from "../common/version.ts";
+import { isOlder, OLDEST_PI } from "../common/version.ts";
 import { entryValue } from "../config/document.ts";
 import { readEntries } from "../config/load.ts";
 import { bunPackage, isolationFlags } from "../helper/bun.js";
 import { EXE } from "../helper/locate.ts";
 import { inspectPi, isCopyOf, LAUNCHER, OLDEST_NODE, ownPiDir, PI_PACKAGE, type Pi } from "./pi.ts";
-import { ancestors, attempt, binDir, hostTarget, isOlder, placeProgram, realPath } from "./system.ts";
+import { ancestors, attempt, binDir, hostTarget, placeProgram, realPath } from "./system.ts";
 
 const ADD = ["add", "--exact", "--linker=hoisted", "--ignore-scripts"];
 

@@ -3,8 +3,8 @@ import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { readText } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
-import { OLDEST_PI } from "../common/version.ts";
-import { attempt, binDir, isOlder, tidy } from "./system.ts";
+import { isOlder, OLDEST_PI } from "../common/version.ts";
+import { attempt, binDir, tidy } from "./system.ts";
 
 export const PI_PACKAGE = "@earendil-works/pi-coding-agent";
 export const OLDEST_NODE = "22.19";

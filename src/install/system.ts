@@ -1,4 +1,5 @@
 /** Programs and files of the machine that we install on. */
+
 import {
 	chmodSync,
 	constants,
@@ -15,9 +16,9 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
+import { isRunning } from "../common/environment.ts";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
-import { isRunning } from "../helper/builds.ts";
 
 /** This machine as a build target, such as `linux-x64-musl`. */
 export function hostTarget(): string {
@@ -41,14 +42,6 @@ export function ancestors(dir: string): string[] {
 
 /** A path as a person writes it. */
 export const tidy = (path: string) => (path.startsWith(homedir() + sep) ? `~${path.slice(homedir().length)}` : path);
-
-export function isOlder(version: string, than: string): boolean {
-	return version.localeCompare(than, "en", { numeric: true }) < 0;
-}
-
-export function isOffline(): boolean {
-	return /^(1|true|yes)$/i.test(process.env.PI_OFFLINE ?? "");
-}
 
 export interface Outcome {
 	/** What it printed, when it succeeded. */

@@ -2,9 +2,11 @@
  * Makes a patch all or nothing. Its record is written before any file is touched, and moves from `pending` to `done`
  * when the last one is. Nothing is flushed to the device: this guards against a dying process, not a dying machine.
  */
+
 import * as fs from "node:fs";
 import { uptime } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { isRunning } from "../common/environment.ts";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import { ifPresent, makePrivateDir } from "../common/files.ts";
 import { excerptOf } from "./excerpt.ts";
@@ -176,9 +178,5 @@ export class Journal {
 function isBeingWritten(since: number, pid: number): boolean {
 	// This process writes synchronously, so a record with its own id is never in progress.
 	if (pid === process.pid || Date.now() - since > Math.min(MAX_PENDING_MS, uptime() * 1_000)) return false;
-	try {
-		return process.kill(pid, 0);
-	} catch (error) {
-		return errorCode(error) === "EPERM";
-	}
+	return isRunning(pid);
 }

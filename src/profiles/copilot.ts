@@ -1,4 +1,5 @@
 /** The VS Code Copilot Chat release that requests to GitHub Copilot present themselves as. */
+import { isOlder } from "../common/version.ts";
 export const COPILOT_REVIEWED_AT = "2026-09-03";
 export const COPILOT_REVIEW_DAYS = 90;
 
@@ -21,10 +22,10 @@ export function raiseCopilotHeaders(
 		const matches = ([key]: [string, unknown]) => key.toLowerCase() === name.toLowerCase();
 		const [spelling = name, theirs] =
 			Object.entries(headers).find(matches) ?? Object.entries(defaults).find(matches) ?? [];
-		if (theirs === undefined || (theirs !== null && isOlder(theirs, ours))) headers[spelling] = ours;
+		if (theirs === undefined || (theirs !== null && isEarlierRelease(theirs, ours))) headers[spelling] = ours;
 	}
 }
 
-function isOlder(theirs: string, ours: string): boolean {
-	return theirs.split("/")[0] === ours.split("/")[0] && theirs.localeCompare(ours, "en", { numeric: true }) < 0;
+function isEarlierRelease(theirs: string, ours: string): boolean {
+	return theirs.split("/")[0] === ours.split("/")[0] && isOlder(theirs, ours);
 }

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { errorMessage, UserError } from "../../common/errors.ts";
 import { readText } from "../../common/files.ts";
 import { plural } from "../../common/text.ts";
-import { VERSION } from "../../common/version.ts";
+import { isOlder, VERSION } from "../../common/version.ts";
 import type { HelperCommand } from "../../helper/start.ts";
 import { findBuilds } from "../active.ts";
 import { damagedFiles, entryPath, entryText, installBuild, installHelper } from "../build.ts";
@@ -15,7 +15,7 @@ import { nodeVersion, OLDEST_NODE, startCommand } from "../pi.ts";
 import { piSettingsPath } from "../pi-settings.ts";
 import { isReplaced } from "../replaced.ts";
 import { missingImports, refreshShims } from "../shims.ts";
-import { attempt, binDir, isInside, isOlder, tidy } from "../system.ts";
+import { attempt, binDir, isInside, tidy } from "../system.ts";
 import { type Facts, type Finding, fail, ok, RUN_FIX, RUN_SETUP, warn } from "./check.ts";
 
 /** Older releases lose the cached request at a change of effort. */
