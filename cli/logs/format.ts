@@ -27,7 +27,7 @@ export function sessionTable(sessions: SessionSummary[]): string[] {
 	return [["Session", "Last request", "Requests", "Hit", "Delta", "Retries", "Name"], ...rows].map(
 		([id = "", time = "", ...rest]) => {
 			const figures = [8, 4, 5, 7].map((width, at) => rest[at]?.padStart(width));
-			return oneLine([id.padEnd(8), time.padEnd(16), ...figures, rest[4]].join("  ")).trimEnd();
+			return oneLine([id.padEnd(8), time.padEnd(16), ...figures, rest[4]].join("  "));
 		},
 	);
 }

@@ -10,7 +10,9 @@ export function plural(count: number, noun: string, many = `${noun}s`): string {
 	return `${count.toLocaleString("en-US")} ${count === 1 ? noun : many}`;
 }
 
-/** Inert text on one line. */
+/** Inert text on one line. Padding with spaces stays, so that columns still line up. */
 export function oneLine(text: string): string {
-	return inert(text).replace(/\s+/g, " ").trim();
+	return inert(text)
+		.trimEnd()
+		.replace(/[\n\t]\s*/g, (_break, at) => (at === 0 ? "" : " "));
 }
