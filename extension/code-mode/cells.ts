@@ -6,6 +6,7 @@ import { parseSource } from "../../src/code-mode/source.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../../src/shell/truncate.ts";
 import { oneLine } from "../shell/render.ts";
+import { modelLimits, skipResize } from "../view-image/fitted.ts";
 import type { Catalog, Tools } from "./catalog.ts";
 import type { ExecArgs, WaitArgs } from "./declare.ts";
 import type { CellDetails } from "./entries.ts";
@@ -15,6 +16,7 @@ import type { Services } from "./runtime.ts";
 
 /** One call of `exec` or `wait`. */
 export interface Call {
+	id: string;
 	signal: AbortSignal | undefined;
 	onUpdate: AgentToolUpdateCallback<unknown> | undefined;
 	ctx: ExtensionToolContext;
@@ -83,7 +85,8 @@ export function createCells(
 		maxTokens = DEFAULT_OUTPUT_TOKENS,
 	): Promise<Result> {
 		const startedAt = performance.now();
-		const { signal, onUpdate } = call;
+		const { id, signal, onUpdate, ctx } = call;
+		const limits = modelLimits(ctx);
 		// The listener stays after a yield, so that stopping the run also stops its cells.
 		signal?.addEventListener("abort", cell.terminate);
 		void cell.ended.then(() => signal?.removeEventListener("abort", cell.terminate));
@@ -107,8 +110,10 @@ export function createCells(
 		nested.turnPage();
 		if (status) cells.delete(String(cell.id));
 		const header = resultHeader(status ?? `running with cell ID ${cell.id}`, startedAt);
-		const extras = { viewed: nested.viewed, lastNotes: [...missingTool(watched.end?.error), ...liveSessions()] };
-		return { ...result, content: await resultContent(host, header, watched, maxTokens, extras) };
+		const lastNotes = [...missingTool(watched.end?.error), ...liveSessions()];
+		const extras = { viewed: nested.viewed, limits, lastNotes };
+		const content = await resultContent(host, header, watched, maxTokens, extras);
+		return skipResize(host.pi, ctx, id, { ...result, content });
 	}
 
 	function refuseWhileRunning(limit: number): void {

@@ -61,7 +61,8 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 			defaultActive: false,
 			prepareLoadout: (loadout) => ({ hiddenDeclarations: hidden(loadout) }),
 			directCallError: (name) => runtime?.catalog.directCallError(name),
-			execute: async (_id, args, signal, onUpdate, ctx) => (await load()).cells.exec(args, { signal, onUpdate, ctx }),
+			execute: async (id, args, signal, onUpdate, ctx) =>
+				(await load()).cells.exec(args, { id, signal, onUpdate, ctx }),
 		});
 	}
 
@@ -95,8 +96,8 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 			...WAIT_TOOL,
 			...renderers,
 			exposure: "model-only",
-			execute: async (_id, args, signal, onUpdate, ctx) =>
-				(await load()).cells.wait(args as never, { signal, onUpdate, ctx }),
+			execute: async (id, args, signal, onUpdate, ctx) =>
+				(await load()).cells.wait(args as never, { id, signal, onUpdate, ctx }),
 		}));
 		provide(
 			"notebook",

@@ -8,7 +8,7 @@ import { tagNotifications } from "../../src/code-mode/notify.ts";
 import { MAX_IMAGES } from "../../src/code-mode/output.ts";
 import { errorMessage } from "../../src/common/errors.ts";
 import { plural } from "../../src/common/text.ts";
-import { HIGH_DETAIL } from "../../src/image/fit.ts";
+import type { ImageLimits } from "../../src/image/fit.ts";
 import { truncate } from "../../src/shell/truncate.ts";
 import type { Host } from "../host/host.ts";
 
@@ -19,13 +19,13 @@ export function resultHeader(status: string, startedAt: number): string {
 }
 
 /** A damaged image in the history would fail every later request, so it is decoded first. */
-async function checkImage(host: Host, base64: string): Promise<ImageContent> {
+async function checkImage(host: Host, base64: string, limits: ImageLimits): Promise<ImageContent> {
 	const { loadImage } = await import("../../src/image/load.ts");
 	const cwd = mkdtempSync(join(tmpdir(), "pi-codex-cell-"));
 	try {
 		writeFileSync(join(cwd, "image"), base64, "base64");
 		const source = { cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal: undefined };
-		const { data, mimeType } = await loadImage("image", HIGH_DETAIL, source);
+		const { data, mimeType } = await loadImage("image", limits, source);
 		return { type: "image", data, mimeType };
 	} finally {
 		rmSync(cwd, { recursive: true, force: true });
@@ -38,13 +38,13 @@ export async function resultContent(
 	header: string,
 	{ output, end }: Watched,
 	maxTokens: number,
-	{ viewed, lastNotes }: { viewed: ImageContent[]; lastNotes: string[] },
+	{ viewed, limits, lastNotes }: { viewed: ImageContent[]; limits: ImageLimits; lastNotes: string[] },
 ): Promise<(TextContent | ImageContent)[]> {
 	const notes = [...(end?.notes ?? [])];
 	const checked = await Promise.allSettled(
 		output.images.map((url) => {
 			const base64 = url.slice(url.indexOf(",") + 1);
-			return viewed.find(({ data }) => data === base64) ?? checkImage(host, base64);
+			return viewed.find(({ data }) => data === base64) ?? checkImage(host, base64, limits);
 		}),
 	);
 	const images: ImageContent[] = [];

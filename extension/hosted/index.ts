@@ -54,7 +54,7 @@ export function registerHostedTools(host: Host, transport: Transport): void {
 
 	const execute =
 		(name: HostedName): ToolDefinition["execute"] =>
-		async (_id, params, signal, _onUpdate, ctx) => {
+		async (id, params, signal, _onUpdate, ctx) => {
 			// Only a cell gets here with a hosted tool, and only the provider can run that.
 			if (isHosted(host.profile(), name)) {
 				keepActive(host, name, true);
@@ -64,7 +64,7 @@ export function registerHostedTools(host: Host, transport: Transport): void {
 				};
 			}
 			const { runImage, runSearch, Rejection } = await import("./run.ts");
-			const call = { host, ctx, signal };
+			const call = { id, host, ctx, signal };
 			return (
 				name === SEARCH_TOOL ? runSearch(params as object, call) : runImage(params as ImageParameters, call)
 			).catch((error) => {

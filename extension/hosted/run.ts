@@ -4,17 +4,19 @@ import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-codin
 import { standaloneActivity } from "../../src/hosted/activity.ts";
 import { type Endpoint, generate, search } from "../../src/hosted/endpoint.ts";
 import { saveImage } from "../../src/hosted/save.ts";
-import { HIGH_DETAIL, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
+import { ORIGINAL_DETAIL } from "../../src/image/fit.ts";
 import { dataUrl, loadImage } from "../../src/image/load.ts";
 import { CODEX_API } from "../../src/profiles/resolve.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
+import { modelLimits, skipResize } from "../view-image/fitted.ts";
 import { imageSource } from "../view-image/source.ts";
 import type { ImageParameters } from "./tools.ts";
 
 export { Rejection } from "../../src/hosted/endpoint.ts";
 
 export interface Call {
+	id: string;
 	host: Host;
 	ctx: ExtensionContext;
 	signal: AbortSignal | undefined;
@@ -66,7 +68,7 @@ export async function runSearch(commands: object, call: Call): Promise<AgentTool
 }
 
 export async function runImage(params: ImageParameters, call: Call): Promise<AgentToolResult<unknown>> {
-	const { host, ctx, signal } = call;
+	const { id, host, ctx, signal } = call;
 	const { imageModel, imageOutputDir } = host.settings().tools;
 	const sources: string[] = [];
 	for (const path of params.referenced_image_paths ?? [])
@@ -79,14 +81,14 @@ export async function runImage(params: ImageParameters, call: Call): Promise<Age
 	const path = saveImage(await generate(await endpointOf(route, call), request), ctx.cwd, imageOutputDir);
 
 	const anywhere = { cwd: ctx.cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal };
-	const { data, mimeType } = await loadImage(path, HIGH_DETAIL, anywhere);
+	const { data, mimeType } = await loadImage(path, modelLimits(ctx), anywhere);
 	const text = `The image is saved as ${path}`;
-	return {
+	return skipResize(host.pi, ctx, id, {
 		content: [
 			{ type: "text", text },
 			{ type: "image", data, mimeType },
 		],
 		details: { path },
 		structuredContent: { path, image_url: dataUrl({ data, mimeType }), output_hint: text },
-	};
+	});
 }

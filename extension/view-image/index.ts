@@ -26,10 +26,11 @@ export function registerViewImage(host: Host): void {
 
 	const execute: ViewTool["execute"] = async (id, { path, detail }, signal, _onUpdate, ctx) => {
 		const original = detail === "original" && allowsOriginal(host.profile());
-		const { result, full } = await (await import("./view.ts")).viewImage(host, path, original, ctx, signal);
+		const { viewImage, skipResize } = await import("./view.ts");
+		const { result, full } = await viewImage(host, path, original, ctx, signal);
 		const [block] = result.content;
 		if (full && block?.type === "image") fullImages.set(id, { shown: block.data, full });
-		return result;
+		return skipResize(pi, ctx, id, result);
 	};
 
 	function registerTool(): void {

@@ -2,12 +2,15 @@
 import type { ImageContent } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { UserError } from "../../src/common/errors.ts";
-import { type FittedImage, HIGH_DETAIL, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
+import { type FittedImage, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
 import { dataUrl, loadImage } from "../../src/image/load.ts";
 import { resultText } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
+import { modelLimits } from "./fitted.ts";
 import { imageSource } from "./source.ts";
+
+export { skipResize } from "./fitted.ts";
 
 export interface ViewDetails {
 	width: number;
@@ -35,7 +38,7 @@ export async function viewImage(
 ): Promise<Viewed> {
 	const source = imageSource(host, ctx, signal);
 	const [image, full] = await Promise.all([
-		loadImage(path, { ...HIGH_DETAIL, ...ctx.model?.inputLimits?.images?.resize }, source),
+		loadImage(path, modelLimits(ctx), source),
 		original ? loadImage(path, ORIGINAL_DETAIL, source) : undefined,
 	]);
 	const { width, height, originalWidth, originalHeight } = full ?? image;

@@ -30,3 +30,22 @@ export async function measure(url) {
 	if (format !== declared) throw new Error(`A ${format} is labelled ${declared}`);
 	return `${format} ${width}x${height}`;
 }
+
+/** Lines of text-like marks on a light ground, in colour. Each `seed` gives another picture. */
+export function screenshot(width, height, seed = 0) {
+	const stride = Math.ceil((width * 3) / 4) * 4;
+	const bitmap = Buffer.alloc(54 + stride * height, 245);
+	bitmap.fill(0, 0, 54).write("BM");
+	for (const [at, value] of Object.entries({ 2: bitmap.length, 10: 54, 14: 40, 18: width, 22: height, 26: 0x180001 }))
+		bitmap.writeUInt32LE(value, Number(at));
+	for (let y = 0; y < height; y++) {
+		const line = Math.floor(y / 24);
+		const length = y % 24 < 12 ? (crc32(`${seed} ${line}`) % width) - 8 : 0;
+		for (let x = 0; x < length; x += 8) {
+			const at = 54 + y * stride + x * 3;
+			const mark = crc32(`${crc32(`${line} ${x}`) % 40} ${(y % 24) >> 1}`);
+			bitmap.fill(Buffer.of(30, 40 * (line % 4), 60), at + 3 * (mark % 3), at + 3 * (2 + (mark % 5)));
+		}
+	}
+	return new Bun.Image(bitmap);
+}
