@@ -56,7 +56,9 @@ function choosePatches(ctx: ExtensionCommandContext, { journal }: Workspace, who
 	const stands = ({ id }: PatchEntry) => !journal.isUndone(id);
 	const last = patches.findLast(stands);
 	if (!last) throw new UserError("This session has no patch to undo.");
-	return (wholeRun ? patches.filter((patch) => patch.run === last.run && stands(patch)) : [last]).map(({ id }) => id);
+	const chosen = wholeRun ? patches.filter((patch) => patch.run === last.run && stands(patch)) : [last];
+	// Tree storage repeats the latest entry on each new branch.
+	return [...new Set(chosen.map(({ id }) => id))];
 }
 
 function showDiff(host: Host, files: FileDiff[], ctx: ExtensionCommandContext): void {
