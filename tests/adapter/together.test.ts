@@ -68,7 +68,7 @@ test("what loads at start is small, and holds nothing of voice calls, the kernel
 			if (kind === "import-statement" && path.startsWith("./")) files.add(path.slice(2));
 	}
 	expect(atStart.length).toBeLessThan(300_000);
-	for (const sign of ["delegation.context.append", "_conflict_", "journal_mode"])
+	for (const sign of ["quicksilver", "The kernel does not answer", "journal_mode"])
 		expect([sign, all.includes(sign), atStart.includes(sign)]).toEqual([sign, true, false]);
 	expect(all).not.toContain("react.transitional.element");
 });
