@@ -3,6 +3,7 @@ import { Type } from "typebox";
 import { isRecord } from "../../src/common/values.ts";
 import { markDetail, VIEW_TOOL } from "../../src/image/detail.ts";
 import type { FittedImage } from "../../src/image/fit.ts";
+import type { SpareHelper } from "../../src/image/load.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host, ToolOffer } from "../host/host.ts";
 import { prepareArguments } from "./arguments.ts";
@@ -22,12 +23,13 @@ export function registerViewImage(host: Host): void {
 	const offer: ToolOffer = { name: VIEW_TOOL, when: (profile) => profile.tools.viewImage !== false };
 	/** By call id, from the call's end until its message is stored. */
 	const fullImages = new Map<string, { shown: string; full: FittedImage }>();
+	const spare: SpareHelper = [];
 	let registered: string | undefined;
 
 	const execute: ViewTool["execute"] = async (id, { path, detail }, signal, _onUpdate, ctx) => {
 		const original = detail === "original" && allowsOriginal(host.profile());
 		const { viewImage, skipResize } = await import("./view.ts");
-		const { result, full } = await viewImage(host, path, original, ctx, signal);
+		const { result, full } = await viewImage(host, path, original, ctx, signal, spare);
 		const [block] = result.content;
 		if (full && block?.type === "image") fullImages.set(id, { shown: block.data, full });
 		return skipResize(pi, ctx, id, result);

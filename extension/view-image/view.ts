@@ -3,7 +3,7 @@ import type { ImageContent } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { UserError } from "../../src/common/errors.ts";
 import { type FittedImage, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
-import { dataUrl, loadImage } from "../../src/image/load.ts";
+import { dataUrl, loadImage, type SpareHelper } from "../../src/image/load.ts";
 import { resultText } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
@@ -35,8 +35,9 @@ export async function viewImage(
 	original: boolean,
 	ctx: ExtensionContext,
 	signal: AbortSignal | undefined,
+	spare: SpareHelper,
 ): Promise<Viewed> {
-	const source = imageSource(host, ctx, signal);
+	const source = { ...imageSource(host, ctx, signal), spare };
 	const [image, full] = await Promise.all([
 		loadImage(path, modelLimits(ctx), source),
 		original ? loadImage(path, ORIGINAL_DETAIL, source) : undefined,

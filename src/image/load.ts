@@ -4,10 +4,14 @@ import { isAbsolute, relative, resolve, sep } from "node:path";
 import { convertToPng, detectSupportedImageMimeTypeFromFile, resizeImage } from "@earendil-works/pi-coding-agent";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import { expandHome } from "../common/paths.ts";
-import { type HelperCommand, startHelper } from "../helper/start.ts";
+import { type Helper, type HelperCommand, startHelper } from "../helper/start.ts";
 import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_IMAGE } from "./fit.ts";
 
 const MAX_FILE_BYTES = 100 * 2 ** 20;
+const SPARE = { pixels: 4_000_000, ms: 30_000 };
+
+/** Holds the helper that waits for another image, if there is one. */
+export type SpareHelper = { helper: Helper<ImageHelper>; expiry: NodeJS.Timeout }[];
 
 export interface ImageSource {
 	cwd: string;
@@ -16,6 +20,7 @@ export interface ImageSource {
 	/** May throw: Pi's slower codec then does the work. */
 	helperCommand(): HelperCommand;
 	signal: AbortSignal | undefined;
+	spare?: SpareHelper;
 }
 
 export async function loadImage(path: string, limits: ImageLimits, source: ImageSource): Promise<FittedImage> {
@@ -57,15 +62,23 @@ function realPathOf(path: string): string {
 	throw new Error(`unable to locate image at \`${path}\`: ${reason}`);
 }
 
-/** A process for each image: it starts in milliseconds, and takes the decoder's memory with it. */
-async function fitInHelper(path: string, limits: ImageLimits, { helperCommand, signal }: ImageSource) {
-	const helper = startHelper<ImageHelper>(helperCommand(), "image");
+/** A helper takes the decoder's memory with it, so only one that has seen small images waits for the next. */
+async function fitInHelper(path: string, limits: ImageLimits, { helperCommand, signal, spare }: ImageSource) {
+	const waiting = spare?.pop();
+	clearTimeout(waiting?.expiry);
+	const helper = waiting?.helper.process.connected
+		? waiting.helper
+		: startHelper<ImageHelper>(helperCommand(), "image");
+	let small = false;
 	signal?.addEventListener("abort", helper.stop);
 	try {
-		return await helper.call("fit", path, limits);
+		const image = await helper.call("fit", path, limits);
+		small = typeof image !== "string" && image.originalWidth * image.originalHeight <= SPARE.pixels;
+		return image;
 	} finally {
 		signal?.removeEventListener("abort", helper.stop);
-		helper.stop();
+		if (small && spare?.length === 0) spare.push({ helper, expiry: setTimeout(helper.stop, SPARE.ms).unref() });
+		else helper.stop();
 	}
 }
 

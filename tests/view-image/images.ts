@@ -49,3 +49,10 @@ export function screenshot(width, height, seed = 0) {
 	}
 	return new Bun.Image(bitmap);
 }
+
+/** Files `shot0`, `shot1`…, one for each round of a benchmark, so that no cache can answer. */
+export async function screenshots(count, width, height, format) {
+	const files = {};
+	for (let n = 0; n < count; n++) files[`shot${n}.${format}`] = await screenshot(width, height, n)[format]().bytes();
+	return files;
+}

@@ -4,7 +4,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { fitSize, HIGH_DETAIL, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
-import { call, declaredTools, RUNTIMES, sandbox, say, toolNames, toolOutputs } from "../support/index.ts";
+import { call, declaredTools, RUNTIMES, sandbox, say, toolNames, toolOutputs, until } from "../support/index.ts";
 import { measure, png } from "./images.ts";
 
 const small = png(40, 30);
@@ -149,6 +149,32 @@ test("images still work when the helper cannot run", async () => {
 	expect(await viewed(pi, { path: "square.png" })).toEndWith(" 1600x1600");
 	expect(await viewed(pi, { path: "dot.gif" })).toBe("png 1x1");
 	expect(await pi.tool("view_image", { path: "cut.png" })).toBe(INVALID);
+});
+
+test("small images share a helper, which is replaced if it dies and ends after a large image", async () => {
+	await using box = await sandbox({ files });
+	const pi = await box.rpc();
+	const helpers = async () =>
+		(await Bun.$`pgrep -P ${pi.process.pid} -f "helper image"`.nothrow().text()).split("\n").filter(Boolean);
+	await viewed(pi, { path: "small.png" });
+	const first = await helpers();
+	await viewed(pi, { path: "wide.png" });
+	expect([first.length, await helpers()]).toEqual([1, first]);
+
+	process.kill(Number(first[0]), "SIGKILL");
+	await until(async () => (await helpers()).length === 0);
+	await viewed(pi, { path: "small.png" });
+	expect(await helpers()).toHaveLength(1);
+	await viewed(pi, { path: "large.png" });
+	await until(async () => (await helpers()).length === 0);
+});
+
+test("a terminal with graphics shows the image", async () => {
+	await using box = await sandbox({ files });
+	box.backend.reply(call("view_image", { path: "small.png" }), say("seen"));
+	const screen = await box.tui(["look"], { env: { KITTY_WINDOW_ID: "1" } });
+	await screen.shows("seen");
+	expect(screen.raw).toContain(small.toString("base64"));
 });
 
 test("the workspace-only setting refuses outside files, behind a link too", async () => {

@@ -2,19 +2,11 @@
 import { expect } from "bun:test";
 import { join } from "node:path";
 import { call, ROOT } from "../../support/index.ts";
+import { screenshots } from "../../view-image/images.ts";
 import { race, startAgents } from "../agents.ts";
 
+const ROUNDS = { rounds: 5, warmups: 2 };
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
-
-/** A screenshot-like picture of about this many pixels, as a bitmap. */
-function picture(pixels) {
-	const side = 4 * Math.round(Math.sqrt(pixels) / 4);
-	const bitmap = Buffer.alloc(54 + side * side * 3, "a few shades of grey, in stripes ");
-	bitmap.fill(0, 0, 54).write("BM");
-	for (const [at, value] of Object.entries({ 2: bitmap.length, 10: 54, 14: 40, 18: side, 22: side, 26: 0x180001 }))
-		bitmap.writeUInt32LE(value, Number(at));
-	return new Bun.Image(bitmap).png().bytes();
-}
 
 /** Each has a title, a cell, and what that prints last. Codex has only the `core` ones. */
 const jobs = (scale) => [
@@ -43,8 +35,8 @@ const jobs = (scale) => [
 	{
 		core: true,
 		work: `view_image, ${scale} megapixels`,
-		code: () =>
-			`const seen = await tools.view_image({ path: "shot.png" }); image(seen); text(seen.image_url.slice(0, 5))`,
+		code: (round) =>
+			`const seen = await tools.view_image({ path: "shot${round}.png" }); image(seen); text(seen.image_url.slice(0, 5))`,
 		prints: "data:",
 	},
 	{
@@ -89,7 +81,8 @@ function manyTools(scale) {
 }
 
 async function* rows(executionMode, scale, withTools) {
-	const files = { "shot.png": await picture(scale * 1e6) };
+	const side = Math.round(Math.sqrt(scale * 1e6));
+	const files = withTools ? {} : await screenshots(ROUNDS.rounds + ROUNDS.warmups, side, side, "png");
 	await using agents = await startAgents({
 		ours: { files, settings: { executionMode }, agentFiles: withTools ? manyTools(scale) : {} },
 		...(!withTools && { codex: { files, model: "gpt-6.1-sol" } }),
@@ -100,7 +93,7 @@ async function* rows(executionMode, scale, withTools) {
 		if (tools !== withTools) continue;
 		const reply = (round) => call("exec", code(round));
 		const check = (output) => expect(output).toContain(prints);
-		const raced = await race(agents, { ours: reply, ...(core && { codex: reply }) }, { check, rounds: 5, warmups: 2 });
+		const raced = await race(agents, { ours: reply, ...(core && { codex: reply }) }, { check, ...ROUNDS });
 		yield { work: `${executionMode === "code" ? "Code Mode" : "Notebook"}: ${work}`, ...raced };
 	}
 }

@@ -1,7 +1,7 @@
 /** A direct `view_image`, and the standalone web search and image generation through a cell. */
 import { expect } from "bun:test";
 import { call, toolOutputs } from "../../support/index.ts";
-import { measure, screenshot } from "../../view-image/images.ts";
+import { measure, screenshot, screenshots } from "../../view-image/images.ts";
 import { race, startAgents } from "../agents.ts";
 
 const SIZES = { "small screenshot": [640, 400], "1 megapixel": [1250, 800], "12 megapixels": [4000, 3000] };
@@ -14,13 +14,9 @@ const lastImage = ({ request }) =>
 		.output.findLast((part) => part.image_url).image_url;
 
 async function viewRow(label, [width, height], format) {
-	// Each round has a picture of its own, so that no cache can answer.
-	const name = (round) => `shot${round}.${format}`;
-	const files = {};
-	for (let round = 0; round < ROUNDS.rounds + ROUNDS.warmups; round++)
-		files[name(round)] = await screenshot(width, height, round)[format]().bytes();
+	const files = await screenshots(ROUNDS.rounds + ROUNDS.warmups, width, height, format);
 	await using agents = await startAgents({ ours: { files }, codex: { files, model: "gpt-5.5" }, pi: { files } });
-	const view = (tool) => (round) => call(tool, { path: name(round) });
+	const view = (tool) => (round) => call(tool, { path: `shot${round}.${format}` });
 	const check = async (_output, agent) =>
 		expect(await measure(lastImage(agent))).toMatch(width > 2000 ? / \d{4}x\d{4}$/ : ` ${width}x${height}`);
 	const replies = { ours: view("view_image"), codex: view("view_image"), pi: view("read") };
