@@ -1,4 +1,5 @@
 /** Manners that every command shares. Nothing here loads Ink. */
+import { isatty } from "node:tty";
 import type { Command } from "commander";
 import { UserError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
@@ -11,7 +12,8 @@ export class Cancelled extends Error {}
 
 /** Whether a person is there to see a screen and answer it. A pipe gets plain text and is never prompted. */
 export function isInteractive(): boolean {
-	return process.stdout.isTTY === true && process.stdin.isTTY === true && process.env.TERM !== "dumb";
+	// Touching `process.stdout` would load the stream classes, which takes longer than most commands.
+	return isatty(1) && isatty(0) && process.env.TERM !== "dumb";
 }
 
 export function printJson(value: unknown): void {

@@ -1,9 +1,13 @@
 /** The import as the binary runs it: on several cores, and under a progress bar on a terminal. */
+// The ledger finds this module at run time. Only an import puts its bytecode into the binary.
+import "bun:sqlite";
 import type { ImportOptions } from "../../src/usage/import.ts";
 import type { Queue, Scan } from "../../src/usage/scan.ts";
 import { withProgress } from "../ui/ask.ts";
 import { isInteractive } from "../ui/terminal.ts";
+import { compileEagerly, garbageCollector } from "./engine.ts";
 import { stdoutCanvas } from "./output.ts";
+import type { Assignment } from "./worker.ts";
 
 /** Each thread compiles the scanner anew, which less than this does not repay. */
 const BYTES_PER_THREAD = 80_000_000;
@@ -11,13 +15,21 @@ const BYTES_PER_THREAD = 80_000_000;
 const MOST_WORKERS = 2;
 
 export async function importing<T>(work: (options: ImportOptions) => Promise<T>): Promise<T> {
-	if (!isInteractive()) return work({ assist });
+	const collect = garbageCollector();
+	if (!isInteractive()) return work({ assist, onProgress: collect });
 	const { progressText } = await import("../../src/usage/text.ts");
 	const label = (done: number, total: number) => progressText(stdoutCanvas(), done, total);
-	return withProgress(label(0, 0), (update) => work({ assist, onProgress: (...bytes) => update(label(...bytes)) }));
+	return withProgress(label(0, 0), (update) => {
+		function onProgress(done: number, total: number): void {
+			collect(done);
+			update(label(done, total));
+		}
+		return work({ assist, onProgress });
+	});
 }
 
 async function assist(queue: Queue, bytes: number, deliver: (scan: Scan) => void): Promise<void> {
+	compileEagerly();
 	const threads = Math.min(navigator.hardwareConcurrency, queue.jobs.length, Math.floor(bytes / BYTES_PER_THREAD));
 	const workers = Array.from({ length: Math.min(threads - 1, MOST_WORKERS) }, () => runWorker(queue, deliver));
 	await Promise.all(workers);
@@ -26,9 +38,15 @@ async function assist(queue: Queue, bytes: number, deliver: (scan: Scan) => void
 /** Settles however the worker ends. The importer scans whatever it did not deliver. */
 function runWorker(queue: Queue, deliver: (scan: Scan) => void): Promise<void> {
 	const worker = new Worker(Bun.main, { argv: ["--scan-sessions"] });
-	worker.postMessage(queue);
+	const backlog = new Int32Array(new SharedArrayBuffer(4));
+	worker.postMessage({ queue, backlog } satisfies Assignment);
 	return new Promise<void>((resolve) => {
-		worker.onmessage = ({ data }: MessageEvent<Scan | null>) => (data ? deliver(data) : resolve());
+		worker.onmessage = ({ data }: MessageEvent<Scan | null>) => {
+			if (!data) return resolve();
+			deliver(data);
+			if ("rows" in data) Atomics.sub(backlog, 0, data.rows.length);
+			Atomics.notify(backlog, 0);
+		};
 		for (const event of ["error", "close"]) worker.addEventListener(event, () => resolve());
 	}).finally(() => worker.terminate());
 }

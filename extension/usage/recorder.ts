@@ -1,8 +1,10 @@
 /** Writes what was seen on the wire to the ledger. */
+
 import type { Api, AssistantMessage, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { accountKey } from "../../src/common/codex-login.ts";
 import { isRecord } from "../../src/common/values.ts";
-import { accountKey, changeAccount, observeLimits } from "../../src/usage/accounts.ts";
+import { changeAccount, observeLimits } from "../../src/usage/accounts.ts";
 import type { Ledger } from "../../src/usage/ledger.ts";
 import { RESERVE_MODEL } from "../../src/usage/names.ts";
 import {

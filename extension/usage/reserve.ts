@@ -1,9 +1,8 @@
 /** Moves a session to Luna Reserve and back, each only on the backend's word. It never sends a prompt or spends a credit. */
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { CODEX_PROVIDER } from "../../src/common/codex-login.ts";
+import { accountKey, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import { errorMessage } from "../../src/common/errors.ts";
-import { accountKey } from "../../src/usage/accounts.ts";
 import { RESERVE_MODEL } from "../../src/usage/names.ts";
 import { reserveStatus } from "../../src/usage/reserve.ts";
 import type { Host } from "../host/host.ts";

@@ -28,10 +28,6 @@ export interface Account {
 
 const OWNER = "historyOwner";
 
-export function accountKey(accountId: string): string {
-	return process.getBuiltinModule("node:crypto").hash("sha256", accountId);
-}
-
 /** The one seen last comes first. */
 export function listAccounts(ledger: Ledger): Account[] {
 	return ledger

@@ -1,9 +1,9 @@
 /** Banked reset credits: listing them, and spending one exactly once. */
 import * as v from "valibot";
-import type { CodexLogin } from "../common/codex-login.ts";
+import { accountKey, type CodexLogin } from "../common/codex-login.ts";
 import { errorMessage, UserError } from "../common/errors.ts";
 import { inert, plural } from "../common/text.ts";
-import { type Account, accountKey, changeAccount, readAccount } from "./accounts.ts";
+import { type Account, changeAccount, readAccount } from "./accounts.ts";
 import { maybe, Refusal, request } from "./backend.ts";
 import { timeText } from "./calendar.ts";
 import { ledgerPath, withLedger } from "./store.ts";

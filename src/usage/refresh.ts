@@ -1,7 +1,7 @@
 /** Opening Usage: asks the backend, imports the sessions meanwhile, and falls back on the local figures. */
-import type { CodexLogin } from "../common/codex-login.ts";
+import { accountKey, type CodexLogin } from "../common/codex-login.ts";
 import { explainError } from "../common/errors.ts";
-import { accountKey, changeAccount, claimHistory, listAccounts, observeLimits } from "./accounts.ts";
+import { changeAccount, claimHistory, listAccounts, observeLimits } from "./accounts.ts";
 import { fetchUsage, limitsOf, planOf, type UsageReply } from "./backend.ts";
 import { type ImportOptions, importSessions } from "./import.ts";
 import type { Ledger } from "./ledger.ts";

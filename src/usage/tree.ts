@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { CODEX_PROVIDER } from "../common/codex-login.ts";
 import { isRecord } from "../common/values.ts";
 import { CODEX_API } from "../profiles/resolve.ts";
+import { type Lineage, Lineages } from "./lineages.ts";
 import type { Entry } from "./lines.ts";
 import {
 	amount,
@@ -16,16 +17,6 @@ import {
 	toRow,
 	wasBilled,
 } from "./rows.ts";
-
-/** What an entry inherits from its ancestors. */
-interface Lineage {
-	provider: string;
-	model: string;
-	codex: boolean;
-	reasoning: string;
-	/** The size of the last request, which the next should find in the cache. */
-	prompt: number;
-}
 
 /** Where a scan stopped, with all that is needed to go on from there. */
 export interface Cursor {
@@ -43,9 +34,6 @@ export interface Cursor {
 const ROOT: Lineage = { provider: "", model: "", codex: false, reasoning: "", prompt: 0 };
 const text = (value: unknown) => (typeof value === "string" ? value : "");
 
-/** Pi's ids as numbers: as text, each would keep the line that it was cut from in memory. */
-const keyOf = (id: string) => (/^[\da-f]{8}$/.test(id) ? Number.parseInt(id, 16) | 0 : id);
-
 export function topOf(path: string): Cursor {
 	const session = { id: basename(path, ".jsonl"), project: "" };
 	return { offset: 0, check: 0, session, leaf: "", lineage: ROOT, damaged: 0 };
@@ -55,13 +43,13 @@ export class Tree {
 	readonly rows: Row[] = [];
 	readonly cursor: Cursor;
 	readonly #codexProviders: Set<string>;
-	readonly #lineages = new Map<string | number, Lineage>();
+	readonly #lineages = new Lineages();
 	#route: Route | undefined;
 
 	constructor(start: Cursor, codexProviders: readonly string[]) {
 		this.cursor = { ...start };
 		this.#codexProviders = new Set([CODEX_PROVIDER, ...codexProviders]);
-		this.#lineages.set(keyOf(start.leaf), start.lineage);
+		this.#lineages.set(start.leaf, start.lineage);
 	}
 
 	/** False when the entry hangs on one from before the cursor, so that the scan has to start over. */
@@ -77,14 +65,14 @@ export class Tree {
 			// A missing parent was most likely the damaged line before this one.
 			cursor.lineage = this.#follow(entry, parent ?? cursor.lineage);
 			cursor.leaf = text(entry.id);
-			this.#lineages.set(keyOf(cursor.leaf), cursor.lineage);
+			this.#lineages.set(cursor.leaf, cursor.lineage);
 		}
 		return true;
 	}
 
 	#lineageOf(id: unknown): Lineage | undefined {
 		if (!id) return this.cursor.leaf ? ROOT : this.cursor.lineage;
-		return id === this.cursor.leaf ? this.cursor.lineage : this.#lineages.get(keyOf(text(id)));
+		return id === this.cursor.leaf ? this.cursor.lineage : this.#lineages.get(text(id));
 	}
 
 	/** Records the entry's usage, and returns what its children inherit. */

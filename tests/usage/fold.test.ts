@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { createRecorder } from "../../extension/usage/recorder.ts";
-import { accountKey } from "../../src/usage/accounts.ts";
+import { accountKey } from "../../src/common/codex-login.ts";
 import { sandbox } from "../support/index.ts";
 import { MINUTE, Session, usage } from "./sessions.ts";
 import { analyse, rowsBy, sessionsOf } from "./support.ts";

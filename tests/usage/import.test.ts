@@ -292,6 +292,16 @@ describe("the ledger", () => {
 		}
 	});
 
+	test("a thread that scans short responses faster than they are stored waits, and loses none", async () => {
+		await using box = await sandbox();
+		const session = new Session({ at: Date.now() - 864e5 });
+		for (let count = 0; count < 30_000; count++) session.turn();
+		const path = session.save(sessionsOf(box));
+		for (let copy = 0; copy < 9; copy++) symlinkSync(path, `${path}.${copy}.jsonl`);
+		const { stdout } = await box.cli(["usage", "analyse", "--all", "--json"]);
+		expectTotals(JSON.parse(stdout).totals, session.truth);
+	});
+
 	test("is private, versioned, in WAL mode and free of conversation", async () => {
 		await using box = await sandbox();
 		everyKind().save(sessionsOf(box));

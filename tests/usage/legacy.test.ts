@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { accountKey } from "../../src/usage/accounts.ts";
+import { accountKey } from "../../src/common/codex-login.ts";
 import { sandbox } from "../support/index.ts";
 import { DAY, Session } from "./sessions.ts";
 import { analyse, rowsBy, sessionsOf } from "./support.ts";

@@ -2,7 +2,7 @@ import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { accountKey } from "../../src/usage/accounts.ts";
+import { accountKey } from "../../src/common/codex-login.ts";
 import { call, KEYS, messages, piRelease, RUNTIMES, sandbox, say, until } from "../support/index.ts";
 import { withProbe } from "../transport/support.ts";
 import { DAY, HOUR, Session } from "./sessions.ts";

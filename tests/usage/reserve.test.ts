@@ -1,9 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { toCodexLogin } from "../../src/common/codex-login.ts";
+import { accountKey, toCodexLogin } from "../../src/common/codex-login.ts";
 import { loopbackToken } from "../../src/selftest/account.ts";
-import { accountKey } from "../../src/usage/accounts.ts";
 import { reserveStatus } from "../../src/usage/reserve.ts";
 import { piRelease, sandbox } from "../support/index.ts";
 import { RpcPi } from "../support/rpc.ts";

@@ -92,9 +92,9 @@ test("the tracked limit is chosen by length", () => {
 	]);
 });
 
-test("whatever is read, windows never overlap and only the last is open", () => {
+test("whatever is read, windows never overlap and only the last is open", async () => {
 	const reading = fc.tuple(fc.nat(5 * DAY), fc.nat(100), fc.nat(9 * DAY), fc.boolean());
-	fc.assert(
+	await fc.assert(
 		fc.property(fc.array(reading, { minLength: 1 }), (readings) => {
 			let [windows, at] = [[], 100 * DAY];
 			for (const [step, usedPercent, ahead, redeemed] of readings) {

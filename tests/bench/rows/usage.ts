@@ -1,8 +1,8 @@
 import { expect } from "bun:test";
-import { chmodSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { binary, release, sandbox } from "../../support/index.ts";
-import { writeCorpus } from "../../usage/sessions.ts";
+import { DAY, emptyTruth, Session, writeCorpus } from "../../usage/sessions.ts";
 import { expectTotals, sessionsOf } from "../../usage/support.ts";
 import { timeCommands } from "../report.ts";
 
@@ -14,30 +14,62 @@ async function ccusageExecutable() {
 	return path;
 }
 
+async function ourReport(box, truth) {
+	return {
+		argv: [await binary(), "usage", "analyse", "--all", "--json"],
+		env: box.env,
+		check: (stdout) => expectTotals(JSON.parse(stdout).totals, truth),
+	};
+}
+
+const dropLedger = (box) => rmSync(join(box.agentDir, "pi-codex"), { recursive: true, force: true });
+
 async function* rowsFor(size, bytes) {
 	await using box = await sandbox();
 	const truth = writeCorpus(sessionsOf(box), bytes);
 	// Or the disk's catching up would be timed too.
 	if (Bun.which("sync")) await Bun.$`sync`;
-	const ours = {
-		argv: [await binary(), "usage", "analyse", "--all", "--json"],
-		env: box.env,
-		check: (stdout) => expectTotals(JSON.parse(stdout).totals, truth),
-	};
+	const ours = await ourReport(box, truth);
 	const ccusage = {
 		argv: [await ccusageExecutable(), "pi", "daily", "--json", "--offline", "--pi-path", sessionsOf(box)],
 		env: box.env,
 		check: (stdout) => expect(JSON.parse(stdout).totals.outputTokens).toBeGreaterThan(truth.output / 2),
 	};
-	const before = () => rmSync(join(box.agentDir, "pi-codex"), { recursive: true, force: true });
-	const first = await timeCommands({ ours: { ...ours, before }, ccusage }, 7);
+	const first = await timeCommands({ ours: { ...ours, before: () => dropLedger(box) }, ccusage }, 7);
 	yield { work: `First usage report, ${size}`, ...first, target: { ratio: 0.5, of: "ccusage" } };
 	const later = await timeCommands({ ours, ccusage }, 7);
 	yield { work: `Later usage report, ${size}`, ...later, target: { ratio: 0.1, of: "ccusage" } };
 	yield { work: `Peak memory of a usage report, ${size}`, unit: "MB", values: first.memory, target: { max: 200 } };
 }
 
+/** The hardest case for memory: few files, and short entries. */
+function writeLongSessions(root, count, bytes) {
+	const truth = emptyTruth();
+	for (let index = 0; index < count; index++) {
+		const session = new Session({ at: Date.now() - (10 + index) * DAY, truth });
+		const path = session.save(root);
+		while (statSync(path).size < bytes) {
+			for (let turn = 0; turn < 500; turn++) session.turn().toolResult("output ".repeat(130));
+			appendFileSync(path, `${session.lines.splice(0).join("\n")}\n`);
+		}
+	}
+	return truth;
+}
+
+async function longSessionsRow() {
+	await using box = await sandbox();
+	const ours = await ourReport(box, writeLongSessions(sessionsOf(box), 4, 25e7));
+	const { memory } = await timeCommands({ ours: { ...ours, before: () => dropLedger(box) } }, 1, 0);
+	return {
+		work: "Peak memory of a usage report, four 250 MB sessions",
+		unit: "MB",
+		values: memory,
+		target: { max: 200 },
+	};
+}
+
 export default async function* () {
 	yield* rowsFor("100 MB", 1e8);
 	yield* rowsFor("1 GB", 1e9);
+	yield await longSessionsRow();
 }

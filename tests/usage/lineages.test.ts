@@ -1,0 +1,24 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { Lineages } from "../../src/usage/lineages.ts";
+
+test("each id gives back the lineage that it was last set to", async () => {
+	// Pi's own ids here all fall into one bucket.
+	const ids = ["00000000", "00000400", "80000000", "fffffc00", "", "0", "1024", "entry-1", "0000000A"];
+	const lineage = fc.record({
+		provider: fc.constantFrom("a", "b"),
+		model: fc.constantFrom("a", "b"),
+		reasoning: fc.constantFrom("a", "b"),
+		codex: fc.boolean(),
+		prompt: fc.nat(),
+	});
+	await fc.assert(
+		fc.property(fc.array(fc.tuple(fc.constantFrom(...ids), lineage), { size: "medium" }), (entries) => {
+			const lineages = new Lineages();
+			for (const [id, value] of entries) lineages.set(id, value);
+			const expected = new Map(entries);
+			for (const id of ids) expect(lineages.get(id)).toEqual(expected.get(id));
+		}),
+		{ seed: 1 },
+	);
+});
