@@ -4,35 +4,45 @@ import { type Digests, describeChanges, type InventoryItem } from "../../src/cod
 import { explainError } from "../../src/common/errors.ts";
 import { asDeveloperMessage, type CustomMessageDraft } from "../../src/context/developer.ts";
 import type { Notebook } from "../../src/notebook/notebook.ts";
-import type { Host } from "../host/host.ts";
+import { CONTEXT_REPLACED, WINDOW_OPENING } from "../context/env.ts";
 import type { Catalog, Tools } from "./catalog.ts";
 import { type BriefingDetails, INVENTORY_MESSAGE, STATUS_MESSAGE } from "./entries.ts";
+import type { Services } from "./runtime.ts";
 
 /** What the messages in the model's context have told it. */
 interface Known {
 	digests: Digests;
 	notebook: boolean;
+	cells: string[];
 }
 
 function draft(customType: string, content: string, details: Omit<BriefingDetails, "protocol">): CustomMessageDraft {
 	return asDeveloperMessage({ customType, content, display: true, details: { protocol: 1, ...details } });
 }
 
-export function createBriefing(host: Host, catalog: Catalog, notebook: (ctx: ExtensionContext) => Promise<Notebook>) {
+export function createBriefing(
+	{ host, names }: Services,
+	catalog: Catalog,
+	notebook: (ctx: ExtensionContext) => Promise<Notebook>,
+	awaitedCells: () => string[],
+) {
 	const { pi } = host;
 	let known: Known | undefined;
+	/** Cells that yielded in a context which the model no longer has. */
+	let forgottenCells: string[] = [];
 	/** The run is between a tool result and the request that carries it. */
 	let requestFollows = false;
 
 	function recall(ctx: ExtensionContext): Known {
 		if (known) return known;
-		known = { digests: {}, notebook: false };
+		known = { digests: {}, notebook: false, cells: [] };
 		const branch = ctx.sessionManager.getBranch();
 		// A compaction's kept tail does not count, because a native checkpoint stands in for that too.
 		for (const entry of branch.slice(branch.findLastIndex(({ type }) => type === "compaction") + 1)) {
 			if (entry.type !== "custom_message" || ![INVENTORY_MESSAGE, STATUS_MESSAGE].includes(entry.customType)) continue;
 			const details = entry.details as BriefingDetails | undefined;
 			Object.assign(known.digests, details?.digests);
+			known.cells.push(...(details?.cells ?? []));
 			known.notebook ||= details?.notebookSession !== undefined;
 		}
 		return known;
@@ -74,12 +84,19 @@ export function createBriefing(host: Host, catalog: Catalog, notebook: (ctx: Ext
 		return draft(STATUS_MESSAGE, text, { notebookSession: ctx.sessionManager.getSessionId() });
 	}
 
+	function reminder(ctx: ExtensionContext): CustomMessageDraft | undefined {
+		const ids = forgottenCells.splice(0).filter((id) => awaitedCells().includes(id) && !recall(ctx).cells.includes(id));
+		if (ids.length === 0) return undefined;
+		const text = `Cells still running or unread: ${ids.join(", ")}. Use ${names.wait} with the cell ID to get the output or to terminate.`;
+		return draft(STATUS_MESSAGE, text, { cells: ids });
+	}
+
 	/** Whatever is missing. Never rejects. */
 	async function missing(): Promise<CustomMessageDraft[]> {
 		try {
 			const ctx = host.context();
 			if (!ctx || host.profile().mode === "normal") return [];
-			return [await inventory(ctx), await status(ctx)].filter((message) => message !== undefined);
+			return [await inventory(ctx), await status(ctx), reminder(ctx)].filter((message) => message !== undefined);
 		} catch (error) {
 			host.tell(`pi-codex could not list the tools for the model: ${explainError(error)}`, "warning");
 			return [];
@@ -88,6 +105,7 @@ export function createBriefing(host: Host, catalog: Catalog, notebook: (ctx: Ext
 
 	function forget(): void {
 		known = undefined;
+		forgottenCells = awaitedCells();
 	}
 
 	pi.on("message_end", async ({ message }) => {
@@ -100,9 +118,10 @@ export function createBriefing(host: Host, catalog: Catalog, notebook: (ctx: Ext
 		requestFollows = false;
 	});
 	pi.on("session_tree", forget);
-	pi.events.on("pi-codex:context-replaced", forget);
-	pi.events.on("pi-codex:window-opening", (window) => {
-		known = { digests: {}, notebook: false };
+	pi.events.on(CONTEXT_REPLACED, forget);
+	pi.events.on(WINDOW_OPENING, (window) => {
+		forget();
+		known = { digests: {}, notebook: false, cells: [] };
 		(window as { add(messages: Promise<CustomMessageDraft[]>): void }).add(missing());
 	});
 	pi.on("session_compact", async ({ willRetry }) => {
@@ -115,5 +134,5 @@ export function createBriefing(host: Host, catalog: Catalog, notebook: (ctx: Ext
 		if (lost[0]) pi.sendMessage({ ...lost[0], content, details }, { deliverAs: "steer" });
 	});
 
-	return { inventory, status };
+	return { inventory, status, reminder };
 }

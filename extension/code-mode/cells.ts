@@ -3,9 +3,9 @@ import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } f
 import { Cell, type Watcher } from "../../src/code-mode/cell.ts";
 import type { Engine } from "../../src/code-mode/runner.ts";
 import { parseSource } from "../../src/code-mode/source.ts";
+import { oneLine } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../../src/shell/truncate.ts";
-import { oneLine } from "../shell/render.ts";
 import { modelLimits, skipResize } from "../view-image/fitted.ts";
 import type { Catalog, Tools } from "./catalog.ts";
 import type { ExecArgs, WaitArgs } from "./declare.ts";
@@ -143,6 +143,8 @@ export function createCells(
 	return {
 		inTurn,
 		refuseWhileRunning,
+		/** Cells whose end the model has not seen. */
+		awaited: () => [...cells.keys()],
 
 		exec: ({ code }: ExecArgs, call: Call): Promise<Result> =>
 			host.profile().mode === "notebook" ? inTurn(() => start(code, call, 1)) : start(code, call, MAX_RUNNING),

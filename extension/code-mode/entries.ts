@@ -12,6 +12,8 @@ export interface BriefingDetails {
 	digests?: Digests;
 	/** The session whose Notebook state was described, from which a fork starts. */
 	notebookSession?: string;
+	/** The yielded cells that were named. */
+	cells?: string[];
 }
 
 export interface StoreEntry {

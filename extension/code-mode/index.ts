@@ -125,6 +125,7 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 		return { message: await loaded.briefing.inventory(ctx) };
 	});
 	pi.on("before_agent_start", async (_event, ctx) => ({ message: await runtime?.briefing.status(ctx) }));
+	pi.on("before_agent_start", (_event, ctx) => ({ message: runtime?.briefing.reminder(ctx) }));
 	pi.on("before_provider_request", ({ payload }) => {
 		if (host.profile().wire?.codexExtensions && isRecord(payload) && Array.isArray(payload.input))
 			payload.input = payload.input.flatMap(splitNotifications);

@@ -5,14 +5,14 @@ import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
 import { textOf } from "../../src/api/internal/cell-tools.ts";
 import { untagNotifications } from "../../src/code-mode/notify.ts";
 import { isBarePatch } from "../../src/code-mode/source.ts";
-import { inert, plural } from "../../src/common/text.ts";
+import { inert, oneLine, plural } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { previewPatch } from "../../src/patch/diff.ts";
 import { PATCH_TOOL, patchText } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
 import { drawPatch } from "../patch/render.ts";
-import { type CommandView, drawCommand, duration, fitBeside, oneLine, type ShellDetails } from "../shell/render.ts";
+import { type CommandView, drawCommand, duration, fitBeside, type ShellDetails } from "../shell/render.ts";
 import type { CellDetails, NestedCall } from "./entries.ts";
 
 type Renderers = Required<Pick<ToolDefinition, "renderCall" | "renderResult">>;

@@ -52,7 +52,7 @@ export function createRuntime(services: Services) {
 	const isolates = createIsolates(workshop);
 	const catalog = createCatalog(host, services.names);
 	const cells = createCells(services, catalog, engine);
-	const briefing = createBriefing(host, catalog, notebook);
+	const briefing = createBriefing(services, catalog, notebook, cells.awaited);
 	const shape = () => [host.profile().mode, host.settings().notebook.maxHeapMiB].join();
 	let runningAs = shape();
 	let kernel: Promise<Notebook> | undefined;

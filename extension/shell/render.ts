@@ -14,7 +14,7 @@ import { cachedLines, cutLine, glyphs, notice } from "../host/render.ts";
 import { drawPatch } from "../patch/render.ts";
 import { type CommandView, execHeading, isMinimal, writeHeading } from "./heading.ts";
 
-export { type CommandView, oneLine };
+export type { CommandView };
 
 export const EXIT_MESSAGE = "pi-codex-shell-exit";
 

@@ -318,3 +318,28 @@ test("the store survives a resume after Tree storage has archived its window", a
 	await box.print("go");
 	expect(await cell(await box.rpc(["--continue"]), "text([load('a'), load('b')])")).toBe("[1,2]");
 });
+
+describe.each(["code", "notebook"])("in %s mode, a yielded cell is named once", (executionMode) => {
+	const yielding = call("exec", "yield_control(); await new Promise((done) => setTimeout(done, 600_000))");
+	const reminders = ({ input }) => JSON.stringify(input).match(/Cells still running or unread: 1\. Use wait/g);
+
+	test("in a new window", async () => {
+		await using box = await sandbox({ settings: { executionMode, compaction: { continuity: "notes" } } });
+		box.backend.reply(yielding, call("new_context"), call("wait", { cell_id: "1", yield_time_ms: 0 }));
+		await (await box.rpc()).prompt("go");
+		expect(box.backend.requests.map((request) => reminders(request)?.length ?? 0)).toEqual([0, 0, 1, 1]);
+	});
+
+	test("after a compaction", async () => {
+		await using box = await sandbox({
+			settings: { executionMode },
+			piSettings: { compaction: { keepRecentTokens: 1 } },
+		});
+		const pi = await box.rpc();
+		box.backend.reply(yielding);
+		await pi.prompt("go");
+		await pi.send("compact");
+		await pi.prompt("go on");
+		expect(reminders(box.last)).toHaveLength(1);
+	});
+});
