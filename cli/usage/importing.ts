@@ -1,6 +1,7 @@
 /** The import as the binary runs it: on several cores, and under a progress bar on a terminal. */
 // The ledger finds this module at run time. Only an import puts its bytecode into the binary.
 import "bun:sqlite";
+import { within } from "../../src/common/values.ts";
 import type { ImportOptions } from "../../src/usage/import.ts";
 import type { Queue, Scan } from "../../src/usage/scan.ts";
 import { withProgress } from "../ui/ask.ts";
@@ -13,18 +14,27 @@ import type { Assignment } from "./worker.ts";
 const BYTES_PER_THREAD = 80_000_000;
 /** More would only wait for the one thread that writes. */
 const MOST_WORKERS = 2;
+/** Work that ends sooner shows no progress, since drawing it would take longer than the work. */
+const QUIET_MS = 150;
 
 export async function importing<T>(work: (options: ImportOptions) => Promise<T>): Promise<T> {
 	const collect = garbageCollector();
-	if (!isInteractive()) return work({ assist, onProgress: collect });
+	let progress: [done: number, total: number] = [0, 0];
+	let redraw: (() => void) | undefined;
+	function onProgress(done: number, total: number): void {
+		collect(done);
+		progress = [done, total];
+		redraw?.();
+	}
+
+	const result = work({ assist, onProgress });
+	const ended = () => result.then(() => true);
+	if (!isInteractive() || (await within(QUIET_MS, ended()))) return result;
 	const { progressText } = await import("../../src/usage/text.ts");
-	const label = (done: number, total: number) => progressText(stdoutCanvas(), done, total);
-	return withProgress(label(0, 0), (update) => {
-		function onProgress(done: number, total: number): void {
-			collect(done);
-			update(label(done, total));
-		}
-		return work({ assist, onProgress });
+	const label = () => progressText(stdoutCanvas(), ...progress);
+	return withProgress(label(), (update) => {
+		redraw = () => update(label());
+		return result;
 	});
 }
 
