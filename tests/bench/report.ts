@@ -1,6 +1,7 @@
 /** A benchmark's rows, and the ways to measure and print them. */
 import { readdirSync, readFileSync } from "node:fs";
 import { ifPresent } from "../../src/common/files.ts";
+import { binary, KEYS } from "../support/index.ts";
 
 export type Contender = "ours" | "codex" | "pi" | "ccusage";
 
@@ -61,6 +62,22 @@ export async function timeCommands(commands, rounds, warmups = 1) {
 		memory[name] = Number(stderr.split("\n").at(-1)) / 2 ** 20;
 	}
 	return { values, memory };
+}
+
+/** Times one of the binary's screens until it has written `text`. Gives a row's `values`. */
+export function timeScreen(box, args, text) {
+	async function ours() {
+		const program = await binary();
+		const start = performance.now();
+		const screen = box.screen([program, ...args]);
+		while (!screen.raw.includes(text) && screen.process.exitCode === null) await Bun.sleep(1);
+		const elapsed = performance.now() - start;
+		await screen.shows(text);
+		screen.type(KEYS.ctrlC);
+		await screen.process.exited;
+		return elapsed;
+	}
+	return interleave({ ours }, 5);
 }
 
 /** A process and its living descendants. Linux only. */

@@ -18,7 +18,8 @@ describe("a command on screen", () => {
 	test("is summarised, streams, expands, and cannot control the terminal", async () => {
 		await using box = await sandbox({ files });
 		const tui = await box.tui([], { rows: 130 });
-		const hostile = String.raw`printf '\033]0;TITLE\007\033]52;c;QQ==\007\302\2337msafe\n' #` + "\x1b]0;TITLE\x07";
+		const escapes = String.raw`printf '\033]0;TITLE\007\033]52;c;QQ==\007\302\2337msafe\n' #`;
+		const hostile = `${escapes}\x1b]0;TITLE\x07`;
 		const patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: b.ts\n+fresh\n*** End Patch\nEOF";
 		const commands = [
 			"cat src/a.ts",

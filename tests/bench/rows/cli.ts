@@ -2,8 +2,8 @@
 import { expect } from "bun:test";
 import { version } from "../../../package.json";
 import { machine, succeed } from "../../install/machine.ts";
-import { binary, KEYS } from "../../support/index.ts";
-import { interleave, timeCommands } from "../report.ts";
+import { binary } from "../../support/index.ts";
+import { timeCommands, timeScreen } from "../report.ts";
 
 const COMMANDS = [
 	["--version", `${version}\n`, { max: 20 }],
@@ -52,17 +52,5 @@ export default async function* () {
 		yield { work: `pi-codex ${line}`, ...timed, target };
 	}
 
-	for (const [work, args, text] of SCREENS) {
-		async function ours() {
-			const start = performance.now();
-			const screen = box.screen([program, ...args]);
-			while (!screen.raw.includes(text) && screen.process.exitCode === null) await Bun.sleep(1);
-			const elapsed = performance.now() - start;
-			expect(screen.raw).toContain(text);
-			screen.type(KEYS.ctrlC);
-			await screen.process.exited;
-			return elapsed;
-		}
-		yield { work, values: await interleave({ ours }, 5) };
-	}
+	for (const [work, args, text] of SCREENS) yield { work, values: await timeScreen(box, args, text) };
 }
