@@ -3,6 +3,7 @@ import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-a
 import type { AgentMessage, Item } from "../../src/context/entries.ts";
 import type { Audience } from "../../src/context/present.ts";
 import { type Storage, storageOf } from "../../src/context/strategy.ts";
+import { supports } from "../../src/profiles/resolve.ts";
 import type { Host } from "../host/host.ts";
 import type { Shells } from "../shell/index.ts";
 import type { Transport } from "../transport/index.ts";
@@ -47,16 +48,12 @@ export function hasNativeCompaction({ host, transport }: Env, { model }: Extensi
 	return host.profile().compaction !== "pi" && !!model && transport.carries(model);
 }
 
-export function supports({ model }: ExtensionContext, feature: string): boolean {
-	return Reflect.get(model?.compat ?? {}, feature) === true;
-}
-
 export function audienceOf({ host }: Env, ctx: ExtensionContext, messages: AgentMessage[]): Audience {
 	const { adapter, responses } = host.profile();
 	const adapted = adapter === "full";
 	if (!responses) return { adapted, developerRole: "user" };
 	// Pi folds later system messages into the prompt for some models, and drops them under a prompt that was forced.
 	const inPlace =
-		supports(ctx, "supportsMidConvoSystemMessages") && ctx.getSystemPrompt() === getCurrentSystemPrompt(messages);
+		supports(ctx.model, "supportsMidConvoSystemMessages") && ctx.getSystemPrompt() === getCurrentSystemPrompt(messages);
 	return { adapted, developerRole: inPlace ? "system" : "carrier" };
 }

@@ -1,4 +1,5 @@
 /** Puts the projection in front of every request, and steps in when a request is rejected or overflows. */
+
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord } from "../../src/common/values.ts";
@@ -6,8 +7,9 @@ import { isOverflow, isRejection, shapesContext } from "../../src/context/entrie
 import { mendFreeformCalls } from "../../src/context/freeform.ts";
 import { presentAll } from "../../src/context/present.ts";
 import { unseal } from "../../src/context/seal.ts";
+import { supports } from "../../src/profiles/resolve.ts";
 import { WINDOW_ID } from "../../src/transport/frames.ts";
-import { activeStorage, audienceOf, type Env, supports } from "./env.ts";
+import { activeStorage, audienceOf, type Env } from "./env.ts";
 
 export function registerRequests(env: Env): void {
 	const { host, transport } = env;
@@ -44,7 +46,7 @@ export function registerRequests(env: Env): void {
 	});
 
 	pi.on("context_with_system", ({ messages }, ctx) => {
-		const mended = supports(ctx, "supportsOpenAIGrammarTools") && mendFreeformCalls(messages);
+		const mended = supports(ctx.model, "supportsOpenAIGrammarTools") && mendFreeformCalls(messages);
 		return mended ? { messages: mended } : undefined;
 	});
 

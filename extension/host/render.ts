@@ -1,4 +1,5 @@
 /** Drawing that every feature shares. Pass text from commands, files or models through `inert` before styling it. */
+import { contentText } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, Theme } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { inert } from "../../src/common/text.ts";
@@ -50,9 +51,7 @@ export function notice(title: string, body: string, expanded: boolean, theme: Th
 
 /** Draws custom messages of one type as notices. */
 export function registerNotice(pi: ExtensionAPI, customType: string, title: string): void {
-	pi.registerMessageRenderer(customType, ({ content }, { expanded }, theme) => {
-		const body =
-			typeof content === "string" ? content : content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
-		return notice(title, body, expanded, theme);
-	});
+	pi.registerMessageRenderer(customType, ({ content }, { expanded }, theme) =>
+		notice(title, contentText(content), expanded, theme),
+	);
 }

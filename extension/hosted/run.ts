@@ -1,5 +1,7 @@
 /** Runs the standalone forms of web search and image generation. */
+
 import type { Api, Model } from "@earendil-works/pi-ai";
+import { contentText } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { standaloneActivity } from "../../src/hosted/activity.ts";
 import { type Endpoint, generate, search } from "../../src/hosted/endpoint.ts";
@@ -44,10 +46,7 @@ async function endpointOf(model: Model<Api> | undefined, { host, ctx, signal }: 
 function lastQuestion({ sessionManager }: ExtensionContext): string {
 	for (const entry of sessionManager.getBranch().toReversed()) {
 		if (entry.type !== "message" || entry.message.role !== "user") continue;
-		const { content } = entry.message;
-		const text =
-			typeof content === "string" ? content : content.map((part) => (part.type === "text" ? part.text : "")).join("");
-		return text.slice(0, 4_000).toWellFormed();
+		return contentText(entry.message.content, "").slice(0, 4_000).toWellFormed();
 	}
 	return "";
 }

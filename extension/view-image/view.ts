@@ -1,10 +1,10 @@
 /** Runs `view_image`. */
 import type { ImageContent } from "@earendil-works/pi-ai";
+import { contentText } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { UserError } from "../../src/common/errors.ts";
 import { type FittedImage, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
 import { dataUrl, loadImage, type SpareHelper } from "../../src/image/load.ts";
-import { resultText } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
 import { modelLimits } from "./fitted.ts";
@@ -63,7 +63,7 @@ async function describe(block: ImageContent, ctx: ExtensionContext, signal: Abor
 	const messages = [{ role: "user" as const, content: [block], timestamp: Date.now() }];
 	const options = { reasoning: "low", signal, sessionId: crypto.randomUUID(), transport: "sse" } as const;
 	const reply = await ctx.modelRegistry.streamSimple(model, { systemPrompt: DESCRIBE, messages }, options).result();
-	const description = resultText({ content: reply.content.filter((part) => part.type === "text") });
+	const description = contentText(reply.content);
 	if (reply.errorMessage || !description) {
 		throw new Error(`The image could not be described: ${reply.errorMessage ?? `${DESCRIBER} gave no text`}`);
 	}

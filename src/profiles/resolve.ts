@@ -106,7 +106,9 @@ function chooseCompaction({ spec, listed, allows }: Route, { openai }: Settings)
 	return openai.codexRequestExtensions && allows("compaction", native) ? native : "pi";
 }
 
-const supports = ({ compat = {} }: ModelFacts, feature: string) => Reflect.get(compat, feature) === true;
+export function supports(model: ModelFacts | undefined, feature: string): boolean {
+	return Reflect.get(model?.compat ?? {}, feature) === true;
+}
 
 /** `apply_patch` and `view_image`, each if wanted and in the form that the model can take. */
 function localTools({ model, spec, family }: Route, settings: Settings, patch: boolean, image: boolean): Tools {
