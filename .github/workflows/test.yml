@@ -34,6 +34,8 @@ jobs:
           eval "$(grep '^packages=' .ci/run)"
           sudo apt-get update -qq
           sudo apt-get install -y -qq "${packages[@]}"
+          # The musl tests make a mount namespace.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Lint, check types and test
         # With CI set, a test that lacks a system package fails. Only Linux has them all.
         run: CI=${{ runner.os == 'Linux' && 'true' || '' }} npx -y bun@1.5.0 run check

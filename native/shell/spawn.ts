@@ -4,6 +4,7 @@ import { closeSync } from "node:fs";
 import { lazy } from "../../src/common/values.ts";
 import { TERMINAL } from "../../src/shell/clean.ts";
 import { type ChildEvents, exitCodeOf, type Launch, type Spawner, spawnPiped } from "../../src/shell/spawn.ts";
+import { answerer } from "./questions.ts";
 
 const ECHO = 0x8;
 const ICANON = process.platform === "linux" ? 0x2 : 0x100;
@@ -34,11 +35,17 @@ function common({ cwd, env }: Launch, events: ChildEvents) {
 
 function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 	if (launch.script !== undefined) throw new Error("this shell cannot run on a terminal; rerun with tty=false");
+	const answer = answerer();
 	const { pid, terminal } = Bun.spawn(launch.argv, {
 		...common(launch, events),
 		terminal: {
 			...TERMINAL,
-			data: (_terminal, bytes) => events.data(bytes),
+			data(open, bytes) {
+				const reply = answer(bytes);
+				// A program that reads whole lines has not asked: it shows a file, and would take the reply for typing.
+				if (reply && !open.closed && !(open.localFlags & ICANON)) open.write(reply);
+				events.data(bytes);
+			},
 			exit(ended) {
 				events.end();
 				ended.close();

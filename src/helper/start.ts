@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { whyNotStarted } from "../common/environment.ts";
 import { createChannel, type Message, type Methods, type Peer } from "./channel.ts";
 
 export const HELPER_FLAG = "--helper";
@@ -50,7 +51,9 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 	});
 	const ended = new Promise<Error>((resolve) => {
 		child.on("error", (error) =>
-			resolve(new Error(`The ${name} helper (${program}) could not start: ${error.message}`)),
+			resolve(
+				new Error(`The ${name} helper (${program}) could not start: ${whyNotStarted(error, program, options.cwd)}`),
+			),
 		);
 		child.on("exit", (code, signal) =>
 			// Its last words may still be in the pipe, which a grandchild can hold open for good.

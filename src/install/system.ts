@@ -4,7 +4,6 @@ import {
 	chmodSync,
 	constants,
 	copyFileSync,
-	existsSync,
 	lstatSync,
 	mkdirSync,
 	readdirSync,
@@ -16,8 +15,7 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
-import { isRunning } from "../common/environment.ts";
-import { errorCode, errorMessage } from "../common/errors.ts";
+import { isRunning, whyNotStarted } from "../common/environment.ts";
 import { ifPresent } from "../common/files.ts";
 
 /** This machine as a build target, such as `linux-x64-musl`. */
@@ -66,8 +64,7 @@ export async function attempt(
 		const cause = lines.find((line) => /^\w*error\b/i.test(line)) ?? lines.at(-1);
 		return { fault: cause?.trim() || (child.signalCode ? `ended by ${child.signalCode}` : `exit code ${code}`) };
 	} catch (error) {
-		const noLoader = errorCode(error) === "ENOENT" && existsSync(argv[0] ?? "");
-		return { fault: noLoader ? "its loader is missing, so it was built for another system" : errorMessage(error) };
+		return { fault: whyNotStarted(error, argv[0] ?? "", cwd) };
 	}
 }
 

@@ -16,6 +16,10 @@ const UNATTENDED = { NO_COLOR: "1", TERM: "dumb", COLORTERM: "", PAGER: "cat", G
 /** PowerShell and cmd write in the console's code page unless told otherwise. */
 const POWERSHELL_UTF8 =
 	"try { [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ";
+/** PowerShell accepts these only before any other statement. */
+const POWERSHELL_USINGS = /^(?:\s*(?:#[^\n]*\n|using\s[^;\n]*[;\n]))*/i;
+/** Left alone, it reports every failure as 1. `exit` would drop a table that it has not printed yet. */
+const POWERSHELL_STATUS = "\n; if (!$?) { $Host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }";
 const CMD_UTF8 = "chcp 65001 >nul & ";
 /** A login profile may replace the PATH, and with it an active virtual environment. */
 const RESTORE_PATH = 'export PATH="$PI_CODEX_PATH:$PATH"; ';
@@ -38,7 +42,8 @@ export function invocation(
 ): Pick<Launch, "argv" | "script"> & { env?: Env } {
 	const name = shellName(shell);
 	if (isPowerShell(name)) {
-		return { argv: [shell, "-NoLogo", ...(login ? [] : ["-NoProfile"]), "-Command", POWERSHELL_UTF8 + command] };
+		const script = command.replace(POWERSHELL_USINGS, (usings) => usings + POWERSHELL_UTF8) + POWERSHELL_STATUS;
+		return { argv: [shell, "-NoLogo", ...(login ? [] : ["-NoProfile"]), "-Command", script] };
 	}
 	if (name === "cmd") return { argv: [shell, "/d", "/s", "/c", CMD_UTF8 + command] };
 	const argv: Launch["argv"] = [shell, ...(login ? ["-l"] : []), ...args];

@@ -278,7 +278,7 @@ describe("reading a command", () => {
 
 test("Windows shells get their command the way that each takes it", () => {
 	const { argv } = invocation({ shell: "C:\\PowerShell\\pwsh.EXE", args: ["-c"] }, "dir", false);
-	expect(argv.slice(1)).toEqual(["-NoLogo", "-NoProfile", "-Command", expect.stringMatching(/UTF8Encoding.*; dir$/)]);
+	expect(argv.slice(1)).toEqual(["-NoLogo", "-NoProfile", "-Command", expect.stringMatching(/UTF8Encoding.*; dir\n/)]);
 	expect(invocation({ shell: "bash.exe", args: ["-s"], commandTransport: "stdin" }, "ls", false)).toEqual({
 		argv: ["bash.exe", "-s"],
 		script: "ls",

@@ -52,6 +52,20 @@ describe.if(linux)("a program on a terminal", () => {
 		expect((await sh.write(sessionId, "\x04")).exitCode).toBe(0);
 	});
 
+	test.each([
+		["6n", "R", "24;1"],
+		["c", "c", "?1;2"],
+		["18t", "t", "8;24;80"],
+	])("its question %s to the terminal is answered, also when it comes in pieces", async (question, last, answer) => {
+		const cmd = `stty -icanon -echo; printf '\\e['; sleep .02; printf ${question}; read -rd ${last} said; echo "\${said:2}"`;
+		expect(await sh.exec(cmd, TTY)).toMatchObject({ output: `${answer}\n`, exitCode: 0 });
+	});
+
+	test("such a question in a file that is only shown gets no answer", async () => {
+		const { sessionId } = await sh.exec(`printf 'a\\e[6n\\n'; read -r line; echo "\${#line}"`, TTY);
+		expect((await sh.write(sessionId, "abc\n")).output).toBe("abc\n3\n");
+	});
+
 	test("several lines at once return after the last", async () => {
 		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
 		expect(early(await sh.write(sessionId, "echo a\nsleep .3\necho $((6 * 7))\n")).output).toEndWith("42\n$ ");
