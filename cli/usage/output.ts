@@ -1,6 +1,5 @@
 /** How the usage commands print. */
 import { isatty } from "node:tty";
-import { styleText } from "node:util";
 import type { Canvas } from "../../src/usage/format.ts";
 import { UsageError } from "../ui/terminal.ts";
 
@@ -15,6 +14,7 @@ const WIDEST = 110;
 /** A pipe gets no colour, and no name in it is cut. */
 export function stdoutCanvas(): Canvas {
 	const isTTY = isatty(1);
+	const { styleText } = process.getBuiltinModule("node:util");
 	const plain = !isTTY || process.env.NO_COLOR || process.env.TERM === "dumb";
 	return {
 		width: isTTY ? Math.min(process.stdout.columns || 80, WIDEST) : Number.POSITIVE_INFINITY,

@@ -1,9 +1,9 @@
 /** Lends the Codex route and login to extensions that call the backend's other endpoints, such as web search. */
+
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CHANNEL_PREFIX } from "../../src/api/handshake.ts";
-import { tokenClaims } from "../../src/common/codex-login.ts";
-import { CODEX_API } from "../../src/profiles/resolve.ts";
+import { CODEX_API, tokenClaims } from "../../src/common/codex-login.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin, codexModel } from "../host/login.ts";
 

@@ -1,8 +1,13 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { CODEX_PROVIDER, type CodexLogin, LOGIN_REMEDY, toCodexLogin } from "../../src/common/codex-login.ts";
+import {
+	CODEX_API,
+	CODEX_PROVIDER,
+	type CodexLogin,
+	LOGIN_REMEDY,
+	toCodexLogin,
+} from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
-import { CODEX_API } from "../../src/profiles/resolve.ts";
 
 /** A model on the Codex backend: the selected one if it is, else one that Pi has a login for. */
 export function codexModel(ctx: ExtensionContext): Model<Api> | undefined {

@@ -3,12 +3,12 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { CODEX_API } from "../../src/common/codex-login.ts";
 import { standaloneActivity } from "../../src/hosted/activity.ts";
 import { type Endpoint, generate, search } from "../../src/hosted/endpoint.ts";
 import { saveImage } from "../../src/hosted/save.ts";
 import { ORIGINAL_DETAIL } from "../../src/image/fit.ts";
 import { dataUrl, loadImage } from "../../src/image/load.ts";
-import { CODEX_API } from "../../src/profiles/resolve.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
 import { modelLimits, skipResize } from "../view-image/fitted.ts";

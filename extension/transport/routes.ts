@@ -1,4 +1,5 @@
 /** Stands between Pi and a provider's stream function. Login, catalog and `models.json` stay Pi's. */
+
 import {
 	type Api,
 	type AssistantMessageEventStream,
@@ -10,9 +11,8 @@ import {
 	type TranscriptContext,
 } from "@earendil-works/pi-ai/compat";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { CODEX_PROVIDER } from "../../src/common/codex-login.ts";
+import { CODEX_API, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
-import { CODEX_API } from "../../src/profiles/resolve.ts";
 
 /** Pi's own code for an API: it builds requests and parses responses. */
 export type Codec = Pick<ProviderStreams, "stream" | "streamSimple">;

@@ -1,8 +1,9 @@
 /** Notes what passes on the wire, and has it written to the ledger once the turn has moved on. */
+
 import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { CODEX_API } from "../../src/common/codex-login.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { lazy, within } from "../../src/common/values.ts";
-import { CODEX_API } from "../../src/profiles/resolve.ts";
 import type { Host } from "../host/host.ts";
 import type { OutgoingRequest, ResponseReport, Transport } from "../transport/index.ts";
 import type { Sighting } from "./recorder.ts";

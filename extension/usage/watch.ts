@@ -1,6 +1,7 @@
 /** The moments at which Luna Reserve may begin or end. What happens then is in `reserve.ts`. */
+
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { CODEX_API } from "../../src/profiles/resolve.ts";
+import { CODEX_API } from "../../src/common/codex-login.ts";
 import { RESERVE_MODEL } from "../../src/usage/names.ts";
 import type { Host } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";

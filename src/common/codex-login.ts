@@ -12,6 +12,7 @@ export interface CodexLogin {
 }
 
 export const CODEX_PROVIDER = "openai-codex";
+export const CODEX_API = "openai-codex-responses";
 export const CODEX_BASE_URL = "https://chatgpt.com/backend-api";
 export const LOGIN_REMEDY = "In Pi, run /login and choose OpenAI Codex.";
 

@@ -1,7 +1,7 @@
-import { stripVTControlCharacters } from "node:util";
-
 /** Text that cannot control a terminal: escapes and control characters go, line feeds and tabs stay. */
 export function inert(text: string): string {
+	// Importing it would slow down the commands that never come here.
+	const { stripVTControlCharacters } = process.getBuiltinModule("node:util");
 	return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "");
 }
 

@@ -1,10 +1,11 @@
 /** The one pure function from a model and the settings to the active profile. */
+import { CODEX_API } from "../common/codex-login.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Profile, Wire } from "./profile.ts";
-import { CODEX_API, describeRoute, gptVersion, type ModelFacts, type Route } from "./route.ts";
+import { describeRoute, gptVersion, type ModelFacts, type Route } from "./route.ts";
 import type { ProfileTable } from "./table.ts";
 
-export { CODEX_API, type ModelFacts };
+export type { ModelFacts };
 
 type Tools = Profile["tools"];
 

@@ -1,4 +1,5 @@
 /** What kind of route a model is on, and which entries of the profile table describe it. */
+import { CODEX_API } from "../common/codex-login.ts";
 import type { Settings } from "../config/schema.ts";
 import { bundledSpec, CODEX_DEFAULT } from "./bundled.ts";
 import type { Profile } from "./profile.ts";
@@ -15,7 +16,6 @@ export interface ModelFacts {
 	compat?: object;
 }
 
-export const CODEX_API = "openai-codex-responses";
 const RESPONSES_APIS = [CODEX_API, "openai-responses", "azure-openai-responses"];
 
 export interface Route extends Pick<Profile, "family" | "reason" | "responses">, Entries {

@@ -117,22 +117,36 @@ export class Ledger {
 		if (rows.length === 0) return FOREVER;
 		const session = this.#intern("sessions", ["uuid", "project"], [id, project]);
 		const insert = this.#prepared(ADD_RESPONSE);
-		const runs: Sum[] = [];
 		let earliest = FOREVER;
 		let route: Route | undefined;
 		let routeId = 0;
+		let run: Sum | undefined;
 		for (const row of rows) {
 			if (row.route !== route) routeId = this.#routeId(row.route);
 			route = row.route;
 			const { at, fingerprint, requests, input, output, cacheRead, cacheWrite, usd, missUsd } = row;
-			const values = [at, fingerprint, routeId, session, requests, input, output, cacheRead, cacheWrite, usd, missUsd];
-			if (!insert.run(...values).changes) continue;
-			earliest = Math.min(earliest, at);
-			const run = runs.at(-1);
-			if (run?.route === route && run.at === slotOf(at)) addAmounts(run, row);
-			else runs.push({ ...row, at: slotOf(at), session });
+			const added = insert.run(
+				at,
+				fingerprint,
+				routeId,
+				session,
+				requests,
+				input,
+				output,
+				cacheRead,
+				cacheWrite,
+				usd,
+				missUsd,
+			);
+			if (!added.changes) continue;
+			if (at < earliest) earliest = at;
+			if (run?.route === route && slotOf(run.at) === slotOf(at)) addAmounts(run, row);
+			else {
+				if (run) this.#addToSlot(run);
+				run = { ...row, session };
+			}
 		}
-		for (const run of runs) this.#addToSlot(run);
+		if (run) this.#addToSlot(run);
 		return earliest;
 	}
 
@@ -142,7 +156,7 @@ export class Ledger {
 		// Summing again leaves none of the rounding that subtracting would.
 		const slot = slotOf(at);
 		this.run("DELETE FROM slots WHERE at = ?", slot);
-		for (const row of this.rows(slot, slot + SLOT)) this.#addToSlot({ ...row, at: slot });
+		for (const row of this.rows(slot, slot + SLOT)) this.#addToSlot(row);
 	}
 
 	clear(): void {
@@ -225,7 +239,8 @@ export class Ledger {
 		return Number(this.all<{ id: number }>(find, ...values)[0]?.id);
 	}
 
-	#addToSlot(sum: Sum): void {
-		this.run(ADD_TO_SLOT, sum.at, this.#routeId(sum.route), sum.session, ...AMOUNTS.map((name) => sum[name]));
+	#addToSlot({ at, route, session, requests, input, output, cacheRead, cacheWrite, usd, missUsd }: Sum): void {
+		const add = this.#prepared(ADD_TO_SLOT);
+		add.run(slotOf(at), this.#routeId(route), session, requests, input, output, cacheRead, cacheWrite, usd, missUsd);
 	}
 }

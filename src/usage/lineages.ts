@@ -1,5 +1,4 @@
 /** Remembers what each entry of a session hands on, in case a later one branches from it. */
-import { fingerprint } from "./rows.ts";
 
 /** What an entry inherits from its ancestors. */
 export interface Lineage {
@@ -11,42 +10,46 @@ export interface Lineage {
 	prompt: number;
 }
 
-const BUCKETS = 1024;
-const NONE = -1;
+/** An entry's id. One of Pi's own length is its bytes read as a number, which takes no decoding and little memory. */
+export type Key = number | string;
+export const ID_BYTES = 8;
 
-/** Pi's ids as numbers: as text, each would keep the line that it was cut from in memory. */
-const keyOf = (id: string) => (/^[\da-f]{8}$/.test(id) ? Number.parseInt(id, 16) | 0 : id);
-const bucketOf = (key: string | number) => (typeof key === "string" ? fingerprint(key) : key) & (BUCKETS - 1);
+export function keyOf(id: string): Key {
+	return Buffer.byteLength(id) === ID_BYTES ? Buffer.from(id).readDoubleBE() : id;
+}
+
+export function idOf(key: Key): string {
+	if (typeof key === "string") return key;
+	const bytes = Buffer.alloc(ID_BYTES);
+	bytes.writeDoubleBE(key);
+	return bytes.toString();
+}
 
 const differInPromptAlone = (a: Lineage, b: Lineage) =>
 	a.model === b.model && a.provider === b.provider && a.reasoning === b.reasoning && a.codex === b.codex;
 
-/** A hash table in columns, for many writes and few reads. A `Map` of objects takes several times the memory. */
+/** Columns, for many writes and few reads. An object for each entry takes several times the memory. */
 export class Lineages {
-	/** The newest entry of each bucket. */
-	readonly #newest = new Int32Array(BUCKETS).fill(NONE);
-	/** For each entry, the one before it in its bucket. */
-	readonly #older: number[] = [];
-	readonly #keys: (string | number)[] = [];
+	readonly #keys: Key[] = [];
 	/** Neighbours share one object, so its `prompt` is not theirs. */
 	readonly #shared: Lineage[] = [];
 	readonly #prompts: number[] = [];
 	#last: Lineage | undefined;
+	/** Most sessions never branch, so entries get in here only when one does. */
+	readonly #places = new Map<Key, number>();
+	#placed = 0;
 
-	set(id: string, lineage: Lineage): void {
-		const key = keyOf(id);
-		const bucket = bucketOf(key);
+	set(key: Key, lineage: Lineage): void {
 		if (!this.#last || !differInPromptAlone(this.#last, lineage)) this.#last = lineage;
-		this.#older.push(this.#newest[bucket] ?? NONE);
-		this.#newest[bucket] = this.#keys.push(key) - 1;
+		this.#keys.push(key);
 		this.#shared.push(this.#last);
 		this.#prompts.push(lineage.prompt);
 	}
 
-	get(id: string): Lineage | undefined {
-		const key = keyOf(id);
-		let index = this.#newest[bucketOf(key)] ?? NONE;
-		while (index !== NONE && this.#keys[index] !== key) index = this.#older[index] ?? NONE;
+	get(key: Key): Lineage | undefined {
+		for (; this.#placed < this.#keys.length; this.#placed++)
+			this.#places.set(this.#keys[this.#placed] as Key, this.#placed);
+		const index = this.#places.get(key) ?? -1;
 		const shared = this.#shared[index];
 		return shared && { ...shared, prompt: this.#prompts[index] ?? 0 };
 	}

@@ -1,14 +1,6 @@
-/** Reads the entries of a session file without decoding their content, which is nearly all of their bytes. */
+/** Cuts a session file into lines, a piece of the file at a time. */
 import { readSync } from "node:fs";
-import { isRecord } from "../common/values.ts";
-
-/** An entry as it was found: any field may be missing or of another type. */
-export interface Entry {
-	type?: unknown;
-	id?: unknown;
-	parentId?: unknown;
-	[field: string]: unknown;
-}
+import { type Entry, parseEntry, type Visitor, visitLine } from "./entries.ts";
 
 interface Piece {
 	/** Where its complete lines end. */
@@ -23,41 +15,24 @@ const CHUNK = 256 * 1024;
 /** A long file is handed on in pieces of this size, so that memory, progress and Pi's event loop do not wait for its end. */
 const PIECE = 8 * 1024 * 1024;
 const LONGEST_LINE = 512 * 1024 * 1024;
-const NEWLINE = 10;
-const USAGE_KEY = Buffer.from('"usage"');
-const HEAD_BYTES = 200;
-/** How Pi begins a message's line. */
-const HEAD =
-	/^\{"type":"message","id":"([\w-]+)","parentId":(?:null|"([\w-]+)"),"timestamp":"([^"]+)","message":\{"role":"(?:(assistant","content":\[)|[^a])/;
-/** In an assistant message, the first field after the content. */
-const TAIL_START = '],"api":"';
-/** How far before `usage` that field is looked for. */
-const TAIL_REACH = 256;
-const decoder = new TextDecoder();
+const [NEWLINE, SPACE, COLON] = [10, 32, 58];
+const USAGE = Buffer.from('usage"');
 
 export function lineReader() {
 	const chunk = Buffer.allocUnsafe(CHUNK);
 
-	/**
-	 * Visits the complete lines of one piece from `offset` on, with undefined for one that is not an entry. Stops and
-	 * returns undefined when `visit` returns false.
-	 */
-	return function read(fd: number, offset: number, visit: (entry: Entry | undefined) => boolean): Piece | undefined {
+	/** Visits the complete lines of one piece from `offset` on. Returns undefined when the visitor has ended that. */
+	return function read(fd: number, offset: number, visitor: Visitor): Piece | undefined {
 		const limit = offset + PIECE;
 		let buffer = chunk;
 		for (let held = 0; ; ) {
 			const count = readSync(fd, buffer, held, Math.min(CHUNK, buffer.length - held), offset + held);
-			if (count === 0)
-				return { offset, last: true, unterminated: held ? parseWhole(buffer.subarray(0, held)) : undefined };
 			const bytes = buffer.subarray(0, held + count);
-			let start = 0;
-			let usageAt: number | undefined;
-			for (let end = bytes.indexOf(NEWLINE, held); end >= 0; end = bytes.indexOf(NEWLINE, start)) {
-				if (usageAt === undefined || (usageAt >= 0 && usageAt < start)) usageAt = bytes.indexOf(USAGE_KEY, start);
-				const blank = end - start < HEAD_BYTES && !bytes.toString("latin1", start, end).trim();
-				if (!blank && !visit(parseLine(bytes, start, end, usageAt < end ? usageAt : -1))) return undefined;
-				start = end + 1;
+			if (count === 0) {
+				return { offset, last: true, unterminated: held ? parseEntry(new TextDecoder().decode(bytes)) : undefined };
 			}
+			const start = visitLines(visitor, bytes, held);
+			if (start === undefined) return undefined;
 			offset += start;
 			if (offset >= limit) return { offset, last: false };
 			held = bytes.length - start;
@@ -69,37 +44,24 @@ export function lineReader() {
 	};
 }
 
-/** A line without `USAGE_KEY` has no usage, and text seldom holds it, since quotes inside JSON strings are escaped. */
-function parseLine(bytes: Buffer, start: number, end: number, usageAt: number): Entry | undefined {
-	const head = HEAD.exec(bytes.toString("latin1", start, Math.min(end, start + HEAD_BYTES)));
-	if (head) {
-		const message = head[4] && usageAt >= 0 ? parseTail(bytes, Math.max(start, usageAt - TAIL_REACH), end) : undefined;
-		if (message || (usageAt < 0 && !head[4])) {
-			return { type: "message", id: head[1], parentId: head[2], timestamp: head[3], message };
-		}
+/** Returns where the unfinished line begins. No line ends before `from`. */
+function visitLines(visitor: Visitor, bytes: Buffer, from: number): number | undefined {
+	const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+	let start = 0;
+	let usageAt = 0;
+	for (let end = bytes.indexOf(NEWLINE, from); end >= 0; end = bytes.indexOf(NEWLINE, start)) {
+		if (start === 0 || (usageAt >= 0 && usageAt < start)) usageAt = nextUsageKey(bytes, start);
+		if (!visitLine(visitor, bytes, view, start, end, usageAt < end ? usageAt : -1)) return undefined;
+		start = end + 1;
 	}
-	return parseWhole(bytes.subarray(start, end));
+	return start;
 }
 
-/** An assistant message's fields after its content. Anything that is laid out otherwise fails to parse. */
-function parseTail(bytes: Buffer, from: number, end: number): object | undefined {
-	const text = bytes.toString("utf8", from, end);
-	const at = text.indexOf(TAIL_START);
-	const tail = at < 0 ? undefined : parse(`{"role":"assistant"${text.slice(at + 1, text.lastIndexOf("}"))}`);
-	return tail?.usage && tail.model && tail.provider && tail.timestamp ? tail : undefined;
-}
-
-function parseWhole(line: Buffer): Entry | undefined {
-	const text = decoder.decode(line);
-	// After a writer died in mid-line, another's next entry lands on the same line.
-	return parse(text) ?? parse(text.slice(Math.max(0, text.lastIndexOf('{"type":', text.lastIndexOf('"parentId":')))));
-}
-
-function parse(text: string): Entry | undefined {
-	try {
-		const value: unknown = JSON.parse(text);
-		return isRecord(value) ? value : undefined;
-	} catch {
-		return undefined;
+/** A line without one has no usage. Text never holds one, since quotes inside JSON strings are escaped. */
+function nextUsageKey(bytes: Buffer, from: number): number {
+	for (let at = bytes.indexOf(USAGE, from); at >= 0; at = bytes.indexOf(USAGE, at + 1)) {
+		const next = bytes[at + USAGE.length] as number;
+		if (next === COLON || next <= SPACE) return at;
 	}
+	return -1;
 }

@@ -56,6 +56,11 @@ export function amount(value: unknown): number {
 	return typeof value === "number" && value > 0 && value < 1e13 ? value : 0;
 }
 
+/** Milliseconds, from 2001 on: not seconds, and not a placeholder. */
+export function isTime(value: unknown): value is number {
+	return amount(value) > 1e12;
+}
+
 export function promptTokens(usage: PricedUsage): number {
 	return amount(usage.input) + amount(usage.cacheRead) + amount(usage.cacheWrite);
 }

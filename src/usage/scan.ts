@@ -40,14 +40,13 @@ export function* takeJobs({ jobs, next, codexProviders }: Queue): Generator<Scan
 	/** Returns false when the file has to be read from its top instead. */
 	function* scanFrom({ path, stamp }: Job, fd: number, start: Cursor): Generator<Scanned, boolean> {
 		const tree = new Tree(start, codexProviders);
-		const visit = tree.visit.bind(tree);
 		for (let from = start.offset; ; ) {
-			const piece = read(fd, from, visit);
+			const piece = read(fd, from, tree);
 			if (!piece) return false;
 			const { offset, last, unterminated } = piece;
-			const cursor = { ...tree.cursor, offset, check: checksum(fd, offset) };
+			const cursor = tree.cursorAt(offset, checksum(fd, offset));
 			// It counts now, and is read again once its line is finished.
-			if (unterminated && !visit(unterminated)) return false;
+			if (unterminated && !tree.visit(unterminated)) return false;
 			yield { path, stamp, bytes: offset - from, rows: tree.rows.splice(0), cursor, last };
 			if (last) return true;
 			from = offset;

@@ -1,9 +1,10 @@
 /** Where Pi keeps what usage is imported from. */
+
 import { isAbsolute, join } from "node:path";
+import { CODEX_API } from "../common/codex-login.ts";
 import { readText } from "../common/files.ts";
 import { expandHome } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
-import { CODEX_API } from "../profiles/resolve.ts";
 
 export interface Sources {
 	/** Searched with all their subfolders. */

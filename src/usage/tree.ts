@@ -1,12 +1,12 @@
 /** Follows a session's tree of entries, and makes a ledger row of each one that was billed on a Codex route. */
+
 import { basename } from "node:path";
-import { CODEX_PROVIDER } from "../common/codex-login.ts";
+import { CODEX_API, CODEX_PROVIDER } from "../common/codex-login.ts";
 import { isRecord } from "../common/values.ts";
-import { CODEX_API } from "../profiles/resolve.ts";
-import { type Lineage, Lineages } from "./lineages.ts";
-import type { Entry } from "./lines.ts";
+import type { Entry, Visitor } from "./entries.ts";
+import { idOf, type Key, keyOf, type Lineage, Lineages } from "./lineages.ts";
 import {
-	amount,
+	isTime,
 	type Kind,
 	type PricedUsage,
 	pricing,
@@ -39,40 +39,66 @@ export function topOf(path: string): Cursor {
 	return { offset: 0, check: 0, session, leaf: "", lineage: ROOT, damaged: 0 };
 }
 
-export class Tree {
+export class Tree implements Visitor {
 	readonly rows: Row[] = [];
-	readonly cursor: Cursor;
+	readonly #start: Cursor;
 	readonly #codexProviders: Set<string>;
 	readonly #lineages = new Lineages();
+	#header: Pick<Cursor, "session" | "parent">;
+	#leaf: Key;
+	#lineage: Lineage;
+	#damaged: number;
 	#route: Route | undefined;
 
 	constructor(start: Cursor, codexProviders: readonly string[]) {
-		this.cursor = { ...start };
+		this.#start = start;
 		this.#codexProviders = new Set([CODEX_PROVIDER, ...codexProviders]);
-		this.#lineages.set(start.leaf, start.lineage);
+		this.#header = { session: start.session, parent: start.parent };
+		this.#leaf = keyOf(start.leaf);
+		this.#lineage = start.lineage;
+		this.#damaged = start.damaged;
+		if (start.leaf) this.#lineages.set(this.#leaf, start.lineage);
+	}
+
+	cursorAt(offset: number, check: number): Cursor {
+		return { offset, check, ...this.#header, leaf: idOf(this.#leaf), lineage: this.#lineage, damaged: this.#damaged };
 	}
 
 	/** False when the entry hangs on one from before the cursor, so that the scan has to start over. */
 	visit(entry: Entry | undefined): boolean {
-		const { cursor } = this;
-		if (!entry) cursor.damaged++;
+		if (!entry) this.#damaged++;
 		else if (entry.type === "session") {
-			cursor.session = { id: text(entry.id) || cursor.session.id, project: text(entry.cwd) };
-			cursor.parent = basename(text(entry.parentSession));
+			const session = { id: text(entry.id) || this.#header.session.id, project: text(entry.cwd) };
+			this.#header = { session, parent: basename(text(entry.parentSession)) };
 		} else {
-			const parent = this.#lineageOf(entry.parentId);
-			if (!parent && cursor.offset > 0) return false;
-			// A missing parent was most likely the damaged line before this one.
-			cursor.lineage = this.#follow(entry, parent ?? cursor.lineage);
-			cursor.leaf = text(entry.id);
-			this.#lineages.set(cursor.leaf, cursor.lineage);
+			const parent = this.#parent(keyOf(text(entry.parentId)));
+			if (!parent) return false;
+			this.#advance(keyOf(text(entry.id)), this.#follow(entry, parent));
 		}
 		return true;
 	}
 
-	#lineageOf(id: unknown): Lineage | undefined {
-		if (!id) return this.cursor.leaf ? ROOT : this.cursor.lineage;
-		return id === this.cursor.leaf ? this.cursor.lineage : this.#lineages.get(text(id));
+	visitMessage(id: Key, parentId: Key, reply: Entry | undefined): boolean {
+		const parent = parentId === this.#leaf ? this.#lineage : this.#parent(parentId);
+		if (!parent) return false;
+		this.#advance(id, reply ? this.#followReply(reply, reply, parent) : parent);
+		return true;
+	}
+
+	#parent(id: Key): Lineage | undefined {
+		// A missing parent was most likely the damaged line before this one.
+		return this.#lineageOf(id) ?? (this.#start.offset > 0 ? undefined : this.#lineage);
+	}
+
+	#lineageOf(id: Key): Lineage | undefined {
+		if (id === this.#leaf) return this.#lineage;
+		return id === "" ? ROOT : this.#lineages.get(id);
+	}
+
+	#advance(id: Key, lineage: Lineage): void {
+		this.#leaf = id;
+		this.#lineage = lineage;
+		this.#lineages.set(id, lineage);
 	}
 
 	/** Records the entry's usage, and returns what its children inherit. */
@@ -92,7 +118,12 @@ export class Tree {
 				return { ...parent, prompt: 0 };
 			case "branch_summary":
 				// The model of the branch that was left wrote the summary.
-				this.#record(entry, entry, "other", (entry.fromId ? this.#lineageOf(entry.fromId) : undefined) ?? parent);
+				this.#record(
+					entry,
+					entry,
+					"other",
+					(entry.fromId ? this.#lineageOf(keyOf(text(entry.fromId))) : undefined) ?? parent,
+				);
 				return { ...parent, prompt: 0 };
 			default:
 				return parent;
@@ -100,10 +131,12 @@ export class Tree {
 	}
 
 	#followMessage(entry: Entry, message: Entry, parent: Lineage): Lineage {
-		if (message.role !== "assistant") {
-			this.#record(entry, message, "other", parent);
-			return parent;
-		}
+		if (message.role === "assistant") return this.#followReply(entry, message, parent);
+		this.#record(entry, message, "other", parent);
+		return parent;
+	}
+
+	#followReply(entry: Entry, message: Entry, parent: Lineage): Lineage {
 		const provider = text(message.provider);
 		const codex = message.api ? message.api === CODEX_API : this.#codexProviders.has(provider);
 		if (codex && provider !== parent.provider) this.#codexProviders.add(provider);
@@ -124,7 +157,7 @@ export class Tree {
 		if (!lineage.codex || !isRecord(usage) || !wasBilled(usage)) return;
 		const turn = kind === "turn";
 		const at = Math.floor(turn && isTime(bearer.timestamp) ? bearer.timestamp : Date.parse(text(entry.timestamp)));
-		if (!isTime(at)) return void this.cursor.damaged++;
+		if (!isTime(at)) return void this.#damaged++;
 		const id = (turn && text(bearer.responseId)) || text(entry.id);
 		this.rows.push(toRow(at, id, this.#routeOf(lineage, kind, usage), usage, turn ? lineage.prompt : 0));
 	}
@@ -153,9 +186,4 @@ export class Tree {
 function kindOf(name: string): Kind {
 	if (/warm|keep.?alive/i.test(name)) return "keepalive";
 	return /compact|checkpoint/i.test(name) ? "compaction" : "other";
-}
-
-/** Milliseconds, from 2001 on: not seconds, and not a placeholder. */
-function isTime(value: unknown): value is number {
-	return amount(value) > 1e12;
 }

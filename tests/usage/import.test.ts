@@ -41,6 +41,7 @@ function scratch() {
 			const by = (key) => Object.fromEntries(groupRows(ledger, sums, key).map((row) => [row.key, row.requests]));
 			return {
 				totals: totalsOf(sums),
+				rows: ledger.rows(0, FOREVER),
 				bytes,
 				damaged: ledger.all("SELECT path FROM files WHERE damaged"),
 				by: { model: by("model"), reasoning: by("reasoning"), kind: by("kind") },
@@ -161,6 +162,39 @@ describe("files as they really are", () => {
 		const { totals, by, damaged } = await store.read();
 		expectTotals(totals, session.truth);
 		expect([by.reasoning, damaged]).toEqual([{ low: 5 }, []]);
+	});
+
+	test("lines in Pi's layout give the rows that the same entries give in any other, whatever their ids and text", async () => {
+		const id = fc.constantFrom("0a1b2c3d", "0a1b2c3e", "größe!", "e1", "", "00000000-0000-4000-8000-000000000000");
+		const decoys = ['"usage', '"usage":{', '],"api":"', "}}", "\\", "é"];
+		const text = fc.array(fc.constantFrom(...decoys), { maxLength: 3 }).map((parts) => parts.join(""));
+		const reply = fc.record(
+			{ responseId: fc.constantFrom("", "resp_1"), timestamp: fc.constant(7), errorMessage: text, model: text },
+			{ requiredKeys: [] },
+		);
+		const step = fc.record({ action: fc.nat(4), id, parentId: fc.option(id), text, reply, input: fc.nat(9000) });
+		await fc.assert(
+			fc.asyncProperty(fc.array(step, { size: "medium", maxLength: 30 }), async (steps) => {
+				const session = new Session().model("gpt-6-sol");
+				for (const { action, id, parentId, text, reply, input } of steps) {
+					[
+						() => session.turn({ input }, { content: [{ type: "text", text }], ...reply }),
+						() => session.toolResult(text, input % 3 ? undefined : {}),
+						() => session.user(text),
+						() => session.thinking(["low", "high"][input % 2]),
+						() => session.compaction(),
+					][action]();
+					session.lines.push(JSON.stringify({ ...JSON.parse(session.lines.pop()), id, parentId }));
+				}
+				const read = async (text) => {
+					using store = scratch();
+					session.save(store.root, text);
+					return (await store.read()).rows;
+				};
+				expect(await read(session.text)).toEqual(await read(session.text.replace(/^\{/gm, "{ ")));
+			}),
+			{ seed: 2, numRuns: 150 },
+		);
 	});
 
 	test("a torn last line counts once it is finished, and one that never is hides nothing after it", async () => {

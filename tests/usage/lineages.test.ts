@@ -1,10 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { Lineages } from "../../src/usage/lineages.ts";
+import { idOf, keyOf, Lineages } from "../../src/usage/lineages.ts";
 
 test("each id gives back the lineage that it was last set to", async () => {
-	// Pi's own ids here all fall into one bucket.
-	const ids = ["00000000", "00000400", "80000000", "fffffc00", "", "0", "1024", "entry-1", "0000000A"];
+	const ids = ["00000000", "00000400", "80000000", "fffffc00", "", "0", "1024", "entry-1", "0000000A", "größe!"];
 	const lineage = fc.record({
 		provider: fc.constantFrom("a", "b"),
 		model: fc.constantFrom("a", "b"),
@@ -15,10 +14,14 @@ test("each id gives back the lineage that it was last set to", async () => {
 	await fc.assert(
 		fc.property(fc.array(fc.tuple(fc.constantFrom(...ids), lineage), { size: "medium" }), (entries) => {
 			const lineages = new Lineages();
-			for (const [id, value] of entries) lineages.set(id, value);
-			const expected = new Map(entries);
-			for (const id of ids) expect(lineages.get(id)).toEqual(expected.get(id));
+			const expected = new Map();
+			for (const [id, value] of entries) {
+				lineages.set(keyOf(id), value);
+				expected.set(id, value);
+				if (value.codex) for (const id of ids) expect(lineages.get(keyOf(id))).toEqual(expected.get(id));
+			}
 		}),
 		{ seed: 1 },
 	);
+	expect(ids.map(keyOf).map(idOf)).toEqual(ids);
 });

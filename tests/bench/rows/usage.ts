@@ -1,17 +1,18 @@
 import { expect } from "bun:test";
 import { appendFileSync, chmodSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { binary, release, sandbox } from "../../support/index.ts";
+import { binary, RUNTIME_PATHS, release, sandbox } from "../../support/index.ts";
 import { DAY, emptyTruth, Session, writeCorpus } from "../../usage/sessions.ts";
 import { expectTotals, sessionsOf } from "../../usage/support.ts";
-import { timeCommands } from "../report.ts";
+import { mapValues, timeCommands } from "../report.ts";
 
-/** ccusage's native executable, without the Node launcher that its users also wait for. */
-async function ccusageExecutable() {
-	const cwd = join(await release("ccusage", "20.0.24"), "..", "@ccusage");
-	const [path] = new Bun.Glob("*/bin/ccusage{,.exe}").scanSync({ cwd, absolute: true });
-	chmodSync(path, 0o755);
-	return path;
+/** The `ccusage` command, which is a Node program, and the native executable that it starts. */
+async function ccusagePrograms() {
+	const dir = await release("ccusage", "20.0.24");
+	const [bare] = new Bun.Glob("*/bin/ccusage{,.exe}").scanSync({ cwd: join(dir, "..", "@ccusage"), absolute: true });
+	chmodSync(bare, 0o755);
+	const { bin } = await Bun.file(join(dir, "package.json")).json();
+	return { ccusage: [RUNTIME_PATHS.node, join(dir, bin.ccusage)], bare: [bare] };
 }
 
 async function ourReport(box, truth) {
@@ -30,15 +31,17 @@ async function* rowsFor(size, bytes) {
 	// Or the disk's catching up would be timed too.
 	if (Bun.which("sync")) await Bun.$`sync`;
 	const ours = await ourReport(box, truth);
-	const ccusage = {
-		argv: [await ccusageExecutable(), "pi", "daily", "--json", "--offline", "--pi-path", sessionsOf(box)],
+	const peers = mapValues(await ccusagePrograms(), (program) => ({
+		argv: [...program, "pi", "daily", "--json", "--offline", "--pi-path", sessionsOf(box)],
 		env: box.env,
 		check: (stdout) => expect(JSON.parse(stdout).totals.outputTokens).toBeGreaterThan(truth.output / 2),
-	};
-	const first = await timeCommands({ ours: { ...ours, before: () => dropLedger(box) }, ccusage }, 7);
-	yield { work: `First usage report, ${size}`, ...first, target: { ratio: 0.5, of: "ccusage" } };
-	const later = await timeCommands({ ours, ccusage }, 7);
-	yield { work: `Later usage report, ${size}`, ...later, target: { ratio: 0.1, of: "ccusage" } };
+	}));
+	const first = await timeCommands({ ours: { ...ours, before: () => dropLedger(box) }, ...peers }, 11);
+	const later = await timeCommands({ ours, ...peers }, 11);
+	for (const of of Object.keys(peers)) {
+		yield { work: `First usage report, ${size}`, values: first.values, target: { ratio: 0.5, of } };
+		yield { work: `Later usage report, ${size}`, values: later.values, target: { ratio: 0.1, of } };
+	}
 	yield { work: `Peak memory of a usage report, ${size}`, unit: "MB", values: first.memory, target: { max: 200 } };
 }
 
