@@ -34,13 +34,6 @@ const jobs = (scale) => [
 	},
 	{
 		core: true,
-		work: `view_image, ${scale} megapixels`,
-		code: (round) =>
-			`const seen = await tools.view_image({ path: "shot${round}.png" }); image(seen); text(seen.image_url.slice(0, 5))`,
-		prints: "data:",
-	},
-	{
-		core: true,
 		work: `text, ${1000 * scale} times`,
 		code: () => `for (let n = 1; n <= ${1000 * scale}; n++) text(n)`,
 		prints: `${1000 * scale}`,
@@ -57,6 +50,20 @@ const jobs = (scale) => [
 			for (let n = 1; n < ${2 * scale}; n++) await tools.write_stdin({ session_id, chars: "echo a\\n" });
 			text((await tools.write_stdin({ session_id, chars: "exit 7\\n" })).exit_code)`,
 		prints: "7",
+	},
+	// Images in the history slow down every later step, so they come last.
+	{
+		core: true,
+		work: `view_image, ${scale} megapixels`,
+		code: (round) =>
+			`const seen = await tools.view_image({ path: "shot${round}.png" }); image(seen); text(seen.image_url.slice(0, 5))`,
+		prints: "data:",
+	},
+	{
+		core: true,
+		work: `Empty cell after 7 of those images, ${scale} megapixels`,
+		code: () => `text("empty")`,
+		prints: "empty",
 	},
 	{
 		work: `MCP, ${5 * scale} calls among ${50 * scale} tools`,
