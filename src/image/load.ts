@@ -1,6 +1,7 @@
 /** Turns a path from a model into an image that is safe to put in history, where a bad one would fail every later turn. */
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
 import { convertToPng, detectSupportedImageMimeTypeFromFile, resizeImage } from "@earendil-works/pi-coding-agent";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import { expandHome } from "../common/paths.ts";
@@ -9,6 +10,10 @@ import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_
 
 const MAX_FILE_BYTES = 100 * 2 ** 20;
 const SPARE = { pixels: 4_000_000, ms: 30_000 };
+
+/** A large image takes hundreds of megabytes to decode, and a model may ask for dozens at once. */
+const MAX_DECODERS = 3;
+const decoding = new Set<Promise<unknown>>();
 
 /** Holds the helper that waits for another image, if there is one. */
 export type SpareHelper = { helper: Helper<ImageHelper>; expiry: NodeJS.Timeout }[];
@@ -24,11 +29,15 @@ export interface ImageSource {
 }
 
 export async function loadImage(path: string, limits: ImageLimits, source: ImageSource): Promise<FittedImage> {
-	const real = locate(resolve(source.cwd, expandHome(path)), source);
-	const image = await fitInHelper(real, limits, source).catch(() => {
+	const real = locate(path, source);
+	while (decoding.size >= MAX_DECODERS) await Promise.race(decoding).catch(() => {});
+	source.signal?.throwIfAborted();
+	const work = fitInHelper(real, limits, source).catch(() => {
 		source.signal?.throwIfAborted();
 		return fitInPi(real, limits);
 	});
+	decoding.add(work);
+	const image = await work.finally(() => decoding.delete(work));
 	if (!image || typeof image === "string") throw new Error(`unable to process image: ${image ?? INVALID_IMAGE}`);
 	return image;
 }
@@ -37,8 +46,10 @@ export function dataUrl({ mimeType, data }: { mimeType: string; data: string }):
 	return `data:${mimeType};base64,${data}`;
 }
 
-function locate(path: string, { cwd, workspaceOnly }: ImageSource): string {
-	const real = realPathOf(path);
+function locate(given: string, { cwd, workspaceOnly }: ImageSource): string {
+	const places = spellings(given).map((spelling) => resolve(cwd, expandHome(spelling)));
+	const [path] = places;
+	const real = firstRealPath(places);
 	const inside = relative(realpathSync(cwd), real);
 	if (workspaceOnly && (inside.split(sep)[0] === ".." || isAbsolute(inside))) {
 		throw new Error(`image path \`${path}\` is outside the workspace, and tools.viewImageWorkspaceOnly is on`);
@@ -49,17 +60,26 @@ function locate(path: string, { cwd, workspaceOnly }: ImageSource): string {
 	return real;
 }
 
-function realPathOf(path: string): string {
+/** The path as it is written, then what it may stand for. */
+function spellings(given: string): string[] {
+	const path = given.startsWith("file://") ? fileURLToPath(given) : given;
+	// Pi's editor marks a file with @, and a terminal escapes the path of one that is dropped on it.
+	const pasted = path.replace(/^@/, "").replace(/\\(?=[ '()&])/g, "");
+	// macOS names screenshots with characters that a model retypes as plain ones.
+	const screenshot = pasted.replace(/ (?=[AP]M\b[^/]*$)/i, "\u202f").replace(/'(?=[^/]*$)/g, "\u2019");
+	return [path, ...[pasted, screenshot].flatMap((each) => [each, each.normalize("NFC"), each.normalize("NFD")])];
+}
+
+function firstRealPath(places: string[]): string {
 	let reason = "No such file or directory";
-	// macOS names screenshots with a narrow space before AM or PM, which a model retypes as a plain one.
-	for (const spelling of [path, path.replace(/ (?=[AP]M\b[^/]*$)/, "\u202f")]) {
+	for (const place of places) {
 		try {
-			return realpathSync(spelling);
+			return realpathSync(place);
 		} catch (error) {
 			if (errorCode(error) !== "ENOENT") reason = errorMessage(error);
 		}
 	}
-	throw new Error(`unable to locate image at \`${path}\`: ${reason}`);
+	throw new Error(`unable to locate image at \`${places[0]}\`: ${reason}`);
 }
 
 /** A helper takes the decoder's memory with it, so only one that has seen small images waits for the next. */

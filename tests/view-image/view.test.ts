@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";
-import { symlinkSync } from "node:fs";
+import { chmodSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { fitSize, HIGH_DETAIL, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
@@ -25,6 +25,7 @@ const files = {
 	"endless.png": small.subarray(0, -12),
 	"checksum.png": Buffer.from(small).fill(0, small.length - 16, small.length - 12),
 	"Shot at 1.00\u202fPM.png": small,
+	"Capture d\u2019e\u0301cran.png": small,
 	"vast.png": png(20_000, 20_000, Buffer.alloc(10)),
 	"notes.png": "not an image",
 	"empty.png": "",
@@ -54,6 +55,9 @@ describe.each(RUNTIMES)("view_image on %s", (runtime) => {
 		for (const input of [
 			{ path: "small.png" },
 			{ path: "Shot at 1.00 PM.png" },
+			{ path: "@Shot\\ at\\ 1.00\\ PM.png" },
+			{ path: "Capture d'\u00e9cran.png" },
+			{ path: Bun.pathToFileURL(join(box.cwd, "Shot at 1.00\u202fPM.png")).href },
 			{ file_path: "named-wrongly.jpg" },
 			{ image_path: join(box.cwd, "small.png") },
 		]) {
@@ -167,6 +171,19 @@ test("small images share a helper, which is replaced if it dies and ends after a
 	expect(await helpers()).toHaveLength(1);
 	await viewed(pi, { path: "large.png" });
 	await until(async () => (await helpers()).length === 0);
+});
+
+test("of many images asked for at once, three are decoded at a time", async () => {
+	await using box = await sandbox({ files, settings: { tools: { customRustBinariesDir: "~/counting" } } });
+	// It notes how many of its kind run, and fails, so that Pi's codec takes over.
+	const helper =
+		'#!/bin/sh\ntest "$2" = image || exit\ntouch "$0.$$"; sleep 0.3; ls "$0".* | wc -l >> "$HOME/counts"; rm "$0.$$"\n';
+	box.write({ "counting/pi-codex": helper }, box.home);
+	chmodSync(join(box.home, "counting", "pi-codex"), 0o755);
+	box.backend.reply(Array.from({ length: 7 }, () => call("view_image", { path: "small.png" })));
+	await box.print("look");
+	expect(toolOutputs(box.last).map(({ output }) => output[0].type)).toEqual(Array(7).fill("input_image"));
+	expect(Math.max(...box.read(join(box.home, "counts")).split("\n"))).toBeLessThanOrEqual(3);
 });
 
 test("a terminal with graphics shows the image", async () => {
