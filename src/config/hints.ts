@@ -11,6 +11,7 @@ import {
 	type Problem,
 	projectSettingsPath,
 	readEntries,
+	SECTIONS,
 } from "./load.ts";
 import { SCHEMA, SETTING_KEYS, type SettingKey } from "./schema.ts";
 
@@ -82,11 +83,10 @@ function withValueHint(problem: Problem, path: string, entries: Entries): Proble
 
 function unknownKeys(path: string, entries: Entries): Problem[] {
 	const known = new Set(["$schema", ...SETTING_KEYS, ...RETIRED_KEYS].map((key) => key.toLowerCase()));
-	const sections = new Set(SETTING_KEYS.flatMap((key) => key.split(".").slice(0, -1)));
 	const parents = new Set([...entries.keys()].flatMap((key) => key.split(".").slice(0, -1)));
 	return [...entries].flatMap(([key, [entry]]): Problem | [] => {
 		const [first = ""] = key.split(".");
-		if (!entry || known.has(key) || known.has(first) || sections.has(key) || parents.has(key)) return [];
+		if (!entry || known.has(key) || known.has(first) || SECTIONS.has(key) || parents.has(key)) return [];
 		const spelled = entry.path.join(".");
 		return { level: "warning", message: `${path}: ${spelled} is not a setting.${suggestion(nearestKey(spelled))}` };
 	});

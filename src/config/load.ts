@@ -49,7 +49,7 @@ const FILE_NAME = "pi-codex-conversion.json";
 export const globalSettingsPath = (agentDir: string) => join(agentDir, FILE_NAME);
 export const projectSettingsPath = (cwd: string) => join(cwd, ".pi", FILE_NAME);
 
-const SECTIONS = new Set(SETTING_KEYS.flatMap((key) => key.split(".").slice(0, -1)));
+export const SECTIONS = new Set(SETTING_KEYS.flatMap((key) => key.split(".").slice(0, -1)));
 
 const ENVIRONMENT: Partial<Record<SettingKey, string>> = {
 	"openai.fast": "PI_CODEX_FAST",

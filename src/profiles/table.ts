@@ -1,6 +1,7 @@
 /** Reads the user's profiles and endpoint allowlists: our own file over pi-codex-minimal-tools' files. */
 import { join } from "node:path";
 import * as v from "valibot";
+import { isRecord } from "../common/values.ts";
 import { type Entries, entryValue } from "../config/document.ts";
 import { readFlag } from "../config/fields.ts";
 import { minimalToolsPath } from "../config/legacy.ts";
@@ -70,11 +71,23 @@ export function loadProfileTable(agentDir: string, { minimalTools, problems, ori
 
 function check<S extends v.GenericSchema>(schema: S, value: unknown, where: string, problems: Problem[]) {
 	const result = v.safeParse(schema, value);
-	if (result.success) return [result.output];
+	if (result.success) {
+		for (const key of unreadKeys(value, result.output))
+			problems.push({ level: "note", message: `${where}: ${key} is not a known key, so it has no effect.` });
+		return [result.output];
+	}
 	const [issue] = result.issues;
 	const cause = [v.getDotPath(issue), issue.message].filter(Boolean).join(": ");
 	problems.push({ level: "warning", message: `${where} is not used. ${cause}.` });
 	return [];
+}
+
+function unreadKeys(given: unknown, read: unknown): string[] {
+	if (!isRecord(given) || !isRecord(read)) return [];
+	return Object.entries(given).flatMap(([key, value]) => {
+		const name = Object.keys(read).find((each) => each.toLowerCase() === key.toLowerCase());
+		return name ? unreadKeys(value, read[name]).map((inner) => `${key}.${inner}`) : key;
+	});
 }
 
 function deprecatedKeys(entries: Entries): unknown {

@@ -176,6 +176,16 @@ describe("user profiles", () => {
 		expect(problems[0]).toContain(cause);
 	});
 
+	test("a mistyped key is named, and the rest of its entry holds", () => {
+		const models = [{ id: "a/x", extend: "openai/gpt-5.5", Tools: { aplyPatch: false, VIEWIMAGE: false } }];
+		const { profile, problems } = configure({ own: { models } });
+		expect(problems.map((message) => /\]: (\S+) is not a known key/.exec(message)[1])).toEqual([
+			"extend",
+			"Tools.aplyPatch",
+		]);
+		expect(profile("a/x").tools.viewImage).toBe(false);
+	});
+
 	test("an allowlist that names no endpoint is reported", () => {
 		const own = { endpoint_config: [{ provider: "openai-codex", webSearch: [] }] };
 		expect(configure({ own }).problems).toEqual([expect.stringContaining("lacks provider or baseUrl")]);
