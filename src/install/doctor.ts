@@ -27,6 +27,7 @@ const CHECKS = {
 	shell: environment.checkShell,
 	pty: environment.checkPty,
 	settings: environment.checkSettings,
+	adapter: environment.checkAdapter,
 	tools: environment.checkCustomTools,
 	notebook: environment.checkNotebook,
 	state: environment.checkPrivacy,
@@ -70,7 +71,8 @@ export async function examine({ place, names, fix, onStart, onCheck }: Examinati
 	for (const [at, name] of names.entries()) {
 		onStart?.(name);
 		for (const [id, finding] of Object.entries(await (started[at] ?? run(name)))) {
-			if (!finding) continue;
+			// One unreadable file stops every check that needs it.
+			if (!finding || (id === name && checks.some(({ detail }) => detail === finding.detail))) continue;
 			const check = { id, status: finding.status, detail: finding.detail, fix: finding.fix ?? null };
 			checks.push(check);
 			onCheck?.(check);

@@ -8,5 +8,9 @@ export function withBuildInfo(entry: string, info: BuildInfo): string {
 /** Undefined for any text that is not our entry. */
 export function buildInfoOf(entry = ""): BuildInfo | undefined {
 	const json = /^const BUILD: BuildInfo = (\{.*\});\r?$/m.exec(entry)?.[1];
-	return json ? JSON.parse(json) : undefined;
+	try {
+		return JSON.parse(json ?? "");
+	} catch {
+		return undefined;
+	}
 }

@@ -1,13 +1,12 @@
 /** The extensions that Pi would load, found the way Pi finds them: packages, listed paths and the extensions folder. */
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { ifPresent } from "../common/files.ts";
 import { expandHome } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
 import { entryValue } from "../config/document.ts";
 import { type Place, readEntries, type Scope } from "../config/load.ts";
 import { type ListEdit, piList } from "./pi-settings.ts";
-import { ancestors, isFile } from "./system.ts";
+import { ancestors, ifReadable, isFile } from "./system.ts";
 
 export interface PiExtension {
 	/** The package's name, or else its folder's or file's. */
@@ -76,7 +75,7 @@ function looseExtensions(scope: Scope, baseDir: string): PiExtension[] {
 }
 
 function childrenOf(dir: string): string[] {
-	const names = ifPresent(() => readdirSync(dir)) ?? [];
+	const names = ifReadable(() => readdirSync(dir)) ?? [];
 	return names.filter((name) => !name.startsWith(".") && name !== "node_modules").map((name) => join(dir, name));
 }
 

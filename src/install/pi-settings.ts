@@ -11,13 +11,18 @@ import { ancestors, realPath } from "./system.ts";
 
 export const piSettingsPath = (baseDir: string) => join(baseDir, "settings.json");
 
-/** One of Pi's settings. A broken file throws. */
-export function piSetting(baseDir: string, key: string): unknown {
+/** A broken file throws. */
+function valueIn(baseDir: string, key: string): unknown {
 	return entryValue(readDocument(piSettingsPath(baseDir))?.entries ?? new Map(), key);
 }
 
+/** One of Pi's settings, the project's before the global one. */
+export function piSetting({ agentDir, trustedProject }: Place, key: string): unknown {
+	return (trustedProject ? valueIn(join(trustedProject, ".pi"), key) : undefined) ?? valueIn(agentDir, key);
+}
+
 export function piList(baseDir: string, key: ListEdit["list"]): unknown[] {
-	const list = piSetting(baseDir, key);
+	const list = valueIn(baseDir, key);
 	return Array.isArray(list) ? list : [];
 }
 

@@ -11,7 +11,7 @@ import type { PiExtension } from "./extensions.ts";
 import { payloadFiles } from "./payload.ts";
 import { addToRecord, readRecord } from "./record.ts";
 import { isReplaced } from "./replaced.ts";
-import { ancestors, isFile, isInside, realPath, removeIfEmpty } from "./system.ts";
+import { ancestors, ifReadable, isFile, isInside, realPath, removeIfEmpty } from "./system.ts";
 
 /** Each name with the version that it reports. Extensions ask for 3.0.24 or newer of the older one. */
 const PACKAGES: Record<string, string> = { "@howaboua/pi-codex-conversion": "3.0.24", "pi-codex": VERSION };
@@ -49,7 +49,7 @@ function importedBy(root: string, names: string[]): string[] {
 	const pattern = (name: string) =>
 		new RegExp(`["'\`]${name}/(${subpaths})["'\`]|(from|import|require)[\\s(]*["']${name}["']`);
 	for (const file of names.length > 0 ? sourceFiles(root).take(MAX_FILES) : []) {
-		const text = statSync(file).size <= MAX_FILE_BYTES ? readFileSync(file, "latin1") : "";
+		const text = ifReadable(() => statSync(file).size <= MAX_FILE_BYTES && readFileSync(file, "latin1")) || "";
 		for (const name of names) if (text.includes(name) && pattern(name).test(text)) found.add(name);
 	}
 	return [...found];
@@ -57,7 +57,7 @@ function importedBy(root: string, names: string[]): string[] {
 
 function* sourceFiles(path: string): Generator<string> {
 	if (isFile(path)) return yield path;
-	for (const entry of readdirSync(path, { withFileTypes: true })) {
+	for (const entry of ifReadable(() => readdirSync(path, { withFileTypes: true })) ?? []) {
 		if (entry.name.startsWith(".") || entry.name === "node_modules") continue;
 		if (entry.isDirectory() || (entry.isFile() && /\.[cm]?[jt]sx?$/.test(entry.name)))
 			yield* sourceFiles(join(path, entry.name));

@@ -29,7 +29,16 @@ export const binDir = () => join(homedir(), ".local", "bin");
 
 export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
 
-export const isFile = (path: string) => ifPresent(() => statSync(path))?.isFile() === true;
+/** For looking through other people's folders, where Pi too passes over what it cannot open. */
+export function ifReadable<T>(read: () => T): T | undefined {
+	try {
+		return read();
+	} catch {
+		return undefined;
+	}
+}
+
+export const isFile = (path: string) => ifReadable(() => statSync(path))?.isFile() === true;
 
 export const isInside = (path: string, dir: string) => realPath(path).startsWith(realPath(dir) + sep);
 

@@ -3,6 +3,8 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { CODEX_PROVIDER } from "../common/codex-login.ts";
+import { readText } from "../common/files.ts";
+import { within } from "../common/values.ts";
 import { globalSettingsPath } from "../config/load.ts";
 import { loopbackAuth } from "./account.ts";
 import { Backend, type ModelRequest } from "./backend.ts";
@@ -27,6 +29,7 @@ export interface Conversation {
 
 const MODEL = `${CODEX_PROVIDER}/gpt-6-sol`;
 const TIME_LIMIT = 90_000;
+const TIME_TO_QUIT = 3_000;
 
 export async function converse<T>(stage: Stage, talk: (conversation: Conversation) => Promise<T>): Promise<T> {
 	await using cleanUp = new AsyncDisposableStack();
@@ -46,10 +49,12 @@ export async function converse<T>(stage: Stage, talk: (conversation: Conversatio
 		return reply.promise;
 	};
 
+	// A pipe would stay open, and keep us running, for as long as any process that an extension started.
+	const stderr = join(root, "stderr");
 	const pi = Bun.spawn([stage.pi, "--model", MODEL, "-p", "self-test"], {
 		cwd,
 		env: scratchEnvironment(prepareAgentDir(join(root, "agent"), stage, backend.origin)),
-		stdio: ["ignore", "ignore", "pipe"],
+		stdio: ["ignore", "ignore", Bun.file(stderr)],
 		timeout: TIME_LIMIT,
 		killSignal: "SIGKILL",
 	});
@@ -60,13 +65,13 @@ export async function converse<T>(stage: Stage, talk: (conversation: Conversatio
 	process.once("exit", interrupted);
 	cleanUp.defer(async () => {
 		pi.kill();
+		if ((await within(TIME_TO_QUIT, pi.exited)) === undefined) pi.kill("SIGKILL");
 		await pi.exited;
 		process.off("exit", interrupted);
 	});
-	const stderr = pi.stderr.text();
-	const ended = pi.exited.then(async (): Promise<never> => {
+	const ended = pi.exited.then((): never => {
 		if (pi.signalCode === "SIGKILL") throw new Error(`Pi did not finish within ${TIME_LIMIT / 1000} seconds.`);
-		throw new Error(`Pi stopped: ${backend.refused[0] ?? ((await stderr).trim() || `exit code ${pi.exitCode}`)}`);
+		throw new Error(`Pi stopped: ${backend.refused[0] ?? (readText(stderr)?.trim() || `exit code ${pi.exitCode}`)}`);
 	});
 	ended.catch(() => {});
 	const firstRequest = () => Promise.race([first, ended]);

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { press } from "../cli/press.ts";
 import { KEYS, until } from "../support/index.ts";
@@ -66,6 +66,17 @@ describe("the self-test", () => {
 		});
 	});
 
+	test("does not wait for an extension that never shuts down, or for a process that it left", async () => {
+		const lingers = `import { spawn } from "node:child_process";
+			export default (pi) => {
+				const wait = 'while test -d "$HOME"; do sleep 0.2; done';
+				spawn("sh", ["-c", wait], { stdio: ["ignore", "ignore", "inherit"], detached: true }).unref();
+				pi.on("session_shutdown", () => new Promise(() => setInterval(() => {}, 1000)));
+			};`;
+		await using box = await installed({ agentFiles: { "extensions/lingers.ts": lingers } });
+		expect(await doctor(box)).toMatchObject({ ok: true, "self-test-cell": { status: "ok" } });
+	});
+
 	test("shows live on a terminal, and Ctrl+C leaves no Pi and no scratch folder", async () => {
 		const hang = `import { writeFileSync } from "node:fs";
 			export default () => new Promise(() => { writeFileSync(process.env.HOME + "/pid-" + process.pid, ""); setInterval(() => {}, 1000); });`;
@@ -114,6 +125,29 @@ test("what is broken is named with its fix, and --fix leaves the user's files al
 	expect(box.read(join(box.agentDir, "pi-codex-conversion.json"))).toBe(broken);
 	// Beside the clashing package, Pi would not start.
 	expect(existsSync(box.entry)).toBe(false);
+});
+
+test("a broken settings file of Pi's is reported once, and a neighbour that cannot be opened not at all", async () => {
+	await using box = await installed(NO_PI);
+	symlinkSync("loop", join(box.agentDir, "extensions", "loop"));
+	expect((await doctor(box)).extension.status).toBe("ok");
+	box.writeAgent({ "settings.json": "{,}" });
+	expect((await doctor(box)).checks.filter(({ detail }) => detail.includes("settings.json"))).toHaveLength(1);
+});
+
+test("doctor sees a project's own shell, and settings that keep the tools from every model", async () => {
+	await using box = await machine({
+		...NO_PI,
+		piSettings: { defaultProjectTrust: "always" },
+		files: { ".pi/settings.json": { shellPath: "/no/such/shell" } },
+		agentFiles: { "extensions/pi-codex-minimal-tools/config.json": { autoEnable: false } },
+	});
+	expect(await doctor(box)).toMatchObject({
+		shell: { status: "fail" },
+		adapter: { status: "warn", detail: expect.stringContaining("autoEnable") },
+	});
+	box.writeAgent({ "pi-codex-conversion.json": { voiceFeaturesOnly: true } });
+	expect((await doctor(box)).adapter.detail).toContain("Voice only");
 });
 
 test("a replaced package counts only where Pi would load it", async () => {
@@ -173,7 +207,7 @@ describe("damage", () => {
 
 	test("--fix restores a changed or unrecognisable entry", async () => {
 		const original = box.read(box.entry);
-		for (const damage of [`${original}oops(`, "torn"]) {
+		for (const damage of [`${original}oops(`, "torn", original.replace('{"id"', "{id")]) {
 			writeFileSync(box.entry, damage);
 			expect((await doctor(box, ["--fix"])).extension.detail).toStartWith("Repaired");
 			expect(box.read(box.entry)).toBe(original);

@@ -3,6 +3,7 @@ import { lazy } from "../../common/values.ts";
 import { loadSettings, type Place } from "../../config/load.ts";
 import { locateHelper } from "../../helper/locate.ts";
 import type { HelperCommand } from "../../helper/start.ts";
+import { loadProfileTable } from "../../profiles/table.ts";
 import { findBuilds } from "../active.ts";
 import { ownBuildDir } from "../build.ts";
 import { listExtensions } from "../extensions.ts";
@@ -38,6 +39,7 @@ export const RUN_FIX = "Run `pi-codex doctor --fix`.";
 export function gatherFacts(place: Place) {
 	const { agentDir } = place;
 	const loaded = loadSettings(place);
+	const table = loadProfileTable(agentDir, loaded);
 	const extensions = lazy(() => listExtensions(place));
 	const active = lazy(() => findBuilds(extensions())[0]);
 	const helper = (): HelperCommand =>
@@ -45,7 +47,7 @@ export function gatherFacts(place: Place) {
 			customDir: loaded.settings.tools.customRustBinariesDir,
 			buildDir: active()?.dir ?? ownBuildDir(agentDir),
 		});
-	return { place, agentDir, loaded, extensions, active, helper, pi: lazy(() => findPi(agentDir)) };
+	return { place, agentDir, loaded, table, extensions, active, helper, pi: lazy(() => findPi(agentDir)) };
 }
 
 export type Facts = ReturnType<typeof gatherFacts>;

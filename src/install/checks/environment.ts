@@ -3,15 +3,16 @@ import { chmodSync, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { findCustomTools } from "../../code-mode/custom-files.ts";
 import { loadCustomTools } from "../../code-mode/custom-tools.ts";
-import { CODEX_PROVIDER, LOGIN_REMEDY } from "../../common/codex-login.ts";
+import { CODEX_API, CODEX_BASE_URL, CODEX_PROVIDER, LOGIN_REMEDY } from "../../common/codex-login.ts";
 import { errorMessage } from "../../common/errors.ts";
 import { expandHome, statePath } from "../../common/paths.ts";
 import { plural } from "../../common/text.ts";
 import { entryValue, readDocument } from "../../config/document.ts";
 import { settingsProblems } from "../../config/hints.ts";
+import { minimalToolsPath } from "../../config/legacy.ts";
 import { findDenoState } from "../../notebook/paths.ts";
 import { COPILOT_REVIEW_DAYS, COPILOT_REVIEWED_AT } from "../../profiles/copilot.ts";
-import { loadProfileTable } from "../../profiles/table.ts";
+import { resolveProfile } from "../../profiles/resolve.ts";
 import { globalMigrations } from "../migrate.ts";
 import { piSetting } from "../pi-settings.ts";
 import { attempt, tidy } from "../system.ts";
@@ -20,8 +21,8 @@ import { type Facts, type Finding, fail, ok, RUN_FIX, warn } from "./check.ts";
 const COPILOT = "github-copilot";
 const DAY = 86_400_000;
 
-export async function checkShell({ agentDir }: Facts): Promise<Finding> {
-	const configured = piSetting(agentDir, "shellPath");
+export async function checkShell({ place }: Facts): Promise<Finding> {
+	const configured = piSetting(place, "shellPath");
 	const gitBash = join(process.env.ProgramFiles ?? "/", "Git", "bin", "bash.exe");
 	const shell = configured
 		? expandHome(String(configured))
@@ -45,7 +46,6 @@ export function checkPty(): Finding {
 }
 
 export function checkSettings({ place, loaded }: Facts): Finding {
-	loadProfileTable(place.agentDir, loaded);
 	const problems = settingsProblems(place, loaded);
 	const say = (list: typeof problems) => list.map(({ message }) => message.split("\n")[0]).join("\n");
 	const errors = problems.filter(({ level }) => level === "error");
@@ -53,6 +53,17 @@ export function checkSettings({ place, loaded }: Facts): Finding {
 	if (problems.length > 0) return warn(say(problems), "Correct the file, or use `pi-codex config`.");
 	const older = globalMigrations(place.agentDir).length > 0;
 	return ok(older ? "Valid; `pi-codex config migrate` would bring older files up to date" : "Valid");
+}
+
+/** The self-test runs on default settings, so it passes also where the user's own keep the tools from every model. */
+export function checkAdapter({ agentDir, loaded, table }: Facts): Finding | undefined {
+	const model = { provider: CODEX_PROVIDER, id: "gpt", api: CODEX_API, baseUrl: CODEX_BASE_URL, input: [] };
+	const { adapter, reason } = resolveProfile(model, loaded.settings, table);
+	const kept = "GPT models keep Pi's own tools.";
+	if (adapter !== "full") return warn(`${kept} ${reason}`, "If that is not meant, change it with `pi-codex config`.");
+	if (table.autoEnable) return undefined;
+	const file = tidy(minimalToolsPath(agentDir, "config.json"));
+	return warn(`${kept} autoEnable is off in ${file}.`, "If that is not meant, remove the key.");
 }
 
 /** The providers that Pi holds credentials for. The credentials themselves are never looked at. */

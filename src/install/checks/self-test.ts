@@ -12,8 +12,8 @@ export async function checkSelfTest(facts: Facts): Promise<Record<string, Findin
 	const { executionMode, tools } = facts.loaded.settings;
 	const run = (extensions: PiExtension[]) => {
 		const piSettings = {
-			shellPath: piSetting(facts.agentDir, "shellPath"),
-			shellCommandPrefix: piSetting(facts.agentDir, "shellCommandPrefix"),
+			shellPath: piSetting(facts.place, "shellPath"),
+			shellCommandPrefix: piSetting(facts.place, "shellCommandPrefix"),
 			packages: extensions.flatMap(({ asPackage }) => asPackage ?? []),
 			extensions: extensions.flatMap(({ asPackage, entries }) => (asPackage ? [] : entries)),
 		};
