@@ -99,7 +99,8 @@ function settle(job: Job, body: RequestBody, response: FinishedResponse, message
 	const { usage } = message;
 	const echoed =
 		job.wire.endpoint === "codex" && response.service_tier === "default" ? undefined : response.service_tier;
-	const tier = echoed ?? body.service_tier;
+	// `fast` is another name of the priority tier.
+	const tier = echoed === "fast" ? "priority" : (echoed ?? body.service_tier);
 	const { fast } = job.profile;
 	if (fast && tier === fast.serviceTier) {
 		calculateCost(job.model, usage);

@@ -223,7 +223,7 @@ test("/fast asks for the priority tier, and the reply is priced for it once", as
 	expect(box.last.body.service_tier).toBeUndefined();
 
 	expect(await pi.command("/fast")).toBe("Fast mode is on: the priority tier, at 2 times the price.");
-	for (const echoed of ["default", "priority", undefined])
+	for (const echoed of ["default", "priority", "fast", undefined])
 		expect(await usage(echoed)).toMatchObject({ serviceTier: "priority", cost: { total: standard * 2 } });
 	expect([box.last.body.service_tier, box.last.headers["x-codex-routing-hint"]]).toEqual([
 		"priority",
