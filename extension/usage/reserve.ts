@@ -81,9 +81,12 @@ async function select(host: Host, { modelRegistry }: ExtensionContext, ordinary:
 	return host.pi.setModel({ ...luna, provider, baseUrl, headers, id: RESERVE_MODEL, name: "Luna Reserve" });
 }
 
-/** The branch's own, else the session's last: moving through the tree keeps the selected model. */
+/** Moving through the tree keeps the selected model, so the session's last entry counts before the branch's own. */
 function pendingReturn({ sessionManager }: ExtensionContext): Return | undefined {
-	const isReturn = (entry: SessionEntry) => entry.type === "custom" && entry.customType === RETURN_ENTRY;
-	const entry = sessionManager.getBranch().findLast(isReturn) ?? sessionManager.getEntries().findLast(isReturn);
+	return lastReturn(sessionManager.getEntries()) ?? lastReturn(sessionManager.getBranch());
+}
+
+function lastReturn(entries: SessionEntry[]): Return | undefined {
+	const entry = entries.findLast((entry) => entry.type === "custom" && entry.customType === RETURN_ENTRY);
 	return (entry?.type === "custom" && (entry.data as Return | null)) || undefined;
 }

@@ -115,6 +115,23 @@ test("a cloned or resumed session is still on Reserve, and still returns", async
 	}
 });
 
+test("the return survives a move through the tree to where an earlier one was made", async () => {
+	const back = `export default (pi) => pi.registerCommand("back", { handler: (id, ctx) => ctx.navigateTree(id) });`;
+	await using box = await sandbox({ files: { "back.ts": back }, extensions: (ours) => [ours, "back.ts"] });
+	const service = serveUsage(box);
+	const pi = await box.rpc();
+	await exhaust(box, pi, service);
+	service.reply = RECOVERED;
+	await pi.prompt("between");
+	const { leafId } = await pi.send("get_entries");
+	await exhaust(box, pi, service);
+	await pi.prompt(`/back ${leafId}`);
+	expect(await selection(pi)).toStartWith("gpt-reserve");
+	service.reply = RECOVERED;
+	await pi.prompt("next");
+	expect(box.last.body.model).toBe("gpt-6-sol");
+});
+
 test("--model leaves Reserve only for another model", async () => {
 	await using box = await sandbox();
 	serveUsage(box).reply = OFFER;
