@@ -9,7 +9,7 @@ import { FOREVER, type Ledger } from "../../src/usage/ledger.ts";
 import type { Grouping } from "../../src/usage/names.ts";
 import { type Query, reportOf, selectSums } from "../../src/usage/report.ts";
 import { piSources } from "../../src/usage/sources.ts";
-import { LedgerUnavailable, ledgerInMemory, ledgerPath, verify, withLedger } from "../../src/usage/store.ts";
+import { ledgerPath, verify, withAnyLedger } from "../../src/usage/store.ts";
 import { isInteractive, printJson, printNote, UsageError } from "../ui/terminal.ts";
 import { importing } from "./importing.ts";
 import { adoptTimezone, type OutputOptions, printLines, stdoutCanvas } from "./output.ts";
@@ -34,7 +34,7 @@ export async function analyse(options: Options): Promise<void> {
 	const { path, sources } = await locate(options.sessions);
 	const dashboard = !options.json && !options.csv && isInteractive() ? await import("./dashboard.tsx") : undefined;
 
-	async function read(ledger: Ledger, how: ImportOptions, ...problems: string[]) {
+	async function read(ledger: Ledger, how: ImportOptions, problems: string[]) {
 		if (options.rescan) await forgetProgress(ledger);
 		const unread = await importSessions(ledger, sources, how);
 		return ledger.snapshot(() => {
@@ -47,10 +47,7 @@ export async function analyse(options: Options): Promise<void> {
 	}
 
 	const { report, charts } = await importing((how) =>
-		withLedger(path, (ledger) => read(ledger, how)).catch((error) => {
-			if (!(error instanceof LedgerUnavailable)) throw error;
-			return read(ledgerInMemory(), how, `${error.message}. These figures come from the session files alone.`);
-		}),
+		withAnyLedger(path, (ledger, problems) => read(ledger, how, problems)),
 	);
 
 	if (options.json) return printJson(report);

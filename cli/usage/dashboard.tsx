@@ -36,7 +36,9 @@ export function chartsOf(ledger: Ledger, query: Query, sums: Sum[]): Charts {
 	};
 }
 
-function topShares(rows: ReportRow[]): Share[] {
+/** What has no price has no share either. The warnings name it. */
+function topShares(all: ReportRow[]): Share[] {
+	const rows = all.filter(({ usd }) => usd > 0);
 	const rest = rows.length > TOP ? rows.slice(TOP - 1) : [];
 	const shares = rows.slice(0, rows.length - rest.length).map(({ key, usd }): Share => [shortPath(key), usd]);
 	return rest.length > 0 ? [...shares, [`${rest.length} more`, rest.reduce((usd, row) => usd + row.usd, 0)]] : shares;

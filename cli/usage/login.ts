@@ -16,6 +16,7 @@ const IN_PI = "Use /codex usage in Pi.";
 export async function storedLogin(agentDir: string, wanted?: string): Promise<CodexLogin & { unusable?: Error }> {
 	const read = (name: string) => readPiFile(agentDir, `${name}.json`);
 	const [auth, models, settings] = await Promise.all([read("auth"), read("models"), read("settings")]);
+	adoptProxy(settings);
 	const configOf = (name: string) => recordOf(recordOf(models.providers)[name]);
 	const known = [CODEX_PROVIDER, ...codexProvidersIn(models)];
 	const usable = known.filter((name) => auth[name] ?? configOf(name).apiKey);
@@ -39,6 +40,12 @@ export async function storedLogin(agentDir: string, wanted?: string): Promise<Co
 	if (typeof expires !== "number" || expires > Date.now()) return login;
 	const remedy = "Only Pi renews it: send a prompt there or open /codex usage, then try again.";
 	return { ...login, unusable: new UserError("The Codex login has expired.", remedy) };
+}
+
+/** As in Pi, the environment comes first. */
+function adoptProxy({ httpProxy }: Record<string, unknown>): void {
+	if (typeof httpProxy !== "string" || !httpProxy.trim()) return;
+	for (const name of ["HTTP_PROXY", "HTTPS_PROXY"]) process.env[name] ??= httpProxy.trim();
 }
 
 /** A key or header in Pi's notation: text with `$NAME` or `${NAME}`, where `$$` and `$!` are literal. */

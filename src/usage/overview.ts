@@ -1,4 +1,5 @@
 /** An account's allowance and its spend in the current window: the figures of `pi-codex usage` and `/codex usage`. */
+import { existsSync } from "node:fs";
 import { plural } from "../common/text.ts";
 import { type Account, historyOwner } from "./accounts.ts";
 import { iso, startOf, timeText } from "./calendar.ts";
@@ -66,8 +67,9 @@ export function overviewOf(ledger: Ledger, account: Account | undefined, now = D
 	const sums = read(from, FOREVER);
 	const totals = totalsOf(sums);
 	const window = account && current && viewWindow(ledger, account, current);
+	// A model without a price has no known share, which is not a share of zero.
 	const share = (usd: number) =>
-		window?.quotaPercent !== undefined && totals.usd > 0 ? (window.quotaPercent * usd) / totals.usd : undefined;
+		window?.quotaPercent !== undefined && usd > 0 ? (window.quotaPercent * usd) / totals.usd : undefined;
 
 	const recordsBegin = ledger.start() ?? now;
 	const perDay = (usd: number, start: number, end: number) =>
@@ -146,15 +148,16 @@ function lengthName(seconds: number): string {
 export function warningsFor(ledger: Ledger, sums: readonly Sum[], now: number): string[] {
 	const unpriced = sums.filter(({ route }) => !route.priced);
 	const models = [...new Set(unpriced.map(({ route }) => route.model))].join(", ");
-	const [{ lines = 0, example = "" } = {}] = ledger.all<{ lines: number; example: string }>(
-		"SELECT total(damaged) AS lines, max(path) AS example FROM files WHERE damaged > 0",
-	);
+	const files = ledger
+		.all<{ path: string; damaged: number }>("SELECT path, damaged FROM files WHERE damaged > 0")
+		.filter(({ path }) => existsSync(path));
+	const lines = files.reduce((count, { damaged }) => count + damaged, 0);
 	const setAside = ledger.get<SetAside>("setAside");
 	return [
 		sums.some(({ route }) => route.custom) && CUSTOM_ROUTE_WARNING,
 		unpriced.length > 0 &&
 			`No price is known for ${plural(totalsOf(unpriced).requests, "request")} (${models}), so spend is higher than shown.`,
-		lines > 0 && `${plural(lines, "damaged line")} in session files could not be read. See ${example}`,
+		lines > 0 && `${plural(lines, "damaged line")} in session files could not be read. See ${files.at(-1)?.path}`,
 		setAside &&
 			setAside.at > now - WEEK &&
 			`The ledger was damaged and was rebuilt from your sessions on ${timeText(setAside.at)}. The old one is ${setAside.path}`,

@@ -8,7 +8,7 @@ import type { Ledger } from "./ledger.ts";
 import { CUSTOM_ROUTE_WARNING, type Overview, overviewOf } from "./overview.ts";
 import { isCustomRoute } from "./rows.ts";
 import type { Sources } from "./sources.ts";
-import { ledgerPath, withLedger } from "./store.ts";
+import { ledgerPath, withAnyLedger } from "./store.ts";
 
 export interface RefreshOptions extends ImportOptions {
 	agentDir: string;
@@ -31,13 +31,13 @@ interface Answer {
 
 export function refreshUsage(options: RefreshOptions): Promise<CurrentUsage> {
 	const answer = ask(options);
-	return withLedger(ledgerPath(options.agentDir), async (ledger) => {
+	return withAnyLedger(ledgerPath(options.agentDir), async (ledger, problems) => {
 		const unread = await importSessions(ledger, options.sources, options);
 		const { login, reply, problem, at } = await answer;
 		const account = login ? await ledger.write(() => record(ledger, login, reply, at)) : listAccounts(ledger)[0];
 		const overview = await ledger.snapshot(() => overviewOf(ledger, account));
 		const custom = login && isCustomRoute(login) ? [CUSTOM_ROUTE_WARNING] : [];
-		return { ...overview, warnings: [...new Set([...custom, ...overview.warnings, ...unread])], problem };
+		return { ...overview, warnings: [...new Set([...custom, ...overview.warnings, ...problems, ...unread])], problem };
 	});
 }
 

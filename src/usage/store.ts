@@ -17,7 +17,7 @@ export function ledgerPath(agentDir: string): string {
 	return statePath(agentDir, "usage.db");
 }
 
-export class LedgerUnavailable extends UserError {
+class LedgerUnavailable extends UserError {
 	constructor(path: string, cause: unknown) {
 		super(
 			`The usage ledger ${path} cannot be used: ${errorMessage(cause)}`,
@@ -75,8 +75,20 @@ export async function withLedger<T>(path: string, work: (ledger: Ledger) => T | 
 	}
 }
 
-/** An empty ledger that ends with the process. */
-export const ledgerInMemory = () => connect(":memory:");
+/** For reports: where the ledger cannot be used, `work` gets an empty one in memory, and a warning to show. */
+export async function withAnyLedger<T>(
+	path: string,
+	work: (ledger: Ledger, warnings: string[]) => Promise<T>,
+): Promise<T> {
+	try {
+		return await withLedger(path, (ledger) => work(ledger, []));
+	} catch (error) {
+		if (!(error instanceof LedgerUnavailable)) throw error;
+		const ledger = connect(":memory:");
+		const warning = `${error.message}. Spend is counted from the session files alone.`;
+		return work(ledger, [warning]).finally(() => ledger.close());
+	}
+}
 
 /** SQLite gives its side files the mode of this one. Opening a file that exists would drop this process's locks on it. */
 function createPrivately(path: string): void {

@@ -122,6 +122,39 @@ describe("pi-codex usage", () => {
 		expect(service.seen).toEqual([]);
 	});
 
+	test("goes through Pi's httpProxy", async () => {
+		const proxied = [];
+		using proxy = Bun.serve({
+			port: 0,
+			hostname: "127.0.0.1",
+			fetch: ({ url }) => {
+				proxied.push(url);
+				return Response.json({ plan_type: "team" });
+			},
+		});
+		await using box = await sandbox({ piSettings: { httpProxy: proxy.url.origin } });
+		expect((await usageJson(box, [], ONLINE)).plan).toBe("team");
+		expect(proxied).toEqual([`${box.backend.origin}/backend-api/wham/usage`]);
+	});
+
+	test("shows limits and spend although the ledger cannot be used", async () => {
+		await using box = await sandbox({ agentFiles: { "pi-codex/usage.db/in-the-way": "" } });
+		serveUsage(box);
+		spend(box, HOUR, 3);
+		const { limits, totals, warnings } = await usageJson(box, [], ONLINE);
+		expect([limits.length, totals.usd]).toEqual([2, 3]);
+		expect(warnings.join()).toContain("from the session files alone");
+	});
+
+	test("a model without a price has no quota share, rather than one of zero", async () => {
+		await using box = await sandbox();
+		serveUsage(box);
+		spend(box, HOUR, 3);
+		spend(box, HOUR, 0, "gpt-new");
+		const { models } = await usageJson(box, [], ONLINE);
+		expect(models.map(({ quotaPercent }) => quotaPercent)).toEqual([60, undefined]);
+	});
+
 	test("follows a renamed provider's endpoint and headers, with the accuracy warning", async () => {
 		const headers = { "x-team": "${TEAM}-$$" };
 		await using box = await sandbox({
