@@ -55,8 +55,8 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 		const { kind, model, accountId } = request;
 		const { sessionManager } = ctx;
 		const session = { id: sessionManager.getSessionId(), project: sessionManager.getCwd() };
-		// A turn goes by Pi's name for the level, as its session entry does.
-		const reasoning = (kind !== "turn" && effort) || pi.getThinkingLevel();
+		// Levels go by Pi's names, as they do in session entries.
+		const reasoning = kind === "turn" || !effort ? pi.getThinkingLevel() : effort === "none" ? "off" : effort;
 		const response = { message, kind, tier, reasoning, session };
 		note({
 			model,
@@ -86,6 +86,8 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 	pi.on("message_end", async ({ message }, ctx) => {
 		const { model } = ctx;
 		if (message.role !== "assistant" || model?.api !== CODEX_API || transport.carries(model)) return;
+		// The user may have chosen this model while another provider's was answering.
+		if (message.provider !== model.provider) return;
 		const login = await (await import("../host/login.ts")).codexLogin(ctx, model).catch(() => undefined);
 		noteResponse(message, { kind: "turn", model, accountId: login?.accountId });
 	});

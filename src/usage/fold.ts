@@ -3,10 +3,10 @@
  * live rows just before it whose tokens add up to exactly its own, since those know account, model and tier.
  */
 import type { Ledger, StoredRow } from "./ledger.ts";
-import { type Row, TOKENS } from "./rows.ts";
+import { addAmounts, noAmounts, type Row, sameTokens } from "./rows.ts";
 
 /** From the start of the first request to the writing of its entry. */
-const LONGEST_WAIT = 2 * 3_600_000;
+export const LONGEST_WAIT = 2 * 3_600_000;
 /** How many of a session's latest requests are tried in every combination. More are tried only as an unbroken run. */
 const MIXED_PARTS = 8;
 
@@ -48,10 +48,10 @@ function findPairs(ledger: Ledger): Pair[] {
 	return pairs;
 }
 
-/** `rows` are newest first. */
-function partsOf(entry: StoredRow, rows: StoredRow[]): StoredRow[] {
+/** Those of `rows`, which are newest first, whose tokens add up to the entry's. */
+export function partsOf(entry: StoredRow, rows: StoredRow[]): StoredRow[] {
 	for (const parts of choices(rows)) {
-		if (TOKENS.every((name) => parts.reduce((sum, row) => sum + row[name], 0) === entry[name])) return parts;
+		if (sameTokens(parts.reduce(addAmounts, noAmounts()), entry)) return parts;
 	}
 	return [];
 }

@@ -6,6 +6,7 @@ import { attempt, findJobs, nameOf } from "./jobs.ts";
 import type { Ledger } from "./ledger.ts";
 import { type Job, type Queue, type Scan, takeJobs } from "./scan.ts";
 import type { Sources } from "./sources.ts";
+import { checkClaims, noteClaims } from "./subagents.ts";
 
 export interface ImportOptions {
 	/** Bytes read so far, and in all. */
@@ -29,6 +30,7 @@ export async function importSessions(ledger: Ledger, sources: Sources, options: 
 	if (jobs.length > 0) await runJobs(ledger, jobs, await sources.codexProviders(), problems, options);
 	if (options.signal?.aborted) return problems;
 	await foldLiveRows(ledger);
+	await checkClaims(ledger);
 	if (sources.legacyFile) await importLegacy(ledger, sources.legacyFile, problems);
 	return problems;
 }
@@ -131,4 +133,6 @@ function store(ledger: Ledger, batch: Scan[]): void {
 			JSON.stringify(cursor),
 		);
 	}
+	const claims = batch.flatMap((scan) => ("error" in scan ? [] : scan.claims));
+	noteClaims(ledger, claims);
 }

@@ -17,7 +17,8 @@ export interface Route {
 	kind: Kind;
 	/**
 	 * `live`: seen on the wire. `message`: an assistant message in a session. `entry`: another session entry, which names
-	 * no response. `folded`: a live row that stands for such an entry. `legacy`: from `codex-usage.json`.
+	 * no response. `folded`: a live row that stands for such an entry, or an empty one where it only repeats other
+	 * rows. `legacy`: from `codex-usage.json`.
 	 */
 	source: "live" | "message" | "entry" | "folded" | "legacy";
 	priced: 0 | 1;
@@ -117,6 +118,8 @@ function missCost(usage: PricedUsage, previousPrompt: number): number {
 export function noAmounts(): Amounts {
 	return { requests: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, usd: 0, missUsd: 0 };
 }
+
+export const sameTokens = (a: Amounts, b: Amounts) => TOKENS.every((name) => a[name] === b[name]);
 
 export function addAmounts<Sum extends Amounts>(sum: Sum, more: Amounts): Sum {
 	sum.requests += more.requests;

@@ -3,6 +3,7 @@ import { closeSync, openSync, readSync } from "node:fs";
 import { errorMessage } from "../common/errors.ts";
 import { lineReader } from "./lines.ts";
 import { fingerprint, type Row } from "./rows.ts";
+import type { Claim } from "./subagents.ts";
 import { type Cursor, Tree, topOf } from "./tree.ts";
 
 export interface Job {
@@ -17,6 +18,7 @@ export interface Job {
 interface Scanned extends Pick<Job, "path" | "stamp"> {
 	bytes: number;
 	rows: Row[];
+	claims: Claim[];
 	cursor: Cursor;
 	last: boolean;
 }
@@ -47,7 +49,15 @@ export function* takeJobs({ jobs, next, codexProviders }: Queue): Generator<Scan
 			const cursor = tree.cursorAt(offset, checksum(fd, offset));
 			// It counts now, and is read again once its line is finished.
 			if (unterminated && !tree.visit(unterminated)) return false;
-			yield { path, stamp, bytes: offset - from, rows: tree.rows.splice(0), cursor, last };
+			yield {
+				path,
+				stamp,
+				bytes: offset - from,
+				rows: tree.rows.splice(0),
+				claims: tree.claims.splice(0),
+				cursor,
+				last,
+			};
 			if (last) return true;
 			from = offset;
 		}

@@ -17,6 +17,7 @@ import {
 	toRow,
 	wasBilled,
 } from "./rows.ts";
+import type { Claim } from "./subagents.ts";
 
 /** Where a scan stopped, with all that is needed to go on from there. */
 export interface Cursor {
@@ -41,6 +42,7 @@ export function topOf(path: string): Cursor {
 
 export class Tree implements Visitor {
 	readonly rows: Row[] = [];
+	readonly claims: Claim[] = [];
 	readonly #start: Cursor;
 	readonly #codexProviders: Set<string>;
 	readonly #lineages = new Lineages();
@@ -49,6 +51,7 @@ export class Tree implements Visitor {
 	#lineage: Lineage;
 	#damaged: number;
 	#route: Route | undefined;
+	#lastTurnAt: number | undefined;
 
 	constructor(start: Cursor, codexProviders: readonly string[]) {
 		this.#start = start;
@@ -160,6 +163,9 @@ export class Tree implements Visitor {
 		if (!isTime(at)) return void this.#damaged++;
 		const id = (turn && text(bearer.responseId)) || text(entry.id);
 		this.rows.push(toRow(at, id, this.#routeOf(lineage, kind, usage), usage, turn ? lineage.prompt : 0));
+		if (turn) this.#lastTurnAt = at;
+		else if (entry.type === "message" && this.#lastTurnAt) this.claims.push([at, this.#lastTurnAt]);
+		else if (kind === "other" && entry.type !== "branch_summary") this.claims.push([at]);
 	}
 
 	/** Neighbours share one object, which the ledger then looks up once. */

@@ -21,7 +21,7 @@ import { groupRows } from "../../src/usage/report.ts";
 import { checkLedger, withLedger } from "../../src/usage/store.ts";
 import { totalsOf } from "../../src/usage/totals.ts";
 import { binary, sandbox } from "../support/index.ts";
-import { emptyTruth, Session, writeCorpus } from "./sessions.ts";
+import { emptyTruth, Session, usage, writeCorpus } from "./sessions.ts";
 import { analyse, expectTotals, ledgerOf, rowsBy, sessionsOf } from "./support.ts";
 
 /** A folder of sessions with a ledger of its own, imported in this process. */
@@ -109,6 +109,30 @@ describe("counting once", () => {
 			reasoning: { low: 3, high: 2 },
 			kind: { turn: 3, compaction: 1, other: 1 },
 		});
+	});
+
+	test.each([
+		["a subagent's whole run", { input: 30, output: 200 }, 0],
+		["its last response", { input: 20 }, 0],
+		["one response of many", { input: 10 }, 0],
+		["two subagents together", { input: 70, output: 300 }, 0],
+		["something else", { input: 31, output: 200 }, 1],
+	])("a report of %s adds only what no session holds", async (_, counts, added) => {
+		for (const report of ["toolResult", "usage"]) {
+			using store = scratch();
+			const parent = new Session().turn();
+			const child = () => new Session({ at: parent.at });
+			for (const each of [child().turn({ input: 10 }).turn({ input: 20 }), child().turn({ input: 40 })]) {
+				each.save(store.root);
+			}
+			parent.at += 60_000;
+			if (report === "toolResult") parent.toolResult("done", counts);
+			else parent.add("usage", { kind: "subagent", ...parent.route, usage: usage(counts) });
+			for (const session of [parent, parent.fork()]) {
+				session.save(store.root);
+				expect((await store.read()).totals).toMatchObject({ requests: 4 + added, input: 1070 + added * 31 });
+			}
+		}
 	});
 
 	test("compaction and cache warming count, and reasoning tokens are not added to the output", async () => {
@@ -209,6 +233,8 @@ describe("files as they really are", () => {
 			totals: { requests: 4 },
 			warnings: [`1 damaged line in session files could not be read. See ${path}`],
 		});
+		rmSync(path);
+		expect(await analyse(box)).toMatchObject({ totals: { requests: 4 }, warnings: [] });
 	});
 
 	test("a long file is stored piece by piece, so that an interrupted import goes on where it was", async () => {

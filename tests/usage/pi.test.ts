@@ -96,9 +96,43 @@ test.each(["v2", "both"])("keepalives and a %s compaction count once, each reque
 	expect((await rowsBy(box, "tier")).priority).toBe(requests.filter(({ body }) => body.service_tier).length);
 });
 
+test("a subagent that its parent reports too counts once", async () => {
+	const subagent = `import { execFileSync } from "node:child_process";
+		export default (pi) => pi.registerCommand("delegate", { handler: async (argv) => {
+			const [program, ...args] = JSON.parse(argv);
+			const lines = execFileSync(program, args, { encoding: "utf8" }).trim().split("\\n").map((line) => JSON.parse(line));
+			const { provider, model, usage } = lines.findLast(({ type }) => type === "message_end").message;
+			pi.appendUsage({ kind: "subagent", provider, model, usage });
+		} });`;
+	await using box = await sandbox({ files: { "subagent.ts": subagent }, extensions: (ours) => [ours, "subagent.ts"] });
+	box.backend.reply(answer({ input: 1000 }), answer({ input: 70 }));
+	const pi = await box.rpc();
+	await pi.prompt("hi");
+	await pi.prompt(`/delegate ${JSON.stringify(box.piArgv(["--mode", "json", "--no-session", "-p", "work"]))}`);
+	await pi.close();
+	expect((await analyse(box, "--sessions", sessionsOf(box))).totals).toMatchObject({ requests: 2, input: 1070 });
+	expect((await analyse(box)).totals).toMatchObject({ requests: 2, input: 1070 });
+});
+
+test("a request without reasoning is at Pi's level off, whatever its kind", async () => {
+	await using box = await sandbox();
+	const pi = await box.rpc(["--thinking", "off"]);
+	for (const line of ["one", "two"]) await pi.prompt(line);
+	await pi.send("compact");
+	await pi.close();
+	expect(await rowsBy(box, "reasoning")).toEqual({ off: box.backend.requests.length });
+});
+
 test("Pi's own transport is recorded too, and other routes are not", async () => {
 	await using box = await sandbox({ settings: { voiceFeaturesOnly: true }, piSettings: { transport: "sse" } });
-	await Promise.all([box.print("hi"), box.print("hi", ["--model", "other/plain"])]);
+	await box.print("hi");
+	const pi = await box.rpc(["--model", "other/plain"]);
+	box.backend.reply(async () => {
+		await pi.send("set_model", { provider: "openai-codex", modelId: "gpt-6-sol" });
+		return say("from the other route");
+	});
+	await pi.prompt("hi");
+	await pi.close();
 	expect(ledgerRows(box)).toMatchObject([{ account, source: "live" }]);
 	expect((await analyse(box)).totals.requests).toBe(1);
 });
