@@ -95,7 +95,7 @@ export async function redeemCredit(
 	const { code, windows_reset } = await request(login, "rate-limit-reset-credits/consume", Outcome, { body }).catch(
 		async (error) => {
 			if (error instanceof Refusal) {
-				await change(settle);
+				await change((account) => delete account.redeeming);
 				throw error;
 			}
 			throw new UserError(
@@ -105,10 +105,12 @@ export async function redeemCredit(
 		},
 	);
 	const done = code === "reset" || code === "already_redeemed";
-	await change((account) => settle(account, done ? sentAt : undefined));
+	await change((account) => {
+		delete account.redeeming;
+		if (!done) return;
+		// What was read before no longer holds.
+		Object.assign(account, { redeemedAt: sentAt, limits: [] });
+		delete account.plan?.resetCredits;
+	});
 	return { code, windowsReset: windows_reset, done, message: MESSAGES[code] };
-}
-
-function settle(account: Account, redeemedAt = account.redeemedAt): void {
-	Object.assign(account, { redeeming: undefined, redeemedAt });
 }

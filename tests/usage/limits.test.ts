@@ -201,6 +201,15 @@ describe("reset credits", () => {
 		});
 	});
 
+	test("the limits from before a reset are not shown after it", async () => {
+		await using box = await sandbox();
+		serveUsage(box);
+		await usageJson(box, [], ONLINE);
+		await usageJson(box, ["redeem", "--yes"], ONLINE);
+		const { limits, resetCredits } = (await analyse(box)).current;
+		expect([limits, resetCredits]).toEqual([[], undefined]);
+	});
+
 	test("a redemption whose answer was lost is repeated under its id, and starts a window", async () => {
 		await using box = await sandbox();
 		const { consumed, mishaps, reply } = serveUsage(box);
