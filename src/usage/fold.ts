@@ -15,8 +15,10 @@ export async function foldLiveRows(ledger: Ledger): Promise<void> {
 	await ledger.write(() => {
 		for (const [entry, live, ...more] of findPairs(ledger)) {
 			for (const row of [entry, live, ...more]) ledger.remove(row);
-			// One takes the entry's identity, which keeps the entry's copies out.
-			const parts = [{ ...live, at: entry.at, fingerprint: entry.fingerprint }, ...more].map((row): Row => {
+			// One takes the entry's identity, which keeps the entry's copies out. A subagent's needs its own for its session.
+			const heir = { ...live, at: entry.at, fingerprint: entry.fingerprint };
+			const first = entry.route.kind === "other" ? [{ ...heir, ...noAmounts() }, live] : [heir];
+			const parts = [...first, ...more].map((row): Row => {
 				const kind = entry.route.kind === "other" ? row.route.kind : entry.route.kind;
 				return { ...row, route: { ...row.route, kind, source: "folded" } };
 			});

@@ -38,3 +38,14 @@ test.each(["live", "import"])("live rows and their entries count once when the %
 	expect(await rowsBy(box, "account")).toEqual({ [accountKey("mine").slice(0, 8)]: 16 });
 	expect((await analyse(box)).warnings).toEqual([]);
 });
+
+test("a subagent inside Pi counts once, though it is live, in its own session and in its parent's", async () => {
+	await using box = await sandbox();
+	const parent = new Session().model("gpt-6-sol").toolResult("done", { input: 7 });
+	const child = new Session({ at: Date.parse(parent.started) - MINUTE }).turn({ input: 7 });
+	for (const session of [parent, child]) session.save(sessionsOf(box));
+	await recordLive(box, parent, [["other", {}, JSON.parse(child.lines[0]).message]]);
+	for (const flags of [[], ["--rescan"]]) {
+		expect((await analyse(box, ...flags)).totals).toMatchObject({ requests: 1, input: 7 });
+	}
+});
