@@ -2,13 +2,14 @@
 import { asDeveloperMessage } from "../../src/context/developer.ts";
 import { quietly } from "../../src/shell/quietly.ts";
 import type { Host } from "../host/host.ts";
+import type { History } from "./history.ts";
 import { EXIT_MESSAGE, type ExitDetails } from "./render.ts";
 import { type EndedSession, type Sessions, STOPPED_BY_USER } from "./sessions.ts";
 
 /** No event marks the end of every kind of compaction and tree summary. */
 const IDLE_CHECK_MS = 500;
 
-export function announceExits(host: Host, sessions: Sessions): void {
+export function announceExits(host: Host, sessions: Sessions, history: History): void {
 	const { pi } = host;
 	/** Held until the turn ends, because the model may read the exit itself before then. */
 	const pending = new Map<number, EndedSession>();
@@ -22,8 +23,10 @@ export function announceExits(host: Host, sessions: Sessions): void {
 		pending.clear();
 		for (const unsubscribe of subscriptions.splice(0)) unsubscribe();
 		if (!host.context()) return;
-		for (const session of ended)
+		for (const session of ended) {
+			history.remove(session.id);
 			pi.sendMessage(exitMessage(session), { triggerTurn: triggerTurn && session === ended.at(-1) });
+		}
 	}
 
 	function sendIfIdle(): void {
@@ -44,12 +47,16 @@ export function announceExits(host: Host, sessions: Sessions): void {
 	}
 
 	sessions.listeners.add({
+		yielded: history.add,
 		ended(session) {
 			pending.set(session.id, session);
 			sendIfIdle();
 			if (pending.size > 0 && subscriptions.length === 0) subscriptions = subscribe();
 		},
-		reported: (id) => void pending.delete(id),
+		reported(id) {
+			pending.delete(id);
+			history.remove(id);
+		},
 	});
 }
 

@@ -5,6 +5,7 @@ import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
+import { trackHistory } from "./history.ts";
 import { piShell, shellGuidance } from "./launch.ts";
 import { EXEC, prepareArgs, RESULT_SCHEMA, WRITE } from "./parameters.ts";
 import { type CommandCall, commandRenderers, registerExitNotice } from "./render.ts";
@@ -33,8 +34,10 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 	/** Calls that a script has made and that have not yet run. Pi tells only its hooks which these are. */
 	const nested = new Set<string>();
 	let loaded: ShellTools | undefined;
+	const live = () => [...(loaded?.sessions.live.values() ?? [])];
+	const history = trackHistory(host, live);
 	const load = lazy(async () => {
-		loaded = (await import("./tools.ts")).createShellTools(host, patcher, shell);
+		loaded = (await import("./tools.ts")).createShellTools(host, patcher, shell, history);
 		return loaded;
 	});
 
@@ -85,5 +88,5 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 		}),
 	);
 
-	return { live: () => [...(loaded?.sessions.live.values() ?? [])] };
+	return { live };
 }

@@ -41,6 +41,8 @@ export interface Call {
 export interface SessionListener {
 	/** The set of live sessions changed. */
 	changed?(): void;
+	/** A command outlasted its first call. */
+	yielded?(session: LiveSession): void;
 	/** A session ended while no call was waiting for it. */
 	ended?(session: EndedSession): void;
 	/** A call returned a session's exit. */
@@ -101,7 +103,10 @@ export class Sessions {
 			if (!chunk || chunk.exitCode !== undefined) this.#started.delete(id);
 			if (this.#started.has(id)) {
 				this.live.set(id, session);
-				this.#emit((listener) => listener.changed?.());
+				this.#emit((listener) => {
+					listener.changed?.();
+					listener.yielded?.(session);
+				});
 			}
 		}
 	}

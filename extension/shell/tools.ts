@@ -12,6 +12,7 @@ import { countTokens } from "../../src/shell/truncate.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
 import { announceExits } from "./exits.ts";
+import type { History } from "./history.ts";
 import { launchFor, type PiShell, workdirOf } from "./launch.ts";
 import type { ExecArgs, WriteArgs } from "./parameters.ts";
 import { createShellPatches } from "./patches.ts";
@@ -38,10 +39,10 @@ export interface ToolCall {
 
 export type ShellTools = ReturnType<typeof createShellTools>;
 
-export function createShellTools(host: Host, patcher: Patcher, shell: PiShell) {
+export function createShellTools(host: Host, patcher: Patcher, shell: PiShell, history: History) {
 	const sessions = new Sessions(host);
 	const patches = createShellPatches(patcher, sessions.tempDir);
-	announceExits(host, sessions);
+	announceExits(host, sessions, history);
 	/** Pi runs the calls of one reply together, but a command that follows a patch is meant to see it. */
 	let patching = Promise.resolve();
 

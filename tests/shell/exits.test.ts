@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { call, messages, say } from "../support/index.ts";
-import { BRIEF, gate, PATIENT, sharedPi } from "./support.ts";
+import { call, messages, sandbox, say } from "../support/index.ts";
+import { BRIEF, gate, PATIENT, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
 
 const isNotice = (event) => event.type === "message_end" && event.message.customType === "pi-codex-shell-exit";
 const noticesFor = (request, id) => messages(request, "developer").filter((text) => text.startsWith(`Session ${id} `));
@@ -38,6 +38,51 @@ describe("when a background command ends", () => {
 		await sh.pi.prompt("wait");
 		await sh.pi.prompt("again");
 		expect(noticesFor(sh.box.last, sessionId)).toEqual([]);
+	});
+});
+
+describe("a command that the history shows as running", () => {
+	const gone = (box) => messages(box.last, "developer").filter((text) => text.startsWith("No longer running"));
+
+	test.each([
+		["a reload", (pi) => pi.prompt("/again").then(() => pi)],
+		["a clone", (pi) => pi.send("clone").then(() => pi)],
+		[
+			"kill -9 and a resume",
+			async (pi, box) => {
+				pi.process.kill("SIGKILL");
+				return box.rpc(["--continue"]);
+			},
+		],
+	])("is reported gone after %s, once and at the end", async (_name, interrupt) => {
+		await using box = await sandbox(WITH_PROBE);
+		const first = await box.rpc();
+		const { exec, write } = shellOf(first);
+		const { sessionId } = await exec("sleep 600", BRIEF);
+		await write((await exec("cat", { tty: true })).sessionId, "\x04");
+		await exec(gate("a"), BRIEF);
+		box.write({ a: "" });
+		await first.event(isNotice);
+		await first.prompt("and?");
+		expect(gone(box)).toEqual([]);
+		const before = box.last.input;
+
+		const pi = await interrupt(first, box);
+		await pi.prompt("go on");
+		expect(box.last.input.slice(0, before.length)).toEqual(before);
+		await pi.prompt("/again");
+		await pi.prompt("and on");
+		expect(gone(box)).toEqual([expect.stringContaining(`: session ${sessionId} ("sleep 600").`)]);
+	});
+
+	test("is reported gone in a fork from before its end, also when a cell started it", async () => {
+		await using box = await sandbox({ settings: { executionMode: "code" } });
+		const pi = await box.rpc();
+		await pi.tool("exec", `store("id", (await tools.exec_command({ cmd: "cat", tty: true })).session_id)`);
+		await pi.tool("exec", `await tools.write_stdin({ session_id: load("id"), chars: "\\x04", yield_time_ms: 30000 })`);
+		await pi.send("fork", { entryId: (await pi.send("get_fork_messages")).messages[1].entryId });
+		await pi.prompt("go on");
+		expect(gone(box)).toEqual([expect.stringContaining('("cat")')]);
 	});
 });
 
