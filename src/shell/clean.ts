@@ -3,6 +3,7 @@
 
 const COLOURS = /\x1b\[[\d;:]*m/g;
 const ACTIVE = /[\r\b\x07\x1b]/;
+const GOES_UP = /\x1b\[\d*[AF]/;
 /** A cursor command with its arguments, any other escape, one control character, or a run of text. */
 const TOKEN =
 	/\x1b\[([0-?]*)[ -/]*([@-~])|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\r\n\b\x07]|[^\r\n\b\x07\x1b]{1,1000}/g;
@@ -19,17 +20,23 @@ const WIDTH = 1_000;
 const MAX_COLUMN = 200;
 export const TERMINAL = { cols: 80, rows: 24 };
 
-export function clean(output: string): string {
-	if (!ACTIVE.test(output)) return output;
-	const text = output.replace(COLOURS, "").replaceAll("\r\n", "\n");
+/** A menu redraws only what has changed, so lines that `output` goes back to are taken from the output `before` it. */
+export function clean(output: string, before = ""): string {
+	const text = plain(output);
 	if (!ACTIVE.test(text)) return text;
-
 	const page = new Page();
-	for (const [token, args, command] of text.replace(FRESH_LINE, BEGIN_LINE).matchAll(TOKEN)) {
-		if (command) page.command(command, args ?? "");
-		else page.put(token);
-	}
-	return page.text();
+	if (GOES_UP.test(text)) page.write(plain(before)).markSeen();
+	return page.write(text).text();
+}
+
+/** The same as far as the cursor, which is where a prompt ends. */
+export function untilCursor(output: string): string {
+	const text = plain(output);
+	return ACTIVE.test(text) ? new Page().write(`${text}\x1b[J`).text() : text;
+}
+
+function plain(output: string): string {
+	return ACTIVE.test(output) ? output.replace(COLOURS, "").replaceAll("\r\n", "\n") : output;
 }
 
 /** The length of an escape sequence that the text ends in the middle of. */
@@ -45,19 +52,33 @@ class Page {
 	/** The first line of the screen. Clearing the screen keeps what was there, as scrollback does. */
 	#top = 0;
 	#saved: [row: number, column: number] = [0, 0];
+	/** The first line that the cursor has been on since the page was last seen. */
+	#unseen = 0;
 
-	put(token: string): void {
+	write(text: string): this {
+		for (const [token, args, command] of text.replace(FRESH_LINE, BEGIN_LINE).matchAll(TOKEN)) {
+			if (command) this.#command(command, args ?? "");
+			else this.#put(token);
+		}
+		return this;
+	}
+
+	markSeen(): void {
+		this.#unseen = this.#row;
+	}
+
+	#put(token: string): void {
 		if (token === "\n" || (token === BEGIN_LINE && this.#column > 0)) this.#move(this.#row + 1, 0, true);
 		else if (token === "\r") this.#column = 0;
 		else if (token === "\b") this.#column = Math.max(0, this.#column - 1);
-		else if (token === "\x1b7") this.command("s", "");
-		else if (token === "\x1b8") this.command("u", "");
-		else if (token === "\x1bM") this.command("A", "");
-		else if (token === "\x1bc") this.command("J", "2");
+		else if (token === "\x1b7") this.#command("s", "");
+		else if (token === "\x1b8") this.#command("u", "");
+		else if (token === "\x1bM") this.#command("A", "");
+		else if (token === "\x1bc") this.#command("J", "2");
 		else if (!ACTIVE.test(token.charAt(0))) this.#print(token);
 	}
 
-	command(name: string, args: string): void {
+	#command(name: string, args: string): void {
 		if (/^[<-?]/.test(args)) return;
 		const [first = 0, second = 0] = args.split(";").map((arg) => Number.parseInt(arg, 10) || 0);
 		const count = Math.max(1, first);
@@ -79,7 +100,7 @@ class Page {
 		// Blanks past the cursor only wiped out what was there.
 		const line = this.#line();
 		this.#lines[this.#row] = line.slice(0, Math.max(this.#column, line.trimEnd().length));
-		return this.#lines.join("\n").replace(/\r\n?/g, "").toWellFormed();
+		return this.#lines.slice(this.#unseen).join("\n").replace(/\r\n?/g, "").toWellFormed();
 	}
 
 	#line(): string {
@@ -102,6 +123,7 @@ class Page {
 	#move(row: number, column: number, scrolls = false): void {
 		const bottom = scrolls ? row : Math.max(this.#lines.length, this.#top + TERMINAL.rows) - 1;
 		this.#row = Math.max(this.#top, Math.min(row, bottom));
+		this.#unseen = Math.min(this.#unseen, this.#row);
 		while (this.#lines.length <= this.#row) this.#lines.push("");
 		this.#column = Math.max(0, Math.min(column, Math.max(MAX_COLUMN, this.#line().length)));
 	}

@@ -13,13 +13,14 @@ export interface Shell {
 
 /** Nobody is there to page or to see colour. */
 const UNATTENDED = { NO_COLOR: "1", TERM: "dumb", COLORTERM: "", PAGER: "cat", GIT_PAGER: "cat", GH_PAGER: "cat" };
-/** PowerShell and cmd write in the console's code page unless told otherwise. */
-const POWERSHELL_UTF8 =
-	"try { [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ";
+/** PowerShell and cmd write in the console's code page unless told otherwise. Progress is drawn over the output. */
+const POWERSHELL_SETUP =
+	"$ProgressPreference = 'SilentlyContinue'; try { [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ";
 /** PowerShell accepts these only before any other statement. */
-const POWERSHELL_USINGS = /^(?:\s*(?:#[^\n]*\n|using\s[^;\n]*[;\n]))*/i;
+const POWERSHELL_USINGS = /^(?:\s*(?:#[^\n]*\n|<#.*?#>|using\s[^;\n]*[;\n]))*/is;
 /** Left alone, it reports every failure as 1. `exit` would drop a table that it has not printed yet. */
-const POWERSHELL_STATUS = "\n; if (!$?) { $Host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }";
+const POWERSHELL_STATUS =
+	"\n; if (!$?) { Set-StrictMode -Off; $Host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }";
 const CMD_UTF8 = "chcp 65001 >nul & ";
 /** A login profile may replace the PATH, and with it an active virtual environment. */
 const RESTORE_PATH = 'export PATH="$PI_CODEX_PATH:$PATH"; ';
@@ -42,7 +43,7 @@ export function invocation(
 ): Pick<Launch, "argv" | "script"> & { env?: Env } {
 	const name = shellName(shell);
 	if (isPowerShell(name)) {
-		const script = command.replace(POWERSHELL_USINGS, (usings) => usings + POWERSHELL_UTF8) + POWERSHELL_STATUS;
+		const script = command.replace(POWERSHELL_USINGS, (usings) => usings + POWERSHELL_SETUP) + POWERSHELL_STATUS;
 		return { argv: [shell, "-NoLogo", ...(login ? [] : ["-NoProfile"]), "-Command", script] };
 	}
 	if (name === "cmd") return { argv: [shell, "/d", "/s", "/c", CMD_UTF8 + command] };

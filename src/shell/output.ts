@@ -5,6 +5,8 @@ import { DEFAULT_OUTPUT_TOKENS, fit, type GappedText, gapNote, isContinuationByt
 
 const HALF = 512 * 1024;
 const LONGEST_ESCAPE = 256;
+/** Enough for a few screens. */
+export const RECENT_BYTES = 8 * 1024;
 const NOTHING = Buffer.alloc(0);
 
 /** How output is handed over. */
@@ -57,6 +59,8 @@ export class OutputBuffer {
 	#head: Buffer[] = [];
 	#tail = new Tail(HALF);
 	#file: SpoolFile | undefined;
+	/** The end of what has been handed over. */
+	#before = "";
 
 	constructor(spool: Spool) {
 		this.#spool = spool;
@@ -80,9 +84,10 @@ export class OutputBuffer {
 		const parts = gapped
 			? aroundGap(Buffer.concat(this.#head), this.size - 2 * HALF, last.subarray(0, end))
 			: { head: last.toString("utf8", 0, end), omittedBytes: 0, tail: "" };
-		const { text, tokens, cut } = present(parts, view);
+		const { text, tokens, cut } = present(parts, view, this.#before);
 		const file = cut ? this.#save(tail) : undefined;
 
+		this.#before = (parts.tail || this.#before + parts.head).slice(-RECENT_BYTES);
 		this.size = 0;
 		this.#head = [];
 		this.#tail = new Tail(HALF);
@@ -111,10 +116,10 @@ export class OutputBuffer {
 	}
 }
 
-function present({ head, omittedBytes, tail }: GappedText, { raw, maxTokens }: View) {
+function present({ head, omittedBytes, tail }: GappedText, { raw, maxTokens }: View, before: string) {
 	if (!raw) {
 		const budget = Math.min(maxTokens ?? Infinity, DEFAULT_OUTPUT_TOKENS);
-		return fit({ head: clean(head), omittedBytes, tail: clean(tail) }, budget);
+		return fit({ head: clean(head, before), omittedBytes, tail: clean(tail) }, budget);
 	}
 	if (maxTokens !== undefined || omittedBytes === 0) return fit({ head, omittedBytes, tail }, maxTokens ?? Infinity);
 	return { ...fit({ head, omittedBytes, tail }, 0), text: `${head}\n${gapNote(omittedBytes)}\n${tail}` };

@@ -1,12 +1,11 @@
 /** One running command: its process, its unread output, and the calls that wait on it. */
-import { clean } from "./clean.ts";
+import { clean, untilCursor } from "./clean.ts";
 import { inspectForeground } from "./foreground.ts";
-import { firstCharacter, OutputBuffer, Tail } from "./output.ts";
+import { firstCharacter, OutputBuffer, RECENT_BYTES, Tail } from "./output.ts";
 import type { Child, ChildEvents } from "./spawn.ts";
 import type { Spool } from "./spool.ts";
 import { isWaiting } from "./waiting.ts";
 
-const RECENT_BYTES = 8 * 1024;
 /** After the shell exits, a child may still hold the output. Reading goes on until it pauses, within a limit. */
 const DRAIN = { pauseMs: 60, limitMs: 500 };
 const SCREEN_CHARACTERS = 1_000;
@@ -71,7 +70,10 @@ export class Session implements ChildEvents {
 
 	type(text: string, by: "model" | "user"): void {
 		this.#userIsTyping = by === "user" && !/[\r\n\cC\cD]$/.test(text);
-		this.child?.terminal?.write(text);
+		const terminal = this.child?.terminal;
+		// Models end a line with LF, but a program that reads keys may take only CR for Enter. Lines typed ahead of
+		// another keep their LF, since a program that reads whole lines may get them.
+		terminal?.write(by === "model" && terminal.raw() ? text.replace(/^([^\r\n]*)\r?\n$/, "$1\r") : text);
 		this.#activeAt = performance.now();
 		this.#writtenAtInput = this.#recent.total;
 		this.#idleReturns = 0;
@@ -79,9 +81,9 @@ export class Session implements ChildEvents {
 	}
 
 	/** The latest output, read or not, as a person would see it. */
-	recent(): string {
+	recent(show: (output: string) => string = clean): string {
 		const bytes = this.#recent.bytes();
-		return clean(bytes.toString("utf8", firstCharacter(bytes)));
+		return show(bytes.toString("utf8", firstCharacter(bytes)));
 	}
 
 	/** Waits for the exit, a prompt or the time limit. Resolves to whether it was cancelled instead. */
@@ -150,7 +152,7 @@ export class Session implements ChildEvents {
 		return isWaiting({
 			foreground,
 			raw: this.child.terminal.raw(),
-			screen: this.recent().slice(-SCREEN_CHARACTERS),
+			screen: this.recent(untilCursor).slice(-SCREEN_CHARACTERS),
 			quietMs,
 			unread: this.output.size > 0 && this.#recent.total > this.#writtenAtInput,
 			repeated: this.#idleReturns > 1,

@@ -6,7 +6,7 @@ export interface Signs {
 	foreground: Foreground | undefined;
 	/** Line editing or echo is off. */
 	raw: boolean;
-	/** The end of what a person would see. */
+	/** The end of what a person would see, as far as the cursor. */
 	screen: string;
 	/** Since the last input or output. */
 	quietMs: number;
@@ -18,7 +18,7 @@ export interface Signs {
 
 /** Last lines that ask for input, whatever else the program has going. */
 const QUESTIONS = [
-	/(\?|[[(]y(es)?\/no?[\])]:?|pass(word|phrase|code)[^:]*:) ?$/i,
+	/(\?( [[(].*[\])])?|[[(]y(es)?\/no?[\])]:?|pass(word|phrase|code)[^:]*:) ?$/i,
 	/^(\.{3}:?|\||\(\w+\+*\)|In \[\d+\]:) $/,
 ];
 /** The prompts of shells and REPLs, and labels such as `Name: ` or `version: (1.0.0) `. Progress can look like both. */

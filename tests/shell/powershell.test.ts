@@ -28,11 +28,17 @@ describe.if(available("pwsh"))("PowerShell", () => {
 		["sh -c 'exit 7'; 'after'", 0, /^after\n$/],
 		["exit 3", 3, /^$/],
 		["Get-Item missing", 1, /Cannot find path/],
+		["Set-StrictMode -Version Latest; Get-Item missing", 1, /^Get-Item: .*\n$/],
 		["if (", 1, /Missing condition/],
 		["'unfinished' |", 1, /^ParserError/],
-		["# paths\nusing namespace System.IO\n[Path]::GetExtension('a.ä')", 0, /^\.ä\n$/],
+		["<# a\nb #>\n# paths\nusing namespace System.IO\n[Path]::GetExtension('a.ä')", 0, /^\.ä\n$/],
 	])("%j ends with %d", async (cmd, exitCode, output) => {
 		expect(await sh.exec(cmd)).toMatchObject({ exitCode, output: expect.stringMatching(output) });
+	});
+
+	test("draws no progress over its output on a terminal", async () => {
+		const cmd = "Write-Progress -Activity copying; 'a'; Start-Sleep -Milliseconds 400; 'b'";
+		expect((await sh.exec(cmd, { tty: true })).output).toBe("a\nb\n");
 	});
 
 	test("asks a question on a terminal, and takes the answer", async () => {

@@ -19,9 +19,16 @@ describe.if(linux)("a program on a terminal", () => {
 			"menu.cjs": `
 				process.stdin.setRawMode(true).on("data", (key) => { console.log("chose " + key); process.exit(); });
 				console.log("? Pick one\\n  a apples\\n  b pears");`,
+			"redraw.cjs": `
+				process.stdin.setRawMode(true).on("data", (key) => {
+					if (String(key) === "\\r") process.exit(7);
+					process.stdout.write("\\x1b[3A\\x1b[1B\\x1b[2K  pears\\x1b[2B\\r");
+				});
+				console.log("Welcome\\n◆  Fruit\\n  apples\\n└");`,
 			"ask.cjs": `
 				const lines = require("node:readline").createInterface({ input: process.stdin, output: process.stdout });
-				lines.question("Name: ", (name) => lines.question("version: (1.0.0) ", () => process.exit(name.length)));`,
+				lines.question("Name: ", (name) => lines.question("version: (1.0.0) ", () =>
+					lines.question("Is this OK? (yes) ", () => process.exit(name.length))));`,
 			"keys.py":
 				"import sys, threading, time\nthreading.Thread(target=sys.stdin.read, daemon=True).start()\ntime.sleep(.5)\nprint('built')",
 		},
@@ -90,10 +97,28 @@ describe.if(linux)("a program on a terminal", () => {
 		expect((await sh.write(sessionId, "b")).output).toBe("chose b\n");
 	});
 
+	test("a menu that redraws one line is shown whole, and takes a line feed for Enter", async () => {
+		const { sessionId } = await sh.exec(`${RUNTIME_PATHS.bun} redraw.cjs`, TTY);
+		expect(early(await sh.write(sessionId, "j")).output).toBe("◆  Fruit\n  pears\n└\n");
+		expect((await sh.write(sessionId, "\n")).exitCode).toBe(7);
+	});
+
+	test("lines typed ahead at a prompt reach the program that the first one starts", async () => {
+		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
+		await sh.write(sessionId, "head -1 > ahead; exit\nword\n");
+		expect(sh.box.read("ahead")).toBe("word\n");
+	});
+
+	test("a prompt with text to the right of the cursor is noticed", async () => {
+		const cmd = "stty -icanon; printf '> \\e7    12:30\\e8'; read -t 60";
+		expect(early(await sh.exec(cmd, TTY)).output).toBe(">     12:30");
+	});
+
 	test.each(RUNTIMES)("a label is noticed in a program on %s", async (runtime) => {
 		const { sessionId, output } = early(await sh.exec(`${RUNTIME_PATHS[runtime]} ask.cjs`, TTY));
 		expect(output).toBe("Name: ");
 		expect(early(await sh.write(sessionId, "abc\n")).output).toEndWith("(1.0.0) ");
+		expect(early(await sh.write(sessionId, "\n")).output).toEndWith("(yes) ");
 		expect((await sh.write(sessionId, "\n")).exitCode).toBe(3);
 	});
 
@@ -142,6 +167,7 @@ describe("where the system does not say what a program is blocked on", () => {
 		"Password:",
 		"Go on [y/N] ",
 		"? Name ",
+		"Is this OK? (yes) ",
 	])("%p is a prompt once it is raw, quiet and new", (line) => {
 		expect(isWaiting({ ...signs, screen: line })).toBe(true);
 		for (const lack of [{ raw: false }, { quietMs: 10 }, { unread: false }])
