@@ -2,7 +2,7 @@
 
 import { unverified } from "./errors.ts";
 import type { Lines } from "./lines.ts";
-import { nearestLines } from "./nearest.ts";
+import { MAX_SHOWN, nearestLines } from "./nearest.ts";
 import type { Hunk, HunkLine } from "./parse.ts";
 import { EXACT, findBlock, type Match, STRICTNESSES } from "./search.ts";
 
@@ -134,7 +134,8 @@ export class Locator {
 		const hint = elsewhere
 			? `They are at ${this.#name(elsewhere.matches)}, but must be ${rule}.`
 			: nearestLines(this.#file, block);
-		throw unverified(`Failed to find expected lines in ${this.#path}:\n${block.join("\n")}\n\n${hint}`);
+		const quoted = block.slice(0, MAX_SHOWN).join("\n") + (block.length > MAX_SHOWN ? "\n…" : "");
+		throw unverified(`Failed to find expected lines in ${this.#path}:\n${quoted}\n\n${hint}`);
 	}
 
 	#seek(hunk: Hunk, lines: HunkLine[], index: number): Placement | undefined {

@@ -3,7 +3,7 @@ import type { Lines } from "./lines.ts";
 import { fold } from "./search.ts";
 
 const WORD = /[\p{L}\p{N}_]{2,}/gu;
-const MAX_SHOWN = 40;
+export const MAX_SHOWN = 40;
 const MAX_WORDS = 64;
 /** A word that occurs more often than this says little about the place. */
 const MAX_HITS = 200;

@@ -78,9 +78,12 @@ class Planner {
 			this.files.add({ action: "add", path, ...diffBody(["@1 1", ...lines.map((line) => `+${line}`)]) });
 			return;
 		}
-		const diff = compareBytes(old.kind === "file" ? old.bytes : NOTHING, bytes);
+		const before = old.kind === "file" ? old.bytes : NOTHING;
+		const diff = compareBytes(before, bytes);
 		this.files.add({ action: "replace", path, ...diff });
 		this.notes.push(`${path} already existed and was replaced (${plural(diff.removed, "line")} removed).`);
+		// Cleaned output hides CRLF, so the model cannot have known.
+		if (before.includes("\r\n")) this.notes.push(`${path} had CRLF line endings, and now has LF.`);
 	}
 
 	delete({ path }: SectionOf<"delete">): void {

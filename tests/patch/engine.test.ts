@@ -95,6 +95,11 @@ describe("placing hunks", () => {
 		expect((await edit(file, "@@", `-${said.match(/^125: (.*)/m)[1]}`, "+\treturn 0;")).text).toContain("return 0;");
 	});
 
+	test("a long block that fails is quoted only in part", async () => {
+		const { said } = await edit("a\n", "@@", ...Array.from({ length: 3_000 }, (_, n) => `-line ${n + 1}`));
+		expect(said).toEndWith("\nline 40\n…\n\nNothing in the file is similar. It begins:\n1: a");
+	});
+
 	test("a long block among identical lines is found in one pass", async () => {
 		const context = Array(3_000).fill(" the same line");
 		const { text } = await edit(`${"the same line\n".repeat(200_000)}x\n`, "@@", ...context, "-x", "+y");
@@ -125,7 +130,7 @@ describe("files", () => {
 
 	test("an add over a file, through a link or after a delete is reported as a replacement", async () => {
 		using dir = scratch({
-			files: { a: "1\n2\n", b: "1\n", c: "1\n" },
+			files: { a: "1\n2\n", b: "1\n", c: "1\r\n" },
 			modes: { a: "700", c: "775" },
 			symlinks: { l: "b" },
 		});
@@ -135,6 +140,7 @@ describe("files", () => {
 		expect(dir.tree()).toEqual({ a: "3\n", b: "3\n", c: "3\n", l: "-> b" });
 		expect([modeOf(dir.cwd, "a"), modeOf(dir.cwd, "c")]).toEqual(["700", "775"]);
 		expect(summary).toContain("Note: a already existed and was replaced (2 lines removed).");
+		expect(summary.match(/.*CRLF.*/g)).toEqual(["Note: c had CRLF line endings, and now has LF."]);
 		expect(summary).toContain(`Note: l is a link to ${dir.cwd}/b.`);
 		expect(files.map(({ action }) => action)).toEqual(["replace", "replace", "replace"]);
 		expect(files[0].rows).toEqual(["@1 1", "-1", "-2", "+3"]);
