@@ -19,6 +19,7 @@ const TOKEN = new RegExp(
 	String.raw`(?:[ \t\r]|\\\n)+|#[^\n]*|2>&1|2> ?/dev/null|(?<operator>&&|\|\||[|;\n])|(?<redirect><<-?|\d?>>?)[ \t]*(?<target>${WORD})|(?<word>${WORD})`,
 	"ys",
 );
+const WRAPPER = /^(\/usr)?(\/bin\/)?(ba|z)?sh -l?c$/;
 
 /** Undefined for a line that needs a real shell to understand: subshells, substitutions, background jobs. */
 export function parseCommands(source: string): SimpleCommand[] | undefined {
@@ -50,7 +51,15 @@ export function parseCommands(source: string): SimpleCommand[] | undefined {
 			heredoc = undefined;
 		}
 	}
-	return commands.filter(({ words, redirected }) => words.length > 0 || redirected);
+	return unwrap(commands.filter(({ words, redirected }) => words.length > 0 || redirected));
+}
+
+/** Models still write `bash -lc '<command>'`, as Codex's older tool needed. */
+function unwrap(commands: SimpleCommand[]): SimpleCommand[] | undefined {
+	const [only, ...others] = commands;
+	if (!only || others.length > 0 || only.expands || only.redirected || only.heredoc !== undefined) return commands;
+	const [shell, flag, script, ...rest] = only.words;
+	return script && rest.length === 0 && WRAPPER.test(`${shell} ${flag}`) ? parseCommands(script) : commands;
 }
 
 function unquote(word: string): string {

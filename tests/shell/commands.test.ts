@@ -252,6 +252,12 @@ describe("the shell", () => {
 		expect(messages(box.last, "developer")[0]).toContain("The shell is fish.");
 	});
 
+	test("is meant by its bare name, whatever the PATH has under that name", async () => {
+		const shellPath = Bun.which("bash");
+		await using box = await sandbox({ piSettings: { shellPath } });
+		expect((await shellOf(await box.rpc()).exec("echo $0", { shell: "bash.exe" })).output).toBe(`${shellPath}\n`);
+	});
+
 	test("a missing shellPath is reported, and other models get no shell guidance", async () => {
 		await using box = await sandbox({ piSettings: { shellPath: "/no/such/shell" } });
 		const pi = await box.rpc();

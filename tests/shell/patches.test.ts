@@ -27,6 +27,12 @@ describe("apply_patch in the shell", () => {
 		expect(sh.box.read("seen-patches")).toContain("*** Add File: sub/deep er/b.txt");
 	});
 
+	test("a login shell around it, which would drop it from the PATH, is not started", async () => {
+		const command = ["bash", "-lc", `cd sub && ${heredoc(adding("wrapped", "it's $x"))}`];
+		expect(await sh.pi.tool("exec_command", { command })).toStartWith("Wall time");
+		expect(sh.box.read("sub/wrapped")).toBe("it's $x\n");
+	});
+
 	test("a folder that does not exist is not made", async () => {
 		expect((await sh.exec(`cd gone && ${heredoc(adding("c.txt"))}`)).exitCode).toBe(1);
 		expect((await sh.exec(heredoc(adding("c.txt")), { workdir: "gone" })).text).toEndWith("does not exist");
