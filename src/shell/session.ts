@@ -71,9 +71,10 @@ export class Session implements ChildEvents {
 	type(text: string, by: "model" | "user"): void {
 		this.#userIsTyping = by === "user" && !/[\r\n\cC\cD]$/.test(text);
 		const terminal = this.child?.terminal;
-		// Models end a line with LF, but a program that reads keys may take only CR for Enter. Lines typed ahead of
-		// another keep their LF, since a program that reads whole lines may get them.
-		terminal?.write(by === "model" && terminal.raw() ? text.replace(/^([^\r\n]*)\r?\n$/, "$1\r") : text);
+		// Models end a line with LF, but a program that reads keys may take only CR for Enter. What is typed ahead, in
+		// this call or beside another, keeps its LF: a program that reads whole lines may get it.
+		const asKeys = by === "model" && this.#waiters.size === 0 && terminal?.raw();
+		terminal?.write(asKeys ? text.replace(/^([^\r\n]*)\r?\n$/, "$1\r") : text);
 		this.#activeAt = performance.now();
 		this.#writtenAtInput = this.#recent.total;
 		this.#idleReturns = 0;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { isWaiting } from "../../src/shell/waiting.ts";
-import { available, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
-import { BRIEF, gate, sharedPi } from "./support.ts";
+import { available, call, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
+import { BRIEF, gate, PATIENT, sharedPi } from "./support.ts";
 
 const TTY = { tty: true };
 const linux = process.platform === "linux";
@@ -103,10 +103,14 @@ describe.if(linux)("a program on a terminal", () => {
 		expect((await sh.write(sessionId, "\n")).exitCode).toBe(7);
 	});
 
-	test("lines typed ahead at a prompt reach the program that the first one starts", async () => {
+	test.each([
+		["one call", ["head -1 > ahead; exit\nword\n"]],
+		["two calls of one reply", ["head -1 > ahead; exit\n", "term\n"]],
+	])("a line typed ahead in %s reaches the program that the line before it starts", async (_name, texts) => {
 		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
-		await sh.write(sessionId, "head -1 > ahead; exit\nword\n");
-		expect(sh.box.read("ahead")).toBe("word\n");
+		sh.box.backend.reply(texts.map((chars) => call("write_stdin", { session_id: sessionId, chars, ...PATIENT })));
+		await sh.pi.prompt("type");
+		expect(sh.box.read("ahead")).toBe(texts.at(-1).slice(-5));
 	});
 
 	test("a prompt with text to the right of the cursor is noticed", async () => {
