@@ -75,12 +75,15 @@ describe("a command that the history shows as running", () => {
 		expect(gone(box)).toEqual([expect.stringContaining(`: session ${sessionId} ("sleep 600").`)]);
 	});
 
-	test("is reported gone in a fork from before its end, also when a cell started it", async () => {
-		await using box = await sandbox({ settings: { executionMode: "code" } });
+	test.each([
+		["a fork", (pi, entryId) => pi.send("fork", { entryId })],
+		["a branch", (pi, entryId) => pi.prompt(`/back ${entryId}`)],
+	])("is reported gone in %s from before its end, also when a cell started it", async (_name, goBack) => {
+		await using box = await sandbox({ ...WITH_PROBE, settings: { executionMode: "code" } });
 		const pi = await box.rpc();
 		await pi.tool("exec", `store("id", (await tools.exec_command({ cmd: "cat", tty: true })).session_id)`);
 		await pi.tool("exec", `await tools.write_stdin({ session_id: load("id"), chars: "\\x04", yield_time_ms: 30000 })`);
-		await pi.send("fork", { entryId: (await pi.send("get_fork_messages")).messages[1].entryId });
+		await goBack(pi, (await pi.send("get_fork_messages")).messages[1].entryId);
 		await pi.prompt("go on");
 		expect(gone(box)).toEqual([expect.stringContaining('("cat")')]);
 	});

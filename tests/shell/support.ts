@@ -70,6 +70,7 @@ export default (pi) => {
 		if (input.input.includes("secret")) return { block: true, reason: "The guard says no." };
 	});
 	pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });
+	pi.registerCommand("back", { handler: (id, ctx) => ctx.navigateTree(id) });
 };`;
 
 export const WITH_PROBE = { files: { "probe.ts": PROBE_EXTENSION }, extensions: (ours) => [ours, "probe.ts"] };
