@@ -1,5 +1,6 @@
+import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { GROUPINGS } from "../../src/usage/names.ts";
 import { sandbox } from "../support/index.ts";
@@ -154,4 +155,25 @@ test("on a terminal the dashboard fits 80 columns, and honours NO_COLOR", async 
 	}
 	const empty = await box.cliScreen(["usage", "analyse", "--until", "2020-01-01"]);
 	await empty.shows("No Codex usage is recorded");
+});
+
+test.each([
+	["the command", (box) => box.cliScreen(["usage", "analyse"])],
+	["Pi's Usage tab", (box) => box.tui().then((tui) => tui.submit("/codex usage").then(() => tui))],
+])("%s shows a progress bar during a long import", async (_name, open) => {
+	await using box = await sandbox();
+	await analyse(box);
+	const session = new Session({ at: Date.now() - DAY });
+	for (let count = 0; count < 20_000; count++) session.turn();
+	const path = session.save(sessionsOf(box));
+	for (let copy = 0; copy < 9; copy++) symlinkSync(path, `${path}.${copy}.jsonl`);
+	// The lock holds the import back until the screen is up.
+	using db = new Database(ledgerOf(box));
+	db.exec("BEGIN IMMEDIATE");
+	const screen = await open(box);
+	await screen.shows("Loading usage");
+	db.exec("COMMIT");
+	await screen.shows("20,000 requests");
+	expect(Bun.stripANSI(screen.raw)).toMatch(/Reading sessions ━+─+ +\d+%/);
+	expect(screen.text).not.toContain("Reading sessions");
 });
