@@ -1,10 +1,12 @@
 /** A cell's tool calls: through the guards, through Pi, and into the record that is drawn. */
+
 import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import { type ToolResult, textOf } from "../../src/api/internal/cell-tools.ts";
+import type { ToolResult } from "../../src/api/internal/cell-tools.ts";
 import { MAX_IMAGES } from "../../src/code-mode/output.ts";
 import type { CallOutcome } from "../../src/code-mode/protocol.ts";
 import { errorMessage } from "../../src/common/errors.ts";
+import { resultText } from "../../src/common/text.ts";
 import { VIEW_TOOL } from "../../src/image/detail.ts";
 import type { Catalog, Tools } from "./catalog.ts";
 import type { CellDetails, NestedCall } from "./entries.ts";
@@ -122,7 +124,7 @@ export class NestedCalls {
 			signal,
 		};
 		const show = (result: ToolResult) => {
-			Object.assign(drawn, { text: clip(textOf(result)), details: keepable(result.details) });
+			Object.assign(drawn, { text: clip(resultText(result)), details: keepable(result.details) });
 			this.#changed();
 		};
 		const hold = tool.holds?.(input) ? 1 : 0;

@@ -1,11 +1,11 @@
 /** Draws a cell as the calls that it made, and its source and output on request. */
+
 import { highlightCode, type Theme, type ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
-import { textOf } from "../../src/api/internal/cell-tools.ts";
 import { untagNotifications } from "../../src/code-mode/notify.ts";
 import { isBarePatch } from "../../src/code-mode/source.ts";
-import { inert, oneLine, plural } from "../../src/common/text.ts";
+import { inert, oneLine, plural, resultText } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { previewPatch } from "../../src/patch/diff.ts";
 import { PATCH_TOOL, patchText } from "../../src/patch/tool.ts";
@@ -194,7 +194,7 @@ export function cellRenderers(host: Host, findAdapted: FindAdapted): Renderers {
 		renderResult(result, { isPartial }, theme, context) {
 			context.state.answered = true;
 			const details = result.details as CellDetails | undefined;
-			return lines((width) => draw(theme, context, width, isPartial ? undefined : textOf(result), details));
+			return lines((width) => draw(theme, context, width, isPartial ? undefined : resultText(result), details));
 		},
 	};
 }
@@ -218,6 +218,6 @@ export function notebookRenderers(host: Host): Renderers {
 				return [heading("Notebook", subject, context.isError, viewOf(theme, context, width))];
 			}),
 		renderResult: (result, _options, theme, context) =>
-			lines((width) => output(textOf(result), context.isError, viewOf(theme, context, width))),
+			lines((width) => output(resultText(result), context.isError, viewOf(theme, context, width))),
 	};
 }

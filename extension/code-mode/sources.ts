@@ -1,11 +1,13 @@
 /** Turns Pi's tools, extensions' definitions and TOML files into members of `tools`. */
+
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
-import { cellName, type ToolResult, textOf, visibleValue } from "../../src/api/internal/cell-tools.ts";
+import { cellName, type ToolResult, visibleValue } from "../../src/api/internal/cell-tools.ts";
 import type { CustomTool } from "../../src/code-mode/custom-tools.ts";
 import { summarize } from "../../src/code-mode/inventory.ts";
 import { typeOf } from "../../src/code-mode/signature.ts";
 import { errorMessage } from "../../src/common/errors.ts";
+import { resultText } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { VIEW_TOOL } from "../../src/image/detail.ts";
 import { PATCH_TOOL } from "../../src/patch/tool.ts";
@@ -38,7 +40,7 @@ function asString(name: string, input: unknown): string {
 
 function unlessFailed(value: (result: ToolResult) => unknown): CellTool["value"] {
 	return (result, isError) => {
-		if (isError) throw new Error(textOf(result));
+		if (isError) throw new Error(resultText(result));
 		return value(result);
 	};
 }
@@ -49,7 +51,7 @@ function piValue(name: string, result: ToolResult): unknown {
 	const image = name === VIEW_TOOL && result.content.find((part) => part.type === "image");
 	if (image) return { image_url: `data:${image.mimeType};base64,${image.data}` };
 	if (name !== "exec_command" && name !== "write_stdin") return visibleValue(result);
-	const { output, seconds, exitCode, sessionId } = parseResult(textOf(result));
+	const { output, seconds, exitCode, sessionId } = parseResult(resultText(result));
 	return { output, wall_time_seconds: seconds, exit_code: exitCode, session_id: sessionId };
 }
 
@@ -164,8 +166,8 @@ export function fromToml({ name, definition, fault }: CustomTool, piName: string
 			if (fault) throw new Error(fault);
 			return { input: asString(name, input) };
 		},
-		value: unlessFailed(textOf),
-		observed: (result, isError) => (isError ? undefined : textOf(result)),
+		value: unlessFailed(resultText),
+		observed: (result, isError) => (isError ? undefined : resultText(result)),
 		standIn: {
 			async execute(_id, args, signal, _onUpdate, { cwd }) {
 				if (!definition) throw new Error(fault);

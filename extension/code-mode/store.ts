@@ -1,7 +1,9 @@
 /** Keeps the values of `store` in the session, so that they follow its branch and survive a resume. */
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { StoreChange } from "../../src/code-mode/protocol.ts";
 import { Store } from "../../src/code-mode/store.ts";
+import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
 import { STORE_ENTRY, type StoreEntry } from "./entries.ts";
 
@@ -20,9 +22,9 @@ export function sessionStore(host: Host) {
 
 	function load({ sessionManager }: ExtensionContext): void {
 		if (saved) return;
-		const latest = sessionManager.getBranch().findLast((at) => at.type === "custom" && at.customType === STORE_ENTRY);
+		const latest = lastEntry(sessionManager.getBranch(), STORE_ENTRY);
 		const history: StoreChange[][] = [];
-		for (let entry = latest; entry?.type === "custom"; ) {
+		for (let entry: SessionEntry | undefined = latest; entry?.type === "custom"; ) {
 			const { changes, previous } = entry.data as StoreEntry;
 			history.push(changes);
 			entry = previous ? sessionManager.getEntry(previous) : undefined;

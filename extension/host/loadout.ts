@@ -2,9 +2,11 @@
  * Swaps Pi's file and shell tools for ours, and puts back exactly what was there. Other tools are never touched.
  * Ours only stand in for Pi's, so a selection that cannot run commands or change files never gains that through us.
  */
+
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
+import { lastEntry } from "./entries.ts";
 
 /** Pi restores our tools when a session resumes, so the session must also say what they stood in for. */
 const SWAP_ENTRY = "pi-codex-displaced-tools";
@@ -120,8 +122,8 @@ function hasAllowlist(registered: string[], ours: string[]): boolean {
 }
 
 function recordedSwap(ctx: ExtensionContext): Swap | undefined {
-	const entry = ctx.sessionManager.getBranch().findLast((at) => at.type === "custom" && at.customType === SWAP_ENTRY);
-	if (entry?.type !== "custom" || !isRecord(entry.data)) return undefined;
+	const entry = lastEntry(ctx.sessionManager.getBranch(), SWAP_ENTRY);
+	if (!isRecord(entry?.data)) return undefined;
 	const { tools, named } = entry.data;
 	return Array.isArray(tools) && Array.isArray(named) ? { tools, named } : undefined;
 }

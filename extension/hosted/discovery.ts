@@ -1,7 +1,9 @@
 /** In structured mode, Pi's `tool_search` is the only way to a deferred tool, and Pi leaves it off. */
+
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../src/common/values.ts";
 import { editDeclaration, TOOL_SEARCH } from "../../src/hosted/declare.ts";
+import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";
 
@@ -38,8 +40,8 @@ export function registerDiscovery(host: Host, transport: Transport): (ctx: Exten
 	);
 
 	return (ctx, names) => {
-		const entry = ctx.sessionManager.getBranch().findLast((at) => at.type === "custom" && at.customType === ENTRY);
-		const wasOurs = entry?.type === "custom" && isRecord(entry.data) && entry.data.added === true;
+		const entry = lastEntry(ctx.sessionManager.getBranch(), ENTRY);
+		const wasOurs = isRecord(entry?.data) && entry.data.added === true;
 		const tools = pi.getAllTools();
 		findable = tools.some(({ name }) => name === TOOL_SEARCH) ? names : [];
 		const isOurs = findable.length > 0 && (wasOurs || !pi.getActiveTools().includes(TOOL_SEARCH));

@@ -1,15 +1,15 @@
 /** Cards for searches and generated images. All their text comes from the web or the model. */
+
 import { readFileSync } from "node:fs";
 import { sep } from "node:path";
 import type { Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { type Component, Container, Image, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { ifPresent } from "../../src/common/files.ts";
-import { inert, plural } from "../../src/common/text.ts";
+import { inert, plural, resultText } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import { type SearchActivity, standaloneActivity } from "../../src/hosted/activity.ts";
 import { type HostedName, IMAGE_TOOL, SEARCH_TOOL } from "../../src/hosted/declare.ts";
-import { resultText } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
 

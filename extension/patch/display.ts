@@ -1,4 +1,5 @@
 /** The host's side of `pi-codex/apply-patch-display`. */
+
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import {
 	APPLY_PATCH_DISPLAY,
@@ -7,7 +8,8 @@ import {
 	isApplyPatchToolDetails,
 } from "../../src/api/apply-patch-display.ts";
 import { offerService } from "../../src/api/handshake.ts";
-import { PATCH_TOOL, patchText, resultText } from "../../src/patch/tool.ts";
+import { resultText } from "../../src/common/text.ts";
+import { PATCH_TOOL, patchText } from "../../src/patch/tool.ts";
 
 /** Returns a way to ask whether any extension draws patches. */
 export function offerPatchDisplay(pi: ExtensionAPI): () => boolean {

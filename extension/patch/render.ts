@@ -1,11 +1,12 @@
 /** Draws patches as coloured diffs: while they stream, once applied, inside cells and before an undo. */
+
 import { sep } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import { inert, oneLine, plural } from "../../src/common/text.ts";
+import { inert, oneLine, plural, resultText } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import { type FileDiff, previewPatch } from "../../src/patch/diff.ts";
-import { PATCH_TOOL, type PatchTool, patchText, resultText } from "../../src/patch/tool.ts";
+import { PATCH_TOOL, type PatchTool, patchText } from "../../src/patch/tool.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
 
 export interface PatchView {

@@ -1,6 +1,8 @@
 /** Keeps in the session which commands its history shows as running, and tells the model of those that are gone. */
+
 import { isRecord } from "../../src/common/values.ts";
 import { asDeveloperMessage } from "../../src/context/developer.ts";
+import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
 import { registerNotice } from "../host/render.ts";
 import type { LiveSession } from "./sessions.ts";
@@ -19,9 +21,8 @@ export function trackHistory(host: Host, live: () => LiveSession[]) {
 
 	function read(): Shown[] {
 		if (shown) return shown;
-		const branch = host.context()?.sessionManager.getBranch();
-		const entry = branch?.findLast((each) => each.type === "custom" && each.customType === RUNNING_ENTRY);
-		const data = entry?.type === "custom" && isRecord(entry.data) ? entry.data : {};
+		const entry = lastEntry(host.context()?.sessionManager.getBranch() ?? [], RUNNING_ENTRY);
+		const data = isRecord(entry?.data) ? entry.data : {};
 		shown = data.protocol === 1 && Array.isArray(data.running) ? data.running : [];
 		return shown;
 	}

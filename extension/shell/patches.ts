@@ -1,9 +1,11 @@
 /** Patches that arrive through the shell go to the `apply_patch` tool, so that guards, displays and undo see them. */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
+import { resultText } from "../../src/common/text.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
-import { PATCH_TOOL, resultText } from "../../src/patch/tool.ts";
+import { PATCH_TOOL } from "../../src/patch/tool.ts";
 import { rebasePatch } from "../../src/shell/patch-command.ts";
 import { servePatchProgram } from "../../src/shell/patch-program.ts";
 import { quietly } from "../../src/shell/quietly.ts";

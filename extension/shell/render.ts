@@ -1,11 +1,11 @@
 /** Draws commands: as tool rows, inside cells, and when they end in the background. */
+
 import type { Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { TSchema } from "typebox";
-import { inert, oneLine, plural } from "../../src/common/text.ts";
+import { inert, oneLine, plural, resultText } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
-import { resultText } from "../../src/patch/tool.ts";
 import { clean } from "../../src/shell/clean.ts";
 import { parseResult } from "../../src/shell/result.ts";
 import { withoutWarning } from "../../src/shell/truncate.ts";

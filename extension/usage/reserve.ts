@@ -1,10 +1,12 @@
 /** Moves a session to Luna Reserve and back, each only on the backend's word. It never sends a prompt or spends a credit. */
+
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { accountKey, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import { errorMessage } from "../../src/common/errors.ts";
 import { RESERVE_MODEL } from "../../src/usage/names.ts";
 import { reserveStatus } from "../../src/usage/reserve.ts";
+import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
 
@@ -87,6 +89,5 @@ function pendingReturn({ sessionManager }: ExtensionContext): Return | undefined
 }
 
 function lastReturn(entries: SessionEntry[]): Return | undefined {
-	const entry = entries.findLast((entry) => entry.type === "custom" && entry.customType === RETURN_ENTRY);
-	return (entry?.type === "custom" && (entry.data as Return | null)) || undefined;
+	return (lastEntry(entries, RETURN_ENTRY)?.data as Return | null | undefined) || undefined;
 }

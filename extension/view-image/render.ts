@@ -1,7 +1,6 @@
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import { inert } from "../../src/common/text.ts";
+import { inert, resultText } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
-import { resultText } from "../../src/patch/tool.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
 import { imagePath } from "./arguments.ts";
 import type { ViewTool } from "./index.ts";

@@ -1,13 +1,8 @@
 /** Makes an extension's Pi tools callable from Code Mode and Notebook cells. */
+
 import type { AgentToolResult, ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import {
-	cellName,
-	REFRESH_CHANNEL,
-	TOOLS_CHANNEL,
-	type ToolResult,
-	textOf,
-	visibleValue,
-} from "./internal/cell-tools.ts";
+import { resultText } from "../common/text.ts";
+import { cellName, REFRESH_CHANNEL, TOOLS_CHANNEL, type ToolResult, visibleValue } from "./internal/cell-tools.ts";
 
 export interface CodeModeToolIdentity {
 	namespace?: string;
@@ -111,7 +106,7 @@ export function adaptToolForCodeMode<Params extends ToolDefinition["parameters"]
 			const ctx = extensionContext as Parameters<ToolDefinition["execute"]>[4];
 			const result = await tool.execute(toolCallId, params, signal, onUpdate, ctx);
 			captureResult?.(result);
-			if (result.isError) throw new Error(textOf(result));
+			if (result.isError) throw new Error(resultText(result));
 			return value(result);
 		},
 	};

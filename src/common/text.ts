@@ -1,3 +1,5 @@
+import type { AgentToolResult } from "@earendil-works/pi-coding-agent";
+
 /** Text that cannot control a terminal: escapes and control characters go, line feeds and tabs stay. */
 export function inert(text: string): string {
 	// Importing it would slow down the commands that never come here.
@@ -15,4 +17,9 @@ export function oneLine(text: string): string {
 	return inert(text)
 		.trimEnd()
 		.replace(/[\n\t]\s*/g, (_break, at) => (at === 0 ? "" : " "));
+}
+
+/** A tool result's text. Pi's `contentText` is no choice for the public subpaths, which must not load Pi. */
+export function resultText({ content }: Pick<AgentToolResult<unknown>, "content">): string {
+	return content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }

@@ -1,5 +1,5 @@
 /** The `apply_patch` tool as Pi and the model see it. */
-import type { AgentToolResult, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { ApplyPatchToolDetails } from "../api/apply-patch-display.ts";
 import { isRecord } from "../common/values.ts";
@@ -61,10 +61,6 @@ export function toOutcome({ summary, files }: Applied): PatchOutcome {
 export function patchText(args: unknown): string | undefined {
 	const text = isRecord(args) ? (args.input ?? args.patch ?? args.patchText) : args;
 	return typeof text === "string" ? text : undefined;
-}
-
-export function resultText({ content }: Pick<AgentToolResult<unknown>, "content">): string {
-	return content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
 const parameters = Type.Object({ input: Type.String() });

@@ -82,7 +82,7 @@ export class Tree implements Visitor {
 	}
 
 	visitMessage(id: Key, parentId: Key, reply: Entry | undefined): boolean {
-		const parent = parentId === this.#leaf ? this.#lineage : this.#parent(parentId);
+		const parent = this.#parent(parentId);
 		if (!parent) return false;
 		this.#advance(id, reply ? this.#followReply(reply, reply, parent) : parent);
 		return true;
