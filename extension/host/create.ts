@@ -6,6 +6,7 @@ import type { Profile } from "../../src/profiles/profile.ts";
 import { inactiveProfile, type ModelFacts, resolveProfile } from "../../src/profiles/resolve.ts";
 import type { Host, Panel, Subcommand, ToolOffer } from "./host.ts";
 import { createLoadout } from "./loadout.ts";
+import { createQuestions } from "./questions.ts";
 import { createSettingsStore, type SettingsStore } from "./settings.ts";
 import { createStatusLine } from "./status.ts";
 
@@ -21,7 +22,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const agentDir = getAgentDir();
 	const listeners: ((ctx: ExtensionContext) => void)[] = [];
 	const offers: ToolOffer[] = [];
-	const told = new Set<string>();
+	const warnedOf = new Set<string>();
 	let live: ExtensionContext | undefined;
 	let profile = inactiveProfile("The session has not started.");
 	/** Why Pi's tools stay although the settings would replace them. */
@@ -34,6 +35,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	});
 	const settings = () => store.current().settings;
 	const status = createStatusLine(settings, () => profile);
+	const questions = createQuestions(() => live);
 	const loadout = createLoadout(pi, () => offers.map((offer) => offer.name));
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));
 
@@ -88,9 +90,9 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		else process.stderr.write(`${inert(text)}\n`);
 	}
 
-	function warnOnce(text: string): void {
-		if (!told.has(text)) tell(`pi-codex: ${text}`, "warning");
-		told.add(text);
+	function warnOnce(text: string, subject = text): void {
+		if (!warnedOf.has(subject)) tell(`pi-codex: ${text}`, "warning");
+		warnedOf.add(subject);
 	}
 
 	pi.on("model_select", (event, ctx) => void (live && update(ctx, event.model)));
@@ -103,6 +105,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	pi.on("turn_start", followTools);
 	pi.on("session_shutdown", () => {
 		live = undefined;
+		questions.dismissAll();
 	});
 
 	const host: HostInternals = {
@@ -125,8 +128,11 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		addGuidance: (lines) => void host.guidance.push(lines),
 		addCommand: (command) => void host.commands.push(command),
 		addPanel: (panel) => void host.panels.push(panel),
-		setStatus: (part, text) => status.set(part, text, live),
+		setStatus: (part, text, tone = "dim") => status.set(part, text, tone, live),
 		tell,
+		warnOnce,
+		ask: questions.ask,
+		questions,
 		helperCommand: () => locateHelper({ customDir: settings().tools.customRustBinariesDir, buildDir }),
 	};
 	return host;

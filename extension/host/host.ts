@@ -4,6 +4,8 @@ import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@e
 import type { Settings, SettingValues } from "../../src/config/schema.ts";
 import type { HelperCommand } from "../../src/helper/start.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
+import type { Questions } from "./questions.ts";
+import type { StatusPart, StatusTone } from "./status.ts";
 
 export interface Host {
 	readonly pi: ExtensionAPI;
@@ -37,9 +39,15 @@ export interface Host {
 	/** Adds what a tab of `/codex` shows under its settings. */
 	addPanel(panel: Panel): void;
 	/** Sets one part of the footer status. Shown in the TUI only. */
-	setStatus(part: "cache" | "voice" | "reserve", text: string | undefined): void;
+	setStatus(part: StatusPart, text: string | undefined, tone?: StatusTone): void;
 	/** Shows plain text to the user in any mode: a notification with a UI, stderr without. */
 	tell(text: string, level?: "info" | "warning" | "error"): void;
+	/** Shows a warning, unless this session has already had one about `subject`, which defaults to the text. */
+	warnOnce(text: string, subject?: string): void;
+	/** Asks the user, in Pi and on the phone remote alike. */
+	readonly ask: Questions["ask"];
+	/** The open questions, for a remote that shows and answers them. */
+	readonly questions: Omit<Questions, "ask">;
 
 	/** How to run the helper. Throws a `UserError` when there is none. */
 	helperCommand(): HelperCommand;

@@ -36,8 +36,9 @@ export function glyphs(settings: Settings) {
 	return GLYPHS[settings.ui.glyphStyle];
 }
 
-/** A themed block that shows its title, and its body too once Ctrl+O expands it. */
-export function notice(title: string, body: string, expanded: boolean, theme: Theme): Component {
+/** A themed block that shows its title, and its body too once Ctrl+O or a click expands it. */
+export function notice(title: string, body: string, startsExpanded: boolean, theme: Theme): Component {
+	let expanded = startsExpanded;
 	const box = new Box(1, 0, (text) => theme.bg("customMessageBg", text));
 	box.addChild(
 		cachedLines((width) => {
@@ -46,7 +47,16 @@ export function notice(title: string, body: string, expanded: boolean, theme: Th
 			return [heading, ...wrapTextWithAnsi(theme.fg("customMessageText", inert(body)), width)];
 		}),
 	);
-	return box;
+	return {
+		render: (width) => box.render(width),
+		invalidate: () => box.invalidate(),
+		handleMouse({ type, button }) {
+			if (type !== "click" || button !== "left") return undefined;
+			expanded = !expanded;
+			box.invalidate();
+			return { handled: true, render: true };
+		},
+	};
 }
 
 /** Draws custom messages of one type as notices. */

@@ -1,41 +1,54 @@
-/** The footer status: the active profile's badge, then what the features report. */
+/** The footer status: which tools are active, then what the features report. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { inert } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 
-function badge(profile: Profile, { openai }: Settings): string[] {
-	if (profile.adapter === "off") return [];
-	const standalone = profile.tools.applyPatch || profile.tools.viewImage;
-	const names = {
-		full: profile.family === "copilot" ? "Copilot tools" : "Codex tools",
-		extras: standalone ? "Codex extras" : "Pi tools",
-	};
+/** In the order that the footer shows them. A narrow terminal cuts off the last ones. */
+const PARTS = ["sandbox", "limits", "reserve", "voice", "cache"] as const;
+export type StatusPart = (typeof PARTS)[number];
+export type StatusTone = "dim" | "warning" | "error";
+
+interface Item {
+	text: string | false | undefined;
+	tone?: StatusTone | "accent";
+}
+
+function toolsName({ adapter, family, tools }: Profile): string {
+	if (adapter === "full") return family === "copilot" ? "Copilot tools" : "Codex tools";
+	return tools.applyPatch || tools.viewImage ? "Codex extras" : "Pi tools";
+}
+
+/** What the features report, with the profile's own items around it. Verbosity matters least, so it comes last. */
+function footerItems(reported: Item[], profile: Profile, { ui, openai }: Settings): Item[] {
+	if (!ui.statusLine || profile.adapter === "off") return reported;
 	return [
-		names[profile.adapter],
-		profile.wire && `V: ${openai.verbosity}`,
-		profile.mode !== "normal" && `${profile.mode} mode`,
-		profile.fast && openai.fast && "fast",
-	].filter((part) => typeof part === "string");
+		{ text: toolsName(profile), tone: "accent" },
+		{ text: profile.mode !== "normal" && `${profile.mode} mode` },
+		{ text: profile.fast && openai.fast && "fast" },
+		...reported,
+		{ text: profile.wire && `${openai.verbosity} verbosity` },
+	];
 }
 
 export function createStatusLine(settings: () => Settings, profile: () => Profile) {
-	const parts = new Map<string, string | undefined>();
+	const parts = new Map<StatusPart, Item>();
 
 	function draw(ctx: ExtensionContext | undefined): void {
 		if (ctx?.mode !== "tui") return;
 		const { theme } = ctx.ui;
-		const { ui } = settings();
-		const [name, ...controls] = ui.statusLine ? badge(profile(), settings()) : [];
-		const rest = [...controls, ...parts.values()].flatMap((part) => (part ? theme.fg("dim", inert(part)) : []));
-		const separator = theme.fg("dim", ui.glyphStyle === "ascii" ? " | " : " • ");
-		ctx.ui.setStatus("pi-codex", [...(name ? [theme.fg("accent", name)] : []), ...rest].join(separator) || undefined);
+		const reported = PARTS.flatMap((part) => parts.get(part) ?? []);
+		const shown = footerItems(reported, profile(), settings()).flatMap(({ text, tone = "dim" }) =>
+			text ? theme.fg(tone, inert(text)) : [],
+		);
+		const separator = theme.fg("dim", settings().ui.glyphStyle === "ascii" ? " | " : " • ");
+		ctx.ui.setStatus("pi-codex", shown.join(separator) || undefined);
 	}
 
 	return {
 		draw,
-		set(part: string, text: string | undefined, ctx: ExtensionContext | undefined): void {
-			parts.set(part, text);
+		set(part: StatusPart, text: string | undefined, tone: StatusTone, ctx: ExtensionContext | undefined): void {
+			parts.set(part, { text, tone });
 			draw(ctx);
 		},
 	};

@@ -5,6 +5,15 @@ export function expandHome(path: string): string {
 	return path.replace(/^~(?=$|[\\/])/, () => homedir());
 }
 
+/**
+ * A path that the model gave, as the system takes it. Git Bash, Cygwin and WSL show the model `/c/Users/me`,
+ * `/cygdrive/c/Users/me` and `/mnt/c/Users/me`, which on Windows all mean `C:\Users\me`.
+ */
+export function nativePath(path: string, platform = process.platform): string {
+	const [, drive, rest = ""] = /^(?:\/cygdrive|\/mnt)?\/([a-z])(?:\/([^\\]*))?$/i.exec(path) ?? [];
+	return platform === "win32" && drive ? `${drive.toUpperCase()}:\\${rest.replaceAll("/", "\\")}` : path;
+}
+
 /** Pi's agent directory, for code that runs outside Pi. Inside Pi, use `host.agentDir`. */
 export function defaultAgentDir(): string {
 	const configured = process.env.PI_CODING_AGENT_DIR;

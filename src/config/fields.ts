@@ -13,7 +13,7 @@ export type Shape =
 	| { kind: "choice"; options: readonly (string | number)[]; labels: readonly string[] }
 	| { kind: "integer"; min: number; max: number }
 	| { kind: "text"; pattern?: RegExp; expected?: string }
-	| { kind: "list" }
+	| { kind: "list"; keepsCase?: boolean }
 	| { kind: "model" };
 
 export interface About {
@@ -51,6 +51,13 @@ export function text(value: string, about: About & { pattern?: RegExp; expected?
 
 export const list = (about: About): Field<readonly string[]> => ({ kind: "list", default: [], ...about });
 
+export const paths = (about: About): Field<readonly string[]> => ({
+	kind: "list",
+	keepsCase: true,
+	default: [],
+	...about,
+});
+
 export const model = (value: ModelRef, about: About): Field<ModelRef> => ({ kind: "model", default: value, ...about });
 
 function toWord(raw: unknown): string {
@@ -80,7 +87,9 @@ export function readValue(field: Field, raw: unknown): unknown {
 			return typeof raw === "string" && (field.pattern?.test(raw.trim()) ?? true) ? raw.trim() : undefined;
 		case "list":
 			if (!Array.isArray(raw) || raw.some((item) => typeof item !== "string")) return undefined;
-			return [...new Set(raw.map((item: string) => item.trim().toLowerCase()).filter(Boolean))];
+			return [
+				...new Set(raw.map((item: string) => (field.keepsCase ? item : item.toLowerCase()).trim()).filter(Boolean)),
+			];
 		case "model":
 			if (!isRecord(raw) || typeof raw.provider !== "string" || typeof raw.modelId !== "string") return undefined;
 			return { provider: raw.provider.trim(), modelId: raw.modelId.trim() };
@@ -99,7 +108,7 @@ export function expectation(field: Field): string {
 		case "text":
 			return field.expected ?? "text";
 		case "list":
-			return "a list of names";
+			return field.keepsCase ? "a list of paths" : "a list of names";
 		case "model":
 			return "a provider and a modelId";
 	}

@@ -1,5 +1,5 @@
 /** Every setting, once. Types, defaults, validation, the JSON Schema, both editors and the reference derive from it. */
-import { type About, choice, type Field, flag, integer, list, model, text } from "./fields.ts";
+import { type About, choice, type Field, flag, integer, list, model, paths, text } from "./fields.ts";
 
 const shortcut = (keys: string, about: About) =>
 	text(keys, {
@@ -11,6 +11,7 @@ const shortcut = (keys: string, about: About) =>
 
 const USING_NOTES = { "compaction.continuity": ["notes", "notes-and-compaction"] };
 const USING_COMPACTION = { "compaction.continuity": ["compaction", "notes-and-compaction"] };
+const IN_SANDBOX = { "sandbox.mode": ["workspace-write", "read-only"] };
 const IN_NOTEBOOK = { executionMode: ["notebook"] };
 
 // biome-ignore format: a table reads best with one setting in few lines
@@ -28,8 +29,8 @@ export const SCHEMA = {
 		tab: "general", label: "Additional providers",
 		help: "Responses providers whose models get the Codex tools too." }),
 	"prompt.heavySystemPromptOverwrite": flag(false, {
-		tab: "general", label: "Heavy system prompt overwrite",
-		help: "Drop Pi's default scaffold. Project context, skills and other extensions' sections stay." }),
+		tab: "general", label: "Shorter system prompt",
+		help: "Leave out Pi's own general instructions. Project context, skills and other extensions' sections stay." }),
 	"prompt.currentTimeReminderMinutes": choice([[0, "Off"], [30, "30 minutes"], [60, "60 minutes"]], {
 		tab: "general", label: "Current time reminders",
 		help: "Tell the model the UTC time at the start of each context, and again after this interval." }),
@@ -97,6 +98,24 @@ export const SCHEMA = {
 	"tools.customRustBinariesDir": text("", {
 		only: "global", label: "Helper folder",
 		help: "A folder searched first for the pi-codex helper." }),
+
+	"rewind.enabled": flag(true, {
+		tab: "tools", label: "Rewind",
+		help: "Take snapshots of the project, so that /codex diff and /codex undo cover what commands changed too." }),
+
+	"sandbox.mode": choice([["off", "Off"], ["workspace-write", "Workspace write"], ["read-only", "Read only"]], {
+		tab: "tools", label: "Sandbox",
+		help: "Where the model may write without asking: anywhere, in the project and the temporary folder, or nowhere." }),
+	"sandbox.network": flag(false, {
+		tab: "tools", when: IN_SANDBOX, label: "Network in the sandbox",
+		help: "Let sandboxed commands reach the network and this machine's services." }),
+	"sandbox.writableRoots": paths({
+		tab: "tools", when: { "sandbox.mode": ["workspace-write"] }, label: "More writable folders",
+		help: "Folders that the sandbox may write, beside the project and the temporary folder." }),
+
+	"usage.resumeAfterLimit": choice([["ask", "Ask"], ["always", "Always"], ["never", "Never"]], {
+		tab: "openai", label: "Go on after a limit resets",
+		help: "When a run hits a usage limit, wait for the reset and continue the task." }),
 
 	"openai.fast": flag(false, {
 		tab: "openai", label: "Fast mode",

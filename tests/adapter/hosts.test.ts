@@ -20,7 +20,7 @@ describe.each(RUNTIMES)("Pi on %s", (runtime) => {
 	test("the TUI shows the badge", async () => {
 		await using box = await sandbox({ runtime });
 		const tui = await box.tui();
-		await tui.shows("Codex tools • V: low");
+		await tui.shows("Codex tools • low verbosity");
 		box.backend.reply(say("hello there"));
 		await tui.submit("good morning");
 		expect(await tui.shows("hello there")).toContain("good morning");

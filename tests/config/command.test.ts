@@ -117,7 +117,7 @@ describe("the screen", () => {
 	test("This project takes a snapshot, and going back confirms and keeps a backup", async () => {
 		await using box = await sandbox({ settings: { openai: { verbosity: "high" } }, env: { PI_CODEX_FAST: "1" } });
 		const tui = await box.tui(["--approve"]);
-		await tui.shows("V: high • fast");
+		await tui.shows("fast • high verbosity");
 		await tui.submit("/codex");
 		await tui.shows(/Settings scope +Global/);
 		tui.type(KEYS.enter);
@@ -141,7 +141,7 @@ describe("the screen", () => {
 	test("completes subcommands, and the status line follows its settings", async () => {
 		await using box = await sandbox({ settings: { ui: { glyphStyle: "ascii" } } });
 		const tui = await box.tui();
-		await tui.shows("Codex tools | V: low");
+		await tui.shows("Codex tools | low verbosity");
 		tui.type("/codex set ui.statusL");
 		await tui.shows("ui.statusLine");
 		tui.type(KEYS.tab);
