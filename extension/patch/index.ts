@@ -1,17 +1,27 @@
 import { explainError } from "../../src/common/errors.ts";
 import { lazy } from "../../src/common/values.ts";
+import type { PatchCheck } from "../../src/patch/apply.ts";
+import type { FileDiff } from "../../src/patch/diff.ts";
 import type { Journal } from "../../src/patch/journal.ts";
 import { journalDir, listRecords } from "../../src/patch/pending.ts";
 import { definePatchTool, PATCH_TOOL, PATCH_USAGE, type PatchOutcome, toOutcome } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import { registerNotice } from "../host/render.ts";
+import type { RenderContext, RowState, RowView } from "../host/rows.ts";
 import { offerPatchDisplay } from "./display.ts";
 import { PATCH_ENTRY, type PatchEntry, UNDO_MESSAGE } from "./entries.ts";
-import { patchRenderers } from "./render.ts";
+import { drawPatch, patchRenderers } from "./render.ts";
 
 export interface Patcher {
 	/** Applies all of a patch or none, and keeps it for undo. Rejects with an error whose message is for the model. */
 	apply(patch: string, cwd: string, signal?: AbortSignal): Promise<PatchOutcome>;
+	/** Adds a check that every patch must pass after it is planned and before anything is written. */
+	addCheck(check: PatchCheck): void;
+	/**
+	 * Draws a heading and the diffs. `files` is a result's `details.files`, or `previewPatch(text)` before there is one.
+	 * Removed text that is kept out of the session appears only when the row's `context` is given.
+	 */
+	draw(files: FileDiff[], view: RowView & { state: RowState }, context?: RenderContext): string[];
 }
 
 export function registerPatch(host: Host): Patcher {
@@ -20,10 +30,11 @@ export function registerPatch(host: Host): Patcher {
 	const renderers = patchRenderers(host.settings, offerPatchDisplay(pi));
 	/** The first patch of the current run. */
 	let run: string | undefined;
+	const checks: PatchCheck[] = [];
 	let registered: string | undefined;
 
 	async function apply(patch: string, cwd: string, signal?: AbortSignal): Promise<PatchOutcome> {
-		const applied = await (await engine()).apply(patch, cwd, signal);
+		const applied = await (await engine()).apply(patch, cwd, signal, checks);
 		if (applied.id && host.context()) {
 			run ??= applied.id;
 			pi.appendEntry<PatchEntry>(PATCH_ENTRY, { protocol: 1, id: applied.id, run });
@@ -70,5 +81,5 @@ export function registerPatch(host: Host): Patcher {
 		run = undefined;
 		await tend((journal) => journal.prune());
 	});
-	return { apply };
+	return { apply, addCheck: (check) => void checks.push(check), draw: drawPatch };
 }

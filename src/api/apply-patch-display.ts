@@ -24,6 +24,10 @@ export interface ApplyPatchToolDetails {
 	/** The paths by kind of change. A move is `<from> -> <to>`. */
 	result: Record<"changedFiles" | "createdFiles" | "deletedFiles" | "movedFiles", string[]>;
 	files: FileDiff[];
+	/** The list of files and the notes, as the model got them. Older sessions lack this and `notes`. */
+	summary?: string;
+	/** What the model was told beyond the list of files, such as that a hunk matched loosely. */
+	notes?: string[];
 }
 
 export interface ApplyPatchDisplayData {

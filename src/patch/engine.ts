@@ -1,6 +1,6 @@
 /** Everything that loads with the first patch. */
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
-import { applyPatch, type Workspace } from "./apply.ts";
+import { applyPatch, type PatchCheck, type Workspace } from "./apply.ts";
 import { Journal } from "./journal.ts";
 
 export type Engine = ReturnType<typeof createEngine>;
@@ -11,8 +11,8 @@ export function createEngine(agentDir: string) {
 	return {
 		workspace,
 		/** Patches run in the order of their calls, so that one may build on the one before it. */
-		apply(patch: string, cwd: string, signal: AbortSignal | undefined) {
-			const applied = previous.then(() => applyPatch(patch, cwd, workspace, signal));
+		apply(patch: string, cwd: string, signal: AbortSignal | undefined, checks?: readonly PatchCheck[]) {
+			const applied = previous.then(() => applyPatch(patch, cwd, workspace, signal, checks));
 			previous = applied.catch(() => {});
 			return applied;
 		},

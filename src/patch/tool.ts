@@ -42,7 +42,7 @@ export interface PatchOutcome {
 	structured: { summary: string; files: Omit<FileDiff, "rows">[] };
 }
 
-export function toOutcome({ summary, files }: Applied): PatchOutcome {
+export function toOutcome({ summary, files, notes }: Applied): PatchOutcome {
 	const paths = (action: FileDiff["action"]) => files.filter((file) => file.action === action).map(({ path }) => path);
 	const result = {
 		changedFiles: [...new Set(files.flatMap(({ from, path }) => (from ? [from, path] : path)))],
@@ -52,7 +52,7 @@ export function toOutcome({ summary, files }: Applied): PatchOutcome {
 	};
 	return {
 		text: `Exit code: 0\nWall time: 0 seconds\nOutput:\n${summary}`,
-		details: { status: "success", result, files },
+		details: { status: "success", result, files, summary, notes },
 		structured: { summary, files: files.map(({ rows: _rows, ...file }) => file) },
 	};
 }
