@@ -41,3 +41,19 @@ export interface CellParent {
 	yield(cell: number): void;
 	store(change: StoreChange): void;
 }
+
+/** One run of a TOML tool. `name` is the tool's, for error messages. */
+export interface CommandStart {
+	id: number;
+	name: string;
+	program: string;
+	args: string[];
+	stdin?: string;
+	cwd: string;
+	env: Record<string, string | undefined>;
+}
+
+export interface CommandHelper {
+	run(command: CommandStart): Promise<string>;
+	cancel(id: number): void;
+}
