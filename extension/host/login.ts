@@ -1,3 +1,4 @@
+/** The one place that asks Pi for credentials. Pi refreshes a token when it is due; we never do. */
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import {
@@ -5,7 +6,9 @@ import {
 	CODEX_PROVIDER,
 	type CodexLogin,
 	LOGIN_REMEDY,
+	type ProviderLogin,
 	toCodexLogin,
+	toProviderLogin,
 } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
 
@@ -16,13 +19,23 @@ export function codexModel(ctx: ExtensionContext): Model<Api> | undefined {
 	return models.find((model) => model.provider === CODEX_PROVIDER) ?? models[0];
 }
 
-/** Fresh credentials, whichever model is selected. Pi refreshes the token; we never do. Throws a `UserError`. */
+/** Credentials in the form of a provider call's options. Throws a `UserError` when Pi cannot get them. */
+export async function providerAuth(ctx: ExtensionContext, model: Model<Api>) {
+	const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
+	if (auth.ok) return { ...auth, baseUrl: auth.baseUrl ?? model.baseUrl };
+	const remedy = model.api === CODEX_API ? LOGIN_REMEDY : "In Pi, run /login.";
+	throw new UserError(`The login of ${model.provider} cannot be used: ${auth.error}`, remedy);
+}
+
+/** The login of any model's provider, for a request of our own. Throws a `UserError`. */
+export async function providerLogin(ctx: ExtensionContext, model: Model<Api>): Promise<ProviderLogin> {
+	const { baseUrl, apiKey, headers } = await providerAuth(ctx, model);
+	return toProviderLogin(model.provider, baseUrl, apiKey, { ...model.headers, ...headers });
+}
+
+/** The ChatGPT login, whichever model is selected. Throws a `UserError`. */
 export async function codexLogin(ctx: ExtensionContext, model = codexModel(ctx)): Promise<CodexLogin> {
-	const auth = model && (await ctx.modelRegistry.getApiKeyAndHeaders(model));
-	if (auth?.ok === false) throw new UserError(`The Codex login cannot be used: ${auth.error}`, LOGIN_REMEDY);
-	if (!model || !auth?.apiKey) throw new UserError("Pi has no Codex login.", LOGIN_REMEDY);
-	return toCodexLogin(model.provider, auth.baseUrl ?? model.baseUrl, auth.apiKey, {
-		...model.headers,
-		...auth.headers,
-	});
+	const login = model && (await providerLogin(ctx, model));
+	if (!login?.token) throw new UserError("Pi has no Codex login.", LOGIN_REMEDY);
+	return toCodexLogin(login.provider, login.baseUrl, login.token, login.headers);
 }
