@@ -32,6 +32,30 @@ export function makePrivateDir(path: string): string {
 	return path;
 }
 
+const BUSY_CODES = ["EPERM", "EACCES", "EBUSY"];
+const BUSY_PAUSES_MS = [5, 10, 20, 40, 80, 160, 320, 640];
+
+/**
+ * Runs a file operation, and on Windows repeats it for about a second while it is refused. There a virus scanner, an
+ * indexer or an editor that has a file open for a moment makes a rename fail as if permission were lacking.
+ */
+export function retryWhileBusy<T>(operation: () => T, platform = process.platform): T {
+	for (const pause of platform === "win32" ? BUSY_PAUSES_MS : []) {
+		try {
+			return operation();
+		} catch (error) {
+			if (!BUSY_CODES.includes(errorCode(error) ?? "")) throw error;
+			Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, pause);
+		}
+	}
+	return operation();
+}
+
+/** Use this in place of `renameSync`, which fails on Windows while another program has either file open. */
+export function renameWithRetry(from: string, to: string): void {
+	retryWhileBusy(() => renameSync(from, to));
+}
+
 /** The file that a write to `path` reaches, also through a link whose target does not exist yet. */
 function writeTarget(path: string): string {
 	return (
@@ -48,7 +72,7 @@ export function writeAtomic(path: string, data: string | Uint8Array, mode = 0o60
 	const draft = `${target}.${process.pid}.tmp`;
 	try {
 		writeFileSync(draft, data, { mode, flush: true });
-		renameSync(draft, target);
+		renameWithRetry(draft, target);
 	} catch (error) {
 		rmSync(draft, { force: true });
 		throw error;
