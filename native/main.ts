@@ -5,6 +5,7 @@ const helpers: Record<HelperName, () => Promise<unknown>> = {
 	shell: () => import("./shell/main.ts"),
 	image: () => import("./image/main.ts"),
 	cell: () => import("./cell/main.ts"),
+	command: () => import("./cell/commands.ts"),
 	notebook: () => import("./notebook/main.ts"),
 	voice: () => import("./voice/main.ts"),
 };

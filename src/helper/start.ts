@@ -3,7 +3,7 @@ import { whyNotStarted } from "../common/environment.ts";
 import { createChannel, type Message, type Methods, type Peer } from "./channel.ts";
 
 export const HELPER_FLAG = "--helper";
-export type HelperName = "shell" | "image" | "cell" | "notebook" | "voice";
+export type HelperName = "shell" | "image" | "cell" | "command" | "notebook" | "voice";
 
 /** The program and leading arguments that run the helper. */
 export type HelperCommand = readonly [program: string, ...args: string[]];
