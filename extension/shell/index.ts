@@ -1,20 +1,39 @@
 /** Registers `exec_command` and `write_stdin`. The engine loads and starts with the first prompt. */
 import type { KeyId } from "@earendil-works/pi-tui";
 import type { Static, TObject } from "typebox";
+import { resultText } from "../../src/common/text.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
+import type { ShellDetails } from "../../src/shell/result.ts";
 import type { Host } from "../host/host.ts";
+import { type RowView, rowRenderers } from "../host/rows.ts";
 import type { Patcher } from "../patch/index.ts";
+import { createBackgroundCells, type TrackedCell, type YieldedCell } from "./cells.ts";
+import { type CommandRow, drawCommandRow } from "./command-row.ts";
 import { trackHistory } from "./history.ts";
 import { piShell, shellGuidance } from "./launch.ts";
+import { warnBeforeLeaving } from "./leaving.ts";
+import { registerNotices, STOPPED_BY_USER } from "./notices.ts";
 import { EXEC, prepareArgs, RESULT_SCHEMA, WRITE } from "./parameters.ts";
-import { type CommandCall, commandRenderers, registerExitNotice } from "./render.ts";
+import { type Polls, trackPolls } from "./polls.ts";
 import type { LiveSession } from "./sessions.ts";
-import type { ShellResult, ShellTools, ToolCall } from "./tools.ts";
+import type { ShellResult, ShellToolCall, ShellTools } from "./tools.ts";
+
+export type { CommandRow, LiveSession, Polls, TrackedCell };
 
 export interface Shells {
 	/** The commands that still run in the background, oldest first. */
 	live(): LiveSession[];
+	/** Runs whenever `live()` changes. */
+	onChange(listener: () => void): void;
+	/** Ends a background command for the user. An id that is gone is ignored. */
+	stop(id: number): Promise<void>;
+	/** How long a poll waits, for cells as for commands. */
+	readonly polls: Polls;
+	/** Lists a cell that has yielded beside the background commands, and tells the model when it ends. */
+	trackCell(cell: YieldedCell): TrackedCell;
+	/** The lines of a command's row, for a command that a cell ran. */
+	drawCommand(row: CommandRow, view: RowView): string[];
 }
 
 const SHORTCUTS = [
@@ -26,41 +45,52 @@ const SHORTCUTS = [
 
 const FIRST_REQUEST_MS = 100;
 
-const adapted = (profile: Profile) => profile.adapter === "full";
+const usesOurShell = (profile: Profile) => profile.adapter === "full";
 
 export function registerShell(host: Host, patcher: Patcher): Shells {
 	const { pi } = host;
 	const shell = piShell(host);
+	const polls = trackPolls(host);
+	const cells = createBackgroundCells();
 	/** Calls that a script has made and that have not yet run. Pi tells only its hooks which these are. */
 	const nested = new Set<string>();
+	const changeListeners: (() => void)[] = [];
 	let loaded: ShellTools | undefined;
 	const live = () => [...(loaded?.sessions.live.values() ?? [])];
 	const history = trackHistory(host, live);
 	const load = lazy(async () => {
-		loaded = (await import("./tools.ts")).createShellTools(host, patcher, shell, history);
+		loaded = (await import("./tools.ts")).createShellTools({ host, patcher, shell, history, polls, cells });
+		loaded.sessions.listeners.add({
+			changed() {
+				for (const listener of changeListeners) listener();
+			},
+		});
 		return loaded;
 	});
+	const drawCommand: Shells["drawCommand"] = (row, view) => drawCommandRow(row, view, patcher.draw);
 
 	function register<Schema extends TObject>(
-		{ usage, ...tool }: { name: CommandCall["tool"]; description: string; usage: string; parameters: Schema },
-		pick: (tools: ShellTools) => (args: Static<Schema>, call: ToolCall) => Promise<ShellResult>,
+		{ usage, ...tool }: { name: CommandRow["tool"]; description: string; usage: string; parameters: Schema },
+		pick: (tools: ShellTools) => (args: Static<Schema>, call: ShellToolCall) => Promise<ShellResult>,
 	): void {
 		pi.registerTool({
 			...tool,
-			...commandRenderers(tool.name, host.settings),
+			...rowRenderers<ShellDetails>(host.settings, ({ result, ...row }, view) =>
+				drawCommand({ ...row, tool: tool.name, text: result && resultText(result), details: result?.details }, view),
+			),
 			label: tool.name,
 			outputSchema: RESULT_SCHEMA,
 			defaultActive: false,
 			prepareArguments: (args) => prepareArgs(tool.parameters, args),
 			execute: async (id, args, signal, onUpdate, ctx) =>
-				pick(await load())(args, { nested: nested.delete(id), signal, onUpdate, ctx }),
+				pick(await load())(args, { id, nested: nested.delete(id), signal, onUpdate, ctx }),
 		});
-		host.offerTool({ name: tool.name, when: adapted, usage });
+		host.offerTool({ name: tool.name, when: usesOurShell, usage });
 	}
 
 	register(EXEC, (tools) => tools.exec);
 	register(WRITE, (tools) => tools.write);
-	host.addGuidance((profile) => (adapted(profile) ? [shellGuidance(shell)] : []));
+	host.addGuidance((profile) => (usesOurShell(profile) ? [shellGuidance(shell)] : []));
 
 	pi.on("tool_call", ({ toolName, toolCallId, parentToolCallId }) => {
 		if (parentToolCallId && (toolName === EXEC.name || toolName === WRITE.name)) nested.add(toolCallId);
@@ -68,15 +98,21 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 	let warming: NodeJS.Timeout | undefined;
 	// The helper starts while the model thinks. A one-off run gets its first request out before that.
 	pi.on("agent_start", (_event, { hasUI }) => {
-		if (!adapted(host.profile())) return;
+		if (!usesOurShell(host.profile())) return;
 		const warm = async () => (await load()).sessions.engine();
 		warming ??= setTimeout(() => warm().catch(() => {}), hasUI ? 0 : FIRST_REQUEST_MS).unref();
 	});
 	pi.on("session_shutdown", async () => {
 		clearTimeout(warming);
+		cells.listeners.clear();
 		await (await load.peek())?.close();
 	});
-	registerExitNotice(host);
+	registerNotices(host);
+	warnBeforeLeaving(
+		host,
+		() => [...live().map(({ command }) => command), ...[...cells.running.values()].map(({ source }) => source)],
+		history.commands,
+	);
 
 	// Registered with the session, because a project's settings may choose the keys.
 	host.onChange(
@@ -88,5 +124,19 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 		}),
 	);
 
-	return { live };
+	return {
+		live,
+		onChange: (listener) => void changeListeners.push(listener),
+		stop: async (id) => loaded?.sessions.stop(id, STOPPED_BY_USER),
+		polls,
+		trackCell(yielded) {
+			// The list and the announcements are in the part that loads on first use.
+			const tracked = load().then(() => cells.track(yielded));
+			return {
+				ended: (end) => void tracked.then((cell) => cell.ended(end)).catch(() => {}),
+				reported: () => void tracked.then((cell) => cell.reported()).catch(() => {}),
+			};
+		},
+		drawCommand,
+	};
 }

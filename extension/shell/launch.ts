@@ -1,7 +1,7 @@
 /** Applies Pi's shell settings and session variables to a command, as Pi's own bash tool does. */
 import { isAbsolute, join, resolve } from "node:path";
 import { type ExtensionContext, getShellConfig } from "@earendil-works/pi-coding-agent";
-import { expandHome } from "../../src/common/paths.ts";
+import { expandHome, nativePath } from "../../src/common/paths.ts";
 import { commandEnv, invocation, isPowerShell, type Shell, shellName } from "../../src/shell/command.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
@@ -35,7 +35,7 @@ export function shellGuidance(pi: PiShell): string {
 }
 
 export function workdirOf({ workdir }: ExecArgs, ctx: ExtensionContext): string {
-	return resolve(ctx.cwd, expandHome(workdir ?? ""));
+	return resolve(ctx.cwd, expandHome(nativePath(workdir ?? "")));
 }
 
 export function launchFor(
@@ -69,6 +69,6 @@ export function launchFor(
 /** A bare name for Pi's own shell means that shell: on Windows, the `bash` on PATH starts WSL. */
 function chosenShell(wanted: string | undefined, usual: Shell): Shell {
 	if (!wanted || wanted.replace(/\.exe$/i, "").toLowerCase() === shellName(usual.shell)) return usual;
-	const path = expandHome(wanted);
+	const path = expandHome(nativePath(wanted));
 	return isAbsolute(path) ? getShellConfig(path) : { shell: path, args: ["-c"] };
 }

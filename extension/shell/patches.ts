@@ -9,7 +9,6 @@ import { PATCH_TOOL } from "../../src/patch/tool.ts";
 import { rebasePatch } from "../../src/shell/patch-command.ts";
 import { servePatchProgram } from "../../src/shell/patch-program.ts";
 import { quietly } from "../../src/shell/quietly.ts";
-import { parseResult } from "../../src/shell/result.ts";
 import type { Patcher } from "../patch/index.ts";
 
 /** The call on whose behalf a patch is applied. */
@@ -26,23 +25,28 @@ export function createShellPatches(patcher: Patcher, tempDir: string) {
 	let latest: ExtensionToolContext | undefined;
 	let stop: (() => void) | undefined;
 
-	/** Resolves to the tool's result text. */
-	async function apply(patch: string, cwd: string, { ctx, signal, details }: Caller): Promise<string> {
-		const { text, files } = await (ctx.tools.some((tool) => tool.name === PATCH_TOOL) ? throughTool() : directly());
+	/** Resolves to the tool's result, and to the summary in it, which is what the program prints. */
+	async function apply(patch: string, cwd: string, { ctx, signal, details }: Caller) {
+		const { files, ...applied } = await (ctx.tools.some((tool) => tool.name === PATCH_TOOL)
+			? throughTool()
+			: directly());
 		details.files = [...(details.files ?? []), ...files];
-		return text;
+		return applied;
 
-		async function throughTool(): Promise<{ text: string; files: FileDiff[] }> {
+		async function throughTool(): Promise<{ text: string; summary: string; files: FileDiff[] }> {
 			const input = rebasePatch(patch, cwd, ctx.cwd);
 			const { result, isError } = await ctx.executeTool(PATCH_TOOL, { input }, { signal });
-			if (isError) throw new Error(resultText(result));
-			return { text: resultText(result), files: result.details?.files ?? [] };
+			const text = resultText(result);
+			if (isError) throw new Error(text);
+			const { summary, files = [] } = result.details ?? {};
+			// Another extension's hook may have rewritten the text, and then that is all the command may see.
+			return { text, summary: summary && text.endsWith(summary) ? summary : text, files };
 		}
 
 		/** For a profile that does not declare the tool. */
 		async function directly() {
-			const outcome = await patcher.apply(patch, cwd, signal);
-			return { text: outcome.text, files: outcome.details.files };
+			const { text, structured, details } = await patcher.apply(patch, cwd, signal);
+			return { text, summary: structured.summary, files: details.files };
 		}
 	}
 
@@ -51,7 +55,7 @@ export function createShellPatches(patcher: Patcher, tempDir: string) {
 		const caller =
 			callers.get(command) ?? (latest && { ctx: latest, signal: new AbortController().signal, details: {} });
 		if (!caller) throw new Error("apply_patch: no command is running");
-		return parseResult(await apply(patch, cwd, caller)).output;
+		return (await apply(patch, cwd, caller)).summary;
 	}
 
 	return {

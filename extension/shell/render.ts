@@ -1,16 +1,13 @@
 /** Draws commands: as tool rows, inside cells, and when they end in the background. */
 
-import type { Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { Theme } from "@earendil-works/pi-coding-agent";
 import { visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { TSchema } from "typebox";
-import { inert, oneLine, plural, resultText } from "../../src/common/text.ts";
-import type { Settings } from "../../src/config/schema.ts";
+import { inert, plural } from "../../src/common/text.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
 import { clean } from "../../src/shell/clean.ts";
 import { parseResult } from "../../src/shell/result.ts";
 import { withoutWarning } from "../../src/shell/truncate.ts";
-import type { Host } from "../host/host.ts";
-import { cachedLines, cutLine, glyphs, notice } from "../host/render.ts";
+import { cutLine, glyphs } from "../host/render.ts";
 import { drawPatch } from "../patch/render.ts";
 import { type CommandView, execHeading, isMinimal, writeHeading } from "./heading.ts";
 
@@ -136,36 +133,4 @@ function outputLines(
 	return [...(atTop ? [...shown, ...gap] : [...gap, ...shown]), ...saved].map(
 		(line, at) => `  ${at === 0 ? theme.fg("dim", last) : " "} ${line}`,
 	);
-}
-
-/** One component draws the whole row: the call's until a result arrives, then the result's. */
-export function commandRenderers(
-	tool: CommandCall["tool"],
-	settings: () => Settings,
-): Pick<ToolDefinition<TSchema, ShellDetails, { answered?: boolean }>, "renderCall" | "renderResult"> {
-	return {
-		renderCall: (args, theme, { expanded, state, isPartial, cwd }) =>
-			cachedLines((width) =>
-				state.answered || !isPartial
-					? []
-					: drawCommand({ tool, args, state: "running" }, { expanded, width, theme, settings: settings(), cwd }),
-			),
-		renderResult({ content, details }, { expanded, isPartial }, theme, context) {
-			context.state.answered = true;
-			const state = isPartial ? "running" : context.isError ? "failed" : "done";
-			const call = { tool, args: context.args, text: resultText({ content }), details, state } as const;
-			return cachedLines((width) =>
-				drawCommand(call, { expanded, width, theme, settings: settings(), cwd: context.cwd }),
-			);
-		},
-	};
-}
-
-export function registerExitNotice({ pi }: Host): void {
-	pi.registerMessageRenderer<ExitDetails>(EXIT_MESSAGE, ({ details }, { expanded }, theme) => {
-		if (!details) return undefined;
-		const { id, command, exitCode, cause, recent } = details;
-		const body = [oneLine(command), cause, expanded && recent].filter(Boolean).join("\n");
-		return notice(`Session ${id} exited with code ${exitCode}`, body, expanded, theme);
-	});
 }

@@ -2,9 +2,9 @@
 import { randomInt, randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { errorMessage } from "../../src/common/errors.ts";
+import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { type Connection, connect } from "../../src/shell/connect.ts";
-import type { Chunk, Read } from "../../src/shell/engine.ts";
+import type { Chunk, Input, ReadRequest } from "../../src/shell/engine.ts";
 import { quietly } from "../../src/shell/quietly.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
@@ -15,7 +15,6 @@ const MAX_LIVE = 64;
 const MAX_REMEMBERED = 64;
 const PROGRESS_MS = 100;
 const KILLED = 137;
-export const STOPPED_BY_USER = "The user stopped it.";
 
 export interface LiveSession {
 	id: number;
@@ -32,8 +31,10 @@ export interface EndedSession extends LiveSession {
 	cause?: string;
 }
 
-export interface Call {
+export interface WaitOptions {
 	signal: AbortSignal | undefined;
+	/** Ends the wait as if its time had run out. */
+	endWait?: AbortSignal;
 	/** Gets the latest output while the call waits. */
 	progress?: (recent: string) => void;
 }
@@ -59,7 +60,6 @@ export class Sessions {
 	#ended = new Map<number, EndedSession>();
 	#connection: Promise<Connection> | undefined;
 	#lastId = randomInt(FIRST_ID, 90_000);
-	#warned = false;
 	#closed = false;
 
 	constructor(host: Host) {
@@ -88,16 +88,16 @@ export class Sessions {
 		return this.#ended.get(id);
 	}
 
-	/** An abort kills the command. */
-	async exec(id: number, command: string, launch: Launch, read: Read, call: Call): Promise<Chunk> {
+	/** An abort stops the command. */
+	async exec(id: number, command: string, launch: Launch, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
 		const engine = await this.engine();
 		this.#admit(engine, launch);
-		call.signal?.throwIfAborted();
+		options.signal?.throwIfAborted();
 		const session = { id, command, tty: launch.tty, startedAt: Date.now() };
 		this.#started.set(id, session);
 		let chunk: Chunk | undefined;
 		try {
-			chunk = await this.#watch(engine, id, engine.call("exec", id, launch, read), call, "stop");
+			chunk = await this.#watch(engine, id, engine.call("exec", id, launch, read), options, "stop");
 			return chunk;
 		} finally {
 			if (!chunk || chunk.exitCode !== undefined) this.#started.delete(id);
@@ -112,13 +112,13 @@ export class Sessions {
 	}
 
 	/** An abort ends only the wait. */
-	async write(id: number, chars: string, read: Read, call: Call): Promise<Chunk> {
+	async write(id: number, input: Input, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
 		const engine = await this.engine();
-		call.signal?.throwIfAborted();
-		const reply = engine.call("write", id, chars, read).catch((error) => {
-			throw new Error(errorMessage(error) + this.#explainId(id));
+		options.signal?.throwIfAborted();
+		const reply = engine.call("write", id, input, read).catch((error) => {
+			throw this.#started.has(id) ? error : new UserError(errorMessage(error), this.#explainId(id));
 		});
-		const chunk = await this.#watch(engine, id, reply, call, "cancel");
+		const chunk = await this.#watch(engine, id, reply, options, "cancel");
 		if (chunk.exitCode !== undefined) this.#end(id, chunk.exitCode, chunk.text, true);
 		return chunk;
 	}
@@ -134,7 +134,8 @@ export class Sessions {
 
 	async stop(id: number, cause: string): Promise<void> {
 		const session = this.#started.get(id);
-		if (session) session.cause = cause;
+		if (!session) return;
+		session.cause = cause;
 		await (await this.engine()).call("stop", id);
 	}
 
@@ -146,26 +147,33 @@ export class Sessions {
 	}
 
 	/** What is known of an id that names no running session. */
-	#explainId(id: number): string {
+	#explainId(id: number): string | undefined {
 		const ended = this.#ended.get(id);
-		if (ended) return `\nIt exited with code ${ended.exitCode}. Its last output:\n${ended.recent}`;
-		return id < FIRST_ID && this.#host.profile().mode !== "normal" ? "\nIf that is a cell ID, use wait." : "";
+		if (ended) return `It exited with code ${ended.exitCode}. Its last output:\n${ended.recent}`;
+		return id < FIRST_ID && this.#host.profile().mode !== "normal" ? "If that is a cell ID, use wait." : undefined;
 	}
 
 	#admit({ problem }: Connection, { tty }: Launch): void {
-		if (problem && !this.#warned) {
-			this.#warned = true;
-			this.#host.tell(`pi-codex: commands run inside Pi, with no terminal (tty) sessions. ${problem}`, "warning");
-		}
-		if (problem && tty) throw new Error(`tty=true needs the pi-codex helper; rerun with tty=false. ${problem}`);
+		if (problem) this.#host.warnOnce(`pi-codex: commands run inside Pi, with no terminal (tty) sessions. ${problem}`);
+		if (problem && tty) throw new UserError("a terminal needs the pi-codex helper", `rerun with tty=false. ${problem}`);
 		if (this.live.size >= MAX_LIVE) {
 			const ids = [...this.live.keys()].join(", ");
-			throw new Error(`${MAX_LIVE} sessions are running; end one with write_stdin (\\u0003) first: ${ids}`);
+			throw new UserError(
+				`${MAX_LIVE} sessions are running`,
+				`end one with write_stdin (terminate=true) first: ${ids}`,
+			);
 		}
 	}
 
-	async #watch(engine: Connection, id: number, reply: Promise<Chunk>, call: Call, onAbort: "stop" | "cancel") {
-		const { signal, progress } = call;
+	async #watch(
+		engine: Connection,
+		id: number,
+		reply: Promise<Chunk>,
+		options: WaitOptions,
+		onAbort: "stop" | "cancel",
+	) {
+		const { signal, endWait, progress } = options;
+		const returnNow = () => engine.notify("endWait", id);
 		const abort = () => engine.notify(onAbort, id);
 		let shown: string | undefined = "";
 		const show = (recent: string) => {
@@ -184,19 +192,22 @@ export class Sessions {
 				PROGRESS_MS,
 			);
 		signal?.addEventListener("abort", abort);
+		endWait?.addEventListener("abort", returnNow);
+		if (endWait?.aborted) returnNow();
 		try {
 			return await reply;
 		} finally {
 			shown = undefined;
 			clearInterval(timer);
 			signal?.removeEventListener("abort", abort);
+			endWait?.removeEventListener("abort", returnNow);
 		}
 	}
 
 	#end(id: number, exitCode: number, recent: string, reported: boolean): void {
 		const started = this.#started.get(id);
 		if (started) {
-			const session = { ...started, exitCode, recent: lastPart(recent) };
+			const session = { ...started, exitCode, recent: lastLines(recent) };
 			this.#started.delete(id);
 			this.live.delete(id);
 			this.#ended.set(id, session);
@@ -223,6 +234,6 @@ export class Sessions {
 }
 
 /** Enough to say how a command ended: its last 20 lines, within 2,000 characters. */
-function lastPart(text: string): string {
+export function lastLines(text: string): string {
 	return text.slice(-2_000).toWellFormed().trimEnd().split("\n").slice(-20).join("\n");
 }

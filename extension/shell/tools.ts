@@ -1,35 +1,41 @@
 /** What `exec_command` and `write_stdin` do. */
 import { resolve } from "node:path";
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import { errorMessage } from "../../src/common/errors.ts";
+import { errorMessage, UserError } from "../../src/common/errors.ts";
+import { nativePath } from "../../src/common/paths.ts";
 import { clamp } from "../../src/common/values.ts";
-import type { Chunk, Read } from "../../src/shell/engine.ts";
+import type { Chunk, ReadRequest } from "../../src/shell/engine.ts";
 import { patchInCommand } from "../../src/shell/patch-command.ts";
 import { COMMAND_VARIABLE } from "../../src/shell/patch-program.ts";
-import { formatResult, parseResult, toResult } from "../../src/shell/result.ts";
+import { formatResult, type ShellDetails, toDetails, toResult } from "../../src/shell/result.ts";
 import { isFolder } from "../../src/shell/spawn.ts";
 import { countTokens } from "../../src/shell/truncate.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
+import type { BackgroundCells } from "./cells.ts";
 import { announceExits } from "./exits.ts";
 import type { History } from "./history.ts";
 import { launchFor, type PiShell, workdirOf } from "./launch.ts";
+import { explainResult } from "./notes.ts";
 import type { ExecArgs, WriteArgs } from "./parameters.ts";
 import { createShellPatches } from "./patches.ts";
-import type { ShellDetails } from "./render.ts";
-import { type Call, Sessions } from "./sessions.ts";
+import type { Polls } from "./polls.ts";
+import { Sessions, type WaitOptions } from "./sessions.ts";
 import { createShellWidget } from "./widget.ts";
 
-/** The default, least and greatest `yield_time_ms`. */
-const WAITS = { exec: [10_000, 250, 30_000], write: [250, 250, 30_000], poll: [5_000, 5_000, 300_000] } as const;
-
-/** How sudo, ssh, git, docker and the shell say that they wanted a terminal. */
-const WANTED_TERMINAL =
-	/\/dev\/tty: |not a (tty|terminal)|terminal is required|no tty present|could not read (username|password)/i;
+/** The bounds of `yield_time_ms`, for starting a command, typing into it, and polling it. */
+const WAITS = {
+	exec: { usual: 10_000, least: 250, most: 30_000 },
+	write: { usual: 250, least: 250, most: 30_000 },
+	poll: { usual: 5_000, least: 5_000, most: 300_000 },
+};
+/** A message from the user ends a wait, but a quick command may still finish in the call that started it. */
+const QUICK_COMMAND_MS = 1_000;
 
 export type ShellResult = AgentToolResult<ShellDetails>;
 
-export interface ToolCall {
+export interface ShellToolCall {
+	id: string;
 	/** Made by a script, not by the model. */
 	nested: boolean;
 	signal: AbortSignal | undefined;
@@ -37,18 +43,39 @@ export interface ToolCall {
 	ctx: ExtensionToolContext;
 }
 
+interface Services {
+	host: Host;
+	patcher: Patcher;
+	shell: PiShell;
+	history: History;
+	polls: Polls;
+	cells: BackgroundCells;
+}
+
+/** One call's dealings with a command. */
+interface Exchange {
+	tool: "exec_command" | "write_stdin";
+	sessionId: number;
+	details: ShellDetails;
+	/** The least time that the call waits when a message from the user is due. Undefined if it waits on regardless. */
+	yieldsToUserAfterMs: number | undefined;
+	work(options: WaitOptions): Promise<Chunk>;
+	/** What the model typed. */
+	chars?: string;
+}
+
 export type ShellTools = ReturnType<typeof createShellTools>;
 
-export function createShellTools(host: Host, patcher: Patcher, shell: PiShell, history: History) {
+export function createShellTools({ host, patcher, shell, history, polls, cells }: Services) {
 	const sessions = new Sessions(host);
 	const patches = createShellPatches(patcher, sessions.tempDir);
-	announceExits(host, sessions, history);
+	announceExits(host, sessions, cells, history);
 	/** Pi runs the calls of one reply together, but a command that follows a patch is meant to see it. */
 	let patching = Promise.resolve();
 
-	async function exec(args: ExecArgs, call: ToolCall): Promise<ShellResult> {
+	async function exec(args: ExecArgs, call: ShellToolCall): Promise<ShellResult> {
 		const found = patchInCommand(args.cmd);
-		const folder = found && resolve(workdirOf(args, call.ctx), found.folder);
+		const folder = found && resolve(workdirOf(args, call.ctx), nativePath(found.folder));
 		if (found && folder && isFolder(folder)) {
 			const result = patch(found.patch, folder, call);
 			patching = Promise.allSettled([patching, result]).then(() => {});
@@ -57,51 +84,77 @@ export function createShellTools(host: Host, patcher: Patcher, shell: PiShell, h
 		// A script orders its own calls, and may be the hook that the patch waits for.
 		if (!call.nested) await patching;
 
-		const read = readFor(args, "exec", call);
 		const id = sessions.newId();
-		const start = (watch: Call) => {
-			const extras = { folder: patches.programFolder(), env: { [COMMAND_VARIABLE]: String(id) } };
-			return sessions.exec(id, args.cmd, launchFor(host, shell, args, call.ctx, extras), read, watch);
-		};
-		return run("exec_command", id, {}, call, start, args.tty ? undefined : terminalAdvice);
+		return run(call, {
+			tool: "exec_command",
+			sessionId: id,
+			details: {},
+			yieldsToUserAfterMs: call.nested ? undefined : QUICK_COMMAND_MS,
+			work(options) {
+				const extras = { folder: patches.programFolder(), env: { [COMMAND_VARIABLE]: String(id) } };
+				const launch = launchFor(host, shell, args, call.ctx, extras);
+				return sessions.exec(id, args.cmd, launch, readRequest(args, "exec", call), options);
+			},
+		});
 	}
 
-	async function write(args: WriteArgs, call: ToolCall): Promise<ShellResult> {
-		const { session_id: id, chars = "" } = args;
-		const read = readFor(args, chars === "" ? "poll" : "write", call);
-		const details = { command: sessions.find(id)?.command.slice(0, 200).toWellFormed() };
-		return run("write_stdin", id, details, call, (watch) => sessions.write(id, chars, read, watch));
+	async function write(args: WriteArgs, call: ShellToolCall): Promise<ShellResult> {
+		const { session_id: id, chars = "", terminate } = args;
+		const details: ShellDetails = { command: sessions.find(id)?.command.slice(0, 200).toWellFormed() };
+		const request = readRequest(args, chars === "" || terminate ? "poll" : "write", call);
+		const isPoll = chars === "" && !terminate;
+		if (isPoll) {
+			const waitMs = polls.waitMs(call.id, `session ${id}`, request.waitMs);
+			request.repeated = waitMs > request.waitMs;
+			request.waitMs = waitMs;
+		}
+		// The row names the command from the start, even if it prints nothing.
+		const longestWaitSeconds = isPoll ? request.waitMs / 1000 : undefined;
+		call.onUpdate?.({ content: [], details: Object.assign(details, { longestWaitSeconds }) });
+		const keepsItsTime = terminate || (call.nested && !request.repeated);
+		return run(call, {
+			tool: "write_stdin",
+			sessionId: id,
+			details,
+			chars,
+			yieldsToUserAfterMs: keepsItsTime ? undefined : isPoll ? 0 : QUICK_COMMAND_MS,
+			work: (options) => sessions.write(id, terminate ? "terminate" : { chars }, request, options),
+		});
 	}
 
-	async function patch(text: string, folder: string, { ctx, signal, nested }: ToolCall): Promise<ShellResult> {
+	async function patch(text: string, folder: string, { ctx, signal, nested }: ShellToolCall): Promise<ShellResult> {
 		const details: ShellDetails = {};
-		const said = await patches.apply(text, folder, { ctx, signal, details });
-		const { output } = parseResult(said);
-		const result = toResult({ text: output, tokens: countTokens(output), exitCode: 0 }, 0, 0);
-		const content = textContent(`Wall time: 0.0000 seconds\nOutput:\n${said}`);
-		return nested ? { content, details, structuredContent: result } : { content, details };
+		const applied = await patches.apply(text, folder, { ctx, signal, details });
+		const header = "Wall time: 0.0000 seconds\nOutput:\n";
+		const result = toResult({ text: applied.summary, tokens: countTokens(applied.summary), exitCode: 0 }, 0, 0);
+		const content = textContent(header + applied.text);
+		return { content, details: { ...details, header }, ...(nested && { structuredContent: result }) };
 	}
 
-	async function run(
-		tool: string,
-		id: number,
-		details: ShellDetails,
-		{ nested, signal, onUpdate, ctx }: ToolCall,
-		work: (call: Call) => Promise<Chunk>,
-		advice?: (chunk: Chunk) => string | undefined,
-	): Promise<ShellResult> {
+	async function run({ nested, signal, onUpdate, ctx }: ShellToolCall, exchange: Exchange): Promise<ShellResult> {
+		const { tool, sessionId, details, yieldsToUserAfterMs, chars } = exchange;
 		const started = performance.now();
 		const progress = onUpdate && ((text: string) => onUpdate({ content: textContent(text), details }));
+		const userMessage = watchForUserMessage(polls, yieldsToUserAfterMs);
 		try {
-			const chunk = await patches.during(id, { ctx, signal, details }, () => work({ signal, progress }));
-			const result = toResult(chunk, id, performance.now() - started);
-			const remark = signal?.aborted
-				? "The user interrupted this call."
-				: (sessions.ended(id)?.cause ?? advice?.(chunk));
-			const content = textContent(formatResult(result) + (remark ? `\n[${remark}]` : ""));
-			return nested ? { content, details, structuredContent: result } : { content, details };
+			const options = { signal, progress, endWait: userMessage.signal };
+			const chunk = await patches.during(sessionId, { ctx, signal, details }, () => exchange.work(options));
+			const cause = sessions.ended(sessionId)?.cause;
+			const { note, status } = explainResult(chunk, { interrupted: signal?.aborted, cause, chars });
+			const result = toResult(chunk, sessionId, performance.now() - started, note);
+			return {
+				content: textContent(formatResult(result)),
+				details: { ...details, longestWaitSeconds: undefined, ...toDetails(result), status },
+				...(nested && { structuredContent: result }),
+			};
 		} catch (error) {
-			throw new Error(`${tool} failed: ${errorMessage(error)}`);
+			const remedy = error instanceof UserError ? (error.remedy ?? "") : "";
+			// A remedy is a clause that follows the cause, or sentences on a line of their own.
+			const advice = remedy && (/^[A-Z]/.test(remedy) ? `\n${remedy}` : `; ${remedy}`);
+			const content = textContent(`${tool} failed: ${errorMessage(error)}${advice}`);
+			return { content, details: { command: details.command, error: errorMessage(error) }, isError: true };
+		} finally {
+			userMessage.stop();
 		}
 	}
 
@@ -110,18 +163,34 @@ export function createShellTools(host: Host, patcher: Patcher, shell: PiShell, h
 		return sessions.close();
 	}
 
-	return { sessions, widget: createShellWidget(host, sessions), exec, write, close };
+	return { sessions, widget: createShellWidget(host, sessions, cells), exec, write, close };
 }
 
-function terminalAdvice({ exitCode, text }: Chunk): string | undefined {
-	return exitCode && WANTED_TERMINAL.test(text.slice(-500)) ? "To give it a terminal, rerun with tty=true." : undefined;
+/** A signal that fires once a message from the user is due and `leastMs` have passed. Without `leastMs`, it never does. */
+function watchForUserMessage(polls: Polls, leastMs: number | undefined): { signal?: AbortSignal; stop(): void } {
+	if (leastMs === undefined) return { stop() {} };
+	const earliest = performance.now() + leastMs;
+	const due = new AbortController();
+	let timer: NodeJS.Timeout | undefined;
+	const unsubscribe = polls.onUserMessage(() => {
+		timer ??= setTimeout(() => due.abort(), Math.max(0, earliest - performance.now()));
+	});
+	return {
+		signal: due.signal,
+		stop() {
+			unsubscribe();
+			clearTimeout(timer);
+		},
+	};
 }
 
 function textContent(text: string): ShellResult["content"] {
 	return [{ type: "text", text }];
 }
 
-function readFor(args: ExecArgs | WriteArgs, kind: keyof typeof WAITS, { nested }: ToolCall): Read {
-	const [usual, least, most] = WAITS[kind];
-	return { waitMs: clamp(args.yield_time_ms ?? usual, least, most), maxTokens: args.max_output_tokens, raw: nested };
+function readRequest(args: ExecArgs | WriteArgs, kind: keyof typeof WAITS, { nested }: ShellToolCall): ReadRequest {
+	const { usual, least, most } = WAITS[kind];
+	// A model writes 0 for a field that it was made to fill in. A script means it.
+	const asked = nested ? args.yield_time_ms : args.yield_time_ms || undefined;
+	return { waitMs: clamp(asked ?? usual, least, most), maxTokens: args.max_output_tokens, raw: nested };
 }

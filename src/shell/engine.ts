@@ -1,6 +1,6 @@
 /** The shell engine. It runs in the helper, or inside Pi when there is none, so everything here travels as JSON. */
 import { existsSync } from "node:fs";
-import { errorCode, errorMessage } from "../common/errors.ts";
+import { errorCode, errorMessage, UserError } from "../common/errors.ts";
 import type { Output, View } from "./output.ts";
 import { killTrees, Reaper, signal } from "./reaper.ts";
 import { Session } from "./session.ts";
@@ -9,13 +9,23 @@ import { Spool } from "./spool.ts";
 
 const MAX_FINISHED_SESSIONS = 64;
 
-export interface Read extends View {
+export interface ReadRequest extends View {
 	waitMs: number;
+	/** The call before this one polled the same command. */
+	repeated?: boolean;
 }
+
+/** What a call does to a running command before it waits. Empty `chars` do nothing. */
+export type Input = { chars: string } | "terminate";
 
 /** What a command wrote since the last read. Without an exit code, it is still running. */
 export interface Chunk extends Output {
 	exitCode?: number;
+	tty?: boolean;
+	/** Set when the call returned because the command, which runs on, has nothing to do. */
+	idle?: "server" | "watcher";
+	/** Says how the text differs from what the command wrote. */
+	note?: string;
 }
 
 export interface EngineEvents {
@@ -39,11 +49,11 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		}
 	}
 
-	async function read(id: number, session: Session, request: Read): Promise<Chunk> {
+	async function read(id: number, session: Session, request: ReadRequest): Promise<Chunk> {
 		if (await session.wait(request.waitMs)) return { text: "", tokens: 0 };
 		const { exitCode } = session;
 		if (exitCode !== undefined) sessions.delete(id);
-		return { ...session.output.take(request, exitCode !== undefined), exitCode };
+		return { ...session.output.take(request, exitCode !== undefined), exitCode, tty: Boolean(session.child?.terminal) };
 	}
 
 	function type(id: number, chars: string, by: "model" | "user"): void {
@@ -51,7 +61,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		if (!session?.child || !session.alive || chars === "") return;
 		if (session.child.terminal) session.type(chars, by);
 		else if (chars !== INTERRUPT) {
-			throw new Error("stdin is closed for this session; rerun exec_command with tty=true to keep stdin open");
+			throw new UserError("stdin is closed for this session", "rerun exec_command with tty=true to keep stdin open");
 		} else if (process.platform === "win32") stop(id);
 		else signal(-session.child.pid, "SIGINT");
 	}
@@ -62,7 +72,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 	}
 
 	return {
-		async exec(id: number, launch: Launch, request: Read): Promise<Chunk> {
+		async exec(id: number, launch: Launch, request: ReadRequest): Promise<Chunk> {
 			const session: Session = new Session(spool, {
 				exited: () => void (session.child && reaper.exited(session.child.pid)),
 				finished: (watched) => void (watched || finished(id, session)),
@@ -79,10 +89,11 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 			return read(id, session, request);
 		},
 
-		async write(id: number, chars: string, request: Read): Promise<Chunk> {
+		async write(id: number, input: Input, request: ReadRequest): Promise<Chunk> {
 			const session = sessions.get(id);
 			if (!session) throw new Error(`Unknown process id ${id}`);
-			type(id, chars, "model");
+			if (input === "terminate") stop(id);
+			else type(id, input.chars, "model");
 			return read(id, session, request);
 		},
 
@@ -92,6 +103,8 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		stop,
 		/** Ends the calls that wait on a session, leaving it running and its output unread. */
 		cancel: (id: number): void => sessions.get(id)?.wake(true),
+		/** Makes the calls that wait on a session return what it has written so far. */
+		endWait: (id: number): void => sessions.get(id)?.wake(false),
 		recent: (id: number): string => sessions.get(id)?.recent() ?? "",
 
 		close(): void {

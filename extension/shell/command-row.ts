@@ -1,0 +1,113 @@
+/** Draws a call of `exec_command` or `write_stdin`, as a row of its own or inside a cell's. */
+import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { inert } from "../../src/common/text.ts";
+import { clean } from "../../src/shell/clean.ts";
+import { failureLines } from "../../src/shell/failure-lines.ts";
+import { readResult, type ShellDetails } from "../../src/shell/result.ts";
+import { withoutWarning } from "../../src/shell/truncate.ts";
+import { cutLine, glyphs } from "../host/render.ts";
+import {
+	duration,
+	gapLine,
+	heading,
+	innerWidth,
+	isHeadingOnly,
+	MAX_DRAWN_CHARACTERS,
+	preview,
+	type RenderContext,
+	type RowState,
+	type RowView,
+	underHeading,
+} from "../host/rows.ts";
+import type { Patcher } from "../patch/index.ts";
+import { execTitle, type Title, writeTitle } from "./title.ts";
+
+export interface CommandRow {
+	tool: "exec_command" | "write_stdin";
+	args: unknown;
+	state: RowState;
+	/** The result's text, or the latest output while the call runs. */
+	text?: string;
+	details?: ShellDetails;
+	/** How long the call has been running. */
+	runningSeconds?: number;
+	context: RenderContext;
+}
+
+type Outcome = ReturnType<typeof readResult>;
+
+const PREVIEW_LINES = 5;
+
+export function drawCommandRow(row: CommandRow, view: RowView, drawPatch: Patcher["draw"]): string[] {
+	const { tool, args, state, text = "", details } = row;
+	const outcome = state === "running" ? { ...details, output: text } : readResult(text, details);
+	const diff = outcome.files ? drawPatch(outcome.files, { ...view, state: "done" }, row.context) : [];
+	const startedNoShell = (outcome.exitCode ?? outcome.sessionId) === undefined;
+	if (outcome.files && state === "done" && startedNoShell) return diff;
+
+	const title = tool === "write_stdin" ? writeTitle(args, outcome.command, view) : execTitle(args, view);
+	const foundNothing = title.verb.done === "Search" && outcome.exitCode === 1 && outcome.output === "";
+	const failed = state === "failed" || (Boolean(outcome.exitCode) && !foundNothing);
+	const verb =
+		state === "running" ? title.verb.running : (outcome.sessionId && title.verb.background) || title.verb.done;
+	const tone = failed ? "error" : outcome.exitCode === undefined ? "dim" : "success";
+	const suffix = foundNothing ? view.theme.fg("dim", " (no matches)") : statusSuffix(row, outcome, view);
+	const top = heading({ verb, tool, subject: title.subject, suffix, tone }, view);
+	if (isHeadingOnly(view)) return top;
+
+	const furtherLooks = (title.furtherLooks ?? []).flatMap((look) => heading({ ...look, tone }, view));
+	const source = title.source.flatMap((line) => (view.expanded ? wrapTextWithAnsi(line, view.width) : line));
+	const lines = [...top, ...furtherLooks, ...source, ...body(row, title, outcome, failed, view)];
+	return [...lines.map((line) => cutLine(line, view.width, glyphs(view.settings).more)), ...diff];
+}
+
+/** Such as ` (exit 2, 1.4s)`. */
+function statusSuffix({ state, runningSeconds = 0 }: CommandRow, outcome: Outcome, { theme }: RowView): string {
+	const { exitCode, sessionId, status, longestWaitSeconds } = outcome;
+	const seconds = state === "running" ? Math.floor(runningSeconds) : (outcome.seconds ?? 0);
+	const limit = state === "running" && longestWaitSeconds ? ` of up to ${duration(longestWaitSeconds)}` : "";
+	const parts = [
+		state === "failed" && theme.fg("error", "failed"),
+		status && theme.fg("warning", inert(status)),
+		exitCode && theme.fg("error", `exit ${exitCode}`),
+		sessionId && theme.fg("warning", `session ${sessionId}`),
+		seconds >= 1 && theme.fg("dim", duration(seconds) + limit),
+	].filter(Boolean);
+	return parts.length > 0 ? ` ${theme.fg("dim", "(")}${parts.join(theme.fg("dim", ", "))}${theme.fg("dim", ")")}` : "";
+}
+
+function body({ state }: CommandRow, title: Title, outcome: Outcome, failed: boolean, view: RowView): string[] {
+	if (state === "failed") return preview(outcome.error ?? outcome.output, { rows: PREVIEW_LINES, failed }, view);
+	const previews = view.settings.ui.compactTools === "off" && (failed || !title.furtherLooks);
+	if (!view.expanded && !previews) return [];
+
+	const { body: output, lines: totalLines } = withoutWarning(outcome.output);
+	const drawn = output.slice(-MAX_DRAWN_CHARACTERS);
+	const text = inert(clean(drawn)).trimEnd().replaceAll("\t", "   ");
+	if (text === "") return [];
+	const all = text.split("\n");
+	const kept = view.expanded ? [...all.keys()] : previewIndexes(all, failed);
+	const shown = kept
+		.map((at) => all[at] ?? "")
+		.flatMap((line) => (view.expanded ? wrapTextWithAnsi(line, innerWidth(view)) : line.slice(0, view.width * 4)))
+		.map((line) => view.theme.fg("toolOutput", line));
+	// While the call runs, only the latest output is known, so there are no lines to count.
+	if (state === "running") return underHeading(shown, view);
+
+	const notDrawn = drawn === outcome.output ? 0 : Math.max(0, (totalLines ?? 0) - all.length);
+	const [earlier, later] = [notDrawn + (kept[0] ?? 0), all.length - 1 - (kept.at(-1) ?? 0)];
+	const saved = view.expanded && outcome.file ? view.theme.fg("dim", `Full output: ${inert(outcome.file)}`) : undefined;
+	const lines = [
+		...(earlier > 0 ? [gapLine(earlier, view.expanded ? "omitted line" : "earlier line", view)] : []),
+		...shown,
+		...(later > 0 ? [gapLine(later, "more line", view)] : []),
+		...(saved ? wrapTextWithAnsi(saved, innerWidth(view)) : []),
+	];
+	return underHeading(lines, view);
+}
+
+function previewIndexes(lines: string[], failed: boolean): number[] {
+	// A gap line in place of a single line would save nothing.
+	if (lines.length <= PREVIEW_LINES + 1) return [...lines.keys()];
+	return failed ? failureLines(lines, PREVIEW_LINES) : [...lines.keys()].slice(-PREVIEW_LINES);
+}
