@@ -66,6 +66,16 @@ export function summarize(command: string, workdir = ""): Look[] | undefined {
 	return looks.length > 0 ? looks : undefined;
 }
 
+/** The paths that a command's reading and searching programs are given, also beside programs that do more. */
+export function filesRead(command: string, workdir = ""): string[] {
+	let folder = workdir;
+	return (parseCommands(command) ?? []).flatMap(({ words: [program = "", ...args] }) => {
+		if (program === "cd" && args.length === 1) folder = within(folder, args[0] ?? "");
+		const look = describe(posix.basename(program), args);
+		return look && look.verb !== "List" ? look.paths.map((path) => within(folder, path)) : [];
+	});
+}
+
 function within(folder: string, path: string): string {
 	return folder === "" || /^[/~$]/.test(path) ? path : posix.join(folder, path);
 }
