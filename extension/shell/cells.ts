@@ -13,7 +13,7 @@ export interface CellEnd {
 	output: string;
 }
 
-/** How Code Mode reports on a cell that it has handed to `Shells.trackCell`. */
+/** How Code Mode reports on a cell that it has handed to `ShellService.trackCell`. */
 export interface TrackedCell {
 	/** The cell ended. The model is told with its next request, unless `reported` comes first. */
 	ended(end: CellEnd): void;

@@ -24,6 +24,9 @@ export type { CommandRow, LiveSession, Polls, TrackedCell };
 export interface Shells {
 	/** The commands that still run in the background, oldest first. */
 	live(): LiveSession[];
+}
+
+export interface ShellService extends Shells {
 	/** Runs whenever `live()` changes. */
 	onChange(listener: () => void): void;
 	/** Ends a background command for the user. An id that is gone is ignored. */
@@ -47,7 +50,7 @@ const FIRST_REQUEST_MS = 100;
 
 const usesOurShell = (profile: Profile) => profile.adapter === "full";
 
-export function registerShell(host: Host, patcher: Patcher): Shells {
+export function registerShell(host: Host, patcher: Patcher): ShellService {
 	const { pi } = host;
 	const shell = piShell(host);
 	const polls = trackPolls(host);
@@ -67,7 +70,7 @@ export function registerShell(host: Host, patcher: Patcher): Shells {
 		});
 		return loaded;
 	});
-	const drawCommand: Shells["drawCommand"] = (row, view) => drawCommandRow(row, view, patcher.draw);
+	const drawCommand: ShellService["drawCommand"] = (row, view) => drawCommandRow(row, view, patcher.draw);
 
 	function register<Schema extends TObject>(
 		{ usage, ...tool }: { name: CommandRow["tool"]; description: string; usage: string; parameters: Schema },
