@@ -110,7 +110,7 @@ export function createShellTools({ host, patcher, shell, history, polls, cells }
 		}
 		// The row names the command from the start, even if it prints nothing.
 		const longestWaitSeconds = isPoll ? request.waitMs / 1000 : undefined;
-		call.onUpdate?.({ content: [], details: Object.assign(details, { longestWaitSeconds }) });
+		call.onUpdate?.({ content: textContent(""), details: Object.assign(details, { longestWaitSeconds }) });
 		const keepsItsTime = terminate || (call.nested && !request.repeated);
 		return run(call, {
 			tool: "write_stdin",
