@@ -6,8 +6,4 @@ if (first === "--version") console.log(VERSION);
 else if (first === "--build-id") console.log((await import("../src/install/payload.ts")).payload().info.id);
 else if (first === "--helper") await import("../native/main.ts");
 else if (first === "--scan-sessions") await import("../cli/usage/worker.ts");
-else {
-	// Most commands end before compiled code would repay its compiling. One that runs long lowers this again.
-	Bun.unsafe.setJITPolicy(50);
-	await import("../cli/main.ts");
-}
+else await import("../cli/main.ts");

@@ -16,22 +16,6 @@ const noDevtools: BunPlugin = {
 	},
 };
 
-/** Commander needs these only for help and for subcommands that are programs, and they take a tenth of a short run. */
-const leanCommander: BunPlugin = {
-	name: "lean-commander",
-	setup(build) {
-		build.onLoad({ filter: /commander[\\/]lib[\\/](command|help)\.js$/ }, async ({ path }) => ({
-			contents: (await Bun.file(path).text())
-				.replace("import childProcess from 'node:child_process';", "")
-				.replace(
-					"import { stripVTControlCharacters } from 'node:util';",
-					"const stripVTControlCharacters = Bun.stripANSI;",
-				),
-			loader: "js",
-		}));
-	},
-};
-
 export interface Target {
 	/** Such as `linux-arm64-musl` or `win32-x64`. */
 	name: string;
@@ -55,6 +39,6 @@ export async function buildBinary(outfile: string, payload: Payload, target?: Ta
 		splitting: true,
 		minify: { syntax: true, whitespace: true },
 		define: { "process.env.NODE_ENV": '"production"', EMBEDDED_PAYLOAD: JSON.stringify(JSON.stringify(payload)) },
-		plugins: [noDevtools, leanCommander, voiceAssets(target?.name ?? hostTarget())],
+		plugins: [noDevtools, voiceAssets(target?.name ?? hostTarget())],
 	});
 }
