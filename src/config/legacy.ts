@@ -24,29 +24,47 @@ const RENAMED: Record<string, SettingKey> = {
 	"ui.toolRendering": "ui.toolRenaming",
 };
 
+/** Older on/off switches for the tools that now have a mode. Where a file has both spellings, the later one wins. */
+const TOOL_SWITCHES: Record<string, SettingKey> = {
+	webSearch: "tools.webSearchMode",
+	imageGeneration: "tools.imageGenerationMode",
+	"tools.webRun": "tools.webSearchMode",
+	"tools.imageGeneration": "tools.imageGenerationMode",
+};
+
 /** Every key of an older shape. Saving writes what they meant under today's keys and removes them. */
 export const RETIRED_KEYS = [
 	...Object.keys(RENAMED),
-	...["useAdapterProviders", "adapterProviders", "responsesCompaction", "webSearch", "imageGeneration"],
+	...Object.keys(TOOL_SWITCHES),
+	...["useAdapterProviders", "adapterProviders", "responsesCompaction"],
 	...["adapterProviderCodexTools", "compactionModel", "compactionReasoning", "compactionVersion"],
 	...["beta.codeMode", "beta", "mode", "compaction.version", "openai.webSearchModel"],
-	...["tools.webRun", "tools.webRunOnly", "tools.imageGeneration", "tools.imageGenerationOnly"],
+	...["tools.webRunOnly", "tools.imageGenerationOnly", "openai.compactionModel", "openai.compactionReasoning"],
+	...["voice.protocol", "voice.mode", "voice.v2Voice"],
 	...["compaction.contextManagement", "compaction.hybridCompaction"],
 	...["compaction.responsesCompaction", "compaction.portableSummary"],
 ];
 
-/** The one older key whose values are not those of a setting of today. */
+/** The values of the older `compaction.contextManagement`, which became two settings. */
 export const CONTEXT_MANAGEMENT = choice(["off", "local", "tree", "remote"], { label: "", help: "" });
 
+/** The values of the older keys in `names`, under today's keys. */
 function rename(entries: Entries, names: Record<string, SettingKey>): RawValues {
 	return Object.fromEntries(Object.entries(names).map(([old, key]) => [key, entryValue(entries, old)]));
 }
 
-/** What the older keys of `pi-codex-conversion.json` say. A file decides only the axes that it names. */
+/**
+ * What the older keys of `pi-codex-conversion.json` say. A setting that none of them touches is left undefined, so
+ * that a project's partial file does not override the global one.
+ */
 export function valuesOfOlderKeys(entries: Entries): RawValues {
 	const on = (key: string) => readFlag(entryValue(entries, key));
 	const values = rename(entries, RENAMED);
 	if (on("useAdapterProviders")) values["scope.additionalProviders"] = entryValue(entries, "adapterProviders");
+
+	for (const [old, key] of Object.entries(TOOL_SWITCHES)) {
+		if (on(old) !== undefined) values[key] = on(old) ? "deferred" : "off";
+	}
 
 	const codeMode = on("beta.codeMode");
 	if (codeMode !== undefined) values.executionMode = codeMode ? "code" : "normal";
@@ -81,6 +99,8 @@ export function valuesOfMinimalTools(entries: Entries): RawValues {
 		deferApplyPatchRendering: "ui.deferApplyPatchRendering",
 		glyphStyle: "ui.glyphStyle",
 	});
-	if (readFlag(entryValue(entries, "imageGeneration")) === false) values["tools.imageGenerationMode"] = "off";
+	for (const [old, key] of Object.entries(TOOL_SWITCHES)) {
+		if (readFlag(entryValue(entries, old)) === false) values[key] = "off";
+	}
 	return values;
 }

@@ -3,9 +3,18 @@ import type { PiExtension } from "./extensions.ts";
 import { editPiList, type ListEdit } from "./pi-settings.ts";
 import { addToRecord } from "./record.ts";
 
-const REPLACED = /(^|\/)(pi-codex-(conversion(-lite)?|minimal-tools|core)|piclaw-addon-codex-conversion)$/;
+/** Under any npm scope, because forks keep the name. */
+const REPLACED = [
+	"pi-codex-conversion",
+	"pi-codex-conversion-lite",
+	"pi-codex-minimal-tools",
+	"pi-codex-core",
+	// Since pi-codex-core 3, this package has its `apply_patch`.
+	"pi-codex-tools",
+	"piclaw-addon-codex-conversion",
+];
 
-export const isReplaced = ({ name }: PiExtension) => REPLACED.test(name);
+export const isReplaced = ({ name }: PiExtension) => REPLACED.includes(name.replace(/^.*\//, ""));
 
 export function undoEdit(agentDir: string, { list, before, after }: ListEdit): Promise<boolean> {
 	return editPiList(agentDir, { list, before: after, after: before });
