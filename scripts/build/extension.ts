@@ -2,7 +2,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { BunPlugin } from "bun";
-import { OLDEST_PI, VERSION } from "../../src/common/version.ts";
+import { OLDEST_PI_FOR_CORE_TOOLS, VERSION } from "../../src/common/version.ts";
 import type { BuildInfo } from "../../src/helper/builds.ts";
 import { withBuildInfo } from "../../src/install/entry.ts";
 
@@ -51,7 +51,7 @@ export async function buildExtension(buildDir: string, route: BuildInfo["route"]
 	};
 	const [core, builds] = await Promise.all([bundle("extension", "core.ts"), bundle("src", "helper", "builds.ts")]);
 	const entry = readFileSync(join(ROOT, "extension", "entry.ts"), "utf8");
-	const info = { id: buildId(core), route, dir: "..", oldestPi: OLDEST_PI, core, builds };
+	const info = { id: buildId(core), route, dir: "..", oldestPi: OLDEST_PI_FOR_CORE_TOOLS, core, builds };
 	writeFileSync(join(outdir, "index.ts"), withBuildInfo(entry, info));
 	return outdir;
 }

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { buildBinary } from "../../scripts/build/binary.ts";
 import { buildPayload } from "../../scripts/build/payload.ts";
-import { OLDEST_PI } from "../../src/common/version.ts";
+import { OLDEST_PI, OLDEST_PI_FOR_CORE_TOOLS } from "../../src/common/version.ts";
 import { binary, piRelease, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
 import { expectRunningPiWorks, expectWorkingPi, installed, machine, succeed } from "./machine.ts";
 
@@ -42,7 +42,9 @@ test("Pi 0.73.1 starts and says how to upgrade", async () => {
 	});
 	const { code, stdout, stderr } = await box.print("hi");
 	expect({ code, stdout }).toEqual({ code: 0, stdout: "done\n" });
-	expect(stderr).toContain(`it needs Pi ${OLDEST_PI} or newer, and this is 0.73.1. Upgrade: npm install -g`);
+	expect(stderr).toContain(
+		`it needs Pi ${OLDEST_PI_FOR_CORE_TOOLS} or newer, and this is 0.73.1. Upgrade: npm install -g`,
+	);
 });
 
 test("upgrades leave a running Pi its own chunks and helper, until it has quit", async () => {
