@@ -6,6 +6,7 @@ import { registerContext } from "./context/index.ts";
 import { registerAutoReasoning } from "./controls/reasoning.ts";
 import { registerTimeReminders } from "./controls/time.ts";
 import { registerDeveloperMessages } from "./developer-messages/index.ts";
+import { registerGuards } from "./guards/index.ts";
 import { createHost } from "./host/create.ts";
 import { registerHostedTools } from "./hosted/index.ts";
 import { registerPatch } from "./patch/index.ts";
@@ -32,10 +33,12 @@ export function activate(pi: ExtensionAPI, buildDir: string): void {
 	}
 
 	const transport = start("its transport, hosted tools, context management and usage tracking", registerTransport);
-	const patcher = start("apply_patch, the shell tools and Code Mode", registerPatch);
+	// No tool of ours may act where other extensions' guards could not see it.
+	const guards = start("any of its tools", registerGuards);
+	const patcher = guards && start("apply_patch, the shell tools and Code Mode", registerPatch);
 	const shells = patcher && start("the shell tools and Code Mode", () => registerShell(host, patcher));
-	start("view_image", registerViewImage);
-	if (transport) start("hosted tools", () => registerHostedTools(host, transport));
+	if (guards) start("view_image", registerViewImage);
+	if (transport && guards) start("hosted tools", () => registerHostedTools(host, transport));
 	if (shells) start("Code Mode", () => registerCodeMode(host, shells));
 	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
 	if (transport) start("usage tracking", () => registerUsage(host, transport));

@@ -4,7 +4,7 @@ import { inert } from "../../src/common/text.ts";
 import { locateHelper } from "../../src/helper/locate.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import { inactiveProfile, type ModelFacts, resolveProfile } from "../../src/profiles/resolve.ts";
-import type { Host, Panel, Subcommand, ToolOffer } from "./host.ts";
+import type { Host, Objection, Panel, Subcommand, ToolOffer } from "./host.ts";
 import { createLoadout } from "./loadout.ts";
 import { createQuestions } from "./questions.ts";
 import { createSettingsStore, type SettingsStore } from "./settings.ts";
@@ -25,8 +25,8 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const warnedOf = new Set<string>();
 	let live: ExtensionContext | undefined;
 	let profile = inactiveProfile("The session has not started.");
-	/** Why Pi's tools stay although the settings would replace them. */
-	let objection: string | undefined;
+	const objectionChecks: Parameters<Host["addObjection"]>[0][] = [];
+	let objection: Objection | undefined;
 
 	const store = createSettingsStore(pi, agentDir, (ctx) => {
 		live = ctx;
@@ -40,13 +40,17 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));
 
 	function profileFor(model: ModelFacts | undefined): Profile {
-		return resolveProfile(model, settings(), store.current().table, objection);
+		const resolved = resolveProfile(model, settings(), store.current().table, objection?.cause);
+		const remedy = resolved.adapter !== "off" && objection?.remedy;
+		return remedy ? { ...resolved, reason: `${resolved.reason} ${remedy}` } : resolved;
 	}
 
-	function objectionTo(ctx: ExtensionContext, model: ModelFacts | undefined): string | undefined {
+	function objectionTo(ctx: ExtensionContext, model: ModelFacts | undefined): Objection | undefined {
 		const { table } = store.current();
 		const wanted = resolveProfile(model, settings(), table);
-		return wanted.adapter === "full" ? loadout.objection(ctx, wanted, table.autoEnable) : undefined;
+		const raised = objectionChecks.map((check) => check(ctx)).find(Boolean);
+		const cause = wanted.adapter === "full" && loadout.objection(ctx, wanted, table.autoEnable);
+		return cause ? { cause } : wanted.adapter === "off" ? undefined : raised;
 	}
 
 	function update(ctx: ExtensionContext, model: ModelFacts | undefined): void {
@@ -61,7 +65,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		}
 		refreshTools();
 		status.draw(ctx);
-		warnOfTools();
+		warnOfObjection();
 	}
 
 	function refreshTools(): void {
@@ -69,20 +73,18 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		if (live) loadout.apply(live, profile, wanted);
 	}
 
-	/** Follows a change that Pi or another extension has made to the active tools. Pi has no event for one. */
+	/** Follows a change that Pi or another extension has made to the tools. Pi has no event for one. */
 	function followTools(_event: unknown, ctx: ExtensionContext): void {
-		if (!live || !loadout.disturbed()) return;
-		if (objectionTo(ctx, ctx.model) === objection) refreshTools();
+		if (!live) return;
+		const raisedNow = objectionChecks.some((check) => check(ctx));
+		if (!raisedNow && !loadout.disturbed()) return;
+		if (objectionTo(ctx, ctx.model)?.cause === objection?.cause) refreshTools();
 		else update(ctx, ctx.model);
 	}
 
-	function warnOfTools(): void {
-		const tools = pi.getAllTools();
+	function warnOfObjection(): void {
 		// Under --no-tools or with autoEnable off, the user has what they asked for.
-		if (objection && tools.length > 0 && store.current().table.autoEnable) warnOnce(profile.reason);
-		const bash = tools.find(({ name }) => name === "bash")?.sourceInfo;
-		if (profile.adapter === "full" && bash && !["builtin", "sdk"].includes(bash.source))
-			warnOnce(`${bash.path} has its own bash tool, which exec_command does not go through.`);
+		if (objection && pi.getAllTools().length > 0 && store.current().table.autoEnable) warnOnce(profile.reason);
 	}
 
 	function tell(text: string, level: "info" | "warning" | "error" = "info"): void {
@@ -125,6 +127,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		offerTool: (offer) => void offers.push(offer),
 		offeredTools,
 		refreshTools,
+		addObjection: (check) => void objectionChecks.push(check),
 		addGuidance: (lines) => void host.guidance.push(lines),
 		addCommand: (command) => void host.commands.push(command),
 		addPanel: (panel) => void host.panels.push(panel),

@@ -31,6 +31,8 @@ export interface Host {
 	offeredTools(): ToolOffer[];
 	/** Asks every offer again, for a `when` that depends on more than profile and settings. */
 	refreshTools(): void;
+	/** Keeps Pi's own tools in place of ours whenever `check` objects. It runs at session start and before each run. */
+	addObjection(check: (ctx: ExtensionContext) => Objection | undefined): void;
 	/** Adds lines to our section of the system prompt. They must not change within a session without cause. */
 	addGuidance(lines: (profile: Profile, ctx: ExtensionContext) => string[]): void;
 
@@ -58,6 +60,13 @@ export interface ToolOffer {
 	when(profile: Profile, settings: Settings): boolean;
 	/** How a cell calls it, on one line. A tool with this sits behind `exec` in Code and Notebook modes. */
 	usage?: string;
+}
+
+/** Why Pi's tools must stay although the settings would replace them. */
+export interface Objection {
+	/** A sentence without its full stop. */
+	cause: string;
+	remedy?: string;
 }
 
 export interface Subcommand {

@@ -94,6 +94,9 @@ export const SCHEMA = {
 	"tools.wakeOnBackgroundExit": flag(false, {
 		tab: "tools", label: "Wake on background exit",
 		help: "Start a turn when a background command ends while the agent is idle." }),
+	"tools.replaceToolsOf": list({
+		tab: "tools", only: "global", label: "Replace these extensions' tools",
+		help: "Extensions whose own bash, read, edit or write only changes the look. The Codex tools may take their place." }),
 	// Pi trusts a folder without asking when it holds none of Pi's own files, so a project must not name a program to run.
 	"tools.customRustBinariesDir": text("", {
 		only: "global", label: "Helper folder",

@@ -178,11 +178,6 @@ describe("beside other extensions", () => {
 		expect(toolNames(box.last)).not.toContain("bash");
 	});
 
-	test("the user learns that exec_command goes past another extension's bash", async () => {
-		await using box = await sandbox({ extensions: beside("remote-bash") });
-		expect((await box.print("hi")).stderr).toMatch(/remote-bash\.ts has its own bash tool/);
-	});
-
 	test.each([
 		["view_image", ["apply_patch", "exec_command", "tool_search", "write_stdin"]],
 		["write_stdin", PIS],

@@ -1,0 +1,4 @@
+import type { HookOwner } from "../pi-compat/tool-hooks.ts";
+
+/** Our own hooks know our tools, and would take a call's equivalent in Pi's terms for a second call. */
+export const isOurs = (owner: HookOwner) => owner.hasTool("exec_command");

@@ -1,0 +1,139 @@
+/** A patch as Pi's `write` and `edit`: one call for each added, deleted or updated file, and both ends of a move. */
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
+import { nativePath } from "../common/paths.ts";
+import { type Hunk, parsePatch, type Section } from "../patch/parse.ts";
+import { cannotAdopt, type Equivalent } from "./equivalent.ts";
+
+interface Edit {
+	oldText: string;
+	newText: string;
+}
+
+/** A guard is shown no content for a moved file that is larger. */
+const MAX_MOVED_BYTES = 1_000_000;
+
+export function patchEquivalents(input: Record<string, unknown>, cwd: string): Equivalent[] {
+	let sections: Section[];
+	try {
+		sections = parsePatch(String(input.input));
+	} catch {
+		// The tool refuses it with the same parser, and explains why.
+		return [];
+	}
+	const equivalents = sections.flatMap((section) => sectionEquivalents(section, cwd));
+	return equivalents.map((equivalent) => ({
+		...equivalent,
+		adopt() {
+			equivalent.adopt();
+			input.input = formatPatch(sections);
+		},
+	}));
+}
+
+/** Adopting a rewrite changes `section` in place. */
+function sectionEquivalents(section: Section, cwd: string): Equivalent[] {
+	/** A `write` whose path a guard may change, but whose content is not the patch's to choose. */
+	function fixedWrite(path: string, content: string, setPath: (path: string) => void): Equivalent {
+		const input = { path: shownPath(path, cwd), content };
+		function adopt(): void {
+			if (input.content !== content) throw cannotAdopt(`the content of ${path}`);
+			setPath(input.path);
+		}
+		return { toolName: "write", input, adopt };
+	}
+	const setPath = (path: string) => Object.assign(section, { path });
+
+	if (section.kind === "add") {
+		const input = { path: shownPath(section.path, cwd), content: section.lines.map((line) => `${line}\n`).join("") };
+		const adopt = () => Object.assign(section, { path: input.path, lines: linesOf(input.content.replace(/\n$/, "")) });
+		return [{ toolName: "write", input, adopt }];
+	}
+	// Pi has no tool that deletes. Emptying the file is the nearest, and needs the same right.
+	const removal = fixedWrite(section.path, "", setPath);
+	if (section.kind === "delete") return [removal];
+
+	const edits = section.hunks.length > 0 ? [editEquivalent(section, cwd)] : [];
+	if (!section.moveTo) return edits;
+	const moved = textOf(resolve(cwd, shownPath(section.path, cwd)));
+	const arrival = fixedWrite(section.moveTo, moved, (moveTo) => Object.assign(section, { moveTo }));
+	return [...edits, arrival, { ...removal, implied: edits.length > 0 }];
+}
+
+function editEquivalent(section: Extract<Section, { kind: "update" }>, cwd: string): Equivalent {
+	const { hunks } = section;
+	const input = { path: shownPath(section.path, cwd), edits: hunks.map(editOf) };
+	function adopt(): void {
+		section.path = input.path;
+		section.hunks = input.edits.map((edit, at) => {
+			const original = input.edits.length === hunks.length ? hunks[at] : undefined;
+			const { oldText, newText } = original ? editOf(original) : ({} as Partial<Edit>);
+			return original && edit.oldText === oldText && edit.newText === newText ? original : hunkOf(edit, original);
+		});
+	}
+	return { toolName: "edit", input, adopt };
+}
+
+function editOf({ lines }: Hunk): Edit {
+	const without = (sign: string) => lines.flatMap((line) => (line.sign === sign ? [] : line.text)).join("\n");
+	return { oldText: without("+"), newText: without("-") };
+}
+
+/** A guard's edit as a hunk, at the place of the hunk that it came from, if that is known. */
+function hunkOf({ oldText, newText }: Edit, original: Hunk | undefined): Hunk {
+	const lines = [
+		...linesOf(oldText).map((text) => ({ sign: "-" as const, text })),
+		...linesOf(newText).map((text) => ({ sign: "+" as const, text })),
+	];
+	return { anchors: [], atEnd: false, numbered: false, ...original, lines };
+}
+
+const linesOf = (text: string) => (text === "" ? [] : text.split(/\r?\n/));
+
+/** A guard cancels `link/..` as text, while a patch follows the link as a shell does. So it is shown the real folder. */
+function shownPath(spelled: string, cwd: string): string {
+	const path = nativePath(spelled);
+	const steps = path.split(sep === "/" ? "/" : /[\\/]/);
+	if (!steps.includes("..")) return path;
+	return followLinks(isAbsolute(path) ? path : cwd + sep + path);
+}
+
+function followLinks(path: string): string {
+	const folder = dirname(path);
+	if (folder === path) return path;
+	try {
+		return join(realpathSync.native(folder), basename(path));
+	} catch {
+		return join(followLinks(folder), basename(path));
+	}
+}
+
+function textOf(path: string): string {
+	try {
+		const stats = statSync(path);
+		return stats.isFile() && stats.size <= MAX_MOVED_BYTES ? readFileSync(path, "utf8") : "";
+	} catch {
+		return "";
+	}
+}
+
+/** The text that `parsePatch` reads back as these sections. */
+export function formatPatch(sections: Section[]): string {
+	const lines = sections.flatMap((section) => {
+		if (section.kind === "delete") return [`*** Delete File: ${section.path}`];
+		if (section.kind === "add") return [`*** Add File: ${section.path}`, ...section.lines.map((line) => `+${line}`)];
+		const move = section.moveTo ? [`*** Move to: ${section.moveTo}`] : [];
+		return [`*** Update File: ${section.path}`, ...move, ...section.hunks.flatMap(formatHunk)];
+	});
+	return ["*** Begin Patch", ...lines, "*** End Patch"].join("\n");
+}
+
+function formatHunk({ anchors, lines, atEnd, numbered }: Hunk): string[] {
+	return [
+		// The parser ignores the numbers, but treats a hunk that has them differently.
+		numbered ? "@@ -1 +1 @@" : "@@",
+		...anchors.map((anchor) => `@@ ${anchor}`),
+		...lines.map(({ sign, text }) => sign + text),
+		...(atEnd ? ["*** End of File"] : []),
+	];
+}
