@@ -80,7 +80,7 @@ export function createBriefing(
 		const kernel = await notebook(ctx);
 		if (recall(ctx).notebook && kernel.started) return undefined;
 		recall(ctx).notebook = true;
-		const text = await kernel.brief().catch((error) => `The Notebook is not ready: ${explainError(error)}`);
+		const text = await kernel.startAndDescribe().catch((error) => `The Notebook is not ready: ${explainError(error)}`);
 		return draft(STATUS_MESSAGE, text, { notebookSession: ctx.sessionManager.getSessionId() });
 	}
 

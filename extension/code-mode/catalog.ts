@@ -4,6 +4,7 @@ import { Type } from "typebox";
 import type { CodeModeToolDefinition, CodeModeToolsRequest } from "../../src/api/code-mode.ts";
 import { cellName, TOOLS_CHANNEL } from "../../src/api/internal/cell-tools.ts";
 import { findCustomTools } from "../../src/code-mode/custom-files.ts";
+import type { CustomCommands } from "../../src/code-mode/custom-run.ts";
 import type { CustomTool } from "../../src/code-mode/custom-tools.ts";
 import { type Digests, digest } from "../../src/code-mode/inventory.ts";
 import { errorMessage } from "../../src/common/errors.ts";
@@ -38,7 +39,7 @@ function notebookInCells(tool: ToolInfo): CellTool {
 	};
 }
 
-export function createCatalog(host: Host, names: Partial<ToolNames>) {
+export function createCatalog(host: Host, names: Partial<ToolNames>, customCommands: CustomCommands) {
 	const { pi } = host;
 	const told = new Set<string>();
 	/** The stand-ins that we registered with Pi, and the tool that each runs now. */
@@ -113,7 +114,7 @@ export function createCatalog(host: Host, names: Partial<ToolNames>) {
 			const reachable = callable(tool) && (tool.exposure !== "direct" || isMcpTool(tool.name, tool.namespace));
 			if (reachable && !taken.has(tool.name) && !tools.has(cellName(tool.name))) add(fromPi(tool), tool.name);
 		}
-		for (const tool of toml) add(fromToml(tool, unused(tool.name)), tool.path);
+		for (const tool of toml) add(fromToml(tool, unused(tool.name), customCommands), tool.path);
 		latest = tools;
 		return tools;
 	}

@@ -4,6 +4,7 @@ import { REFRESH_CHANNEL } from "../../src/api/internal/cell-tools.ts";
 import { splitNotifications } from "../../src/code-mode/notify.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord, lazy } from "../../src/common/values.ts";
+import { removeTemporaryState } from "../../src/notebook/temporary.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import { registerNotice } from "../host/render.ts";
@@ -130,7 +131,12 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 		if (host.profile().wire?.codexExtensions && isRecord(payload) && Array.isArray(payload.input))
 			payload.input = payload.input.flatMap(splitNotifications);
 	});
-	pi.on("session_shutdown", async () => (await load.peek())?.close());
+	pi.on("session_shutdown", async ({ reason }, ctx) => {
+		await (await load.peek())?.close();
+		// A reloaded session goes on, and a fork has yet to copy its parent's bindings.
+		if (ctx.sessionManager.getSessionFile() === undefined && reason !== "reload" && reason !== "fork")
+			removeTemporaryState(host.agentDir, ctx.sessionManager.getSessionId());
+	});
 
 	registerNotice(pi, INVENTORY_MESSAGE, "Inventory");
 	registerNotice(pi, STATUS_MESSAGE, "Status");

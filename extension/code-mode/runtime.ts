@@ -1,7 +1,9 @@
 /** Puts Code Mode and Notebook together for one session. */
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { createIsolates, type Engine, type Workshop } from "../../src/code-mode/runner.ts";
+import { createCustomCommands } from "../../src/code-mode/custom-run.ts";
+import { createIsolates, type Engine, type RunnerOptions } from "../../src/code-mode/runner.ts";
 import { explainError } from "../../src/common/errors.ts";
+import { startHelper } from "../../src/helper/start.ts";
 import type { Notebook } from "../../src/notebook/notebook.ts";
 import { type NotebookRequest, READ_ONLY_ACTIONS } from "../../src/notebook/protocol.ts";
 import type { Host } from "../host/host.ts";
@@ -40,17 +42,18 @@ export function createRuntime(services: Services) {
 	const { host } = services;
 	const stored = sessionStore(host);
 	let helperless = false;
-	const workshop: Workshop = {
-		helperCommand: host.helperCommand,
+	const runnerOptions: RunnerOptions = {
+		startHelper: (name, options) => startHelper(host.helperCommand(), name, options),
 		store: stored.store,
-		unavailable(cause) {
+		onUnavailable(cause) {
 			if (!helperless)
 				host.tell(`pi-codex cannot run cells, so their tools are declared directly. ${cause}`, "warning");
 			helperless = true;
 		},
 	};
-	const isolates = createIsolates(workshop);
-	const catalog = createCatalog(host, services.names);
+	const isolates = createIsolates(runnerOptions);
+	const customCommands = createCustomCommands(runnerOptions.startHelper);
+	const catalog = createCatalog(host, services.names, customCommands);
 	const cells = createCells(services, catalog, engine);
 	const briefing = createBriefing(services, catalog, notebook, cells.awaited);
 	const shape = () => [host.profile().mode, host.settings().notebook.maxHeapMiB].join();
@@ -66,9 +69,10 @@ export function createRuntime(services: Services) {
 				cwd: ctx.cwd,
 				trusted: ctx.isProjectTrusted(),
 				sessionId: ctx.sessionManager.getSessionId(),
+				temporary: ctx.sessionManager.getSessionFile() === undefined,
 				forkOf: lastNotebookSession(ctx),
 				settings: () => host.settings().notebook,
-				workshop,
+				runnerOptions,
 			});
 		});
 		return kernel;
@@ -82,6 +86,7 @@ export function createRuntime(services: Services) {
 	function stop(): Promise<void> {
 		const old = kernel;
 		kernel = undefined;
+		customCommands.stop();
 		closing = Promise.all([closing, old, cells.terminateAll()])
 			.then(([, notebook]) => notebook?.close())
 			.catch((error) => host.tell(`pi-codex could not close the Notebook: ${explainError(error)}`, "warning"));
@@ -112,7 +117,7 @@ export function createRuntime(services: Services) {
 			if (shape() === runningAs) return;
 			runningAs = shape();
 			catalog.withdraw();
-			void stop().then(isolates.cool);
+			void stop().then(isolates.stopSpare);
 		},
 
 		async manage(

@@ -3,6 +3,7 @@
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
 import { cellName, type ToolResult, visibleValue } from "../../src/api/internal/cell-tools.ts";
+import type { CustomCommands } from "../../src/code-mode/custom-run.ts";
 import type { CustomTool } from "../../src/code-mode/custom-tools.ts";
 import { summarize } from "../../src/code-mode/inventory.ts";
 import { typeOf } from "../../src/code-mode/signature.ts";
@@ -151,7 +152,7 @@ export function fromExtension(definition: CodeModeToolDefinition, piName: string
 	};
 }
 
-export function fromToml({ name, definition, fault }: CustomTool, piName: string): CellTool {
+export function fromToml({ name, definition, fault }: CustomTool, piName: string, commands: CustomCommands): CellTool {
 	const { usage, description, output, defer_loading, yield_time_ms } = definition ?? {};
 	const summary = summarize(fault ? "Its definition is invalid; call it to see why." : description || usage || "");
 	return {
@@ -171,9 +172,8 @@ export function fromToml({ name, definition, fault }: CustomTool, piName: string
 		standIn: {
 			async execute(_id, args, signal, _onUpdate, { cwd }) {
 				if (!definition) throw new Error(fault);
-				const { runCustomTool } = await import("../../src/code-mode/custom-run.ts");
 				const input = asString(name, (args as { input: unknown }).input);
-				return textResult(await runCustomTool(name, definition, input, { cwd, signal }));
+				return textResult(await commands.run(name, definition, input, { cwd, signal }));
 			},
 		},
 	};

@@ -8,10 +8,7 @@ import type { Host } from "../host/host.ts";
 import type { Shells } from "../shell/index.ts";
 import type { Transport } from "../transport/index.ts";
 
-/** On Pi's event bus after every compaction and every new window. */
-export const CONTEXT_REPLACED = "pi-codex:context-replaced";
-/** Before a window opens in mid-run. `add` takes a promise of custom messages for its first request. */
-export const WINDOW_OPENING = "pi-codex:window-opening";
+export { CONTEXT_REPLACED, WINDOW_OPENING } from "../../src/context/events.ts";
 
 /** What the parts of context management work with. */
 export interface Env {

@@ -2,10 +2,10 @@
 import { readdirSync } from "node:fs";
 import { ifPresent } from "../../src/common/files.ts";
 import { plural } from "../../src/common/text.ts";
-import { listed, type NotebookRequest } from "../../src/notebook/protocol.ts";
+import { listNames, type NotebookRequest } from "../../src/notebook/protocol.ts";
 import type { Bindings } from "./bindings.ts";
-import { type State, skippedIn } from "./state.ts";
-import { isObject, notesOf } from "./values.ts";
+import { type Checkpoints, skippedIn } from "./checkpoints.ts";
+import { documentationOf, isObject } from "./values.ts";
 
 const MAX_ROWS = { plain: 40, query: 200 };
 
@@ -16,7 +16,7 @@ function matching(names: string[], query = "*"): string[] {
 	return names.filter((name) => glob.match(name));
 }
 
-/** Its type and size. Values are left out: they may be large, or secret. */
+/** Its type and size. ValueCodec are left out: they may be large, or secret. */
 function shapeOf(value: unknown): string {
 	if (typeof value === "string") return `string(${value.length})`;
 	if (typeof value === "function" || !isObject(value)) return value === null ? "null" : typeof value;
@@ -25,15 +25,17 @@ function shapeOf(value: unknown): string {
 	return value instanceof Map || value instanceof Set ? `${type}(${value.size})` : type;
 }
 
-export function createActions(bindings: Bindings, state: State, problems: string[]) {
+export function createActions(bindings: Bindings, checkpoints: Checkpoints, problems: string[]) {
 	const { pins } = bindings;
 
 	function row(name: string): string {
 		const hook = pins.get(name);
-		const marks = [state.inProject(name) && "project", pins.has(name) && "pinned", hook && `hook ${hook}`].filter(
+		const marks = [checkpoints.inProject(name) && "project", pins.has(name) && "pinned", hook && `hook ${hook}`].filter(
 			Boolean,
 		);
-		const notes = Object.values(notesOf(bindings.get(name))).map((note) => note.replace(/\s+/g, " ").slice(0, 160));
+		const notes = Object.values(documentationOf(bindings.get(name))).map((note) =>
+			note.replace(/\s+/g, " ").slice(0, 160),
+		);
 		return [
 			`${name}: ${shapeOf(bindings.get(name))}${marks.length > 0 ? ` [${marks.join(", ")}]` : ""}`,
 			...notes,
@@ -51,7 +53,7 @@ export function createActions(bindings: Bindings, state: State, problems: string
 	function existing({ action, names = [] }: NotebookRequest): string[] {
 		if (names.length === 0) throw new Error(`${action} needs names.`);
 		const unknown = names.filter((name) => !bindings.has(name) && !pins.has(name));
-		if (unknown.length > 0) throw new Error(`There is no binding ${listed(unknown)}. Nothing was changed.`);
+		if (unknown.length > 0) throw new Error(`There is no binding ${listNames(unknown)}. Nothing was changed.`);
 		return names;
 	}
 
@@ -63,26 +65,29 @@ export function createActions(bindings: Bindings, state: State, problems: string
 	async function release(names: string[]): Promise<string> {
 		const [pinned, free] = [names.filter((name) => pins.has(name)), names.filter((name) => !pins.has(name))];
 		for (const name of free) bindings.release(name);
-		await state.checkpoint("full");
+		await checkpoints.checkpoint("full");
 		Bun.gc(true);
-		return `Released ${listed(free) || "nothing"}.${pinned.length > 0 ? ` Kept, because pinned: ${listed(pinned)}.` : ""}`;
+		return `Released ${listNames(free) || "nothing"}.${pinned.length > 0 ? ` Kept, because pinned: ${listNames(pinned)}.` : ""}`;
 	}
 
 	async function pin(request: NotebookRequest): Promise<string> {
 		const { hook } = request;
 		const names = existing(request);
 		if (hook === true) throw new Error('hook is "tool_result", "startup" or false.');
-		if (hook && !state.options.places.project) throw new Error("Hooks need a trusted folder.");
+		if (hook && !checkpoints.options.folders.project) throw new Error("Hooks need a trusted folder.");
 		const notFunctions = names.filter((name) => hook && typeof bindings.get(name) !== "function");
-		if (notFunctions.length > 0) throw new Error(`Only a function can be a hook, and ${listed(notFunctions)} is none.`);
-		const unsaved = skippedIn(new Map([...state.capture("retry")].filter(([name]) => names.includes(name))));
-		if (unsaved.length > 0) throw new Error(`Nothing was pinned, because this cannot be saved: ${listed(unsaved)}`);
+		if (notFunctions.length > 0)
+			throw new Error(`Only a function can be a hook, and ${listNames(notFunctions)} is none.`);
+		const unsaved = skippedIn(new Map([...checkpoints.capture("explicit")].filter(([name]) => names.includes(name))));
+		if (unsaved.length > 0) throw new Error(`Nothing was pinned, because this cannot be saved: ${listNames(unsaved)}`);
 		for (const name of names) {
 			pins.set(name, hook === undefined ? pins.get(name) : hook || undefined);
 			bindings.declared.delete(name);
 		}
-		await state.checkpoint("full");
-		const scope = state.options.places.project ? "" : " for this session only, because the folder is not trusted";
+		await checkpoints.checkpoint("full");
+		const scope = checkpoints.options.folders.project
+			? ""
+			: " for this session only, because the folder is not trusted";
 		return [`Pinned${scope}:`, ...names.map(row)].join("\n");
 	}
 
@@ -90,38 +95,38 @@ export function createActions(bindings: Bindings, state: State, problems: string
 		status,
 		pin,
 		list(request) {
-			const folders = ifPresent(() => readdirSync(state.options.places.profiles)) ?? [];
+			const folders = ifPresent(() => readdirSync(checkpoints.options.folders.profiles)) ?? [];
 			const profiles = folders.flatMap((folder) => /^(.+)\.profile$/.exec(folder)?.[1] ?? []).sort();
-			return `${status(request)}\nProfiles: ${listed(matching(profiles, request.query)) || "none"}`;
+			return `${status(request)}\nProfiles: ${listNames(matching(profiles, request.query)) || "none"}`;
 		},
 		diagnostics() {
-			const items = state.capture("quick");
+			const items = checkpoints.capture("quick");
 			const size = [...items.values()].reduce((sum, item) => sum + item.size, 0);
-			const { maxHeapMiB, places } = state.options;
+			const { maxHeapMiB, folders } = checkpoints.options;
 			return [
 				`Bun ${Bun.version}, process ${process.pid}, ${mib(process.memoryUsage.rss())} of ${maxHeapMiB} MiB in use.`,
-				`Checkpoint: ${mib(size)} of ${mib(state.maxBytes)} in ${places.session}`,
-				`Project state: ${places.project ?? "off, because the folder is not trusted"}`,
-				`Would be lost on restart: ${listed(skippedIn(items)) || "nothing"}`,
+				`Checkpoint: ${mib(size)} of ${mib(checkpoints.maxBytes)} in ${folders.session}`,
+				`Project state: ${folders.project ?? "off, because the folder is not trusted"}`,
+				`Would be lost on restart: ${listNames(skippedIn(items)) || "nothing"}`,
 				`Recent problems: ${problems.join("\n") || "none"}`,
 			].join("\n");
 		},
 		async checkpoint() {
-			const items = await state.checkpoint("retry");
+			const items = await checkpoints.checkpoint("explicit");
 			const skipped = skippedIn(items);
-			return `Saved ${plural(items.size - skipped.length, "binding")}.${skipped.length > 0 ? ` Skipped: ${listed(skipped)}` : ""}`;
+			return `Saved ${plural(items.size - skipped.length, "binding")}.${skipped.length > 0 ? ` Skipped: ${listNames(skipped)}` : ""}`;
 		},
-		save: (request) => state.saveProfile(needed(request, "name", request.name)),
+		save: (request) => checkpoints.saveProfile(needed(request, "name", request.name)),
 		async load(request) {
-			const loaded = await state.loadProfile(needed(request, "name", request.name));
-			await state.checkpoint("full");
+			const loaded = await checkpoints.loadProfile(needed(request, "name", request.name));
+			await checkpoints.checkpoint("full");
 			return loaded;
 		},
 		async unpin(request) {
 			const names = existing(request);
 			for (const name of names) pins.delete(name);
-			await state.checkpoint("full");
-			return `Unpinned ${listed(names)}.`;
+			await checkpoints.checkpoint("full");
+			return `Unpinned ${listNames(names)}.`;
 		},
 		release: (request) => release(existing(request)),
 		prune: (request) => release(matching(bindings.names(), needed(request, "query", request.query))),

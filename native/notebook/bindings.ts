@@ -3,7 +3,7 @@ import { IDENTIFIER } from "../../src/code-mode/signature.ts";
 import type { Hook } from "../../src/notebook/protocol.ts";
 
 /** Globals that the kernel can do without, and that cells often want as variable names. */
-const SPARE = ["content", "audio", "prompt", "alert", "confirm", "crypto", "self", "navigator"];
+const REPLACEABLE = ["content", "audio", "prompt", "alert", "confirm", "crypto", "self", "navigator"];
 const ESSENTIAL = ["tools", "text", "image", "notify", "store", "load", "exit", "yield_control", "require"];
 
 export class Bindings {
@@ -14,7 +14,7 @@ export class Bindings {
 	/** The globals that cells depend on, as they were made. */
 	readonly #essential = new Map(ESSENTIAL.map((name) => [name, Reflect.get(globalThis, name)]));
 
-	isReserved = (name: string): boolean => this.#builtIn.has(name) && !SPARE.includes(name);
+	isReserved = (name: string): boolean => this.#builtIn.has(name) && !REPLACEABLE.includes(name);
 
 	/** In order of name. Libraries keep their own state under names that start with two underscores. */
 	names(): string[] {
@@ -43,12 +43,12 @@ export class Bindings {
 
 	/** A cell is about to assign to this property of `globalThis`. */
 	publish(name: string): void {
-		if (SPARE.includes(name) && !this.has(name)) this.set(name, undefined);
+		if (REPLACEABLE.includes(name) && !this.has(name)) this.set(name, undefined);
 		this.declared.delete(name);
 	}
 
 	/** Puts back the essential globals that a cell has overwritten, and names them. */
-	reclaim(): string[] {
+	restoreEssentials(): string[] {
 		const taken = [...this.#essential].filter(([name, value]) => this.get(name) !== value);
 		for (const [name, value] of taken) Reflect.set(globalThis, name, value);
 		return taken.map(([name]) => name);

@@ -1,7 +1,7 @@
 /** Serializes the bindings for a checkpoint, and no more of them than its depth asks for. */
-import type { Depth, Unsaved } from "../../src/notebook/protocol.ts";
+import type { CheckpointDepth, Unsaved } from "../../src/notebook/protocol.ts";
 import type { Bindings } from "./bindings.ts";
-import { type Captured, isObject, lost, type Values } from "./values.ts";
+import { type CapturedBinding, isObject, lost, type ValueCodec } from "./values.ts";
 
 /** What a quick checkpoint serializes again, in bytes. */
 const QUICK_BYTES = 256 << 10;
@@ -10,23 +10,23 @@ const GARBAGE_BYTES = 32 << 20;
 
 export class Capturer {
 	readonly #bindings: Bindings;
-	readonly #values: Values;
+	readonly #values: ValueCodec;
 	readonly #maxBytes: number;
 	/** Each binding as it was last serialized, without the bytes. */
-	readonly #latest = new Map<string, { value: unknown; captured: Captured }>();
-	readonly #putOff = new Set<string>();
+	readonly #latest = new Map<string, { value: unknown; captured: CapturedBinding }>();
+	readonly #deferred = new Set<string>();
 	#garbage = 0;
 
-	constructor(bindings: Bindings, values: Values, maxBytes: number) {
+	constructor(bindings: Bindings, values: ValueCodec, maxBytes: number) {
 		this.#bindings = bindings;
 		this.#values = values;
 		this.#maxBytes = maxBytes;
 	}
 
 	/** `names` is every binding, with those first that matter most, in case not all fit. */
-	capture(names: string[], depth: Depth): Map<string, Captured> {
+	capture(names: string[], depth: CheckpointDepth): Map<string, CapturedBinding> {
 		const { pins } = this.#bindings;
-		const [owners, items] = [new Map<unknown, string>(), new Map<string, Captured>()];
+		const [owners, items] = [new Map<unknown, string>(), new Map<string, CapturedBinding>()];
 		const allowance = { bytes: depth === "quick" ? QUICK_BYTES : Infinity };
 		let room = this.#maxBytes;
 		for (const name of names) {
@@ -47,42 +47,47 @@ export class Capturer {
 		return items;
 	}
 
-	/** What was captured at this depth is on disk. */
-	saved(depth: Depth): void {
-		if (depth !== "quick") this.#putOff.clear();
+	/** Call once the bindings that were captured at this depth are on disk. */
+	saved(depth: CheckpointDepth): void {
+		if (depth !== "quick") this.#deferred.clear();
 		if (this.#garbage < GARBAGE_BYTES) return;
 		this.#garbage = 0;
 		setImmediate(() => Bun.gc(true));
 	}
 
-	/** `suspects` are the names whose objects the last cell may have changed. */
-	unsaved(suspects: string[]): Unsaved {
-		const names = [...this.#putOff].filter((name) => this.#bindings.has(name));
-		return { names, urgent: suspects.some((name) => this.#putOff.has(name)) };
+	/** `possiblyChanged` are the names whose objects the last cell may have changed. */
+	unsaved(possiblyChanged: string[]): Unsaved {
+		const names = [...this.#deferred].filter((name) => this.#bindings.has(name));
+		return { names, urgent: possiblyChanged.some((name) => this.#deferred.has(name)) };
 	}
 
-	#reuse(name: string, value: unknown, depth: Depth, allowance: { bytes: number }): Captured | undefined {
+	#reuse(
+		name: string,
+		value: unknown,
+		depth: CheckpointDepth,
+		allowance: { bytes: number },
+	): CapturedBinding | undefined {
 		const before = this.#latest.get(name);
 		if (!before || !Object.is(before.value, value)) return undefined;
 		const { captured } = before;
-		if (!isObject(value) || (captured.size > this.#maxBytes && depth !== "retry")) return captured;
+		if (!isObject(value) || (captured.size > this.#maxBytes && depth !== "explicit")) return captured;
 		if (captured.size > allowance.bytes) {
-			this.#putOff.add(name);
+			this.#deferred.add(name);
 			return captured;
 		}
 		allowance.bytes -= captured.size;
 		return undefined;
 	}
 
-	#serialize(name: string, value: unknown): Captured {
+	#serialize(name: string, value: unknown): CapturedBinding {
 		const captured = this.#values.capture(value, this.#maxBytes);
 		this.#garbage += captured.size;
 		this.#remember(name, value, captured);
 		return captured;
 	}
 
-	/** A method of its own, so that the closure holds no bytes. */
-	#remember(name: string, value: unknown, { entry, size }: Captured): void {
+	/** A separate method, so that the `bytes` closure does not keep the serialized copy alive. */
+	#remember(name: string, value: unknown, { entry, size }: CapturedBinding): void {
 		const bytes = () => this.#values.capture(value, this.#maxBytes).bytes?.();
 		this.#latest.set(name, { value, captured: { entry, size, bytes } });
 	}

@@ -1,14 +1,16 @@
 /** Turns a cell into a script whose top-level names become properties of `globalThis`. */
 import { join } from "node:path";
-import { constants, Script } from "node:vm";
+import { Script } from "node:vm";
 import { errorMessage } from "../../src/common/errors.ts";
 import { pointAt } from "../cell/bridge.ts";
 import { liftDeclarations } from "./declarations.ts";
-import { type Facts, factsOf, parseCell } from "./syntax.ts";
+import { importFresh } from "./modules.ts";
+import { type CellSyntax, parseCell, readSyntax } from "./syntax.ts";
 
-export interface Compiled extends Facts {
-	/** What it declares, and the declarations that stay inside the cell because the kernel needs those names. */
+export interface CompiledCell extends CellSyntax {
+	/** The top-level names that it declares. */
 	declared: string[];
+	/** The declarations that stay inside the cell, because the kernel needs those names. */
 	local: string[];
 	/** Resolves to what the cell returned. Until its first await, SIGINT stops it with an error. */
 	run(): Promise<unknown>;
@@ -21,19 +23,21 @@ const cellFile = (id: number) => `exec_cell_${id}.mjs`;
 
 /** A script that imports relative to the working directory. */
 export function compileScript(source: string, filename = "restored.js"): Script {
-	const importModuleDynamically = constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
-	return new Script(source, { filename: join(process.cwd(), filename), importModuleDynamically });
+	return new Script(source, {
+		filename: join(process.cwd(), filename),
+		importModuleDynamically: (specifier, _script, attributes) => importFresh(specifier, attributes as ImportAttributes),
+	});
 }
 
 /** Throws an error that points at the fault in the source. */
-export function compileCell(id: number, code: string, isReserved: (name: string) => boolean): Compiled {
+export function compileCell(id: number, code: string, isReserved: (name: string) => boolean): CompiledCell {
 	try {
 		const { js, program } = parseCell(code);
 		const { names, body } = liftDeclarations(js, program);
 		const local = names.filter(isReserved);
 		const script = compileScript(`(async function (${local}) { ${body}\n})()`, cellFile(id));
 		return {
-			...factsOf(js, program),
+			...readSyntax(js, program),
 			declared: names.filter((name) => !isReserved(name)),
 			local,
 			run: () => script.runInThisContext({ breakOnSigint: true, displayErrors: false }),

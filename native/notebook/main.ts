@@ -1,43 +1,53 @@
-/** The Notebook kernel: runs cells in this process's own realm, with all that Bun can do. */
+/**
+ * The Notebook kernel: runs cells in this process's own realm, with all that Bun can do. A cell's top-level names become
+ * properties of `globalThis`, which is how they last and how checkpoints find them.
+ *
+ * - `syntax.ts`, `declarations.ts`, `evaluate.ts`: from a cell's source to a script
+ * - `modules.ts`: `require` and `import`, which notice edited files
+ * - `bindings.ts`: which names exist, and whether the session or the project owns each
+ * - `values.ts`, `capture.ts`, `checkpoints.ts`: one value as bytes, all bindings as bytes, and those bytes on disk
+ * - `actions.ts`: the `notebook` tool
+ */
 import { AsyncLocalStorage } from "node:async_hooks";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { rmSync } from "node:fs";
 import type { CellEnd, CellParent, CellStart } from "../../src/code-mode/protocol.ts";
 import { errorCode, errorMessage } from "../../src/common/errors.ts";
 import { serve } from "../../src/helper/serve.ts";
-import { expireSessions } from "../../src/notebook/expiry.ts";
-import type { Depth, Kernel, Unsaved } from "../../src/notebook/protocol.ts";
-import { signal } from "../../src/shell/reaper.ts";
+import { killKernelProcesses } from "../../src/notebook/kill.ts";
+import type { CheckpointDepth, Kernel, Unsaved } from "../../src/notebook/protocol.ts";
 import { createBridge, type RunningCell } from "../cell/bridge.ts";
 import { installGlobals, type Port } from "../cell/globals.ts";
 import { startWatchdog } from "../cell/watchdog.ts";
 import { createActions } from "./actions.ts";
 import { Bindings } from "./bindings.ts";
-import { type Compiled, compileCell, tidyStack } from "./evaluate.ts";
-import { State } from "./state.ts";
-import { Values } from "./values.ts";
+import { Checkpoints } from "./checkpoints.ts";
+import { type CompiledCell, compileCell, tidyStack } from "./evaluate.ts";
+import { forgetEditedModules, requireFresh, staleModulesNote } from "./modules.ts";
+import { ValueCodec } from "./values.ts";
 
 const MAX_PROBLEMS = 10;
-const EXPIRY_DELAY_MS = 500;
 
-/** The cell that the running code stems from, and whether by way of a hook. */
+/** The cell that started the running code, and whether that code is a hook. */
 const origin = new AsyncLocalStorage<{ cell?: RunningCell; inHook?: boolean }>();
 const terminated = new WeakSet<RunningCell>();
-const values = new Values();
-/** For the next result, and the latest of them for `diagnostics`. */
-const news: string[] = [];
+const values = new ValueCodec();
+/** What the next result must tell the model. */
+const pendingNotes: string[] = [];
+/** The latest such notes, kept for the `diagnostics` action. */
 const problems: string[] = [];
 let running: RunningCell | undefined;
-let state: State | undefined;
+let checkpoints: Checkpoints | undefined;
 let manage: Kernel["manage"];
-let suspects: string[] = [];
+let possiblyChanged: string[] = [];
+let temporaryFolder: string | undefined;
 let dueAtStartup: string[] = [];
 
-function tell(note: string): void {
-	for (const list of [news, problems]) if (list.push(tidyStack(note, running?.start.id)) > MAX_PROBLEMS) list.shift();
+function report(note: string): void {
+	for (const list of [pendingNotes, problems])
+		if (list.push(tidyStack(note, running?.start.id)) > MAX_PROBLEMS) list.shift();
 }
 
-/** What a terminated cell left behind stays cut off. Any other code acts as part of the cell that runs now. */
+/** The cell that output and tool calls count for. Callbacks of a terminated cell stay with it, so they have no effect. */
 function currentCell(): RunningCell | undefined {
 	const cell = origin.getStore()?.cell;
 	return cell && terminated.has(cell) ? cell : running;
@@ -55,7 +65,7 @@ const callWithHooks: Port["call"] = (toolName, input, settle) => {
 			const event = { type: "tool_result", toolName, input: input && JSON.parse(input), ...outcome };
 			await origin
 				.run({ ...from, inHook: true }, () => callHook(name, event))
-				.catch((thrown) => tell(`The hook ${name} failed: ${controls.describe(thrown)}`));
+				.catch((thrown) => report(`The hook ${name} failed: ${controls.describe(thrown)}`));
 		}
 		settle(error, json);
 	});
@@ -66,7 +76,7 @@ function stop(cell: RunningCell): void {
 	cell.end("terminated");
 }
 
-async function execute(cell: RunningCell, compiled: Compiled): Promise<unknown> {
+async function execute(cell: RunningCell, compiled: CompiledCell): Promise<unknown> {
 	try {
 		return await compiled.run();
 	} catch (thrown) {
@@ -77,7 +87,7 @@ async function execute(cell: RunningCell, compiled: Compiled): Promise<unknown> 
 
 async function run(start: CellStart): Promise<CellEnd> {
 	const cell = bridge.begin(start);
-	let compiled: Compiled;
+	let compiled: CompiledCell;
 	try {
 		compiled = compileCell(start.id, start.code, bindings.isReserved);
 	} catch (error) {
@@ -88,24 +98,29 @@ async function run(start: CellStart): Promise<CellEnd> {
 	for (const name of declared) bindings.declare(name);
 	for (const name of published) bindings.publish(name);
 	await values.learn(compiled);
-	suspects = compiled.mayChange;
+	forgetEditedModules("all");
+	possiblyChanged = compiled.mayChange;
 	running = cell;
 	origin.run({ cell }, () => controls.run(() => execute(cell, compiled)));
 	const { status, error } = await cell.ended;
 	running = undefined;
-	// Declarations that the cell never reached.
+	// A cell that stopped early leaves no binding for the declarations that it never reached.
 	if (status !== "completed") for (const name of fresh) if (bindings.get(name) === undefined) bindings.release(name);
-	const builtIn = [...local, ...bindings.reclaim()];
+	const builtIn = [...local, ...bindings.restoreEssentials()];
 	const notKept = builtIn.length > 0 ? [`Not kept for later cells, because built in: ${builtIn.join(", ")}`] : [];
-	return { status, error: error && tidyStack(error, start.id), notes: [...notKept, ...news.splice(0)] };
+	return {
+		status,
+		error: error && tidyStack(error, start.id),
+		notes: [...notKept, ...staleModulesNote(), ...pendingNotes.splice(0)],
+	};
 }
 
-async function autosave(depth: Depth): Promise<Unsaved> {
+async function autosave(depth: CheckpointDepth): Promise<Unsaved> {
 	try {
-		await state?.checkpoint(depth);
-		return state?.capturer.unsaved(suspects) ?? { names: [], urgent: false };
+		await checkpoints?.checkpoint(depth);
+		return checkpoints?.capturer.unsaved(possiblyChanged) ?? { names: [], urgent: false };
 	} catch (error) {
-		tell(`The last checkpoint failed: ${errorMessage(error)}`);
+		report(`The last checkpoint failed: ${errorMessage(error)}`);
 		return { names: bindings.names(), urgent: false };
 	}
 }
@@ -122,15 +137,14 @@ const bridge = createBridge(
 		ping: () => true,
 		autosave,
 		async open(options) {
+			temporaryFolder = options.folders.temporary;
 			startWatchdog(options.maxHeapMiB);
-			const opened = new State(options, bindings, values, tell);
+			const opened = new Checkpoints(options, bindings, values, report);
 			await opened.restore();
-			state = opened;
-			manage = createActions(bindings, state, problems);
+			checkpoints = opened;
+			manage = createActions(bindings, checkpoints, problems);
 			dueAtStartup = bindings.hooks("startup");
-			// Later, so that it does not delay the first turn.
-			setTimeout(() => expireSessions(dirname(options.places.session)).catch(() => {}), EXPIRY_DELAY_MS);
-			return news.splice(0);
+			return pendingNotes.splice(0);
 		},
 		startupHooks: () => dueAtStartup.filter((name) => bindings.pins.get(name) === "startup"),
 		async runStartupHook(name) {
@@ -142,13 +156,13 @@ const bridge = createBridge(
 			if (running && running.calls > 0) stop(running);
 			return running?.over ?? true;
 		},
-		manage: async (request) => [await manage(request), ...news.splice(0)].join("\n"),
+		manage: async (request) => [await manage(request), ...pendingNotes.splice(0)].join("\n"),
 	}),
 );
 const port = bridge.port(currentCell);
 const finish: Port["finish"] = (error) => bridge.port(() => origin.getStore()?.cell).finish(error);
 const controls = installGlobals({ ...port, call: callWithHooks, finish }, false);
-Object.assign(globalThis, { require: createRequire(join(process.cwd(), "notebook.js")) });
+Object.assign(globalThis, { require: requireFresh });
 process.stdout.write = process.stderr.write = write;
 const bindings = new Bindings();
 
@@ -156,14 +170,18 @@ for (const event of ["uncaughtException", "unhandledRejection"]) {
 	process.on(
 		event,
 		(thrown) =>
-			controls.isExit(thrown) || tell(`Uncaught in the background: ${controls.describe(thrown).slice(0, 500)}`),
+			controls.isExit(thrown) || report(`Uncaught in the background: ${controls.describe(thrown).slice(0, 500)}`),
 	);
 }
 // SIGINT is for a cell that spins, and must not end a kernel that is idle.
 process.on("SIGINT", () => {});
-// Pi has died. The processes that cells started go too.
+// Pi has died. The programs that cells started end with the kernel.
 process.removeAllListeners("disconnect").on("disconnect", async () => {
-	await autosave("full");
-	signal(-process.pid, "SIGKILL");
-	process.exit();
+	try {
+		// A checkpoint that was under way can write a temporary folder again after Pi's side has removed it.
+		await autosave(temporaryFolder ? "quick" : "full");
+		if (temporaryFolder) rmSync(temporaryFolder, { recursive: true, force: true });
+	} finally {
+		killKernelProcesses(process.pid);
+	}
 });

@@ -3,14 +3,14 @@ import { type AnyNode, type Program, parse } from "acorn";
 import { transform } from "sucrase";
 import { isRecord } from "../../src/common/values.ts";
 
-export interface Facts {
+export interface CellSyntax {
 	/** The source of each function and class, and whether it was made in a scope that a checkpoint cannot hold. */
 	functions: Map<string, boolean>;
 	/** The modules that it imports or requires by a literal name. */
 	modules: string[];
 	/** The properties of `globalThis` that it assigns. */
 	published: string[];
-	/** Every name that it mentions, if it seems to change any object in place. A guess, which only hastens a checkpoint. */
+	/** Every name in the cell, if it seems to change an object in place. A guess: it only makes a checkpoint come sooner. */
 	mayChange: string[];
 }
 
@@ -50,8 +50,8 @@ function moduleOf(node: AnyNode): AnyNode | undefined {
 	return node.type === "CallExpression" && nameOf(node.callee) === "require" ? node.arguments[0] : undefined;
 }
 
-export function factsOf(js: string, program: Program): Facts {
-	const facts: Facts = { functions: new Map(), modules: [], published: [], mayChange: [] };
+export function readSyntax(js: string, program: Program): CellSyntax {
+	const facts: CellSyntax = { functions: new Map(), modules: [], published: [], mayChange: [] };
 	const mentioned = new Set<string>();
 	let changes = false;
 

@@ -1,6 +1,7 @@
-/** A helper process that runs one cell at a time. */
+/** The helper processes that run cells. Each runs one cell at a time. */
 import { explainError } from "../common/errors.ts";
-import { type Helper, type HelperCommand, startHelper } from "../helper/start.ts";
+import type { Methods } from "../helper/channel.ts";
+import type { Helper, HelperName, HelperOptions } from "../helper/start.ts";
 import type { CallOutcome, CellEnd, CellHelper, CellParent, CellStart, Part } from "./protocol.ts";
 import type { Store } from "./store.ts";
 
@@ -26,29 +27,35 @@ export interface Runner<Remote> {
 	kill(): void;
 }
 
-/** What every helper of a session is started with. */
-export interface Workshop {
-	helperCommand(): HelperCommand;
+/** Starts one of this session's helpers. Throws when it cannot be started. */
+export type StartHelper = <Remote, Own extends Methods<Own> = object>(
+	name: HelperName,
+	options?: HelperOptions<Own>,
+) => Helper<Remote>;
+
+/** What all the runners of a session share. */
+export interface RunnerOptions {
+	startHelper: StartHelper;
 	store: Store;
-	/** A helper was not found, or ended before it could answer. */
-	unavailable(cause: string): void;
+	/** Called when a helper was not found, or ended before it could answer. */
+	onUnavailable(cause: string): void;
 }
 
-function locate({ helperCommand, unavailable }: Workshop): HelperCommand {
+function startOrReport<Remote>(options: RunnerOptions, name: HelperName, helperOptions: HelperOptions<CellParent>) {
 	try {
-		return helperCommand();
+		return options.startHelper<Remote, CellParent>(name, helperOptions);
 	} catch (error) {
-		unavailable(explainError(error));
+		options.onUnavailable(explainError(error));
 		throw error;
 	}
 }
 
 export function startRunner<Remote = object>(
-	workshop: Workshop,
+	options: RunnerOptions,
 	name: "cell" | "notebook",
 	cwd?: string,
 ): Runner<Remote> {
-	const { store } = workshop;
+	const { store } = options;
 	let killed = false;
 	let current: CellJob | undefined;
 	let alive = true;
@@ -60,15 +67,15 @@ export function startRunner<Remote = object>(
 		store(change) {
 			const upToDate = sent.version === store.version;
 			store.put(change);
-			// Its own change need not come back with its next cell.
+			// The helper has this value already, so its next cell need not bring it.
 			if (upToDate) sent.version = store.version;
 		},
 		call: async (id, tool, input) =>
 			job(id)?.call(tool, input === null ? undefined : JSON.parse(input)) ?? { error: "The cell has ended." },
 	};
-	const helper = startHelper<Remote & CellHelper, CellParent>(locate(workshop), name, { cwd, handlers });
+	const helper = startOrReport<Remote & CellHelper>(options, name, { cwd, handlers });
 	const cells = helper as Helper<CellHelper>;
-	cells.call("ping").catch((error) => killed || workshop.unavailable(explainError(error)));
+	cells.call("ping").catch((error) => killed || options.onUnavailable(explainError(error)));
 	const died = () => {
 		alive = false;
 	};
@@ -81,10 +88,10 @@ export function startRunner<Remote = object>(
 		},
 		run(next, plainCommandOutput) {
 			const { id, code, catalog } = next;
-			const news = { stored: store.since(sent.version), catalog: catalog === sent.catalog ? undefined : catalog };
+			const changes = { stored: store.since(sent.version), catalog: catalog === sent.catalog ? undefined : catalog };
 			sent = { catalog, version: store.version };
 			current = next;
-			return cells.call("run", { id, code, plainCommandOutput, ...news });
+			return cells.call("run", { id, code, plainCommandOutput, ...changes });
 		},
 		kill() {
 			killed = true;
@@ -95,23 +102,24 @@ export function startRunner<Remote = object>(
 }
 
 /** Gives each live cell a process of its own, so that a crash or an endless loop costs that cell only. */
-export function createIsolates(workshop: Workshop) {
+export function createIsolates(options: RunnerOptions) {
 	let spare: Runner<object> | undefined;
 	let closed = false;
 	let busy = 0;
 
 	function take(): Runner<object> {
-		const runner = spare?.alive ? spare : startRunner(workshop, "cell");
+		const runner = spare?.alive ? spare : startRunner(options, "cell");
 		spare = undefined;
 		return runner;
 	}
 
 	return {
+		/** Starts a process for the next cell ahead of time. */
 		warm(): void {
 			try {
 				if (!closed && busy === 0) spare = take();
 			} catch {
-				// The workshop has been told.
+				// `onUnavailable` has reported it.
 			}
 		},
 		async run(job: CellJob): Promise<CellEnd> {
@@ -127,7 +135,7 @@ export function createIsolates(workshop: Workshop) {
 				else spare = runner;
 			}
 		},
-		cool: (): void => spare?.kill(),
+		stopSpare: (): void => spare?.kill(),
 		close(): void {
 			closed = true;
 			spare?.kill();

@@ -61,8 +61,8 @@ export const ACTIONS: Record<Namespace, Record<string, Action>> = {
 		list_files_by_prefix: { about: "List notes", required: [], optional: ["prefix", "cursor", "max_results", "file_order", "file_order_by"] },
 		read_file: { about: "Read a note; lines count from 1, or from the end if negative", required: ["path"], optional: ["start_line", "stop_line"] },
 		search_contents: { about: "Find lines by literal, case-sensitive text", required: ["query"], optional: ["path_prefix", "cursor", "max_files", "max_matches_per_file", "recent_file_first"] },
-		write_file: { about: "Create or replace a note", required: ["path", "text"], optional: [] },
-		append_to_file: { about: "Add to a note", required: ["path", "text"], optional: [] },
+		write_file: { about: "Create or replace a note", required: ["text", "path"], optional: [] },
+		append_to_file: { about: "Add to a note", required: ["text", "path"], optional: [] },
 	},
 };
 

@@ -1,28 +1,48 @@
-/** The Notebook as Pi's process sees it: a kernel that starts on demand, and comes back from its checkpoint when it dies. */
+/**
+ * Notebook is Code Mode with a kernel that lasts: one Bun process whose variables stay from cell to cell.
+ *
+ * This folder is Pi's side. `Notebook` starts the kernel on first use, runs its startup hooks, sends it cells, and asks
+ * for a checkpoint after each. When the kernel dies or must be killed, a new one starts from the last checkpoint. The
+ * kernel itself is in `native/notebook`.
+ *
+ * - `protocol.ts`: the calls between Pi and the kernel
+ * - `paths.ts`: the folders of a session, a project and the profiles
+ * - `binding-store.ts`: the format of one such folder, and how processes share it
+ * - `temporary.ts`: the checkpoints of a session without a file, and their removal
+ * - `expiry.ts`: the limit on what old sessions keep
+ * - `kill.ts`: ending a kernel with the programs that its cells started
+ */
 import type { CellEnd } from "../code-mode/protocol.ts";
-import { type CellJob, type Engine, type Runner, startRunner, type Workshop } from "../code-mode/runner.ts";
+import { type CellJob, type Engine, type Runner, type RunnerOptions, startRunner } from "../code-mode/runner.ts";
 import { errorMessage, explainError } from "../common/errors.ts";
 import { within } from "../common/values.ts";
 import type { Settings } from "../config/schema.ts";
 import { killTrees } from "../shell/reaper.ts";
-import { notebookPlaces } from "./paths.ts";
-import { type Depth, type Kernel, listed, type NotebookRequest, READ_ONLY_ACTIONS, type Unsaved } from "./protocol.ts";
+import { expireSessions } from "./expiry.ts";
+import { killKernelProcesses } from "./kill.ts";
+import { type NotebookSession, notebookFolders } from "./paths.ts";
+import {
+	type CheckpointDepth,
+	type Kernel,
+	listNames,
+	type NotebookRequest,
+	READ_ONLY_ACTIONS,
+	type Unsaved,
+} from "./protocol.ts";
+import { removeAbandonedState, removeTemporaryStateAtExit } from "./temporary.ts";
 
-export interface NotebookOptions {
-	agentDir: string;
-	cwd: string;
-	trusted: boolean;
-	sessionId: string;
-	forkOf: string | undefined;
+export interface NotebookOptions extends NotebookSession {
 	settings(): Settings["notebook"];
-	workshop: Workshop;
+	runnerOptions: RunnerOptions;
 }
 
-type Process = Runner<Kernel>;
+type KernelProcess = Runner<Kernel>;
 
-const PATIENCE_MS = { interrupt: 2000, status: 5000, hook: 20_000, checkpoint: 60_000 };
+const TIMEOUT_MS = { interrupt: 2000, status: 5000, hook: 20_000, checkpoint: 60_000 };
 /** Large objects are saved once no cell has come for this long, which is sooner than a model answers. */
 const IDLE_MS = 300;
+/** Expiry waits this long, so that it does not delay the first turn. */
+const EXPIRY_DELAY_MS = 500;
 const ALL_SAVED: Unsaved = { names: [], urgent: false };
 const BUSY = "The kernel does not answer: code is keeping it busy. Terminate the cell, or restart the notebook.";
 
@@ -37,20 +57,23 @@ async function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<T
 
 export class Notebook implements Engine {
 	readonly #options: NotebookOptions;
-	#process: Process | undefined;
-	#opening: Promise<Process> | undefined;
-	#initialized: Process | undefined;
+	#process: KernelProcess | undefined;
+	#opening: Promise<KernelProcess> | undefined;
+	#initialized: KernelProcess | undefined;
 	/** The checkpoint that follows a cell. It runs while the model thinks. */
 	#saving: Promise<unknown> = Promise.resolve();
 	#unsaved = ALL_SAVED;
 	#idle: NodeJS.Timeout | undefined;
 	/** Startup hooks that failed, and how. They block cells until they are unpinned, or the kernel is restarted. */
 	readonly #failedHooks = new Map<string, string>();
-	/** For the next result. */
-	#news: string[] = [];
+	/** What the next result must tell the model. */
+	#pendingNotes: string[] = [];
 
 	constructor(options: NotebookOptions) {
 		this.#options = options;
+		removeAbandonedState(options.agentDir);
+		setTimeout(() => expireSessions(options.agentDir).catch(() => {}), EXPIRY_DELAY_MS).unref();
+		if (options.temporary) removeTemporaryStateAtExit(options.agentDir);
 	}
 
 	get started(): boolean {
@@ -58,7 +81,7 @@ export class Notebook implements Engine {
 	}
 
 	async run(job: CellJob): Promise<CellEnd> {
-		const ready = this.#settle(({ urgent }) => urgent).then(() => this.#ready());
+		const ready = this.#finishSaving(({ urgent }) => urgent).then(() => this.#ready());
 		const kernel = await unlessAborted(job.signal, ready);
 		if (!kernel || job.signal.aborted) {
 			return { status: "terminated", notes: ["The cell never began. If the kernel stays busy, restart the notebook."] };
@@ -72,12 +95,12 @@ export class Notebook implements Engine {
 			end = { status: "failed", error: explainError(error) };
 		}
 		void this.#save("quick");
-		return { ...end, notes: [...this.#news.splice(0), ...(end.notes ?? [])] };
+		return { ...end, notes: [...this.#pendingNotes.splice(0), ...(end.notes ?? [])] };
 	}
 
-	/** The status that the model gets unasked. */
-	async brief(): Promise<string> {
-		await this.#ready().catch((error) => this.#news.push(explainError(error)));
+	/** Starts the kernel if need be, and resolves to its status. */
+	async startAndDescribe(): Promise<string> {
+		await this.#ready().catch((error) => this.#pendingNotes.push(explainError(error)));
 		return this.manage({ action: "status" });
 	}
 
@@ -85,42 +108,42 @@ export class Notebook implements Engine {
 		const fresh = request.action === "restart" || request.action === "reset";
 		if (fresh) {
 			await within(
-				PATIENCE_MS.hook,
-				this.#settle(({ names }) => names.length > 0),
+				TIMEOUT_MS.hook,
+				this.#finishSaving(({ names }) => names.length > 0),
 			);
 			this.#kill();
 			this.#failedHooks.clear();
 			await this.#open(request.action === "reset");
-			this.#news.unshift(
+			this.#pendingNotes.unshift(
 				request.action === "reset" ? "Dropped the session's bindings." : "Restarted from the last checkpoint.",
 			);
-			return this.brief();
+			return this.startAndDescribe();
 		}
-		const patience = request.action === "status" ? PATIENCE_MS.status : PATIENCE_MS.checkpoint;
+		const timeoutMs = request.action === "status" ? TIMEOUT_MS.status : TIMEOUT_MS.checkpoint;
 		const { helper } = await this.#open();
 		const asked = this.#saving.then(() => helper.call("manage", request));
-		const answer = await unlessAborted(signal, within(patience, asked));
+		const answer = await unlessAborted(signal, within(timeoutMs, asked));
 		if (answer === undefined) throw new Error(signal?.aborted ? "Cancelled." : BUSY);
 		// The other actions end with a full checkpoint.
 		if (!READ_ONLY_ACTIONS.includes(request.action) && request.action !== "save") this.#unsaved = ALL_SAVED;
-		return [...this.#news.splice(0), answer].join("\n");
+		return [...this.#pendingNotes.splice(0), answer].join("\n");
 	}
 
 	/** Takes a last checkpoint, for what changed in the background. */
 	async close(): Promise<void> {
 		const kernel = this.#process;
 		if (!kernel?.alive) return;
-		await within(PATIENCE_MS.hook, this.#saving);
+		await within(TIMEOUT_MS.hook, this.#saving);
 		const answers = await within(
-			PATIENCE_MS.interrupt,
+			TIMEOUT_MS.interrupt,
 			kernel.helper.call("ping").catch(() => undefined),
 		);
-		if (answers) await within(PATIENCE_MS.checkpoint, this.#save("full"));
+		if (answers) await within(TIMEOUT_MS.checkpoint, this.#save("full"));
 		this.#kill();
 	}
 
-	/** Never rejects. */
-	#save(depth: Depth): Promise<unknown> {
+	/** Starts a checkpoint. Never rejects: the kernel reports a failure with the next result. */
+	#save(depth: CheckpointDepth): Promise<unknown> {
 		clearTimeout(this.#idle);
 		const kernel = this.#process;
 		if (!kernel?.alive) return this.#saving;
@@ -135,14 +158,14 @@ export class Notebook implements Engine {
 		return this.#saving;
 	}
 
-	/** Waits for the checkpoint under way. What that put off is saved now if it is `due`, and else after the next cell. */
-	async #settle(due: (unsaved: Unsaved) => boolean): Promise<void> {
+	/** Waits for the running checkpoint, then saves the bindings that it skipped if `due` says that they cannot wait. */
+	async #finishSaving(due: (unsaved: Unsaved) => boolean): Promise<void> {
 		await this.#saving;
 		clearTimeout(this.#idle);
 		if (due(this.#unsaved)) await this.#save("full");
 	}
 
-	#open(reset = false): Promise<Process> {
+	#open(reset = false): Promise<KernelProcess> {
 		const died = this.#process && !this.#process.alive ? this.#process : undefined;
 		if (died) this.#kill();
 		this.#opening ??= this.#start(reset, died).catch((error) => {
@@ -152,24 +175,24 @@ export class Notebook implements Engine {
 		return this.#opening;
 	}
 
-	async #start(reset: boolean, died: Process | undefined): Promise<Process> {
-		const { workshop, cwd, settings } = this.#options;
-		const kernel = startRunner<Kernel>(workshop, "notebook", cwd);
+	async #start(reset: boolean, died: KernelProcess | undefined): Promise<KernelProcess> {
+		const { runnerOptions, cwd, settings } = this.#options;
+		const kernel = startRunner<Kernel>(runnerOptions, "notebook", cwd);
 		this.#process = kernel;
-		// The processes that cells started go with it, now and not later, when its number may be another's.
+		// The programs that cells started are killed at once: later, the kernel's pid may belong to another process.
 		const { pid } = kernel.helper.process.once("exit", () => killTrees(pid ? [pid] : []));
-		if (died) this.#news.push(`${(await died.helper.ended).message}. It restarted from its last checkpoint.`);
+		if (died) this.#pendingNotes.push(`${(await died.helper.ended).message}. It restarted from its last checkpoint.`);
 		const { names } = this.#unsaved;
-		if (names.length > 0) this.#news.push(`The latest changes to ${listed(names)}, if any, were not saved.`);
+		if (names.length > 0) this.#pendingNotes.push(`The latest changes to ${listNames(names)}, if any, were not saved.`);
 		this.#unsaved = ALL_SAVED;
 		const { maxHeapMiB, profile } = settings();
-		const places = notebookPlaces(this.#options);
-		this.#news.push(...(await kernel.helper.call("open", { places, maxHeapMiB, profile, reset })));
+		const folders = notebookFolders(this.#options);
+		this.#pendingNotes.push(...(await kernel.helper.call("open", { folders, maxHeapMiB, profile, reset })));
 		return kernel;
 	}
 
 	/** The kernel, once its startup hooks have run. */
-	async #ready(): Promise<Process> {
+	async #ready(): Promise<KernelProcess> {
 		const kernel = await this.#open();
 		if (this.#initialized === kernel) return kernel;
 		for (const name of await kernel.helper.call("startupHooks")) {
@@ -184,22 +207,22 @@ export class Notebook implements Engine {
 		return kernel;
 	}
 
-	async #runHook(kernel: Process, name: string): Promise<string | undefined> {
+	async #runHook(kernel: KernelProcess, name: string): Promise<string | undefined> {
 		const outcome = kernel.helper.call("runStartupHook", name).then(
 			() => ({ failure: undefined }),
 			(error) => ({ failure: errorMessage(error) }),
 		);
-		const done = await within(PATIENCE_MS.hook, outcome);
+		const done = await within(TIMEOUT_MS.hook, outcome);
 		if (!done || !kernel.alive) this.#kill();
-		return done ? done.failure : `it did not finish in ${PATIENCE_MS.hook / 1000} seconds`;
+		return done ? done.failure : `it did not finish in ${TIMEOUT_MS.hook / 1000} seconds`;
 	}
 
 	/** Keeps the kernel if the cell can be stopped for certain. Otherwise only a new process is sure to stop it. */
-	async #terminate(kernel: Process, running: Promise<CellEnd>): Promise<CellEnd> {
+	async #terminate(kernel: KernelProcess, running: Promise<CellEnd>): Promise<CellEnd> {
 		if (process.platform !== "win32") kernel.helper.process.kill("SIGINT");
-		const stopped = await within(PATIENCE_MS.interrupt, kernel.helper.call("interrupt"));
+		const stopped = await within(TIMEOUT_MS.interrupt, kernel.helper.call("interrupt"));
 		if (stopped) return running;
-		if (stopped === false) await within(PATIENCE_MS.hook, this.#save("full"));
+		if (stopped === false) await within(TIMEOUT_MS.hook, this.#save("full"));
 		await this.#recover(
 			`Stopping the cell took a new kernel${stopped === false ? "" : ", so this cell's bindings are gone"}.`,
 		);
@@ -208,15 +231,16 @@ export class Notebook implements Engine {
 
 	async #recover(cause: string): Promise<void> {
 		this.#kill();
-		this.#news.push(`${cause} Restored the last checkpoint; nothing was run again.`);
-		await this.#open().catch((error) => this.#news.push(explainError(error)));
+		this.#pendingNotes.push(`${cause} Restored the last checkpoint; nothing was run again.`);
+		await this.#open().catch((error) => this.#pendingNotes.push(explainError(error)));
 	}
 
 	#kill(): void {
 		const kernel = this.#process;
 		clearTimeout(this.#idle);
 		this.#process = this.#opening = undefined;
-		if (kernel?.alive && kernel.helper.process.pid) killTrees([kernel.helper.process.pid]);
+		const pid = kernel?.alive && kernel.helper.process.pid;
+		if (pid) killKernelProcesses(pid);
 		kernel?.kill();
 	}
 }

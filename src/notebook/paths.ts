@@ -1,9 +1,11 @@
+/** Where Notebook state lies on disk. */
 import { hash } from "node:crypto";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
-import type { Places } from "./protocol.ts";
+import type { NotebookFolders } from "./protocol.ts";
+import { processFolder, temporaryFolder } from "./temporary.ts";
 
 /** The nearest folder with a `.git`, else the working directory. */
 function projectRoot(cwd: string): string {
@@ -14,21 +16,38 @@ function projectRoot(cwd: string): string {
 	}
 }
 
-export function notebookPlaces(at: {
+export interface NotebookSession {
 	agentDir: string;
 	cwd: string;
+	/** Whether the project's saved bindings and hooks may be used. */
 	trusted: boolean;
 	sessionId: string;
-	forkOf?: string;
-}): Places {
-	const root = projectRoot(at.cwd);
-	const place = (kind: string, key: string) =>
-		statePath(at.agentDir, "notebook", kind, hash("sha256", key).slice(0, 32));
+	/** The session has no file, so nothing that it checkpoints may outlive it. */
+	temporary: boolean;
+	/** The id of the session that this one was forked from. */
+	forkOf: string | undefined;
+}
+
+export function notebookFolders(session: NotebookSession): NotebookFolders {
+	const { agentDir, sessionId, forkOf } = session;
+	const folder = (kind: string, key: string) => statePath(agentDir, "notebook", kind, hash("sha256", key).slice(0, 32));
+	const saved = {
+		session: folder("sessions", sessionId),
+		parentSession: forkOf && folder("sessions", forkOf),
+		project: session.trusted ? folder("projects", projectRoot(session.cwd)) : undefined,
+		profiles: statePath(agentDir, "notebook", "profiles"),
+	};
+	if (!session.temporary) return saved;
+
+	const own = temporaryFolder(agentDir, sessionId);
+	const parent = forkOf && temporaryFolder(agentDir, forkOf);
 	return {
-		session: place("sessions", at.sessionId),
-		parentSession: at.forkOf && place("sessions", at.forkOf),
-		project: at.trusted ? place("projects", root) : undefined,
-		profiles: statePath(at.agentDir, "notebook", "profiles"),
+		...saved,
+		session: join(own, "session"),
+		parentSession: parent && join(parent, "session"),
+		project: saved.project && join(own, "project"),
+		projectOriginal: parent && existsSync(join(parent, "project")) ? join(parent, "project") : saved.project,
+		temporary: processFolder(agentDir),
 	};
 }
 

@@ -16,22 +16,27 @@ export const READ_ONLY_ACTIONS = ["status", "list", "diagnostics"];
 
 const MAX_NAMED = 40;
 
-export function listed(names: string[]): string {
+/** Names joined by commas. A long list ends with a count of the rest. */
+export function listNames(names: string[]): string {
 	const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
 	return names.slice(0, MAX_NAMED).join(", ") + more;
 }
 
-export interface Places {
+export interface NotebookFolders {
 	session: string;
 	/** The state to start from when the session has none yet. */
 	parentSession?: string;
 	/** Unset in a folder that is not trusted. */
 	project?: string;
+	/** For a session without a file: the project's state, of which `project` is then a temporary copy. */
+	projectOriginal?: string;
 	profiles: string;
+	/** For a session without a file: the folder that the kernel removes when Pi is killed. */
+	temporary?: string;
 }
 
 export interface KernelOptions {
-	places: Places;
+	folders: NotebookFolders;
 	maxHeapMiB: number;
 	profile: string;
 	/** Drops the session's bindings first. */
@@ -39,12 +44,14 @@ export interface KernelOptions {
 }
 
 /**
- * Finding a change inside an object takes serializing it. A `quick` checkpoint puts that off for large objects that it
- * has saved before, and a `full` one does not. `retry` also tries those again that were too large.
+ * How thorough a checkpoint is. The only way to find a change inside an object is to serialize it again.
+ * - `quick` skips large objects that were saved before.
+ * - `full` serializes every binding, except those known to be too large.
+ * - `explicit` is for a request by the model. It retries those too, and saves again what another Pi has deleted.
  */
-export type Depth = "quick" | "full" | "retry";
+export type CheckpointDepth = "quick" | "full" | "explicit";
 
-/** The bindings that a checkpoint put off or failed to write. It is `urgent` when a cell seems to have changed one. */
+/** The bindings that a checkpoint skipped or failed to write. `urgent` means that the last cell seems to have changed one. */
 export interface Unsaved {
 	names: string[];
 	urgent: boolean;
@@ -57,7 +64,7 @@ export interface Kernel extends CellHelper {
 	startupHooks(): string[];
 	runStartupHook(name: string): Promise<void>;
 	/** Never rejects: a failure is reported with the next result. */
-	autosave(depth: Depth): Promise<Unsaved>;
+	autosave(depth: CheckpointDepth): Promise<Unsaved>;
 	/** Ends the running cell if its code is known to have stopped for good, and says whether it did. */
 	interrupt(): boolean;
 	manage(request: NotebookRequest): Promise<string>;

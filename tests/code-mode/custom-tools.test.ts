@@ -58,8 +58,8 @@ describe("a TOML tool", () => {
 	test("throws on a failure, a flood or a missing command", async () => {
 		expect(await attempt("tools.script('echo why >&2; exit 3')")).toBe("threw script exited with code 3: why");
 		expect(await attempt("tools.script('yes')")).toBe("threw script wrote more than 50 KiB and was stopped");
-		expect(await attempt("tools.absent('')")).toContain(
-			`could not start: spawn ${join(s.box.agentDir, DIR, "absent")}`,
+		expect(await attempt("tools.absent('')")).toBe(
+			`threw absent could not start: ${join(s.box.agentDir, DIR, "absent")} was not found`,
 		);
 	});
 
@@ -122,4 +122,18 @@ test.each(RUNTIMES)("on %s, the examples work, and an untrusted project's tools 
 	expect(
 		await cell(pi, "text(await tools.outline('a.md')); text(await tools.git_history('a.md')); text('local' in tools)"),
 	).toMatch(/^1: # One\n5: ## Two\n\w+ [\d-]+ First\nfalse$/);
+});
+
+test.each(["quits", "is killed"])("a TOML tool and its children end when Pi %s", async (how) => {
+	await using box = await sandbox({ settings: CODE, agentFiles: { [`${DIR}/script.toml`]: sh('eval "$1"') } });
+	const pi = await box.rpc();
+	const leftBehind = await cell(pi, "text(await tools.script('sleep 60 >/dev/null 2>&1 & echo $!'))");
+	cellId(
+		await pi.tool("exec", "const run = tools.script('sleep 60 & echo $$ $! > pids; wait'); yield_control(); await run"),
+	);
+	const pids = await until(() => existsSync(join(box.cwd, "pids")) && box.read("pids").match(/\d+/g));
+	expect([leftBehind, ...pids].map(isAlive)).toEqual([true, true, true]);
+	if (how === "quits") await pi.close();
+	else pi.process.kill("SIGKILL");
+	await until(() => ![leftBehind, ...pids].some(isAlive));
 });

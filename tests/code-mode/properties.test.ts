@@ -8,7 +8,7 @@ import { CellOutput } from "../../src/code-mode/output.ts";
 import { typeOf } from "../../src/code-mode/signature.ts";
 import { parseSource } from "../../src/code-mode/source.ts";
 import { Store } from "../../src/code-mode/store.ts";
-import { Shelf } from "../../src/notebook/shelf.ts";
+import { Shelf } from "../../src/notebook/binding-store.ts";
 import { truncate } from "../../src/shell/truncate.ts";
 
 const seeded = { seed: 4, numRuns: 200 };

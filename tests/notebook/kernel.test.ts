@@ -187,6 +187,44 @@ describe("the kernel", () => {
 		expect(await notebook("restart")).not.toContain("Lost");
 	});
 
+	test("restores instances at any depth, and names those that become plain objects", async () => {
+		await notebook("reset");
+		await s.cell(`import { Thing } from "./lib.ts"; class Point { x = 1; double() { return this.x * 2 } }
+			const nested = { a: Buffer.from("hi"), list: [new Map([[new Point(), new Set([Buffer.from("x")])]])],
+				bare: Object.create(null), floats: new Float32Array([1]), error: Object.assign(new TypeError("no"), { code: "E1" }) };
+			const mixed = { thing: new Thing() };`);
+		expect(await notebook("restart")).toContain("Restored with plain objects in place of instances: mixed (Thing)\n");
+		const check = `const [[point, [inner]]] = nested.list[0];
+			text([nested.a.toString(), point.double(), Buffer.isBuffer(inner), Object.getPrototypeOf(nested.bare),
+				nested.floats instanceof Float32Array, nested.error instanceof TypeError, nested.error.code])`;
+		expect(await s.cell(check)).toBe('["hi",2,true,null,true,true,"E1"]');
+	});
+
+	test("loads the new code after a module or what it imports is edited, also after a failure", async () => {
+		s.box.write({
+			"a.cjs": "module.exports = require('./b.cjs')",
+			"b.cjs": "module.exports = 1",
+			"c.ts": "export { n } from './d'",
+			"d.ts": "export const n = (",
+			"node_modules/dep/index.js": "module.exports = { version: 1 }",
+		});
+		const load = "import { n } from './c.ts'; text([require('./a.cjs'), n, require('dep').version])";
+		expect(await s.exec(load)).toStartWith("Script failed");
+		s.box.write({ "d.ts": "export const n = 1" });
+		expect(await s.cell(`${load}; require('dep').marked = true`)).toBe("[1,1,1]");
+		s.box.write({ "b.cjs": "module.exports = 2", "d.ts": "export const n = 2" });
+		expect(await s.cell(`${load}; text(require('dep').marked)`)).toBe("[2,2,1]\ntrue");
+		s.box.write({ "node_modules/dep/index.js": "module.exports = { version: 2 }" });
+		expect(await s.cell(load)).toBe("[2,2,2]");
+		const rewriting =
+			"for (const v of [3, 4]) { await Bun.write('b.cjs', 'module.exports = ' + v); text(require('./a.cjs')) }";
+		expect(await s.cell(rewriting)).toBe("3\n4");
+		await s.cell(load);
+		s.box.write({ "d.ts": "export const n = 5" });
+		expect(await s.cell("text(n)")).toStartWith("2\nChanged since it was loaded: d.ts.");
+		expect(await s.cell("text(require.resolve('./a.cjs'))")).toBe(`${s.box.cwd}/a.cjs`);
+	});
+
 	test("prints a command's result plainly when asked to", async () => {
 		const code = "text(await tools.exec_command({ cmd: `printf '\\\\033[1ma\\\\nb'` }))";
 		expect(JSON.parse(await s.cell(code)).output).toBe("a\nb");

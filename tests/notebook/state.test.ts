@@ -136,7 +136,7 @@ describe("the notebook tool", () => {
 		expect(new Set(modes)).toEqual(new Set([0]));
 		const [project] = readdirSync(join(root, "projects"));
 		s.box.write({ [join(root, "projects", project, "manifest.json")]: "{ torn" });
-		expect(await notebook("restart")).toMatch(/damaged .*moved to .*\.damaged-/);
+		expect(await notebook("restart")).toMatch(/damaged .*moved to .*damaged-\d/);
 		expect(findDenoState(s.box.agentDir)).toBe(join(s.box.agentDir, DENO));
 		expect(s.box.read(join(s.box.agentDir, DENO, "projects/a/project.json"))).toBe("deno");
 		expect(findDenoState(s.box.cwd)).toBeUndefined();

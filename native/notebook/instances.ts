@@ -1,0 +1,40 @@
+/**
+ * Serializing keeps an object's data but not its class: a `Buffer` comes back as a `Uint8Array`, and an instance of a
+ * cell's class as a plain object. So a checkpoint also lists the instances inside a value, at any depth.
+ */
+
+/** An object, the name of its class or null if it has no prototype, and for an error its own properties. */
+export type Instance = [object: object, className: string | null, errorProperties?: object];
+
+/** Objects with these prototypes come back from serialization as they were. */
+const KEPT_PROTOTYPES = new Set<unknown>(
+	[Object, Array, Map, Set, Date, RegExp, ArrayBuffer, Uint8Array].map((type) => type.prototype),
+);
+
+function partsOf(object: object): Iterable<unknown> {
+	if (ArrayBuffer.isView(object)) return [];
+	if (object instanceof Map) return [...object.keys(), ...object.values()];
+	return object instanceof Set ? object : Object.values(object);
+}
+
+export function findInstances(value: unknown): Instance[] {
+	const instances: Instance[] = [];
+	// A set's loop also visits what is added during it, each object once.
+	const objects = new Set(typeof value === "object" && value !== null ? [value] : []);
+	for (const object of objects) {
+		for (const part of partsOf(object)) if (typeof part === "object" && part !== null) objects.add(part);
+		const prototype = Object.getPrototypeOf(object);
+		if (KEPT_PROTOTYPES.has(prototype)) continue;
+		const className = prototype && String(prototype.constructor?.name);
+		instances.push(object instanceof Error ? [object, className, { ...object }] : [object, className]);
+	}
+	return instances;
+}
+
+/** Throws while the class is not among the globals. */
+export function restoreInstance([object, className, errorProperties]: Instance): void {
+	const prototype = className === null ? null : Reflect.get(globalThis, className)?.prototype;
+	if (prototype === undefined) throw new Error(`its class ${className} was lost`);
+	Object.assign(object, errorProperties);
+	Object.setPrototypeOf(object, prototype);
+}
