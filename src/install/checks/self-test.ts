@@ -1,28 +1,37 @@
 /** Runs the self-test with the user's own extensions, and tells their faults from ours. */
+import { reportGuards } from "../../selftest/guards.ts";
 import { FIRST_STEP, type StepResult, selfTest } from "../../selftest/run.ts";
 import type { PiExtension } from "../extensions.ts";
 import { piSetting } from "../pi-settings.ts";
 import { type Facts, type Finding, fail, ok, warn } from "./check.ts";
+import { checkBlocking, listGuards } from "./guards.ts";
 
-export async function checkSelfTest(facts: Facts): Promise<Record<string, Finding>> {
+export async function checkSelfTest(facts: Facts): Promise<Record<string, Finding | undefined>> {
 	const [pi, build] = [await facts.pi(), facts.active()];
 	if (!pi || pi.fault || !build) {
 		return { "self-test": warn(`Not run without ${build ? "a Pi that works" : "the extension"}.`, "Mend that first.") };
 	}
 	const { executionMode, tools } = facts.loaded.settings;
-	const run = (extensions: PiExtension[]) => {
+	const stageOf = (extensions: PiExtension[], replaceToolsOf: string[] = []) => {
 		const piSettings = {
 			shellPath: piSetting(facts.place, "shellPath"),
 			shellCommandPrefix: piSetting(facts.place, "shellCommandPrefix"),
 			packages: extensions.flatMap(({ asPackage }) => asPackage ?? []),
 			extensions: extensions.flatMap(({ asPackage, entries }) => (asPackage ? [] : entries)),
 		};
-		const settings = { tools: { customRustBinariesDir: tools.customRustBinariesDir } };
-		return selfTest({ pi: pi.command, piSettings, settings }, executionMode === "notebook" ? "notebook" : "code");
+		const settings = { tools: { customRustBinariesDir: tools.customRustBinariesDir, replaceToolsOf } };
+		return { pi: pi.command, piSettings, settings };
 	};
+	const others = facts.extensions().filter((extension) => extension !== build.extension);
+	const blocking = checkBlocking(stageOf([build.extension]));
+	// If Pi cannot start with the other extensions, the self-test below says why.
+	const guards = others.length > 0 ? await reportGuards(stageOf(facts.extensions())).catch(() => undefined) : undefined;
+	// Our tools are tested even where another extension keeps them off.
+	const replacers = guards?.replacements.map(({ extension }) => extension);
+	const run = (extensions: PiExtension[]) =>
+		selfTest(stageOf(extensions, replacers), executionMode === "notebook" ? "notebook" : "code");
 
 	const results = await run(facts.extensions());
-	const others = facts.extensions().filter((extension) => extension !== build.extension);
 	const alone = others.length > 0 && results.some(({ passed }) => !passed) ? await run([build.extension]) : [];
 	const blame = `It passes without your other extensions (${others.map(({ name }) => name).join(", ")}).`;
 
@@ -33,5 +42,9 @@ export async function checkSelfTest(facts: Facts): Promise<Record<string, Findin
 		if (id === FIRST_STEP) return fail(detail, `${blame} Switch off the one at fault with \`pi config\`.`);
 		return warn(detail, `${blame} That is expected of one that asks for permission.`);
 	};
-	return Object.fromEntries(results.map((step) => [`self-test-${step.id}`, judge(step)]));
+	const guardFindings = { "self-test-guard": await blocking, guards: listGuards(guards, facts) };
+	return {
+		...Object.fromEntries(results.map((step) => [`self-test-${step.id}`, judge(step)])),
+		...(results[0]?.passed ? guardFindings : { guards: guardFindings.guards }),
+	};
 }
