@@ -12,7 +12,7 @@ import { runScreen } from "../ui/screen.tsx";
 import { Cancelled } from "../ui/terminal.ts";
 
 const METER_CELLS = 30;
-/** Scrolling past a device does not open it. */
+/** How long the cursor must rest on a device before it is opened, so that scrolling past does not open it. */
 const SETTLE_MS = 120;
 
 /** 440 Hz for 0.8 s, faded in and out. */

@@ -2,16 +2,16 @@
 
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
-import { completeWords } from "../../src/voice/draft.ts";
-import type { Endpoint } from "../../src/voice/hub.ts";
+import { insertWords } from "../../src/voice/draft.ts";
+import type { Endpoint } from "../../src/voice/helper.ts";
 import { dictationEndpoint } from "../../src/voice/service.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
 import { codexLogin } from "../host/login.ts";
-import { audioSetup, type Hold, type HoldHub, introduceDevices } from "./link.ts";
+import { audioSetup, type HelperLease, type LeaseHelper, nameDevicesOnFirstUse } from "./helper.ts";
 
-/** One recording. The helper keeps its audio for as long as it is held. */
-interface Take extends Hold {
+/** One dictation. The helper keeps its audio until the lease is released, so that a failed one can be retried. */
+interface Recording extends HelperLease {
 	id: string;
 	/** Resolves to whether the microphone opened. */
 	started: Promise<boolean>;
@@ -20,106 +20,114 @@ interface Take extends Hold {
 	partial: string;
 }
 
-export async function transcriber(host: Host): Promise<Endpoint> {
+export async function transcriptionEndpoint(host: Host): Promise<Endpoint> {
 	const ctx = liveContext(host);
 	return dictationEndpoint(await codexLogin(ctx), ctx.sessionManager.getSessionId());
 }
 
-export function createDictation(host: Host, holdHub: HoldHub, onChange: () => void) {
-	let recording: Take | undefined;
-	let failed: Take | undefined;
-	const transcribing = new Set<Take>();
+export function createDictation(host: Host, leaseHelper: LeaseHelper, onChange: () => void) {
+	let current: Recording | undefined;
+	let failed: Recording | undefined;
+	const transcribing = new Set<Recording>();
 	/** Texts reach the editor in the order in which they were spoken. */
 	let writing: Promise<unknown> = Promise.resolve();
 
-	function drop(take: Take): void {
-		if (recording === take) recording = undefined;
-		if (failed === take) failed = undefined;
-		transcribing.delete(take);
-		take.release();
+	function discard(recording: Recording): void {
+		if (current === recording) current = undefined;
+		if (failed === recording) failed = undefined;
+		transcribing.delete(recording);
+		recording.release();
 		onChange();
 	}
 
-	async function open(take: Take): Promise<void> {
-		await transcriber(host);
-		const inUse = await take.hub.call("dictate", take.id, audioSetup(host));
-		take.listening = true;
-		introduceDevices(host, inUse);
+	async function open(recording: Recording): Promise<void> {
+		await transcriptionEndpoint(host);
+		const inUse = await recording.helper.call("dictate", recording.id, audioSetup(host));
+		recording.listening = true;
+		nameDevicesOnFirstUse(host, inUse);
 		onChange();
 	}
 
 	async function start(): Promise<void> {
 		const started = Promise.withResolvers<boolean>();
-		const hold = holdHub((cause) => {
-			drop(take);
+		const lease = leaseHelper((cause) => {
+			discard(recording);
 			host.tell(`Dictation has stopped. ${cause}`, "error");
 		});
-		const take: Take = { ...hold, id: crypto.randomUUID(), started: started.promise, listening: false, partial: "" };
-		recording = take;
+		const recording: Recording = {
+			...lease,
+			id: crypto.randomUUID(),
+			started: started.promise,
+			listening: false,
+			partial: "",
+		};
+		current = recording;
 		onChange();
 		try {
-			await open(take);
+			await open(recording);
 		} catch (error) {
-			drop(take);
+			discard(recording);
 			if (host.context()) throw error;
 		} finally {
-			started.resolve(take.listening);
+			started.resolve(recording.listening);
 		}
 	}
 
-	function write(take: Take, text: string, error: string | undefined): void {
+	function write(recording: Recording, text: string, error: string | undefined): void {
 		const ui = host.context()?.ui;
-		if (text) ui?.setEditorText(completeWords(ui.getEditorText(), take.partial, text));
+		if (text) ui?.setEditorText(insertWords(ui.getEditorText(), recording.partial, text));
 		if (!error) {
 			if (!text) host.tell("Dictation heard no words.", "warning");
-			drop(take);
+			discard(recording);
 			return;
 		}
-		if (failed) drop(failed);
-		failed = take;
-		take.partial = text;
-		transcribing.delete(take);
+		if (failed) discard(failed);
+		failed = recording;
+		recording.partial = text;
+		transcribing.delete(recording);
 		onChange();
 		host.tell(`Dictation is incomplete: ${error}\nThe recording is kept. Try again with /codex voice retry.`, "error");
 	}
 
-	async function transcribe(take: Take): Promise<void> {
-		transcribing.add(take);
+	async function transcribe(recording: Recording): Promise<void> {
+		transcribing.add(recording);
 		onChange();
-		if (!(await take.started)) return;
-		const result = take.hub.call("transcribe", take.id).catch((error) => ({ text: "", error: explainError(error) }));
+		if (!(await recording.started)) return;
+		const result = recording.helper
+			.call("transcribe", recording.id)
+			.catch((error) => ({ text: "", error: explainError(error) }));
 		const written = Promise.all([result, writing]).then(([{ text, error }]) => {
-			if (transcribing.has(take)) write(take, inert(text), error);
+			if (transcribing.has(recording)) write(recording, inert(text), error);
 		});
 		writing = written.catch(() => {});
 		await written;
 	}
 
 	async function finish(): Promise<void> {
-		const take = recording;
-		recording = undefined;
-		if (take) await transcribe(take);
+		const recording = current;
+		current = undefined;
+		if (recording) await transcribe(recording);
 	}
 
 	return {
 		finish,
-		toggle: () => (recording ? finish() : start()),
+		toggle: () => (current ? finish() : start()),
 		status(): string | undefined {
-			if (recording) return recording.listening ? "listening" : "starting";
+			if (current) return current.listening ? "listening" : "starting";
 			return transcribing.size > 0 ? "transcribing" : failed && "failed";
 		},
 		retry(): Promise<void> {
-			const take = failed;
-			if (!take) throw new UserError("There is no failed dictation to retry.");
+			const recording = failed;
+			if (!recording) throw new UserError("There is no failed dictation to retry.");
 			failed = undefined;
-			return transcribe(take);
+			return transcribe(recording);
 		},
 		async trouble(cause: string, fatal: boolean): Promise<void> {
 			host.tell(fatal ? cause : `${cause}\nDictation is still recording, and will try again at the end.`, "warning");
 			if (fatal) await finish();
 		},
 		discard(): void {
-			for (const take of [recording, failed, ...transcribing]) if (take) drop(take);
+			for (const recording of [current, failed, ...transcribing]) if (recording) discard(recording);
 		},
 	};
 }

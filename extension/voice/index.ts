@@ -11,7 +11,7 @@ import type { Voice } from "./voice.ts";
 
 export function registerVoice(host: Host): void {
 	const { pi } = host;
-	/** What other extensions want said, by id, for as long as it holds. */
+	/** The announcements that other extensions have reported as active, by id. Each new call speaks them. */
 	const announcements = new Map<string, string>();
 	let loaded: Voice | undefined;
 	const voice = lazy(async () => {
@@ -37,7 +37,7 @@ export function registerVoice(host: Host): void {
 		tab: "voice",
 		open: async (ctx) => (await import("./panel.ts")).voicePanel(host, await voice(), ctx),
 	});
-	// With the session, because a project's settings may choose the keys.
+	// The keys are bound when the session starts, because a project's settings may choose the keys.
 	pi.on("session_start", (_event, { mode, ui }) => {
 		if (mode === "tui") bindKeys(host, ui, use, () => loaded?.call.isOn() ?? false);
 	});

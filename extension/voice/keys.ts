@@ -11,9 +11,9 @@ import {
 import type { Host } from "../host/host.ts";
 import type { Voice } from "./voice.ts";
 
-/** Without the Kitty protocol a held key looks like presses, the first of them up to this long after the real one. */
+/** Without the Kitty protocol a held key arrives as repeated presses. One within this time of the last is ignored. */
 const REPEAT_MS = 600;
-/** Without it Ctrl+Alt+M and Alt+Enter are the same two bytes, and Pi gives Ctrl+Alt+Space no name. */
+/** Without the Kitty protocol, Ctrl+Alt+M and Alt+Enter are the same bytes, and Pi cannot match Ctrl+Alt+Space. */
 const LEGACY = { ctrlAltM: "\x1b\r", ctrlAltSpace: "\x1b\0" };
 const KITTY = { altEnter: "\x1b[13;3u", ctrlAltSpace: "\x1b[32;7u" };
 
@@ -53,7 +53,7 @@ export function bindKeys(
 		if (data === LEGACY.ctrlAltM && !inCall() && matchesKey(data, keys.mute)) return { data: KITTY.altEnter };
 		const released = isKeyRelease(data);
 		if (!released && !isKeyRepeat(data)) return undefined;
-		// The modifiers are often let go first.
+		// Only the main key is compared, because people often let go of the modifiers first.
 		if (held && lastKey(parseKey(data)) === lastKey(keys.dictate)) {
 			held = !released;
 			if (released) use((voice) => voice.dictation.finish());

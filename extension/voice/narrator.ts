@@ -1,13 +1,13 @@
 /** Carries Pi's work to a call: progress as it streams, and each answer to the task that asked for it. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { Utterance } from "../../src/voice/call-events.ts";
 import { speakableLength } from "../../src/voice/progress.ts";
-import type { Utterance } from "../../src/voice/wire.ts";
 import type { Host } from "../host/host.ts";
 import { textOf } from "./summary.ts";
 
-/** A reply that is complete by then goes out whole, as the answer. */
+/** How long a reply streams before its start is spoken. A reply that ends sooner is sent whole, as the answer. */
 const PROGRESS_MS = 400;
-const MOST_CHARACTERS = 12_000;
+const MAX_CHARACTERS = 12_000;
 
 export interface Narrator {
 	/** This text is about to reach Pi as the task with this id. */
@@ -24,8 +24,8 @@ export function startNarrator(host: Host, send: (utterance: Utterance) => void):
 	let timer: NodeJS.Timeout | undefined;
 
 	function say(channel: Utterance["channel"], full: string, task?: string): void {
-		const cut = full.length > MOST_CHARACTERS ? "\n(The rest is on screen.)" : "";
-		const text = full.slice(0, MOST_CHARACTERS).toWellFormed().trim() + cut;
+		const cut = full.length > MAX_CHARACTERS ? "\n(The rest is on screen.)" : "";
+		const text = full.slice(0, MAX_CHARACTERS).toWellFormed().trim() + cut;
 		if (text) send({ channel, text, task });
 	}
 
@@ -67,7 +67,7 @@ export function startNarrator(host: Host, send: (utterance: Utterance) => void):
 			if (message.role !== "assistant") return;
 			reply = message;
 			if (update.type === "text_delta") timer ??= setTimeout(sayProgress, PROGRESS_MS);
-			// Other APIs stream raw thoughts, not summaries.
+			// Only the Responses APIs stream summaries of the reasoning. The others stream raw thoughts, too long to speak.
 			const summarised = update.type === "thinking_end" && message.api.endsWith("responses");
 			if (summarised && host.settings().voice.forwardReasoningSummaries) say("speakable", update.content);
 		}),

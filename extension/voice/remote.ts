@@ -8,7 +8,7 @@ import { UserError } from "../../src/common/errors.ts";
 import { type Line, THEME_COLORS, type View } from "../../src/voice/phone.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
-import type { Hold, HoldHub } from "./link.ts";
+import type { HelperLease, LeaseHelper } from "./helper.ts";
 import { textOf } from "./summary.ts";
 
 const MOST_LINE_CHARACTERS = 32_000;
@@ -63,14 +63,14 @@ function watchPi(host: Host, show: (view: Partial<View>) => void, addLine: (line
 	};
 }
 
-export function createRemote(host: Host, holdHub: HoldHub, onChange: () => void) {
-	let server: (Hold & { links: string[]; unwatch?: () => void }) | undefined;
+export function createRemote(host: Host, leaseHelper: LeaseHelper, onChange: () => void) {
+	let server: (HelperLease & { links: string[]; unwatch?: () => void }) | undefined;
 
-	const show = (view: Partial<View>) => server?.hub.notify("show", view);
+	const show = (view: Partial<View>) => server?.helper.notify("show", view);
 
 	function addLine(line: Line): void {
 		const cut = line.text.length > MOST_LINE_CHARACTERS ? "\n… The rest is in Pi." : "";
-		if (line.text) server?.hub.notify("addLine", { ...line, text: line.text.slice(0, MOST_LINE_CHARACTERS) + cut });
+		if (line.text) server?.helper.notify("addLine", { ...line, text: line.text.slice(0, MOST_LINE_CHARACTERS) + cut });
 	}
 
 	/** The links go to the screen only, never into the session. */
@@ -94,22 +94,22 @@ export function createRemote(host: Host, holdHub: HoldHub, onChange: () => void)
 
 	function stop(): void {
 		server?.unwatch?.();
-		server?.hub.notify("stopServing");
+		server?.helper.notify("stopServing");
 		server?.release();
 		server = undefined;
 		onChange();
 	}
 
 	async function start(): Promise<void> {
-		const hold = holdHub((cause) => {
+		const lease = leaseHelper((cause) => {
 			stop();
 			host.tell(`GipPity has stopped. ${cause}`, "error");
 		});
-		const started: typeof server = { ...hold, links: [] };
+		const started: typeof server = { ...lease, links: [] };
 		const { serverHost, serverPort } = host.settings().voice;
 		server = started;
 		try {
-			started.links = await hold.hub.call("serve", { host: serverHost, port: serverPort, agentDir: host.agentDir });
+			started.links = await lease.helper.call("serve", { host: serverHost, port: serverPort, agentDir: host.agentDir });
 		} catch (error) {
 			if (server !== started) return;
 			stop();

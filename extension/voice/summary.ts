@@ -5,13 +5,13 @@ import type { ExtensionContext, MessageEndEvent, SessionEntry } from "@earendil-
 import { UserError } from "../../src/common/errors.ts";
 import { summaryOf } from "../../src/context/checkpoint.ts";
 import { SPOKEN_ENTRY, type SpokenTurn } from "../../src/voice/names.ts";
-import type { SeedItem } from "../../src/voice/service.ts";
+import type { InitialItem } from "../../src/voice/service.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
 
-/** In characters. The seed's two parts stay under the service's 8,192 tokens in any script. */
+/** In characters. `summary` plus `turns` stays under the service's 8,192 tokens of initial items in any language. */
 const LIMITS = { history: 96_000, entry: 16_000, summary: 4500, turns: 3000 };
-const MOST_TURNS = 40;
+const MAX_TURNS = 40;
 const SUMMARY_MS = 90_000;
 
 const INSTRUCTIONS = `A voice assistant is about to join this coding session and has seen none of it. Brief it in at most \
@@ -24,7 +24,7 @@ export function textOf(message: MessageEndEvent["message"]): string {
 
 export const quoteTurn = ({ speaker, text }: SpokenTurn) => `${speaker === "user" ? "User" : "Voice"}: ${text}`;
 
-/** Tool traffic, and the remarks that go with it, say too little for their size. */
+/** An entry as text for the summary. Tool calls and the remarks beside them are left out: they are long and say little. */
 function describe(entry: SessionEntry): string {
 	if (entry.type === "branch_summary") return `Earlier: ${entry.summary}`;
 	if (entry.type === "compaction") return summaryOf(entry)?.replace(/^/, "Earlier: ") ?? "";
@@ -40,7 +40,7 @@ function historyOf(ctx: ExtensionContext): string {
 	return parts.join("\n\n").slice(-LIMITS.history).toWellFormed();
 }
 
-/** Empty when there is nothing to tell yet. */
+/** Has `voice.contextModel` summarise the session. Returns an empty string, with no request, for an empty session. */
 export async function summarise(host: Host, signal: AbortSignal): Promise<string> {
 	const ctx = liveContext(host);
 	const history = historyOf(ctx);
@@ -67,11 +67,11 @@ export async function summarise(host: Host, signal: AbortSignal): Promise<string
 	return summary;
 }
 
-/** The summary, then as many of the call's latest turns as fit. */
-export function seedOf(summary: string, turns: SpokenTurn[]): SeedItem[] {
-	const items: SeedItem[] = [];
+/** What a new connection starts with: the summary, then as many of the call's latest turns as fit. */
+export function initialItems(summary: string, turns: SpokenTurn[]): InitialItem[] {
+	const items: InitialItem[] = [];
 	let room = LIMITS.turns;
-	for (const { speaker, text } of turns.slice(-MOST_TURNS).reverse()) {
+	for (const { speaker, text } of turns.slice(-MAX_TURNS).reverse()) {
 		if (room > 0) items.unshift({ role: speaker, text: text.slice(-room).toWellFormed() });
 		room -= text.length;
 	}

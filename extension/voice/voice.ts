@@ -2,16 +2,16 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../../src/common/errors.ts";
-import type { HubEvents, Place } from "../../src/voice/hub.ts";
+import type { DeviceKind, VoiceHelperEvents } from "../../src/voice/helper.ts";
 import { ACTIONS, type Action } from "../../src/voice/names.ts";
 import type { PhoneRequest } from "../../src/voice/phone.ts";
 import { CONTEXT_REPLACED } from "../context/env.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
-import { Call, type CallServices } from "./call.ts";
-import { createDictation, transcriber } from "./dictation.ts";
-import { createInbox } from "./inbox.ts";
-import { hubHolder } from "./link.ts";
+import { CallController, type CallServices } from "./call.ts";
+import { createDictation, transcriptionEndpoint } from "./dictation.ts";
+import { shareHelper } from "./helper.ts";
+import { createInbox } from "./prompt-queue.ts";
 import { createRemote } from "./remote.ts";
 
 const PLACE_NOTES = { computer: "", phone: " on phone", nowhere: " without a device" };
@@ -20,13 +20,13 @@ const USAGE = `Use /codex voice with one of: ${ACTIONS.join(", ")}.`;
 export type Voice = ReturnType<typeof createVoice>;
 
 export function createVoice(host: Host, announcements: Map<string, string>) {
-	let call: Call | undefined;
-	const holdHub = hubHolder(host, () => events);
+	let call: CallController | undefined;
+	const leaseHelper = shareHelper(host, () => events);
 	const deliver = createInbox(host);
-	const dictation = createDictation(host, holdHub, onChange);
-	const remote = createRemote(host, holdHub, onChange);
+	const dictation = createDictation(host, leaseHelper, onChange);
+	const remote = createRemote(host, leaseHelper, onChange);
 	const services: CallServices = {
-		holdHub,
+		leaseHelper,
 		deliver,
 		onChange,
 		onTurn: ({ speaker, text }) => remote.addLine({ from: speaker, text, spoken: true }),
@@ -50,9 +50,9 @@ export function createVoice(host: Host, announcements: Map<string, string>) {
 		if (call?.phase === "live" && call.place !== "computer" && !remote.isOn()) call.end();
 	}
 
-	async function startCall(place: Place): Promise<void> {
+	async function startCall(place: DeviceKind): Promise<void> {
 		if (call) return place === "computer" && call.place !== "computer" ? call.moveToComputer() : undefined;
-		call = new Call(host, services, place);
+		call = new CallController(host, services, place);
 		onChange();
 		await call.start(announcements);
 	}
@@ -70,13 +70,13 @@ export function createVoice(host: Host, announcements: Map<string, string>) {
 		else call?.end();
 	}
 
-	const events: HubEvents = {
+	const events: VoiceHelperEvents = {
 		heard: (event) => call?.heard(event),
 		linkChanged: (up) => call?.linkChanged(up),
 		dropped: (cause) => call?.dropped(cause),
 		moved: (place) => call?.update({ place }),
 		audioLost: (cause) => call?.end(cause),
-		transcriber: () => transcriber(host),
+		transcriptionEndpoint: () => transcriptionEndpoint(host),
 		dictationTrouble: dictation.trouble,
 		phoneAsks,
 	};

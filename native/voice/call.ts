@@ -1,59 +1,63 @@
-/** A call, which outlives its connections and moves between devices. */
+/**
+ * The helper's half of a call: carries audio between one device and the WebRTC connection, and text between that
+ * connection and Pi. The call goes on when its connection is replaced, or its audio moves to another device.
+ */
 import { within } from "../../src/common/values.ts";
 import type { Peer } from "../../src/helper/channel.ts";
-import { Floor } from "../../src/voice/floor.ts";
-import type { HubEvents, Place } from "../../src/voice/hub.ts";
+import { readEvent, type Utterance, writeEvents } from "../../src/voice/call-events.ts";
+import type { DeviceKind, VoiceHelperEvents } from "../../src/voice/helper.ts";
 import { FRAME_MS, FRAME_SAMPLES } from "../../src/voice/pcm.ts";
-import { readEvent, type Utterance, writeEvents } from "../../src/voice/wire.ts";
+import { TurnTaking } from "../../src/voice/turn-taking.ts";
 import type { Connection } from "./connection.ts";
 
 /** The device that has the call's audio. */
-export interface Handset {
-	place: Place;
-	/** False if the device is not ready for it yet. */
+export interface CallDevice {
+	kind: DeviceKind;
+	/** Returns false if the device cannot play yet. The frame is then offered again. */
 	play(frame: Int16Array): boolean;
+	/** Drops the audio that has not been heard yet. */
 	flush(): void;
 	/** Closes or opens the microphone. A phone does that by itself, from the state that it is shown. */
 	mute?(muted: boolean): void;
-	/** The call has ended or moved on. */
+	/** The call has ended, or moved to another device. */
 	release(): void;
 }
 
 const SILENCE = new Int16Array(FRAME_SAMPLES);
-/** After this long without a frame from the handset, silence is sent in its place. */
-const STARVED_MS = 300;
-const MOST_UNPLAYED = 10_000 / FRAME_MS;
-const MOST_UNSAID = 200;
-const PAUSE_MS = 20_000;
-/** How long the voice may take to begin on what it was told. */
+/** After this long without a frame from the device, silence is sent in its place. */
+const MICROPHONE_GAP_MS = 300;
+const MAX_UNPLAYED_FRAMES = 10_000 / FRAME_MS;
+const MAX_UNSENT_UTTERANCES = 200;
+const MAX_PAUSE_WAIT_MS = 20_000;
+/** How long the voice may take to start speaking after it was sent text. */
 const REPLY_MS = 1500;
-const GOODBYE_MS = 500;
+const CLOSE_TIMEOUT_MS = 500;
 const ABANDONED_MINUTES = 5;
 
-export class Call {
+export class CallMedia {
 	/** Dictations in progress. What is dictated is not said to the voice. */
 	dictations = 0;
 
-	readonly #pi: Peer<HubEvents>;
-	/** Each task's connection: only that one knows its id. */
+	readonly #pi: Peer<VoiceHelperEvents>;
+	/** The connection on which each task arrived. The service knows a task's id only on that connection. */
 	readonly #tasks = new Map<string, Connection>();
 	#ended = new AbortController();
 	#muted = false;
 	#current: Connection | undefined;
-	#next: Connection | undefined;
+	#offered: Connection | undefined;
 	#up = false;
-	#floor = new Floor();
-	#handset: Handset | undefined;
+	#turns = new TurnTaking();
+	#device: CallDevice | undefined;
 	#unplayed: Int16Array[] = [];
-	#unsaid: Utterance[] = [];
+	#unsent: Utterance[] = [];
 	/** What was sent since the service last acknowledged everything. */
 	#inFlight: Utterance[] = [];
 	#lastHeard = -Infinity;
 	#lastSaid = 0;
-	#filler: Timer | undefined;
-	#abandoned: Timer | undefined;
+	#silenceTimer: Timer | undefined;
+	#abandonTimer: Timer | undefined;
 
-	constructor(pi: Peer<HubEvents>) {
+	constructor(pi: Peer<VoiceHelperEvents>) {
 		this.#pi = pi;
 	}
 
@@ -68,37 +72,37 @@ export class Call {
 	mute(muted: boolean): void {
 		this.#muted = muted;
 		if (muted) this.#lastHeard = -Infinity;
-		this.#handset?.mute?.(muted);
+		this.#device?.mute?.(muted);
 	}
 
-	/** The latest device to ask has the audio. */
-	take(handset: Handset): void {
-		if (this.#handset === handset) return;
-		this.#handset?.release();
-		this.#handset = handset;
-		handset.mute?.(this.#muted);
-		clearTimeout(this.#abandoned);
-		this.#pi.notify("moved", handset.place);
+	/** Gives the call's audio to this device, and releases the one that had it. */
+	take(device: CallDevice): void {
+		if (this.#device === device) return;
+		this.#device?.release();
+		this.#device = device;
+		device.mute?.(this.#muted);
+		clearTimeout(this.#abandonTimer);
+		this.#pi.notify("moved", device.kind);
 	}
 
 	/** The call stays up, so that this device or another can take it again. */
-	leave(handset: Handset): void {
-		if (this.#handset !== handset) return;
-		this.#handset = undefined;
+	leave(device: CallDevice): void {
+		if (this.#device !== device) return;
+		this.#device = undefined;
 		this.#pi.notify("moved", "nowhere");
 		const cause = `No device took the call for ${ABANDONED_MINUTES} minutes.`;
-		this.#abandoned = setTimeout(() => this.#pi.notify("audioLost", cause), ABANDONED_MINUTES * 60_000);
+		this.#abandonTimer = setTimeout(() => this.#pi.notify("audioLost", cause), ABANDONED_MINUTES * 60_000);
 	}
 
-	hear(handset: Handset, frame: Int16Array): void {
-		if (handset !== this.#handset || this.#muted) return;
+	hear(device: CallDevice, frame: Int16Array): void {
+		if (device !== this.#device || this.#muted) return;
 		this.#lastHeard = performance.now();
 		this.#current?.sendAudio(this.dictations > 0 ? SILENCE : frame);
 	}
 
 	async offer(loopback: boolean): Promise<string> {
 		const { createConnection } = await import("./connection.ts");
-		this.#next?.close();
+		this.#offered?.close();
 		const connection = createConnection(loopback, {
 			audio: (frame) => this.#play(frame),
 			message: (json) => this.#receive(json, connection),
@@ -108,32 +112,32 @@ export class Call {
 				this.#pi.notify("dropped", cause);
 			},
 		});
-		this.#next = connection;
+		this.#offered = connection;
 		return connection.offer();
 	}
 
 	async connect(answer: string): Promise<void> {
-		if (!this.#next) throw new Error("The call was ended.");
-		await this.#next.accept(answer);
+		if (!this.#offered) throw new Error("The call was ended.");
+		await this.#offered.accept(answer);
 	}
 
-	withdraw(): void {
-		this.#next?.close();
-		this.#next = undefined;
-		this.#sayHeld();
+	withdrawOffer(): void {
+		this.#offered?.close();
+		this.#offered = undefined;
+		this.#sendUnsent();
 	}
 
-	async pause(): Promise<void> {
-		const deadline = Date.now() + PAUSE_MS;
-		const quiet = () => this.#floor.quiet && Date.now() - this.#lastSaid > REPLY_MS;
+	async waitForPause(): Promise<void> {
+		const deadline = Date.now() + MAX_PAUSE_WAIT_MS;
+		const quiet = () => this.#turns.quiet && Date.now() - this.#lastSaid > REPLY_MS;
 		while (this.#current && !quiet() && Date.now() < deadline) await Bun.sleep(50);
 	}
 
 	say(utterance: Utterance): void {
 		// A connection that is about to be replaced would be cut off in mid-sentence.
-		const connection = this.#up && !this.#next ? this.#current : undefined;
+		const connection = this.#up && !this.#offered ? this.#current : undefined;
 		if (!connection) {
-			this.#unsaid = [...this.#unsaid.slice(1 - MOST_UNSAID), utterance];
+			this.#unsent = [...this.#unsent.slice(1 - MAX_UNSENT_UTTERANCES), utterance];
 			return;
 		}
 		this.#lastSaid = Date.now();
@@ -143,46 +147,46 @@ export class Call {
 	}
 
 	async hangUp(): Promise<void> {
-		const closing = [this.#current, this.#next].map((connection) => connection?.close());
-		this.#handset?.release();
+		const closing = [this.#current, this.#offered].map((connection) => connection?.close());
+		this.#device?.release();
 		this.#ended.abort();
 		this.#ended = new AbortController();
-		clearInterval(this.#filler);
-		clearTimeout(this.#abandoned);
-		this.#current = this.#next = this.#handset = this.#filler = undefined;
+		clearInterval(this.#silenceTimer);
+		clearTimeout(this.#abandonTimer);
+		this.#current = this.#offered = this.#device = this.#silenceTimer = undefined;
 		this.#tasks.clear();
 		this.#unplayed = [];
-		this.#unsaid = [];
+		this.#unsent = [];
 		this.#inFlight = [];
 		this.#muted = false;
-		await within(GOODBYE_MS, Promise.all(closing));
+		await within(CLOSE_TIMEOUT_MS, Promise.all(closing));
 	}
 
 	#setLink(connection: Connection, up: boolean): void {
-		if (connection === this.#next) {
+		if (connection === this.#offered) {
 			// It takes seconds to notice that a network has gone silent, and what was sent into it never arrived.
 			const lost = this.#inFlight.splice(0);
-			if (!this.#up) this.#unsaid.unshift(...lost);
+			if (!this.#up) this.#unsent.unshift(...lost);
 			this.#current?.close();
-			[this.#current, this.#next, this.#floor] = [connection, undefined, new Floor()];
-			this.#filler ??= setInterval(() => {
-				if (performance.now() - this.#lastHeard > STARVED_MS) this.#current?.sendAudio(SILENCE);
+			[this.#current, this.#offered, this.#turns] = [connection, undefined, new TurnTaking()];
+			this.#silenceTimer ??= setInterval(() => {
+				if (performance.now() - this.#lastHeard > MICROPHONE_GAP_MS) this.#current?.sendAudio(SILENCE);
 			}, FRAME_MS);
 		}
 		if (connection.delivered()) this.#inFlight = [];
 		this.#up = up;
 		this.#pi.notify("linkChanged", up);
-		this.#sayHeld();
+		this.#sendUnsent();
 	}
 
-	#sayHeld(): void {
-		for (const utterance of this.#unsaid.splice(0)) this.say(utterance);
+	#sendUnsent(): void {
+		for (const utterance of this.#unsent.splice(0)) this.say(utterance);
 	}
 
 	#play(frame: Int16Array): void {
-		if (this.#floor.silenced) return;
-		if (this.#unplayed.push(frame) > MOST_UNPLAYED) this.#unplayed.shift();
-		while (this.#unplayed[0] && this.#handset?.play(this.#unplayed[0])) this.#unplayed.shift();
+		if (this.#turns.silenced) return;
+		if (this.#unplayed.push(frame) > MAX_UNPLAYED_FRAMES) this.#unplayed.shift();
+		while (this.#unplayed[0] && this.#device?.play(this.#unplayed[0])) this.#unplayed.shift();
 	}
 
 	#receive(json: string, connection: Connection): void {
@@ -193,10 +197,10 @@ export class Call {
 			this.#tasks.set(event.id, connection);
 			if (repeated) return;
 		}
-		this.#floor.follow(event);
-		if (this.#floor.silenced) {
+		this.#turns.follow(event);
+		if (this.#turns.silenced) {
 			this.#unplayed = [];
-			this.#handset?.flush();
+			this.#device?.flush();
 		}
 		this.#pi.notify("heard", event);
 	}

@@ -21,7 +21,8 @@ export function addressesOf(host: string): string[] {
 	return [...addresses.sort((a, b) => atHome(b) - atHome(a)), "localhost"];
 }
 
-function kept(path: string, names: string[]): { cert: string; key: string } | undefined {
+/** The stored certificate, if it covers every name and has more than a week left. */
+function readUsable(path: string, names: string[]): { cert: string; key: string } | undefined {
 	try {
 		const { version, cert, key } = JSON.parse(readText(path) ?? "");
 		const parsed = new X509Certificate(cert);
@@ -36,7 +37,7 @@ function kept(path: string, names: string[]): { cert: string; key: string } | un
 export async function certificateFor(agentDir: string, addresses: string[]): Promise<{ cert: string; key: string }> {
 	const path = statePath(agentDir, "voice", "certificate.json");
 	const names = [...new Set([...addresses, "localhost", "127.0.0.1"])];
-	const existing = kept(path, names);
+	const existing = readUsable(path, names);
 	if (existing) return existing;
 
 	const altNames = [...names, ...(/^[\w.-]+$/.exec(hostname()) ?? [])].map((name) =>

@@ -1,14 +1,21 @@
 /** This computer's microphone and speaker. */
 import { errorMessage, explainError } from "../../src/common/errors.ts";
-import { type Hear, type OpenDevice, openMicrophone, openSpeaker, type Speaker } from "../../src/voice/audio.ts";
+import {
+	type FrameListener,
+	type OpenDevice,
+	openMicrophone,
+	openSpeaker,
+	type Speaker,
+} from "../../src/voice/audio.ts";
 import type { AudioSetup } from "../../src/voice/devices.ts";
-import type { AudioInUse } from "../../src/voice/hub.ts";
-import type { Call, Handset } from "./call.ts";
+import type { AudioInUse } from "../../src/voice/helper.ts";
+import type { CallDevice, CallMedia } from "./call.ts";
 import type { EchoCanceller } from "./echo.ts";
 
 /** A device that stops again this soon after being reopened is given up. */
 const STEADY_MS = 5000;
 
+/** Runs when a device has stopped and cannot be opened again. */
 type Lost = (cause: string) => void;
 
 /** Opens a device, and again whenever it stops, as after unplugging a headset. Resolves to its name. */
@@ -25,11 +32,11 @@ async function keepOpen(open: () => Promise<OpenDevice>, signal: AbortSignal, lo
 	return device.name;
 }
 
-export const listen = (setup: AudioSetup, signal: AbortSignal, hear: Hear, lost: Lost) =>
+export const listen = (setup: AudioSetup, signal: AbortSignal, hear: FrameListener, lost: Lost) =>
 	keepOpen(() => openMicrophone(setup, signal, hear), signal, lost);
 
 /** Gives the call to this computer once its devices are open. If they do not open, the call stays where it was. */
-export async function moveToComputer(call: Call, setup: AudioSetup, lost: Lost): Promise<AudioInUse> {
+export async function moveToComputer(call: CallMedia, setup: AudioSetup, lost: Lost): Promise<AudioInUse> {
 	const released = new AbortController();
 	const signal = AbortSignal.any([released.signal, call.ended]);
 	let microphone: AbortController | undefined;
@@ -38,9 +45,9 @@ export async function moveToComputer(call: Call, setup: AudioSetup, lost: Lost):
 
 	function unmute(): Promise<string> {
 		microphone = new AbortController();
-		const hear: Hear = (frame) => {
+		const hear: FrameListener = (frame) => {
 			echo?.clean(frame);
-			call.hear(handset, frame);
+			call.hear(device, frame);
 		};
 		return listen(setup, AbortSignal.any([signal, microphone.signal]), hear, lost);
 	}
@@ -55,8 +62,8 @@ export async function moveToComputer(call: Call, setup: AudioSetup, lost: Lost):
 		echo = (await import("./echo.ts")).echoCanceller();
 	}
 
-	const handset: Handset = {
-		place: "computer",
+	const device: CallDevice = {
+		kind: "computer",
 		play(frame) {
 			speaker?.play(frame);
 			return speaker !== undefined;
@@ -78,7 +85,7 @@ export async function moveToComputer(call: Call, setup: AudioSetup, lost: Lost):
 			startEcho().catch((error) => errorMessage(error).split("\n")[0]),
 		]);
 		signal.throwIfAborted();
-		call.take(handset);
+		call.take(device);
 		return { input, noEcho };
 	} catch (error) {
 		released.abort();

@@ -9,11 +9,11 @@ const OPEN_MS = 15_000;
 /** RTP counts Opus at 48 kHz, whatever the audio's rate. */
 const TICKS_PER_FRAME = 48 * FRAME_MS;
 
-/** Without the last, werift asks Google's STUN server even though none is listed. */
+/** Without `iceUseDefaultStunServer: false`, werift asks Google's STUN server even though none is listed. */
 export const NO_THIRD_PARTY = { iceServers: [], iceUseDefaultStunServer: false };
 export const LOOPBACK_ONLY = { iceUseIpv6: false, iceInterfaceAddresses: { udp4: "127.0.0.1" } };
 
-export interface Listener {
+export interface ConnectionListener {
 	audio(frame: Int16Array): void;
 	message(json: string): void;
 	/** The connection has opened, or its link has gone quiet or come back. */
@@ -42,7 +42,7 @@ export function exchangeAudio(peer: RTCPeerConnection, receive: (frame: Int16Arr
 
 export type Connection = ReturnType<typeof createConnection>;
 
-export function createConnection(loopback: boolean, listener: Listener) {
+export function createConnection(loopback: boolean, listener: ConnectionListener) {
 	const peer = new RTCPeerConnection({
 		...NO_THIRD_PARTY,
 		...(loopback && LOOPBACK_ONLY),
@@ -53,7 +53,7 @@ export function createConnection(loopback: boolean, listener: Listener) {
 	let state: "new" | "open" | "closed" = "new";
 	const sendAudio = exchangeAudio(peer, (frame) => state !== "closed" && listener.audio(frame));
 	const channel = peer.createDataChannel("oai-events");
-	// Nobody waits for a connection that is closed before it has an answer.
+	// A connection may be closed before `accept` awaits this, which must not be an unhandled rejection.
 	opened.promise.catch(() => {});
 
 	async function close(cause = "The call was ended."): Promise<void> {

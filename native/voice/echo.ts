@@ -9,13 +9,13 @@ import {
 import { VERSION } from "../../src/common/version.ts";
 import { RATE } from "../../src/voice/pcm.ts";
 
-/** It takes 10 ms at a time. */
+/** The canceller takes 10 ms of audio at a time. */
 const STEP = RATE / 100;
 
 export interface EchoCanceller {
 	/** Takes every frame that goes to the speaker, silence too. */
 	played(frame: Int16Array): void;
-	/** Removes that sound from a captured frame, in place. */
+	/** Removes the speaker's sound from a microphone frame, in place. */
 	clean(frame: Int16Array): void;
 }
 

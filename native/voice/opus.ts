@@ -10,7 +10,7 @@ const VOIP = 2048;
 const CONTROLS = { bitrate: [4002, 32_000], complexity: [4010, 5] };
 const PACKET_BYTES = 4000;
 /** A packet holds at most 120 ms. */
-const MOST_SAMPLES = FRAME_SAMPLES * 6;
+const MAX_PACKET_SAMPLES = FRAME_SAMPLES * 6;
 
 const compiled = new WebAssembly.Module(await Bun.file(wasmPath).bytes());
 
@@ -24,7 +24,7 @@ export function createCodec() {
 	const encoder = opus.malloc(opus.opus_encoder_get_size(1));
 	const decoder = opus.malloc(opus.opus_decoder_get_size(1));
 	const packet = opus.malloc(PACKET_BYTES);
-	const samples = opus.malloc(MOST_SAMPLES * 2);
+	const samples = opus.malloc(MAX_PACKET_SAMPLES * 2);
 	opus.opus_encoder_init(encoder, RATE, 1, VOIP);
 	opus.opus_decoder_init(decoder, RATE, 1);
 	for (const control of Object.values(CONTROLS)) opus.opus_encoder_ctl_set(encoder, ...control);
@@ -36,7 +36,7 @@ export function createCodec() {
 		if (!bytes?.length || bytes.length > PACKET_BYTES)
 			return samplesAt(opus.opus_decode(decoder, 0, 0, samples, FRAME_SAMPLES, 0)).slice();
 		bytesAt(bytes.length).set(bytes);
-		const length = opus.opus_decode(decoder, packet, bytes.length, samples, MOST_SAMPLES, 0);
+		const length = opus.opus_decode(decoder, packet, bytes.length, samples, MAX_PACKET_SAMPLES, 0);
 		return length > 0 ? samplesAt(length).slice() : decode();
 	}
 

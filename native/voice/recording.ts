@@ -1,14 +1,18 @@
 import type { Peer } from "../../src/helper/channel.ts";
 import { Dictation } from "../../src/voice/dictation.ts";
-import type { HubEvents } from "../../src/voice/hub.ts";
-import type { Call } from "./call.ts";
+import type { VoiceHelperEvents } from "../../src/voice/helper.ts";
+import type { CallMedia } from "./call.ts";
 
 export type Recording = ReturnType<typeof startRecording>;
 
-/** A dictation from any device. The call hears nothing until it ends. */
-export function startRecording(pi: Peer<HubEvents>, call: Call, onTrouble: (cause: string, fatal: boolean) => void) {
+/** Starts a dictation, from the computer or a phone. A running call is sent silence until `transcribe` ends it. */
+export function startRecording(
+	pi: Peer<VoiceHelperEvents>,
+	call: CallMedia,
+	onTrouble: (cause: string, fatal: boolean) => void,
+) {
 	const dictation = new Dictation(async () => {
-		const { url, headers } = await pi.call("transcriber");
+		const { url, headers } = await pi.call("transcriptionEndpoint");
 		const { openSocket } = await import("../../src/transport/websocket.ts");
 		return (await openSocket(url, { headers, timeoutMs: 10_000 })).socket;
 	}, onTrouble);

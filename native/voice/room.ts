@@ -4,8 +4,8 @@ import * as v from "valibot";
 import { errorMessage } from "../../src/common/errors.ts";
 import type { Peer } from "../../src/helper/channel.ts";
 import { toSamples } from "../../src/voice/audio.ts";
-import { completeWords } from "../../src/voice/draft.ts";
-import type { HubEvents } from "../../src/voice/hub.ts";
+import { insertWords } from "../../src/voice/draft.ts";
+import type { VoiceHelperEvents } from "../../src/voice/helper.ts";
 import { FRAME_SAMPLES, RATE } from "../../src/voice/pcm.ts";
 import {
 	type FromPhone,
@@ -15,7 +15,7 @@ import {
 	type Transcript,
 	type View,
 } from "../../src/voice/phone.ts";
-import type { Call, Handset } from "./call.ts";
+import type { CallDevice, CallMedia } from "./call.ts";
 import { type Recording, startRecording } from "./recording.ts";
 
 const MOST_LINES = 50;
@@ -34,8 +34,8 @@ const Message: v.GenericSchema<string, FromPhone> = v.pipe(
 	]),
 );
 
-export class Phone implements Handset {
-	readonly place = "phone";
+export class Phone implements CallDevice {
+	readonly kind = "phone";
 	readonly #socket: ServerWebSocket<unknown>;
 	recording: Recording | undefined;
 
@@ -62,8 +62,8 @@ export class Phone implements Handset {
 }
 
 export class Room {
-	readonly #pi: Peer<HubEvents>;
-	readonly #call: Call;
+	readonly #pi: Peer<VoiceHelperEvents>;
+	readonly #call: CallMedia;
 	readonly #phones = new Set<Phone>();
 	readonly #view: Partial<View> = {};
 	#lines: Line[] = [];
@@ -71,7 +71,7 @@ export class Room {
 	/** The latest recording, while a part of it has no text. */
 	#failed: { recording: Recording; transcript: Transcript } | undefined;
 
-	constructor(pi: Peer<HubEvents>, call: Call) {
+	constructor(pi: Peer<VoiceHelperEvents>, call: CallMedia) {
 		this.#pi = pi;
 		this.#call = call;
 	}
@@ -150,7 +150,7 @@ export class Room {
 		if (recording && transcript.error) this.#failed = { recording, transcript };
 		if (this.#phones.has(phone)) phone.tell({ type: "transcript", transcript });
 		// A phone that locked or lost its network finds the words in the draft when it comes back.
-		else if (transcript.text) this.#setDraft(completeWords(this.#draft, partial, transcript.text));
+		else if (transcript.text) this.#setDraft(insertWords(this.#draft, partial, transcript.text));
 	}
 
 	#setDraft(text: string, author?: Phone): void {

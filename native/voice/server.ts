@@ -6,9 +6,9 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { isIPv6 } from "node:net";
 import { errorCode, errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Peer } from "../../src/helper/channel.ts";
-import type { Hub, HubEvents } from "../../src/voice/hub.ts";
+import type { VoiceHelper, VoiceHelperEvents } from "../../src/voice/helper.ts";
 import { MAX_DRAFT_LENGTH, PAIR_PATH, SOCKET_PATH, SOCKET_PROTOCOL } from "../../src/voice/phone.ts";
-import type { Call } from "./call.ts";
+import type { CallMedia } from "./call.ts";
 import { addressesOf, certificateFor } from "./certificate.ts";
 import { pageFiles } from "./page-files.ts";
 import { type Phone, Room } from "./room.ts";
@@ -36,9 +36,9 @@ function refusal({ headers }: Request, secret: string): number | undefined {
 export type Server = Awaited<ReturnType<typeof startServer>>;
 
 export async function startServer(
-	{ host, port, agentDir }: Parameters<Hub["serve"]>[0],
-	pi: Peer<HubEvents>,
-	call: Call,
+	{ host, port, agentDir }: Parameters<VoiceHelper["serve"]>[0],
+	pi: Peer<VoiceHelperEvents>,
+	call: CallMedia,
 ) {
 	const addresses = addressesOf(host);
 	const [tls, page] = await Promise.all([certificateFor(agentDir, addresses), pageFiles()]);

@@ -11,15 +11,15 @@ import {
 	type DeviceEvents,
 	type DeviceHelper,
 	findDevice,
-	inTime,
 	listDevices,
 	PULSE_BRIDGE,
 	pulseDevices,
 	pulseName,
+	withSoundTimeout,
 } from "./devices.ts";
 import { FRAME_SAMPLES, RATE } from "./pcm.ts";
 
-export type Hear = (frame: Int16Array) => void;
+export type FrameListener = (frame: Int16Array) => void;
 
 export interface OpenDevice {
 	name: string;
@@ -41,12 +41,12 @@ export const toSamples = (bytes: Uint8Array) => new Int16Array(new Uint8Array(by
 export const fromBase64 = (text: string) => toSamples(Buffer.from(text, "base64"));
 
 /** Waits until `child` has its device open, and kills it if that fails or the signal is aborted. */
-async function own(child: { kill(signal: "SIGKILL"): unknown }, signal: AbortSignal, opened: Promise<unknown>) {
+async function openOrKill(child: { kill(signal: "SIGKILL"): unknown }, signal: AbortSignal, opened: Promise<unknown>) {
 	const kill = () => void child.kill("SIGKILL");
 	signal.addEventListener("abort", kill);
 	if (signal.aborted) kill();
 	try {
-		await inTime(opened);
+		await withSoundTimeout(opened);
 	} catch (error) {
 		kill();
 		signal.throwIfAborted();
@@ -54,16 +54,16 @@ async function own(child: { kill(signal: "SIGKILL"): unknown }, signal: AbortSig
 	}
 }
 
-function startDevice(command: HelperCommand, hear: Hear | undefined, env?: Record<string, string>) {
+function startDevice(command: HelperCommand, hear: FrameListener | undefined, env?: Record<string, string>) {
 	const handlers: DeviceEvents = { sounded: (frame) => hear?.(fromBase64(frame)) };
 	return startHelper<DeviceHelper, DeviceEvents>(command, "voice", { env, handlers });
 }
 
 /**
- * PulseAudio's own recorder, which PipeWire serves too. It starts in a fraction of the audio library's time, which also
- * busy-waits on ALSA's bridge to the server. If this process dies, the recorder ends on its next write.
+ * Records with PulseAudio's `parec`, which also works with PipeWire. The audio library starts far slower, and busy-waits
+ * on ALSA's bridge to the server. If this process dies, `parec` ends on its next write.
  */
-async function recordFromServer(source: string | undefined, signal: AbortSignal, hear: Hear) {
+async function recordFromServer(source: string | undefined, signal: AbortSignal, hear: FrameListener) {
 	const format = ["--format=s16ne", `--rate=${RATE}`, "--channels=1", "--latency-msec=20"];
 	const args = ["--client-name=pi-codex", ...format, ...(source ? [`--device=${source}`] : [])];
 	const recorder = spawn("parec", args, { stdio: ["ignore", "pipe", "ignore"] });
@@ -76,23 +76,28 @@ async function recordFromServer(source: string | undefined, signal: AbortSignal,
 		for (rest = Buffer.concat([rest, chunk]); rest.length >= FRAME_BYTES; rest = rest.subarray(FRAME_BYTES))
 			hear(toSamples(rest.subarray(0, FRAME_BYTES)));
 	});
-	await own(recorder, signal, opened.promise);
+	await openOrKill(recorder, signal, opened.promise);
 	return { ended };
 }
 
-async function recordFromLibrary(command: HelperCommand, id: string | undefined, signal: AbortSignal, hear: Hear) {
+async function recordFromLibrary(
+	command: HelperCommand,
+	id: string | undefined,
+	signal: AbortSignal,
+	hear: FrameListener,
+) {
 	signal.throwIfAborted();
 	const helper = startDevice(command, hear);
-	await own(helper.process, signal, helper.call("openMicrophone", id));
+	await openOrKill(helper.process, signal, helper.call("openMicrophone", id));
 	return { ended: helper.ended };
 }
 
 export async function openMicrophone(
 	{ command, inputDevice }: AudioSetup,
 	signal: AbortSignal,
-	hear: Hear,
+	hear: FrameListener,
 ): Promise<OpenDevice> {
-	const whileOpen: Hear = (frame) => signal.aborted || hear(frame);
+	const whileOpen: FrameListener = (frame) => signal.aborted || hear(frame);
 	const fromLibrary = (id?: string) => recordFromLibrary(command, id, signal, whileOpen);
 	if (!inputDevice) {
 		const onLinux = process.platform === "linux";
@@ -109,17 +114,17 @@ export async function openMicrophone(
 	};
 }
 
-/** `played` gets all that the speaker puts out, just before it does. */
+/** `played` gets every frame just before the speaker puts it out, for echo cancellation. */
 export async function openSpeaker(
 	{ command, outputDevice }: AudioSetup,
 	signal: AbortSignal,
-	played?: Hear,
+	played?: FrameListener,
 ): Promise<Speaker> {
 	const outputs = outputDevice ? (await listDevices(command)).outputs : [];
 	const device = outputDevice ? connectedDevice(outputs, outputDevice, "speaker") : undefined;
 	const sink = device && pulseName(device);
 	const helper = startDevice(command, played, sink ? { PULSE_SINK: sink } : {});
-	await own(
+	await openOrKill(
 		helper.process,
 		signal,
 		helper.call("openSpeaker", (sink ? findDevice(outputs, PULSE_BRIDGE) : device)?.id),

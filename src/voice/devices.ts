@@ -16,7 +16,7 @@ export interface Devices {
 	outputs: Device[];
 }
 
-/** Each an id or a name. Empty follows the system default. */
+/** The devices that the settings choose, each by id or name. An empty one follows the system default. */
 export interface Pinned {
 	inputDevice: string;
 	outputDevice: string;
@@ -47,14 +47,14 @@ export const PULSE_BRIDGE = "PulseAudio Sound Server";
 const PULSE_PREFIX = "pulse:";
 const ANSWER_MS = 20_000;
 
-/** A sound server that hangs would otherwise hang its caller. */
-export async function inTime<T>(answer: Promise<T>): Promise<T> {
+/** Rejects if `answer` takes too long, so that a hung sound server does not hang its caller. */
+export async function withSoundTimeout<T>(answer: Promise<T>): Promise<T> {
 	const answered = await within(ANSWER_MS, Promise.all([answer]));
 	if (!answered) throw new Error("The sound system does not answer.");
 	return answered[0];
 }
 
-/** The sound server's own name for a device, if it is one of its. */
+/** PulseAudio's name for a device. Undefined for a device that the audio library listed. */
 export const pulseName = ({ id }: Device) => (id.startsWith(PULSE_PREFIX) ? id.slice(PULSE_PREFIX.length) : undefined);
 
 export async function pulseDevices(kind: "sources" | "sinks"): Promise<Device[]> {
@@ -67,13 +67,15 @@ export async function pulseDevices(kind: "sources" | "sinks"): Promise<Device[]>
 
 export async function listDevices(command: HelperCommand): Promise<Devices> {
 	const helper = startHelper<DeviceHelper>(command, "voice");
-	const { inputs, outputs } = await inTime(helper.call("listDevices")).finally(() => helper.process.kill("SIGKILL"));
+	const { inputs, outputs } = await withSoundTimeout(helper.call("listDevices")).finally(() =>
+		helper.process.kill("SIGKILL"),
+	);
 	if (!findDevice(outputs, PULSE_BRIDGE)) return { inputs, outputs };
 	const [sources, sinks] = await Promise.all([pulseDevices("sources"), pulseDevices("sinks")]);
 	return { inputs: [...sources, ...inputs], outputs: [...sinks, ...outputs] };
 }
 
-/** PipeWire's own ALSA plugin can spin two cores, where its PulseAudio side does the same job for next to nothing. */
+/** The device to open in place of ALSA's default, if that is PipeWire's plugin, which can keep two cores busy. */
 export function preferredDefault(devices: Device[]): string | undefined {
 	const isPipeWire = devices.some(({ name }) => /^Default ALSA.*PipeWire/.test(name));
 	return isPipeWire ? findDevice(devices, PULSE_BRIDGE)?.id : undefined;
@@ -90,7 +92,7 @@ export function connectedDevice(devices: Device[], pinned: string, noun: "microp
 	return device;
 }
 
-/** For `doctor`. Voice is optional, so nothing here fails. */
+/** The audio check of `doctor`. Voice is optional, so the worst result is a warning. */
 export async function checkAudio(
 	command: HelperCommand,
 	{ inputDevice, outputDevice }: Pinned,

@@ -9,25 +9,28 @@ import { FRAME_MS, loudness, RATE } from "./pcm.ts";
 import type { Transcript } from "./phone.ts";
 
 const frames = (seconds: number) => Math.round((seconds * 1000) / FRAME_MS);
-/** A part ends at the first pause after the shorter time, and at the longer one in any case. */
-const PART = { shorter: frames(45), longer: frames(120), pause: frames(0.4) };
-/** The service refuses to commit less. Audio is also sent in pieces of this size. */
-const LEAST = frames(0.1);
-const MOST_MINUTES = 60;
+/** In frames. A part ends at the first pause after its usual length, and at its maximum length in any case. */
+const PART = { usual: frames(45), max: frames(120), pause: frames(0.4) };
+/** The service refuses to transcribe less audio than this. Audio is also sent in pieces of this size. */
+const MIN_COMMIT_FRAMES = frames(0.1);
+const MAX_MINUTES = 60;
 const PAUSE_LOUDNESS = 0.01;
-const PATIENCE_MS = 20_000;
+const ANSWER_TIMEOUT_MS = 20_000;
 
-const SESSION = {
+/** In the order in which they are tried. The last is being retired, but a Codex login may have no other. */
+const MODELS = ["gpt-transcribe", "gpt-4o-mini-transcribe"];
+
+const sessionFor = (model: string) => ({
 	type: "transcription",
 	audio: {
 		input: {
 			format: { type: "audio/pcm", rate: RATE },
 			noise_reduction: { type: "near_field" },
-			transcription: { model: "gpt-4o-mini-transcribe" },
+			transcription: { model },
 			turn_detection: null,
 		},
 	},
-};
+});
 
 const text = v.nullish(v.string());
 const Event = v.pipe(
@@ -38,9 +41,13 @@ const Event = v.pipe(
 
 type Connect = () => Promise<WebSocket>;
 
+/** The service ended an attempt before it wrote any text. Its wording does not tell whether the model was the cause. */
+class Refusal extends Error {}
+
+/** A stretch of the recording that is transcribed by itself, while it is still being spoken. */
 class Part {
 	audio: Int16Array[] = [];
-	/** Until the part has succeeded, the longest beginning that any attempt gave. */
+	/** The transcript. While no attempt has succeeded, it is the longest partial text that any of them gave. */
 	text = "";
 	error: string | undefined;
 	attempt: Promise<void> = Promise.resolve();
@@ -58,18 +65,30 @@ class Part {
 		this.#sendMore();
 	}
 
+	/** Never rejects: a failure is kept in `error`. */
 	start(connect: Connect): Promise<void> {
 		this.error = undefined;
-		this.attempt = this.#transcribe(connect).catch((error) => {
-			this.error = explainError(error);
-		});
+		this.attempt = this.#tryModels(connect);
 		return this.attempt;
 	}
 
-	async #transcribe(connect: Connect): Promise<void> {
+	async #tryModels(connect: Connect): Promise<void> {
+		const causes = new Set<string>();
+		for (const model of MODELS) {
+			try {
+				return await this.#transcribe(connect, model);
+			} catch (error) {
+				causes.add(explainError(error));
+				if (!(error instanceof Refusal)) break;
+			}
+		}
+		this.error = [...causes].join(" ");
+	}
+
+	async #transcribe(connect: Connect, model: string): Promise<void> {
 		const socket = await connect();
 		const result = Promise.withResolvers<string>();
-		const fail = (cause: string) => result.reject(new Error(cause));
+		const fail = (cause: string) => result.reject(partial ? new Error(cause) : new Refusal(cause));
 		const send = (type: string, fields = {}) => socket.send(JSON.stringify({ type, ...fields }));
 		let timer: NodeJS.Timeout | undefined;
 		let sent = 0;
@@ -89,19 +108,19 @@ class Part {
 			if (partial.length > this.text.length) this.text = partial;
 		});
 		this.#sendMore = () => {
-			if (this.#complete && this.audio.length < LEAST) return result.resolve("");
-			while (this.audio.length - sent >= (this.#complete ? 1 : LEAST)) {
-				const piece = this.audio.slice(sent, sent + LEAST).map((frame) => new Uint8Array(frame.buffer));
+			if (this.#complete && this.audio.length < MIN_COMMIT_FRAMES) return result.resolve("");
+			while (this.audio.length - sent >= (this.#complete ? 1 : MIN_COMMIT_FRAMES)) {
+				const piece = this.audio.slice(sent, sent + MIN_COMMIT_FRAMES).map((frame) => new Uint8Array(frame.buffer));
 				send("input_audio_buffer.append", { audio: Buffer.concat(piece).toString("base64") });
 				sent += piece.length;
 			}
 			if (!this.#complete) return;
 			send("input_audio_buffer.commit");
-			timer = setTimeout(fail, PATIENCE_MS, "The transcription service did not answer.");
+			timer = setTimeout(result.reject, ANSWER_TIMEOUT_MS, new Error("The transcription service did not answer."));
 		};
 
 		try {
-			send("session.update", { session: SESSION });
+			send("session.update", { session: sessionFor(model) });
 			this.#sendMore();
 			this.text = await result.promise;
 			this.audio = [];
@@ -119,27 +138,28 @@ export class Dictation {
 	readonly #parts: Part[] = [];
 	#current: Part | undefined;
 	#recording = true;
-	#heard = 0;
-	#quiet = 0;
+	#frameCount = 0;
+	#quietFrames = 0;
 
+	/** `onTrouble` runs when a part fails during the recording, and with `fatal` when nothing more can be recorded. */
 	constructor(connect: Connect, onTrouble: (cause: string, fatal: boolean) => void) {
 		this.#connect = connect;
 		this.#onTrouble = onTrouble;
 	}
 
-	/** The frame must own its buffer. */
+	/** Adds a frame to the recording. It must not be a view into a larger buffer, because its whole buffer is sent. */
 	hear(frame: Int16Array): void {
 		if (!this.#recording) return;
 		this.#current ??= this.#begin();
 		this.#current.add(frame);
-		this.#quiet = loudness(frame) < PAUSE_LOUDNESS ? this.#quiet + 1 : 0;
-		if (this.#current.audio.length >= (this.#quiet >= PART.pause ? PART.shorter : PART.longer)) {
+		this.#quietFrames = loudness(frame) < PAUSE_LOUDNESS ? this.#quietFrames + 1 : 0;
+		if (this.#current.audio.length >= (this.#quietFrames >= PART.pause ? PART.usual : PART.max)) {
 			this.#current.end();
 			this.#current = undefined;
 		}
-		if (++this.#heard < frames(MOST_MINUTES * 60)) return;
+		if (++this.#frameCount < frames(MAX_MINUTES * 60)) return;
 		this.#recording = false;
-		this.#onTrouble(`Dictation stops after ${MOST_MINUTES} minutes.`, true);
+		this.#onTrouble(`Dictation stops after ${MAX_MINUTES} minutes.`, true);
 	}
 
 	/** Ends the recording, and tries the parts that have failed so far once more. */

@@ -1,4 +1,4 @@
-import type { Speaker } from "./wire.ts";
+import type { Speaker } from "./call-events.ts";
 
 /** The words after `/codex voice`. */
 export const ACTIONS = ["realtime", "mute", "dictation", "retry", "stop", "server", "pair"] as const;

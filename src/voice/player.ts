@@ -16,7 +16,7 @@ interface Source<Node> {
 	stop(): void;
 }
 
-const SILENT = 0.002;
+const SILENT_LOUDNESS = 0.002;
 
 export class Player<Node> {
 	readonly #context: PlayerContext<Node>;
@@ -24,8 +24,8 @@ export class Player<Node> {
 	readonly #cushion: number;
 	readonly #resample: (block: Float32Array) => Float32Array;
 	#scheduled: { source: Source<Node>; frame: Int16Array; start: number; end: number }[] = [];
-	/** How far `foresee` has come, in samples at `RATE`. */
-	#foreseen = 0;
+	/** How many samples `upcomingFrames` has given so far, at `RATE`. */
+	#reportedSamples = 0;
 
 	/** `cushion` is how many seconds late a frame may come without leaving a gap. */
 	constructor(context: PlayerContext<Node>, output: Node, cushion: number) {
@@ -41,7 +41,7 @@ export class Player<Node> {
 		this.#scheduled.splice(0, pending < 0 ? Infinity : pending);
 		const start = this.#scheduled.at(-1)?.end ?? Math.round((currentTime + this.#cushion) * sampleRate) / sampleRate;
 		// A burst leaves a backlog. Skipping pauses works it off without losing a word.
-		if (start - currentTime > this.#cushion + frame.length / RATE && loudness(frame) < SILENT) return;
+		if (start - currentTime > this.#cushion + frame.length / RATE && loudness(frame) < SILENT_LOUDNESS) return;
 
 		const samples = this.#resample(new Float32Array(frame).map((sample) => sample / 32_768));
 		const buffer = this.#context.createBuffer(1, samples.length, sampleRate);
@@ -54,18 +54,18 @@ export class Player<Node> {
 	}
 
 	/**
-	 * The next frames of all that goes out, silence too, up to a cushion before they sound: an echo canceller must know a
-	 * sound before the microphone hears it. Call it before each `play`, which forgets what is over.
+	 * Gives the frames that the speaker is about to put out, silent ones too, for an echo canceller: it must know a sound
+	 * before the microphone hears it. Call this before each `play`, because `play` discards the frames that have ended.
 	 */
-	*foresee(): Generator<Int16Array> {
+	*upcomingFrames(): Generator<Int16Array> {
 		const { currentTime } = this.#context;
 		const end = this.#scheduled.at(-1)?.end ?? 0;
 		// What follows a stream that is still playing is not known yet.
 		const known = Math.min(currentTime + this.#cushion, end > currentTime ? end : Infinity);
-		for (; this.#foreseen + FRAME_SAMPLES <= Math.round(known * RATE); this.#foreseen += FRAME_SAMPLES) {
+		for (; this.#reportedSamples + FRAME_SAMPLES <= Math.round(known * RATE); this.#reportedSamples += FRAME_SAMPLES) {
 			const next = new Int16Array(FRAME_SAMPLES);
 			for (const { frame, start } of this.#scheduled) {
-				const at = Math.round(start * RATE) - this.#foreseen;
+				const at = Math.round(start * RATE) - this.#reportedSamples;
 				if (at >= FRAME_SAMPLES) break;
 				next.set(frame.subarray(Math.max(0, -at), FRAME_SAMPLES - at), Math.max(0, at));
 			}

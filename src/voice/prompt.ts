@@ -8,16 +8,16 @@ import TEMPLATE from "./REALTIME-SYSTEM-PROMPT.md" with { type: "text" };
 import CHANGELOG from "./REALTIME-SYSTEM-PROMPT-CHANGELOG.md" with { type: "text" };
 
 const FILE_NAME = "REALTIME-SYSTEM-PROMPT.md";
-const MOST_CHARACTERS = 65_536;
+const MAX_CHARACTERS = 65_536;
 
-/** A copy for the user to read or edit. A full or read-only disk is no reason to refuse a call. */
-function offerCopy(path: string, text: string): void {
+/** Writes a copy for the user to read or edit. A full or read-only disk is no reason to refuse a call. */
+function tryWriteCopy(path: string, text: string): void {
 	try {
 		if (readText(path) !== text) writeAtomic(path, text);
 	} catch {}
 }
 
-/** Also puts this build's template and changelog where the paths say. */
+/** The paths of the prompt files. It also writes this build's template and changelog, so that those two exist. */
 export function promptPaths(agentDir: string, cwd: string) {
 	const paths = {
 		user: join(agentDir, FILE_NAME),
@@ -25,8 +25,8 @@ export function promptPaths(agentDir: string, cwd: string) {
 		template: statePath(agentDir, "voice", FILE_NAME),
 		changelog: statePath(agentDir, "voice", "REALTIME-SYSTEM-PROMPT-CHANGELOG.md"),
 	};
-	offerCopy(paths.template, TEMPLATE);
-	offerCopy(paths.changelog, CHANGELOG);
+	tryWriteCopy(paths.template, TEMPLATE);
+	tryWriteCopy(paths.changelog, CHANGELOG);
 	return paths;
 }
 
@@ -35,8 +35,8 @@ const versionOf = (prompt: string) => Number(/<!--\s*codex-voice-prompt-version:
 function readPrompt(path: string): string {
 	const text = readText(path) ?? "";
 	if (text.includes("\0")) throw new UserError(`${path} is not UTF-8 text.`, "Save it as UTF-8.");
-	if (text.length > MOST_CHARACTERS)
-		throw new UserError(`${path} is longer than ${MOST_CHARACTERS} characters.`, "Shorten it.");
+	if (text.length > MAX_CHARACTERS)
+		throw new UserError(`${path} is longer than ${MAX_CHARACTERS} characters.`, "Shorten it.");
 	return text.replace(/\r\n?/g, "\n");
 }
 
@@ -44,7 +44,7 @@ const withoutComments = (prompt: string) => prompt.replace(/<!--.*?-->/gs, "").t
 
 export function loadPrompt(agentDir: string, cwd: string, trusted: boolean): { instructions: string; advice?: string } {
 	const paths = promptPaths(agentDir, cwd);
-	if (!existsSync(paths.user)) offerCopy(paths.user, TEMPLATE);
+	if (!existsSync(paths.user)) tryWriteCopy(paths.user, TEMPLATE);
 	const own = readPrompt(paths.user);
 	const addition = trusted ? withoutComments(readPrompt(paths.project)) : "";
 	const instructions = [withoutComments(own) || withoutComments(TEMPLATE), addition].join("\n\n").trim();

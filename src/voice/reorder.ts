@@ -1,7 +1,7 @@
 /** How many later packets may arrive before a missing one counts as lost. */
 const WINDOW = 2;
 /** A longer gap is a break in the stream, which concealment would only fill with noise. */
-const MOST_CONCEALED = 5;
+const MAX_CONCEALED = 5;
 /** A packet this far behind is not late: the sender has started counting anew. */
 const RESTART = 100;
 
@@ -23,7 +23,7 @@ export function reorderer<Packet>(): (sequence: number, packet: Packet) => (Pack
 		const due: (Packet | undefined)[] = [];
 		while (held.has(next) || held.size > WINDOW) {
 			const first = Math.min(...held.keys());
-			if (first - next <= MOST_CONCEALED) for (; next < first; next++) due.push(undefined);
+			if (first - next <= MAX_CONCEALED) for (; next < first; next++) due.push(undefined);
 			due.push(held.get(first));
 			held.delete(first);
 			next = first + 1;

@@ -1,16 +1,17 @@
 /** The two endpoints behind voice: the one that creates a call, and the one that transcribes. */
 import { isIP } from "node:net";
+import { fetchBackend } from "../common/backend-fetch.ts";
 import { CODEX_BASE_URL, type CodexLogin, LOGIN_REMEDY } from "../common/codex-login.ts";
-import { errorMessage, UserError } from "../common/errors.ts";
-import { VERSION } from "../common/version.ts";
-import type { Endpoint } from "./hub.ts";
+import { UserError } from "../common/errors.ts";
+import type { Endpoint } from "./helper.ts";
 
 const CALL_MODEL = "gpt-live-1.1-codex";
-const CALL_MS = 30_000;
+const CREATE_CALL_TIMEOUT_MS = 30_000;
 const DICTATION_URL = "wss://api.openai.com/v1/realtime?intent=transcription";
 const DICTATION_VARIABLE = "PI_CODEX_DICTATION_URL";
 
-export interface SeedItem {
+/** A message that the voice model has in its context when the call starts. */
+export interface InitialItem {
 	role: "developer" | "user" | "assistant";
 	text: string;
 }
@@ -19,8 +20,9 @@ export interface CallRequest {
 	sdp: string;
 	instructions: string;
 	voice: string;
+	/** Whether the voice says a few filler words when it hands a task to Pi. */
 	acknowledge: boolean;
-	seed: SeedItem[];
+	initialItems: InitialItem[];
 }
 
 export function isLoopback(url: string): boolean {
@@ -28,13 +30,9 @@ export function isLoopback(url: string): boolean {
 	return host === "localhost" || host === "[::1]" || (isIP(host) === 4 && host.startsWith("127."));
 }
 
-function headersOf(login: CodexLogin, sessionId: string): Record<string, string> {
-	return { "user-agent": `pi-codex/${VERSION}`, ...login.headers, "x-session-id": sessionId };
-}
-
-/** Resolves to the answer's SDP. */
+/** Sends our WebRTC offer to the service, and resolves to the SDP of its answer. */
 export async function createCall(login: CodexLogin, sessionId: string, call: CallRequest, signal: AbortSignal) {
-	const items = call.seed.map(({ role, text }) => ({
+	const items = call.initialItems.map(({ role, text }) => ({
 		type: "message",
 		role,
 		content: [{ type: role === "assistant" ? "output_text" : "input_text", text }],
@@ -46,21 +44,18 @@ export async function createCall(login: CodexLogin, sessionId: string, call: Cal
 		delegation: { type: "client", ack_filler: call.acknowledge },
 		...(items.length > 0 && { initial_items: items }),
 	};
-	const response = await fetch(`${login.baseUrl}/codex/realtime/calls?intent=quicksilver&architecture=avas`, {
-		method: "POST",
-		headers: { ...headersOf(login, sessionId), "openai-alpha": "quicksilver=v2", "content-type": "application/json" },
-		body: JSON.stringify({ sdp: call.sdp, session }),
-		signal: AbortSignal.any([signal, AbortSignal.timeout(CALL_MS)]),
-	}).catch((error) => {
-		throw new UserError(`${new URL(login.baseUrl).host} cannot be reached: ${errorMessage(error.cause ?? error)}`);
+	const answer = await fetchBackend(login, "codex/realtime/calls?intent=quicksilver&architecture=avas", {
+		headers: { "x-session-id": sessionId, "openai-alpha": "quicksilver=v2" },
+		body: { sdp: call.sdp, session },
+		timeoutMs: CREATE_CALL_TIMEOUT_MS,
+		signal,
 	});
-	const body = await response.text();
-	if (response.ok) return body;
-	const cause = `The service refused the call (${response.status}): ${body.replace(/\s+/g, " ").slice(0, 300)}`;
-	throw new UserError(cause, response.status === 401 ? LOGIN_REMEDY : undefined);
+	if (answer.ok) return answer.text;
+	const cause = `The service refused the call (${answer.status}): ${answer.reason || "it gave no reason."}`;
+	throw new UserError(cause, answer.status === 401 ? LOGIN_REMEDY : undefined);
 }
 
-/** A login goes only to the service that issued it, or to this machine. */
+/** Where to send dictation. Throws unless that is the service which issued the login, or this machine. */
 export function dictationEndpoint(login: CodexLogin, sessionId: string): Endpoint {
 	const local = process.env[DICTATION_VARIABLE];
 	if (local && !isLoopback(local))
@@ -70,5 +65,5 @@ export function dictationEndpoint(login: CodexLogin, sessionId: string): Endpoin
 			`Dictation needs OpenAI's own service, but ${login.provider} points at ${login.baseUrl}.`,
 			"Remove its baseUrl from Pi's models.json.",
 		);
-	return { url: local || DICTATION_URL, headers: headersOf(login, sessionId) };
+	return { url: local || DICTATION_URL, headers: { ...login.headers, "x-session-id": sessionId } };
 }

@@ -64,8 +64,8 @@ describe.if(HAS_SOUND)("in Pi", () => {
 
 		tui.type("\x1b\x04");
 		await speak(box, 0);
-		// A press that follows sooner counts as the key repeating.
-		await Bun.sleep(700);
+		// A press within 0.6 seconds of the last counts as the key repeating. A second of recording is past that.
+		await until(() => box.dictation.sessions[0].heard().length > 24_000);
 		tui.type("\x1b\x04");
 		await tui.shows("part0");
 
@@ -136,6 +136,34 @@ describe("a recording", () => {
 		});
 		expect(service.sessions[10].heard().length).toBe(60 * 24_000);
 		expect(troubles).toEqual([["The transcription service closed the connection (1011).", false]]);
+	});
+
+	const refusal = (type, message) => JSON.stringify({ type, error: { message } });
+	const failed = "conversation.item.input_audio_transcription.failed";
+	test.each([
+		["with an error", (socket) => socket.send(refusal("error", "Nope"))],
+		["by closing the socket", (socket) => socket.close(1008)],
+		["only at the commit", (socket, type) => type.endsWith("commit") && socket.send(refusal(failed, "Nope"))],
+	])("goes to the older model, whole, when the new one is refused %s", async (_how, refuse) => {
+		using service = transcriber();
+		service.refusals.set("gpt-transcribe", refuse);
+		const dictation = new Dictation(connectTo(service), () => expect.unreachable());
+		for (let frame = 0; frame < 50; frame++) dictation.hear(loud);
+		expect(await dictation.transcribe()).toEqual({ text: "part1" });
+		expect(service.sessions.map(({ session }) => session.audio.input.transcription.model)).toEqual([
+			"gpt-transcribe",
+			"gpt-4o-mini-transcribe",
+		]);
+		expect(service.sessions[1].heard().length).toBe(24_000);
+	});
+
+	test("that both models refuse gives both reasons", async () => {
+		using service = transcriber();
+		service.refusals.set("gpt-transcribe", (socket) => socket.send(refusal("error", "Not on your plan.")));
+		service.refusals.set("gpt-4o-mini-transcribe", (socket) => socket.send(refusal("error", "Retired.")));
+		const dictation = new Dictation(connectTo(service), () => {});
+		for (let frame = 0; frame < 10; frame++) dictation.hear(loud);
+		expect(await dictation.transcribe()).toEqual({ text: "", error: "Not on your plan. Retired." });
 	});
 
 	test("too short to commit gives no text and no error", async () => {

@@ -93,10 +93,14 @@ export class ServiceCall {
 	}
 }
 
-/** Answers each commit with the next of `replies`: a transcript, or `{partial}` and then a closed socket. */
+/**
+ * Answers each commit with the next of `replies`: a transcript (or a promise of one), or `{partial}` and then a closed
+ * socket. A model in `refusals` is refused by that function.
+ */
 export function transcriber() {
 	const sessions = [];
 	const replies = [];
+	const refusals = new Map();
 	const server = Bun.serve({
 		hostname: "127.0.0.1",
 		port: 0,
@@ -105,14 +109,16 @@ export function transcriber() {
 			if (server.upgrade(request, { data })) sessions.push(data);
 		},
 		websocket: {
-			message(socket, json) {
+			async message(socket, json) {
 				const { type, audio, session } = JSON.parse(json);
 				const send = (step, fields) =>
 					socket.send(JSON.stringify({ type: `conversation.item.input_audio_transcription.${step}`, ...fields }));
 				if (type === "session.update") socket.data.session = session;
+				const refuse = refusals.get(socket.data.session.audio.input.transcription.model);
+				if (refuse) return void refuse(socket, type);
 				if (type === "input_audio_buffer.append") socket.data.frames.push(toSamples(Buffer.from(audio, "base64")));
 				if (type !== "input_audio_buffer.commit") return;
-				const reply = replies.shift() ?? `part${sessions.indexOf(socket.data)}`;
+				const reply = (await replies.shift()) ?? `part${sessions.indexOf(socket.data)}`;
 				if (typeof reply === "string") return void send("completed", { transcript: reply });
 				send("delta", { delta: reply.partial });
 				socket.close(1011);
@@ -120,7 +126,7 @@ export function transcriber() {
 		},
 	});
 	const url = `ws://127.0.0.1:${server.port}/`;
-	return { sessions, replies, url, [Symbol.dispose]: () => void server.stop(true) };
+	return { sessions, replies, refusals, url, [Symbol.dispose]: () => void server.stop(true) };
 }
 
 export async function startServer(pi) {

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { Call } from "../../native/voice/call.ts";
+import { CallMedia } from "../../native/voice/call.ts";
 import { reportRealtimeVoicePrompt } from "../../src/api/realtime-voice.ts";
-import { completeWords } from "../../src/voice/draft.ts";
+import { readEvent, writeEvents } from "../../src/voice/call-events.ts";
+import { insertWords } from "../../src/voice/draft.ts";
 import { framer, loudness, resampler } from "../../src/voice/pcm.ts";
 import { Player } from "../../src/voice/player.ts";
 import { speakableLength } from "../../src/voice/progress.ts";
 import { reorderer } from "../../src/voice/reorder.ts";
-import { readEvent, writeEvents } from "../../src/voice/wire.ts";
 import { until } from "../support/index.ts";
 import { ServiceCall } from "./service.ts";
 import { secondsOf, tone } from "./sound.ts";
@@ -93,7 +93,7 @@ describe("audio", () => {
 			for (const [wait, speaks] of [...steps, [3000, false]]) {
 				now += wait;
 				context.currentTime = now / 1000;
-				for (const frame of player.foresee()) foreseen.push(...frame);
+				for (const frame of player.upcomingFrames()) foreseen.push(...frame);
 				if (speaks) player.play(word);
 			}
 			const played = new Int16Array(Math.floor((now + 40) / 20) * 480);
@@ -112,10 +112,10 @@ describe("audio", () => {
 	});
 
 	test("that comes before the speaker is ready is played once it is", async () => {
-		const [call, service] = [new Call({ notify() {} }), new ServiceCall()];
+		const [call, service] = [new CallMedia({ notify() {} }), new ServiceCall()];
 		const played = [];
 		let ready = false;
-		call.take({ place: "computer", play: (frame) => ready && played.push(frame) > 0, flush() {}, release() {} });
+		call.take({ kind: "computer", play: (frame) => ready && played.push(frame) > 0, flush() {}, release() {} });
 		service.play(tone(500, 0.2));
 		const offer = new Request("http://127.0.0.1/", {
 			method: "POST",
@@ -142,10 +142,10 @@ test.each([
 });
 
 test("dictated words keep the draft around them", () => {
-	expect(completeWords("Fix it.", "", "now", 6)).toBe("Fix it now.");
-	expect(completeWords("ab", "", "x", 1)).toBe("a x b");
-	expect(completeWords("So: fix the, please", "fix the", "fix the $& build")).toBe("So: fix the $& build, please");
-	expect(completeWords("edited", "fix the", "fix the build")).toBe("edited fix the build");
+	expect(insertWords("Fix it.", "", "now", 6)).toBe("Fix it now.");
+	expect(insertWords("ab", "", "x", 1)).toBe("a x b");
+	expect(insertWords("So: fix the, please", "fix the", "fix the $& build")).toBe("So: fix the $& build, please");
+	expect(insertWords("edited", "fix the", "fix the build")).toBe("edited fix the build");
 });
 
 test("a malformed announcement is refused", () => {

@@ -1,5 +1,5 @@
 /** The phone page: its state, and what taps and Pi's messages do to it. */
-import { completeWords } from "../../../src/voice/draft.ts";
+import { insertWords } from "../../../src/voice/draft.ts";
 import { meterLevel } from "../../../src/voice/pcm.ts";
 import { MAX_DRAFT_LENGTH, type ToPhone, type Transcript, type View } from "../../../src/voice/phone.ts";
 import { openAudio, type PhoneAudio } from "./audio.ts";
@@ -91,7 +91,7 @@ function editDraft(text = draft.value): void {
 }
 
 function takeTranscript(transcript: Transcript): void {
-	if (transcript.text) editDraft(completeWords(draft.value, state.partial ?? "", transcript.text, draft.selectionEnd));
+	if (transcript.text) editDraft(insertWords(draft.value, state.partial ?? "", transcript.text, draft.selectionEnd));
 	showOutcome(transcript);
 }
 

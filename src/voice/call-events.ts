@@ -10,7 +10,7 @@ export type CallEvent =
 	| { type: "task"; id: string; text: string }
 	| { type: "error"; text: string };
 
-/** Text for the voice. It says what is `speakable` and only learns `commentary`. */
+/** Text for the voice model. It tells the user what is `speakable`, and takes `commentary` as silent background. */
 export interface Utterance {
 	channel: "speakable" | "commentary";
 	text: string;

@@ -15,8 +15,9 @@ import { type AudioContext, type AudioNode, webAudio } from "./web-audio.ts";
 
 /** In seconds. The library's microphone loses audio with its default buffer, or one smaller than its context's. */
 const LATENCY = { microphone: 0.01, speaker: 0.02 };
+/** In seconds: how late a frame may come without leaving a gap. */
 const CUSHION = 0.04;
-const BLOCK = 1024;
+const BLOCK_SAMPLES = 1024;
 const WATCH_MS = 2000;
 const NOUNS = { inputs: "microphone", outputs: "speaker" };
 
@@ -30,9 +31,9 @@ async function listDevices(): Promise<Devices> {
 }
 
 /**
- * When a sound server dies, time stands still and nothing throws. And only Linux's servers move a running stream off
- * a device that has gone or is no longer the default, so elsewhere any change in the list of devices is a reason to
- * open it again.
+ * When a sound server dies, the context's clock stops and nothing throws. And only Linux's servers move a running
+ * stream off a device that has gone or is no longer the default, so elsewhere any change in the list of devices is a
+ * reason to open it again.
  */
 function exitOnChange(context: AudioContext, devices: Devices): void {
 	let time = -1;
@@ -43,10 +44,10 @@ function exitOnChange(context: AudioContext, devices: Devices): void {
 	}, WATCH_MS);
 }
 
-export function createSound(parent: Peer<DeviceEvents>): DeviceHelper {
+export function createDeviceProcess(parent: Peer<DeviceEvents>): DeviceHelper {
 	let player: Player<AudioNode> | undefined;
-	/** The library drops what nothing refers to. */
-	const kept: unknown[] = [];
+	/** The library stops an audio node once it is garbage-collected, so the nodes in use are referenced here. */
+	const liveNodes: unknown[] = [];
 
 	function report(frames: Iterable<Int16Array> = []): void {
 		for (const frame of frames) parent.notify("sounded", toBase64(frame));
@@ -58,19 +59,19 @@ export function createSound(parent: Peer<DeviceEvents>): DeviceHelper {
 		const audio = { latency: LATENCY.microphone, sampleRate: context.sampleRate, deviceId };
 		const stream = await mediaDevices.getUserMedia({ audio });
 		const source = context.createMediaStreamSource(stream);
-		const processor = context.createScriptProcessor(BLOCK, 1, 1);
+		const processor = context.createScriptProcessor(BLOCK_SAMPLES, 1, 1);
 		const toFrames = framer(context.sampleRate);
 		processor.onaudioprocess = ({ inputBuffer }) => report(toFrames(inputBuffer.getChannelData(0)));
 		source.connect(processor);
 		processor.connect(context.destination);
-		kept.push(stream, source, processor);
+		liveNodes.push(stream, source, processor);
 		return context;
 	}
 
 	async function startSpeaker(sinkId?: string): Promise<AudioContext> {
 		const context = new (webAudio().AudioContext)({ latencyHint: LATENCY.speaker, sinkId });
 		player = new Player(context, context.destination, CUSHION);
-		setInterval(() => report(player?.foresee()), FRAME_MS);
+		setInterval(() => report(player?.upcomingFrames()), FRAME_MS);
 		return context;
 	}
 
@@ -93,7 +94,7 @@ export function createSound(parent: Peer<DeviceEvents>): DeviceHelper {
 		openMicrophone: (id) => open("inputs", startMicrophone, id),
 		openSpeaker: (id) => open("outputs", startSpeaker, id),
 		play(frame) {
-			report(player?.foresee());
+			report(player?.upcomingFrames());
 			player?.play(fromBase64(frame));
 		},
 		flush: () => player?.flush(),

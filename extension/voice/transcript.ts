@@ -1,11 +1,11 @@
-/** Carries a call's talk to Pi: the transcript for the screen, and tasks for the agent. */
+/** Records what is said in a call: as session entries for the screen, and as background for the agent. */
 import { asDeveloperMessage } from "../../src/context/developer.ts";
+import type { Speaker } from "../../src/voice/call-events.ts";
 import { SPOKEN_ENTRY, type SpokenTurn } from "../../src/voice/names.ts";
-import type { Speaker } from "../../src/voice/wire.ts";
 import type { Host } from "../host/host.ts";
 import { quoteTurn } from "./summary.ts";
 
-const MOST_TRANSCRIPT = 16_000;
+const MAX_TRANSCRIPT_CHARACTERS = 16_000;
 
 const MODE_NOTES = {
 	active:
@@ -14,13 +14,13 @@ const MODE_NOTES = {
 	ended: "The voice call is over.",
 };
 
-export class Conversation {
+export class CallTranscript {
 	/** Everything said in this call. */
 	readonly turns: SpokenTurn[] = [];
 	readonly #host: Host;
 	readonly #onTurn: (turn: SpokenTurn) => void;
 	readonly #unfinished = { user: "", assistant: "" };
-	/** What was said since the agent last heard. */
+	/** The turns that have not been passed to the agent yet. */
 	#untold: SpokenTurn[] = [];
 	#lastTask = "";
 	/** Whether the agent's context says that a call is on. */
@@ -51,8 +51,8 @@ export class Conversation {
 		this.endTurn("assistant");
 	}
 
-	/** A task such as "do that" needs the talk before it. */
-	introduce(task: string): void {
+	/** Gives the agent what was said before this task, without which a task such as "do that" makes no sense. */
+	prepareAgentFor(task: string): void {
 		if (!this.#announced) this.#noteMode("active");
 		this.#tellTranscript(task);
 		this.#lastTask = task;
@@ -62,7 +62,7 @@ export class Conversation {
 		this.#announced = false;
 	}
 
-	/** Starts no turn. */
+	/** Passes the remaining turns to the agent and tells it that the call is over, without starting a run. */
 	close(): void {
 		this.endTurns();
 		this.#tellTranscript();
@@ -72,7 +72,7 @@ export class Conversation {
 	#tellTranscript(task?: string): void {
 		const turns = this.#untold.splice(0).filter(({ text }) => text !== task && text !== this.#lastTask);
 		if (!turns.some(({ speaker }) => speaker === "user")) return;
-		const said = turns.map(quoteTurn).join("\n").slice(-MOST_TRANSCRIPT).toWellFormed();
+		const said = turns.map(quoteTurn).join("\n").slice(-MAX_TRANSCRIPT_CHARACTERS).toWellFormed();
 		const content = `<voice_transcript note="Said aloud in the call. Background, not a request.">\n${said}\n</voice_transcript>`;
 		this.#host.pi.sendMessage(
 			{ customType: "codex-voice-transcript", content, display: false },

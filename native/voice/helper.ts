@@ -1,6 +1,7 @@
+/** Answers Pi's requests, by passing each to the call, a dictation or the phone server. */
 import type { Peer } from "../../src/helper/channel.ts";
-import type { Hub, HubEvents } from "../../src/voice/hub.ts";
-import { Call } from "./call.ts";
+import type { VoiceHelper, VoiceHelperEvents } from "../../src/voice/helper.ts";
+import { CallMedia } from "./call.ts";
 import { listen, moveToComputer } from "./computer.ts";
 import { type Recording, startRecording } from "./recording.ts";
 import type { Server } from "./server.ts";
@@ -8,8 +9,8 @@ import type { Server } from "./server.ts";
 /** People let go of the key on their last syllable, which is then still on its way from the microphone. */
 const LAST_SYLLABLE_MS = 150;
 
-export function createHub(pi: Peer<HubEvents>): Hub {
-	const call = new Call(pi);
+export function createVoiceHelper(pi: Peer<VoiceHelperEvents>): VoiceHelper {
+	const call = new CallMedia(pi);
 	const dictations = new Map<string, { microphone: AbortController; recording: Recording }>();
 	let server: Server | undefined;
 
@@ -17,8 +18,8 @@ export function createHub(pi: Peer<HubEvents>): Hub {
 		moveToComputer: (setup) => moveToComputer(call, setup, (cause) => pi.notify("audioLost", cause)),
 		offer: (loopback) => call.offer(loopback),
 		connect: (answer) => call.connect(answer),
-		withdraw: () => call.withdraw(),
-		pause: () => call.pause(),
+		withdrawOffer: () => call.withdrawOffer(),
+		waitForPause: () => call.waitForPause(),
 		say: (utterance) => call.say(utterance),
 		mute: (muted) => call.mute(muted),
 		hangUp: () => call.hangUp(),

@@ -1,7 +1,10 @@
-import type { CallEvent } from "./wire.ts";
+import type { CallEvent } from "./call-events.ts";
 
-/** Who has the floor. Once the user talks over a reply, it stays silenced until they finish and that reply is over. */
-export class Floor {
+/**
+ * Tracks who is talking in a call. Once the user talks over a reply, playback is `silenced` until the user has finished
+ * and that reply is over.
+ */
+export class TurnTaking {
 	readonly #talking = { user: false, assistant: false };
 	#silenced = false;
 
