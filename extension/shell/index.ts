@@ -5,6 +5,7 @@ import { resultText } from "../../src/common/text.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { ShellDetails } from "../../src/shell/result.ts";
+import type { Guards } from "../guards/index.ts";
 import type { Host } from "../host/host.ts";
 import { type RowView, rowRenderers } from "../host/rows.ts";
 import type { Patcher } from "../patch/index.ts";
@@ -50,7 +51,7 @@ const FIRST_REQUEST_MS = 100;
 
 const usesOurShell = (profile: Profile) => profile.adapter === "full";
 
-export function registerShell(host: Host, patcher: Patcher): ShellService {
+export function registerShell(host: Host, patcher: Patcher, guards?: Guards): ShellService {
 	const { pi } = host;
 	const shell = piShell(host);
 	const polls = trackPolls(host);
@@ -62,7 +63,7 @@ export function registerShell(host: Host, patcher: Patcher): ShellService {
 	const live = () => [...(loaded?.sessions.live.values() ?? [])];
 	const history = trackHistory(host, live);
 	const load = lazy(async () => {
-		loaded = (await import("./tools.ts")).createShellTools({ host, patcher, shell, history, polls, cells });
+		loaded = (await import("./tools.ts")).createShellTools({ host, patcher, guards, shell, history, polls, cells });
 		loaded.sessions.listeners.add({
 			changed() {
 				for (const listener of changeListeners) listener();
@@ -108,7 +109,7 @@ export function registerShell(host: Host, patcher: Patcher): ShellService {
 	pi.on("session_shutdown", async () => {
 		clearTimeout(warming);
 		cells.listeners.clear();
-		await (await load.peek())?.close();
+		await (await load.peek())?.sessions.close();
 	});
 	registerNotices(host);
 	warnBeforeLeaving(

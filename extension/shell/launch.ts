@@ -1,8 +1,16 @@
 /** Applies Pi's shell settings and session variables to a command, as Pi's own bash tool does. */
-import { isAbsolute, join, resolve } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { type ExtensionContext, getShellConfig } from "@earendil-works/pi-coding-agent";
 import { expandHome, nativePath } from "../../src/common/paths.ts";
-import { commandEnv, invocation, isPowerShell, type Shell, shellName } from "../../src/shell/command.ts";
+import {
+	commandEnv,
+	invocation,
+	isPowerShell,
+	resolveWorkdir,
+	type Shell,
+	shellName,
+} from "../../src/shell/command.ts";
+import { callsPatchProgram } from "../../src/shell/patch-command.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
 import type { ExecArgs } from "./parameters.ts";
@@ -34,28 +42,19 @@ export function shellGuidance(pi: PiShell): string {
 	}
 }
 
-export function workdirOf({ workdir }: ExecArgs, ctx: ExtensionContext): string {
-	return resolve(ctx.cwd, expandHome(nativePath(workdir ?? "")));
-}
-
-export function launchFor(
-	host: Host,
-	pi: PiShell,
-	args: ExecArgs,
-	ctx: ExtensionContext,
-	extras: { folder: string; env: Launch["env"] },
-): Launch {
+export function launchFor(host: Host, pi: PiShell, args: ExecArgs, ctx: ExtensionContext): Launch {
 	const { shell: usual, prefix } = pi();
 	const shell = chosenShell(args.shell, usual);
 	// The prefix is written in the usual shell's language.
 	const command = prefix && shellName(shell.shell) === shellName(usual.shell) ? `${prefix}\n${args.cmd}` : args.cmd;
-	const { env, ...rest } = invocation(shell, command, args.login === true);
+	const cwd = resolveWorkdir(ctx.cwd, args.workdir);
+	const { env, ...rest } = invocation(shell, command, { login: args.login === true, cwd });
 	return {
 		...rest,
-		cwd: workdirOf(args, ctx),
+		cwd,
 		tty: args.tty === true,
-		env: commandEnv(join(host.agentDir, "bin"), extras.folder, {
-			...extras.env,
+		usesPatchProgram: callsPatchProgram(args.cmd),
+		env: commandEnv(join(host.agentDir, "bin"), {
 			...env,
 			PI_SESSION_ID: ctx.sessionManager.getSessionId(),
 			PI_SESSION_FILE: ctx.sessionManager.getSessionFile(),

@@ -1,14 +1,11 @@
 /** Patches that arrive through the shell go to the `apply_patch` tool, so that guards, displays and undo see them. */
 
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { resultText } from "../../src/common/text.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
 import { PATCH_TOOL } from "../../src/patch/tool.ts";
 import { rebasePatch } from "../../src/shell/patch-command.ts";
-import { servePatchProgram } from "../../src/shell/patch-program.ts";
-import { quietly } from "../../src/shell/quietly.ts";
+import type { Guards } from "../guards/index.ts";
 import type { Patcher } from "../patch/index.ts";
 
 /** The call on whose behalf a patch is applied. */
@@ -19,14 +16,13 @@ export interface Caller {
 	details: { files?: FileDiff[] };
 }
 
-export function createShellPatches(patcher: Patcher, tempDir: string) {
-	const folder = join(tempDir, "bin");
+export function createShellPatches(patcher: Patcher, guards: Guards | undefined) {
 	const callers = new Map<number, Caller>();
 	let latest: ExtensionToolContext | undefined;
-	let stop: (() => void) | undefined;
 
 	/** Resolves to the tool's result, and to the summary in it, which is what the program prints. */
 	async function apply(patch: string, cwd: string, { ctx, signal, details }: Caller) {
+		const input = rebasePatch(patch, cwd, ctx.cwd);
 		const { files, ...applied } = await (ctx.tools.some((tool) => tool.name === PATCH_TOOL)
 			? throughTool()
 			: directly());
@@ -34,7 +30,6 @@ export function createShellPatches(patcher: Patcher, tempDir: string) {
 		return applied;
 
 		async function throughTool(): Promise<{ text: string; summary: string; files: FileDiff[] }> {
-			const input = rebasePatch(patch, cwd, ctx.cwd);
 			const { result, isError } = await ctx.executeTool(PATCH_TOOL, { input }, { signal });
 			const text = resultText(result);
 			if (isError) throw new Error(text);
@@ -45,7 +40,8 @@ export function createShellPatches(patcher: Patcher, tempDir: string) {
 
 		/** For a profile that does not declare the tool. */
 		async function directly() {
-			const { text, structured, details } = await patcher.apply(patch, cwd, signal);
+			const reviewed = (await guards?.reviewPatch(input)) ?? input;
+			const { text, structured, details } = await patcher.apply(reviewed, ctx.cwd, signal);
 			return { text, summary: structured.summary, files: details.files };
 		}
 	}
@@ -60,15 +56,7 @@ export function createShellPatches(patcher: Patcher, tempDir: string) {
 
 	return {
 		apply,
-		/** The folder that holds the program. A command may have emptied the temporary folder, so it is checked each time. */
-		programFolder(): string {
-			if (existsSync(join(folder, PATCH_TOOL))) return folder;
-			stop?.();
-			quietly(() => {
-				stop = servePatchProgram(folder, applyForProgram);
-			});
-			return folder;
-		},
+		applyForProgram,
 		/** Credits to `caller` the patches that a command makes while `work` runs. */
 		async during<T>(command: number, caller: Caller, work: () => Promise<T>): Promise<T> {
 			latest = caller.ctx;
@@ -79,6 +67,5 @@ export function createShellPatches(patcher: Patcher, tempDir: string) {
 				callers.delete(command);
 			}
 		},
-		close: () => stop?.(),
 	};
 }

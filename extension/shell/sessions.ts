@@ -5,8 +5,10 @@ import { resolve } from "node:path";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { type Connection, connect } from "../../src/shell/connect.ts";
 import type { Chunk, Input, ReadRequest } from "../../src/shell/engine.ts";
+import type { PatchHandler } from "../../src/shell/patch-requests.ts";
 import { quietly } from "../../src/shell/quietly.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
+import type { Guards } from "../guards/index.ts";
 import type { Host } from "../host/host.ts";
 
 /** Above the ids of Code Mode's cells, which count from 1. */
@@ -19,6 +21,7 @@ const KILLED = 137;
 export interface LiveSession {
 	id: number;
 	command: string;
+	folder: string;
 	tty: boolean;
 	startedAt: number;
 }
@@ -32,6 +35,8 @@ export interface EndedSession extends LiveSession {
 }
 
 export interface WaitOptions {
+	/** The tool call that waits. */
+	callId: string;
 	signal: AbortSignal | undefined;
 	/** Ends the wait as if its time had run out. */
 	endWait?: AbortSignal;
@@ -56,20 +61,25 @@ export class Sessions {
 	readonly live = new Map<number, LiveSession>();
 	readonly listeners = new Set<SessionListener>();
 	readonly #host: Host;
+	readonly #guards: Guards | undefined;
+	readonly #applyPatch: PatchHandler;
 	#started = new Map<number, LiveSession & { cause?: string }>();
 	#ended = new Map<number, EndedSession>();
 	#connection: Promise<Connection> | undefined;
 	#lastId = randomInt(FIRST_ID, 90_000);
 	#closed = false;
 
-	constructor(host: Host) {
+	constructor(host: Host, guards: Guards | undefined, applyPatch: PatchHandler) {
 		this.#host = host;
+		this.#guards = guards;
+		this.#applyPatch = applyPatch;
 	}
 
 	engine(): Promise<Connection> {
 		if (this.#closed) return Promise.reject(new Error("the session has ended"));
 		this.#connection ??= connect(this.#host.helperCommand, this.tempDir, {
-			finished: (id, exitCode, recent) => this.#end(id, exitCode, recent, false),
+			finished: (id, exitCode, recent) => void this.#endUnwatched(id, exitCode, recent),
+			applyPatch: this.#applyPatch,
 			lost: (cause) => this.#lost(cause),
 		});
 		return this.#connection;
@@ -93,12 +103,11 @@ export class Sessions {
 		const engine = await this.engine();
 		this.#admit(engine, launch);
 		options.signal?.throwIfAborted();
-		const session = { id, command, tty: launch.tty, startedAt: Date.now() };
+		const session = { id, command, folder: launch.cwd, tty: launch.tty, startedAt: Date.now() };
 		this.#started.set(id, session);
 		let chunk: Chunk | undefined;
 		try {
 			chunk = await this.#watch(engine, id, engine.call("exec", id, launch, read), options, "stop");
-			return chunk;
 		} finally {
 			if (!chunk || chunk.exitCode !== undefined) this.#started.delete(id);
 			if (this.#started.has(id)) {
@@ -109,18 +118,21 @@ export class Sessions {
 				});
 			}
 		}
+		return { ...chunk, text: await this.#review(session, chunk, options.callId) };
 	}
 
 	/** An abort ends only the wait. */
 	async write(id: number, input: Input, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
 		const engine = await this.engine();
 		options.signal?.throwIfAborted();
+		const session = this.find(id);
 		const reply = engine.call("write", id, input, read).catch((error) => {
 			throw this.#started.has(id) ? error : new UserError(errorMessage(error), this.#explainId(id));
 		});
 		const chunk = await this.#watch(engine, id, reply, options, "cancel");
-		if (chunk.exitCode !== undefined) this.#end(id, chunk.exitCode, chunk.text, true);
-		return chunk;
+		const text = session ? await this.#review(session, chunk, options.callId) : "";
+		if (chunk.exitCode !== undefined) this.#end(id, chunk.exitCode, text, true);
+		return { ...chunk, text };
 	}
 
 	/** For the user's own keys. The output stays unread for the model. */
@@ -204,6 +216,24 @@ export class Sessions {
 		}
 	}
 
+	/** Output as the model may read it. Other extensions' hooks may mask parts of it. */
+	async #review(
+		{ id, command, folder }: LiveSession,
+		{ text, exitCode }: Pick<Chunk, "text" | "exitCode">,
+		toolCallId?: string,
+	) {
+		const output = { toolCallId, session: id, command, folder, output: text, failed: Boolean(exitCode) };
+		return (await this.#guards?.reviewOutput(output)) ?? text;
+	}
+
+	async #endUnwatched(id: number, exitCode: number, recent: string): Promise<void> {
+		const session = this.#started.get(id);
+		if (!session) return;
+		const reviewed = await this.#review(session, { text: recent, exitCode }).catch(() => "");
+		this.#end(id, exitCode, reviewed, false);
+	}
+
+	/** `reported` says that a call is returning the exit to the model. */
 	#end(id: number, exitCode: number, recent: string, reported: boolean): void {
 		const started = this.#started.get(id);
 		if (started) {

@@ -1,21 +1,20 @@
 /** What `exec_command` and `write_stdin` do. */
-import { resolve } from "node:path";
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
-import { nativePath } from "../../src/common/paths.ts";
 import { clamp } from "../../src/common/values.ts";
+import { resolveWorkdir } from "../../src/shell/command.ts";
 import type { Chunk, ReadRequest } from "../../src/shell/engine.ts";
-import { patchInCommand } from "../../src/shell/patch-command.ts";
-import { COMMAND_VARIABLE } from "../../src/shell/patch-program.ts";
+import { patchInCommand, runsPatchAsCommands } from "../../src/shell/patch-command.ts";
 import { formatResult, type ShellDetails, toDetails, toResult } from "../../src/shell/result.ts";
-import { isFolder } from "../../src/shell/spawn.ts";
+import { checkWorkdir } from "../../src/shell/spawn.ts";
 import { countTokens } from "../../src/shell/truncate.ts";
+import type { Guards } from "../guards/index.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
 import type { BackgroundCells } from "./cells.ts";
 import { announceExits } from "./exits.ts";
 import type { History } from "./history.ts";
-import { launchFor, type PiShell, workdirOf } from "./launch.ts";
+import { launchFor, type PiShell } from "./launch.ts";
 import { explainResult } from "./notes.ts";
 import type { ExecArgs, WriteArgs } from "./parameters.ts";
 import { createShellPatches } from "./patches.ts";
@@ -46,6 +45,7 @@ export interface ShellToolCall {
 interface Services {
 	host: Host;
 	patcher: Patcher;
+	guards: Guards | undefined;
 	shell: PiShell;
 	history: History;
 	polls: Polls;
@@ -66,17 +66,17 @@ interface Exchange {
 
 export type ShellTools = ReturnType<typeof createShellTools>;
 
-export function createShellTools({ host, patcher, shell, history, polls, cells }: Services) {
-	const sessions = new Sessions(host);
-	const patches = createShellPatches(patcher, sessions.tempDir);
+export function createShellTools({ host, patcher, guards, shell, history, polls, cells }: Services) {
+	const patches = createShellPatches(patcher, guards);
+	const sessions = new Sessions(host, guards, patches.applyForProgram);
 	announceExits(host, sessions, cells, history);
 	/** Pi runs the calls of one reply together, but a command that follows a patch is meant to see it. */
 	let patching = Promise.resolve();
 
 	async function exec(args: ExecArgs, call: ShellToolCall): Promise<ShellResult> {
 		const found = patchInCommand(args.cmd);
-		const folder = found && resolve(workdirOf(args, call.ctx), nativePath(found.folder));
-		if (found && folder && isFolder(folder)) {
+		if (found) {
+			const folder = resolveWorkdir(resolveWorkdir(call.ctx.cwd, args.workdir), found.folder);
 			const result = patch(found.patch, folder, call);
 			patching = Promise.allSettled([patching, result]).then(() => {});
 			return result;
@@ -91,8 +91,11 @@ export function createShellTools({ host, patcher, shell, history, polls, cells }
 			details: {},
 			yieldsToUserAfterMs: call.nested ? undefined : QUICK_COMMAND_MS,
 			work(options) {
-				const extras = { folder: patches.programFolder(), env: { [COMMAND_VARIABLE]: String(id) } };
-				const launch = launchFor(host, shell, args, call.ctx, extras);
+				if (runsPatchAsCommands(args.cmd)) {
+					const cause = "nothing was run, because the shell would take this patch's lines for commands";
+					throw new UserError(cause, "send it to the apply_patch tool, or enclose it: apply_patch <<'EOF' … EOF");
+				}
+				const launch = launchFor(host, shell, args, call.ctx);
 				return sessions.exec(id, args.cmd, launch, readRequest(args, "exec", call), options);
 			},
 		});
@@ -123,6 +126,11 @@ export function createShellTools({ host, patcher, shell, history, polls, cells }
 	}
 
 	async function patch(text: string, folder: string, { ctx, signal, nested }: ShellToolCall): Promise<ShellResult> {
+		try {
+			checkWorkdir(folder);
+		} catch (error) {
+			return failure("exec_command", error);
+		}
 		const details: ShellDetails = {};
 		const applied = await patches.apply(text, folder, { ctx, signal, details });
 		const header = "Wall time: 0.0000 seconds\nOutput:\n";
@@ -131,13 +139,16 @@ export function createShellTools({ host, patcher, shell, history, polls, cells }
 		return { content, details: { ...details, header }, ...(nested && { structuredContent: result }) };
 	}
 
-	async function run({ nested, signal, onUpdate, ctx }: ShellToolCall, exchange: Exchange): Promise<ShellResult> {
+	async function run(
+		{ id: callId, nested, signal, onUpdate, ctx }: ShellToolCall,
+		exchange: Exchange,
+	): Promise<ShellResult> {
 		const { tool, sessionId, details, yieldsToUserAfterMs, chars } = exchange;
 		const started = performance.now();
 		const progress = onUpdate && ((text: string) => onUpdate({ content: textContent(text), details }));
 		const userMessage = watchForUserMessage(polls, yieldsToUserAfterMs);
 		try {
-			const options = { signal, progress, endWait: userMessage.signal };
+			const options = { callId, signal, progress, endWait: userMessage.signal };
 			const chunk = await patches.during(sessionId, { ctx, signal, details }, () => exchange.work(options));
 			const cause = sessions.ended(sessionId)?.cause;
 			const { note, status } = explainResult(chunk, { interrupted: signal?.aborted, cause, chars });
@@ -148,22 +159,22 @@ export function createShellTools({ host, patcher, shell, history, polls, cells }
 				...(nested && { structuredContent: result }),
 			};
 		} catch (error) {
-			const remedy = error instanceof UserError ? (error.remedy ?? "") : "";
-			// A remedy is a clause that follows the cause, or sentences on a line of their own.
-			const advice = remedy && (/^[A-Z]/.test(remedy) ? `\n${remedy}` : `; ${remedy}`);
-			const content = textContent(`${tool} failed: ${errorMessage(error)}${advice}`);
-			return { content, details: { command: details.command, error: errorMessage(error) }, isError: true };
+			return failure(tool, error, details.command);
 		} finally {
 			userMessage.stop();
 		}
 	}
 
-	function close(): Promise<void> {
-		patches.close();
-		return sessions.close();
-	}
+	return { sessions, widget: createShellWidget(host, sessions, cells), exec, write };
+}
 
-	return { sessions, widget: createShellWidget(host, sessions, cells), exec, write, close };
+/** The model gets the cause and what to do about it. The screen shows only the cause. */
+function failure(tool: Exchange["tool"], error: unknown, command?: string): ShellResult {
+	const remedy = error instanceof UserError ? (error.remedy ?? "") : "";
+	// A remedy is a clause that follows the cause, or sentences on a line of their own.
+	const advice = remedy && (/^[A-Z]/.test(remedy) ? `\n${remedy}` : `; ${remedy}`);
+	const content = textContent(`${tool} failed: ${errorMessage(error)}${advice}`);
+	return { content, details: { command, error: errorMessage(error) }, isError: true };
 }
 
 /** A signal that fires once a message from the user is due and `leastMs` have passed. Without `leastMs`, it never does. */

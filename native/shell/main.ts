@@ -5,6 +5,7 @@ import { spawnNative } from "./spawn.ts";
 
 const engine = createEngine(spawnNative, process.env.PI_CODEX_SHELL_TEMP ?? "", {
 	finished: (...args) => pi.notify("finished", ...args),
+	applyPatch: (...args): Promise<string> => pi.call("applyPatch", ...args),
 });
 const pi = serve<ShellHelper, EngineEvents>({ ...engine, ready() {} });
 process.on("exit", engine.close);

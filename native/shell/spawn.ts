@@ -28,16 +28,16 @@ const libc = lazy(() => {
 export const spawnNative: Spawner = (launch, events) =>
 	launch.tty ? spawnOnTerminal(launch, events) : (spawnOnPipe(launch, events) ?? spawnPiped(launch, events));
 
-function common({ cwd, env }: Launch, events: ChildEvents) {
+function spawnOptions({ cwd, env, verbatimArguments }: Launch, events: ChildEvents) {
 	const onExit = (child: Bun.Subprocess) => events.exit(exitCodeOf(child.exitCode, child.signalCode));
-	return { cwd, env, onExit, windowsHide: true };
+	return { cwd, env, onExit, windowsHide: true, windowsVerbatimArguments: verbatimArguments };
 }
 
 function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 	if (launch.script !== undefined) throw new Error("this shell cannot run on a terminal; rerun with tty=false");
 	const answer = answerer();
 	const { pid, terminal } = Bun.spawn(launch.argv, {
-		...common(launch, events),
+		...spawnOptions(launch, events),
 		terminal: {
 			...TERMINAL,
 			data(open, bytes) {
@@ -80,7 +80,7 @@ function spawnOnPipe(launch: Launch, events: ChildEvents) {
 	try {
 		const stdin = launch.script === undefined ? "ignore" : Buffer.from(launch.script);
 		const { pid } = Bun.spawn(launch.argv, {
-			...common(launch, events),
+			...spawnOptions(launch, events),
 			detached: true,
 			stdio: [stdin, writer, writer],
 		});

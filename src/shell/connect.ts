@@ -1,4 +1,5 @@
 /** Reaches the engine in the helper, or runs it in this process when the helper cannot start. */
+import { parse } from "node:path";
 import { explainError } from "../common/errors.ts";
 import { createChannel, type Peer } from "../helper/channel.ts";
 import { type HelperCommand, startHelper } from "../helper/start.ts";
@@ -25,7 +26,9 @@ export async function connect(
 ): Promise<Connection> {
 	try {
 		const helper = startHelper<ShellHelper, EngineEvents>(command(), "shell", {
-			handlers: events,
+			handlers: { finished: events.finished, applyPatch: events.applyPatch },
+			// Pi's own folder may have been deleted, and Bun does not start in such a folder.
+			cwd: parse(tempDir).root,
 			env: { PI_CODEX_SHELL_TEMP: tempDir },
 		});
 		// No command goes out before this answer, so that falling back never runs one twice.

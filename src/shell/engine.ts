@@ -1,10 +1,11 @@
 /** The shell engine. It runs in the helper, or inside Pi when there is none, so everything here travels as JSON. */
-import { existsSync } from "node:fs";
 import { errorCode, errorMessage, UserError } from "../common/errors.ts";
 import type { Output, View } from "./output.ts";
+import type { PatchHandler } from "./patch-requests.ts";
+import { Programs } from "./programs.ts";
 import { killTrees, Reaper, signal } from "./reaper.ts";
 import { Session } from "./session.ts";
-import { INTERRUPT, isFolder, type Launch, type Spawner } from "./spawn.ts";
+import { checkWorkdir, INTERRUPT, type Launch, type Spawner } from "./spawn.ts";
 import { Spool } from "./spool.ts";
 
 const MAX_FINISHED_SESSIONS = 64;
@@ -31,6 +32,8 @@ export interface Chunk extends Output {
 export interface EngineEvents {
 	/** A command ended while no call was waiting for it. It can still be read. */
 	finished(id: number, exitCode: number, recent: string): void;
+	/** A command ran the `apply_patch` program. */
+	applyPatch: PatchHandler;
 }
 
 export type Engine = ReturnType<typeof createEngine>;
@@ -39,6 +42,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 	const sessions = new Map<number, Session>();
 	const spool = new Spool(tempDir);
 	const reaper = new Reaper(tempDir);
+	const programs = new Programs(tempDir, events.applyPatch);
 
 	function finished(id: number, session: Session): void {
 		events.finished(id, session.exitCode ?? 0, session.recent());
@@ -77,11 +81,13 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 				exited: () => void (session.child && reaper.exited(session.child.pid)),
 				finished: (watched) => void (watched || finished(id, session)),
 			});
+			const env = programs.addTo(id, launch);
 			try {
 				// No turn of the event loop may pass before the session is listed, or an abort could miss it.
-				const child = spawner(launch, session);
+				const child = spawner({ ...launch, env }, session);
 				session.child = child instanceof Promise ? await child : child;
 			} catch (error) {
+				checkWorkdir(launch.cwd);
 				throw new Error(explainSpawnError(error, launch));
 			}
 			sessions.set(id, session);
@@ -109,14 +115,14 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 
 		close(): void {
 			reaper.close();
+			programs.close();
 			for (const session of sessions.values()) session.output.discard();
 			spool.remove();
 		},
 	};
 }
 
-function explainSpawnError(error: unknown, { cwd, argv }: Launch): string {
-	if (!isFolder(cwd)) return `the working directory ${cwd} ${existsSync(cwd) ? "is a file" : "does not exist"}`;
+function explainSpawnError(error: unknown, { argv }: Launch): string {
 	if (errorCode(error) === "E2BIG")
 		return "the command is too long for this system; write it to a file with apply_patch";
 	return errorCode(error) === "ENOENT" ? `the shell ${argv[0]} was not found` : errorMessage(error);

@@ -1,13 +1,42 @@
 /** `apply_patch` written as a shell command. */
 import { realpathSync } from "node:fs";
-import { isAbsolute, relative, resolve } from "node:path";
+import { isAbsolute, relative, resolve, sep } from "node:path";
+import { ifPresent } from "../common/files.ts";
+import { nativePath } from "../common/paths.ts";
 import { parseCommands } from "./syntax.ts";
 
 const PROGRAM = /^apply_?patch$/;
+const PARENT_AFTER_NAME = /[^./\\][/\\]+\.\.[/\\]/;
 const PATH_LINE = /^(\s*)(\*\*\* (?:(Add|Delete|Update) File|Move to):\s*)(\S.*)$/s;
 
-/** The patch and folder of a command that is `[cd folder &&] apply_patch <patch>` and nothing more. */
+/** A patch with no command around it, or only the program's name or a Markdown fence before it. */
+const BARE_PATCH = /^\s*(?:apply_?patch\s+)?(?=(?:```\w*\s+)?\*\*\* (?:Begin Patch|(?:Add|Delete|Update) File:))/;
+const FIRST_PATCH_LINE = /\*\*\* (?:Begin Patch|(?:Add|Update) File:.*)\s*\n(?=\*\*\* |[@+ -])/;
+/** The start of a command that hands a quoted script to another shell. */
+const SHELL_WRAPPER = /^\s*\S*sh -l?c ['"]/;
+
+/** Whether the command runs the `apply_patch` program somewhere, as far as its text shows. */
+export function callsPatchProgram(command: string): boolean {
+	return /(?:^|[\n;&|({'"]|\b(?:then|do|else))\s*apply_?patch(?![\w.-])/.test(command);
+}
+
+/**
+ * Whether the shell would take a patch's lines for commands, because no quotes or heredoc enclose them.
+ * That does harm: the line `+const pick = c => config` empties the file `config`.
+ */
+export function runsPatchAsCommands(command: string): boolean {
+	const start = command.search(FIRST_PATCH_LINE);
+	if (start < 0) return false;
+	// The patch itself may not parse, so a word is put in its place, to see where that lands.
+	const placeholder = "PATCH_STARTS_HERE";
+	const commands = parseCommands(command.slice(0, start).replace(SHELL_WRAPPER, "") + placeholder);
+	return commands?.at(-1)?.words.at(-1) === placeholder;
+}
+
+/** The patch and folder of a command that is a bare patch, or `[cd folder &&] apply_patch <patch>` and nothing more. */
 export function patchInCommand(command: string): { patch: string; folder: string } | undefined {
+	const beforeBarePatch = BARE_PATCH.exec(command)?.[0];
+	if (beforeBarePatch !== undefined) return { patch: command.slice(beforeBarePatch.length), folder: "." };
 	if (!/apply_?patch/.test(command)) return undefined;
 	const commands = parseCommands(command) ?? [];
 	const last = commands.pop();
@@ -26,7 +55,7 @@ export function patchInCommand(command: string): { patch: string; folder: string
 
 /** Respells a patch that was written in `folder`, so that it names the same files from `root`. */
 export function rebasePatch(patch: string, folder: string, root: string): string {
-	const [from, to] = [realpathSync(folder), realpathSync(root)];
+	const [from, to] = [realpathSync(folder), ifPresent(() => realpathSync(root))];
 	if (from === to) return patch;
 	let inUpdate = false;
 	const lines = patch.split("\n").map((line) => {
@@ -34,8 +63,10 @@ export function rebasePatch(patch: string, folder: string, root: string): string
 		// In an update, a header behind a space is a line of context.
 		if (!spelled || (indent && inUpdate)) return line;
 		if (verb) inUpdate = verb === "Update";
-		const path = resolve(from, spelled.trimEnd());
-		const inside = relative(to, path);
+		// After a link, `..` is the parent of its target, so such a path must not be shortened.
+		if (PARENT_AFTER_NAME.test(spelled)) return `${label}${isAbsolute(spelled) ? "" : from + sep}${spelled}`;
+		const path = resolve(from, nativePath(spelled.trimEnd()));
+		const inside = to === undefined ? "" : relative(to, path);
 		return `${label}${inside === "" || /^(\.\.|\s)/.test(inside) || isAbsolute(spelled) ? path : inside}`;
 	});
 	return lines.join("\n");

@@ -2,6 +2,8 @@
 import { spawn } from "node:child_process";
 import { statSync } from "node:fs";
 import { constants } from "node:os";
+import { UserError } from "../common/errors.ts";
+import { ifPresent } from "../common/files.ts";
 
 export const INTERRUPT = "\x03";
 
@@ -12,6 +14,14 @@ export interface Launch {
 	tty: boolean;
 	/** The script, for a shell that takes it on standard input. */
 	script?: string;
+	/** On Windows, the arguments are joined as they are, with no quoting. */
+	verbatimArguments?: boolean;
+	/** The command names `apply_patch`, and must not run without that program. */
+	usesPatchProgram?: boolean;
+	/** The command only prints files, so its control characters are their content. */
+	printsFiles?: boolean;
+	/** The command starts a program such as `vim` or `top` on its terminal. */
+	fullScreen?: boolean;
 }
 
 export interface ChildEvents {
@@ -35,12 +45,12 @@ export interface Child {
 /** A runtime that learns only later why a process did not start returns a promise of that failure. */
 export type Spawner = (launch: Launch, events: ChildEvents) => Child | Promise<never>;
 
-export function isFolder(path: string): boolean {
-	try {
-		return statSync(path).isDirectory();
-	} catch {
-		return false;
-	}
+/** Throws unless a command can start in this folder. */
+export function checkWorkdir(path: string): void {
+	const found = ifPresent(() => statSync(path));
+	if (found?.isDirectory()) return;
+	const cause = `the working directory ${path} ${found ? "is a file" : "does not exist"}`;
+	throw new UserError(cause, "give a folder that exists as workdir");
 }
 
 export function exitCodeOf(code: number | null, signal: NodeJS.Signals | number | null): number {
@@ -50,7 +60,7 @@ export function exitCodeOf(code: number | null, signal: NodeJS.Signals | number 
 /** Only one shared descriptor keeps stdout and stderr in order, and Node cannot make one, so `sh` does. */
 const MERGE_STREAMS = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh"] as const;
 
-export const spawnPiped: Spawner = ({ argv, cwd, env, script }, events) => {
+export const spawnPiped: Spawner = ({ argv, cwd, env, script, verbatimArguments }, events) => {
 	const windows = process.platform === "win32";
 	const [program, ...args] = windows ? argv : [...MERGE_STREAMS, ...argv];
 	const child = spawn(program, args, {
@@ -59,6 +69,7 @@ export const spawnPiped: Spawner = ({ argv, cwd, env, script }, events) => {
 		stdio: [script === undefined ? "ignore" : "pipe", "pipe", windows ? "pipe" : "ignore"],
 		detached: !windows,
 		windowsHide: true,
+		windowsVerbatimArguments: verbatimArguments,
 	});
 	if (child.pid === undefined) return new Promise((_, reject) => child.on("error", reject));
 	child.stdin?.on("error", () => {}).end(script);

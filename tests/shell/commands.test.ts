@@ -68,12 +68,14 @@ describe("exec_command", () => {
 	});
 
 	test("bad arguments name their cause", async () => {
-		expect((await sh.exec("ls", { workdir: "gone" })).text).toMatch(/^exec_command failed: .*gone does not exist$/);
-		expect((await sh.exec("ls", { workdir: "gone", tty: true })).text).toMatch(/gone does not exist$/);
+		expect((await sh.exec("ls", { workdir: "gone" })).text).toMatch(
+			/^exec_command failed: .*gone does not exist; give a folder/,
+		);
+		expect((await sh.exec("ls", { workdir: "gone", tty: true })).text).toMatch(/gone does not exist/);
 		expect((await sh.exec("ls", { shell: "no-such-shell" })).text).toMatch(/no-such-shell was not found$/);
 		expect((await sh.exec("ls", { yield_time_ms: -1 })).text).toStartWith("failed to parse function arguments: ");
 		expect((await sh.exec(`echo ${"x".repeat(3_000_000)}`)).text).toContain("too long");
-		expect((await sh.exec("ls", { workdir: "probe.ts" })).text).toEndWith("probe.ts is a file");
+		expect((await sh.exec("ls", { workdir: "probe.ts" })).text).toContain("probe.ts is a file");
 		expect(await sh.pi.tool("exec_command", {})).toBe("failed to parse function arguments: missing field `cmd`");
 	});
 

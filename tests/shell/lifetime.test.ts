@@ -101,7 +101,7 @@ describe.each(RUNTIMES)("without a helper, on %s", (runtime) => {
 		const pi = await box.rpc();
 		const { exec, write } = shellOf(pi);
 		expect(await exec("echo a; echo b >&2; echo c; exit 2")).toMatchObject({ output: "a\nb\nc\n", exitCode: 2 });
-		expect((await exec("true", { workdir: "gone" })).text).toEndWith("gone does not exist");
+		expect((await exec("true", { workdir: "gone" })).text).toContain("gone does not exist");
 		expect((await exec("cat", { tty: true })).text).toMatch(/rerun with tty=false.*GLIBC_2.99 not found/);
 		expect((await write((await exec("sleep 600", BRIEF)).sessionId, "\x03")).exitCode).toBe(130);
 		await exec("printf '*** Begin Patch\\n*** Add File: a\\n+x\\n*** End Patch' | apply_patch");

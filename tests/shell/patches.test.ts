@@ -34,8 +34,8 @@ describe("apply_patch in the shell", () => {
 	});
 
 	test("a folder that does not exist is not made", async () => {
-		expect((await sh.exec(`cd gone && ${heredoc(adding("c.txt"))}`)).exitCode).toBe(1);
-		expect((await sh.exec(heredoc(adding("c.txt")), { workdir: "gone" })).text).toEndWith("does not exist");
+		expect((await sh.exec(`cd gone && ${heredoc(adding("c.txt"))}`)).text).toContain("gone does not exist");
+		expect((await sh.exec(heredoc(adding("c.txt")), { workdir: "gone" })).text).toContain("does not exist");
 		expect([exists("gone"), exists("c.txt")]).toEqual([false, false]);
 	});
 
