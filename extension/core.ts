@@ -10,6 +10,7 @@ import { registerGuards } from "./guards/index.ts";
 import { createHost } from "./host/create.ts";
 import { registerHostedTools } from "./hosted/index.ts";
 import { registerPatch } from "./patch/index.ts";
+import { completeApi, IS_OLDER_PI, registerOlderPi, requestHooks } from "./pi-compat/older-pi/index.ts";
 import { registerProfile } from "./profile/index.ts";
 import { registerPrompt } from "./prompt/index.ts";
 import { registerSettings } from "./settings/index.ts";
@@ -19,7 +20,8 @@ import { registerUsage } from "./usage/index.ts";
 import { registerViewImage } from "./view-image/index.ts";
 import { registerVoice } from "./voice/index.ts";
 
-export function activate(pi: ExtensionAPI, buildDir: string): void {
+export function activate(api: ExtensionAPI, buildDir: string): void {
+	const pi = IS_OLDER_PI ? completeApi(api) : api;
 	const host = createHost(pi, buildDir);
 
 	/** A feature that cannot start is reported and takes down only those that need it. */
@@ -32,21 +34,28 @@ export function activate(pi: ExtensionAPI, buildDir: string): void {
 		}
 	}
 
-	const transport = start("its transport, hosted tools, context management and usage tracking", registerTransport);
+	/** For a feature that a Pi before 0.99.1 cannot run. */
+	const startUnlessOlderPi: typeof start = IS_OLDER_PI ? () => undefined : start;
+
+	const transport = startUnlessOlderPi(
+		"its transport, hosted tools, context management and usage tracking",
+		registerTransport,
+	);
 	// No tool of ours may act where other extensions' guards could not see it.
 	const guards = start("any of its tools", registerGuards);
 	const patcher = guards && start("apply_patch, the shell tools and Code Mode", registerPatch);
 	const shells = patcher && start("the shell tools and Code Mode", () => registerShell(host, patcher));
 	if (guards) start("view_image", registerViewImage);
-	if (transport && guards) start("hosted tools", () => registerHostedTools(host, transport));
-	if (shells) start("Code Mode", () => registerCodeMode(host, shells));
+	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
+	if (requests && guards) start("hosted tools", () => registerHostedTools(host, requests));
+	if (shells) startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells));
 	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
 	if (transport) start("usage tracking", () => registerUsage(host, transport));
-	start("voice", registerVoice);
-	start("change_reasoning", registerAutoReasoning);
-	start("time reminders", registerTimeReminders);
+	startUnlessOlderPi("voice", registerVoice);
+	startUnlessOlderPi("change_reasoning", registerAutoReasoning);
+	startUnlessOlderPi("time reminders", registerTimeReminders);
 	start("/codex status and the Copilot headers", registerProfile);
-	start("its prompt", registerPrompt);
-	start("developer messages", registerDeveloperMessages);
+	start("its prompt", IS_OLDER_PI ? registerOlderPi : registerPrompt);
+	startUnlessOlderPi("developer messages", registerDeveloperMessages);
 	start("/codex", registerSettings);
 }

@@ -3,7 +3,8 @@ import { explainError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
 import { locateHelper } from "../../src/helper/locate.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
-import { inactiveProfile, type ModelFacts, resolveProfile } from "../../src/profiles/resolve.ts";
+import { inactiveProfile, type ModelFacts } from "../../src/profiles/resolve.ts";
+import { resolveProfileForThisPi } from "../pi-compat/older-pi/limits.ts";
 import type { Host, Objection, Panel, Subcommand, ToolOffer } from "./host.ts";
 import { createLoadout } from "./loadout.ts";
 import { createQuestions } from "./questions.ts";
@@ -16,6 +17,8 @@ export interface HostInternals extends Host {
 	readonly guidance: Parameters<Host["addGuidance"]>[0][];
 	readonly commands: Subcommand[];
 	readonly panels: Panel[];
+	/** Catches up with a change that someone else has made to the active tools. */
+	followActiveTools(ctx: ExtensionContext): void;
 }
 
 export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
@@ -40,14 +43,14 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));
 
 	function profileFor(model: ModelFacts | undefined): Profile {
-		const resolved = resolveProfile(model, settings(), store.current().table, objection?.cause);
+		const resolved = resolveProfileForThisPi(model, settings(), store.current().table, objection?.cause);
 		const remedy = resolved.adapter !== "off" && objection?.remedy;
 		return remedy ? { ...resolved, reason: `${resolved.reason} ${remedy}` } : resolved;
 	}
 
 	function objectionTo(ctx: ExtensionContext, model: ModelFacts | undefined): Objection | undefined {
 		const { table } = store.current();
-		const wanted = resolveProfile(model, settings(), table);
+		const wanted = resolveProfileForThisPi(model, settings(), table);
 		const raised = objectionChecks.map((check) => check(ctx)).find(Boolean);
 		const cause = wanted.adapter === "full" && loadout.objection(ctx, wanted, table.autoEnable);
 		return cause ? { cause } : wanted.adapter === "off" ? undefined : raised;
@@ -118,6 +121,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		guidance: [],
 		commands: [],
 		panels: [],
+		followActiveTools: (ctx) => followTools(undefined, ctx),
 		settings,
 		saveSettings: store.save,
 		profile: () => profile,
