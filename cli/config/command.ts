@@ -56,6 +56,14 @@ export function addConfigCommand(program: Command): void {
 		"pi-codex config unset openai.fast",
 		"Back to the default",
 	]).action(async (key, _own, command) => (await writing()).unset(key, options(command)));
+	add(
+		"allow",
+		"Allow what this folder's .pi files ask for beyond your own settings",
+		["pi-codex config allow --dry-run", "Only list it"],
+		["pi-codex config allow", "Say yes to that list"],
+	)
+		.option("--dry-run", "list it and allow nothing")
+		.action(async (own) => (await writing()).allow(own));
 	add("path", "Print the path of the settings file", ['$EDITOR "$(pi-codex config path)"', "Edit it by hand"])
 		.option("--json", "print JSON")
 		.action(async (_own, command) => (await reading()).path(options(command)));

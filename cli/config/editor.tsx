@@ -16,7 +16,7 @@ import {
 import type { Tab } from "../../src/config/fields.ts";
 import { loadSettings, type Scope, settingValue } from "../../src/config/load.ts";
 import { SCHEMA, type SettingKey } from "../../src/config/schema.ts";
-import { isTrusted } from "../../src/install/pi-settings.ts";
+import { isTrusted } from "../../src/config/trust.ts";
 import { tidy } from "../../src/install/system.ts";
 import { ACCENT, KeyHints, Rows, useListCursor } from "../ui/parts.tsx";
 import { runScreen } from "../ui/screen.tsx";

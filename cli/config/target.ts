@@ -1,9 +1,9 @@
 /** Which file and which setting a command line means. */
 import { defaultAgentDir } from "../../src/common/paths.ts";
-import { nearestKey, suggestion } from "../../src/config/hints.ts";
+import { findKey, nearestKey, suggestion } from "../../src/config/hints.ts";
 import { globalSettingsPath, projectSettingsPath, type Scope } from "../../src/config/load.ts";
-import { SETTING_KEYS, type SettingKey } from "../../src/config/schema.ts";
-import { isTrusted } from "../../src/install/pi-settings.ts";
+import type { SettingKey } from "../../src/config/schema.ts";
+import { isTrusted } from "../../src/config/trust.ts";
 import { printNote, UsageError } from "../ui/terminal.ts";
 
 export interface Targeted {
@@ -22,10 +22,10 @@ export function noteIfUntrusted({ project }: Targeted): void {
 	if (project && !isTrusted(defaultAgentDir(), process.cwd())) printNote(UNTRUSTED);
 }
 
-/** Letter case does not matter, as in the file. */
-export function toKey(typed: string): SettingKey {
-	const key = SETTING_KEYS.find((each) => each.toLowerCase() === typed.trim().toLowerCase());
+/** Takes a key or a label. `value` helps to guess what a wrong one meant. */
+export function toKey(typed: string, value?: string): SettingKey {
+	const key = findKey(typed);
 	if (key) return key;
-	const remedy = suggestion(nearestKey(typed)).trim() || "`pi-codex config show` lists them all.";
+	const remedy = suggestion(nearestKey(typed, value)).trim() || "`pi-codex config show` lists them all.";
 	throw new UsageError(`${JSON.stringify(typed)} is not a setting.`, remedy);
 }

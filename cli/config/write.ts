@@ -1,8 +1,10 @@
 /** The config commands that change a file. */
 import { existsSync } from "node:fs";
 import { UserError } from "../../src/common/errors.ts";
-import { inert } from "../../src/common/text.ts";
-import { parseValue, TAB_TITLES, typedValue } from "../../src/config/edit.ts";
+import { defaultAgentDir } from "../../src/common/paths.ts";
+import { inert, oneLine } from "../../src/common/text.ts";
+import { recordAnswer } from "../../src/config/consent.ts";
+import { parseValue, saveToScope, TAB_TITLES, typedValue } from "../../src/config/edit.ts";
 import type { Tab } from "../../src/config/fields.ts";
 import { nearest, nearestValue, suggestion } from "../../src/config/hints.ts";
 import { loadSettings, settingValue } from "../../src/config/load.ts";
@@ -27,7 +29,7 @@ export async function edit(word: string | undefined, commands: string[], options
 }
 
 export async function set(name: string, text: string, options: Targeted): Promise<void> {
-	const key = toKey(name);
+	const key = toKey(name, text);
 	const scope = scopeOf(options);
 	const { only = scope } = SCHEMA[key];
 	if (only !== scope) {
@@ -37,7 +39,7 @@ export async function set(name: string, text: string, options: Targeted): Promis
 		);
 	}
 	const value = readTyped(key, text);
-	await saveSettings(fileOf(scope), { [key]: value });
+	await saveToScope({ [key]: value }, scope, defaultAgentDir(), process.cwd());
 	printLine(`Set ${key} to ${JSON.stringify(value)} in ${tidy(fileOf(scope))}`);
 	noteIfUntrusted(options);
 
@@ -63,4 +65,21 @@ export async function unset(name: string, options: Targeted): Promise<void> {
 	if (existsSync(file)) await saveSettings(file, { [key]: undefined });
 	const { settings, origins } = loadSettings(currentPlace());
 	printLine(`${key} is now ${JSON.stringify(settingValue(settings, key))} (${origins[key]})`);
+}
+
+/** Says yes to whatever this folder's files ask for now. What they ask for later needs a new yes. */
+export async function allow({ dryRun }: { dryRun?: boolean }): Promise<void> {
+	const [agentDir, cwd] = [defaultAgentDir(), process.cwd()];
+	const { withheld } = loadSettings({ agentDir, trustedProject: cwd });
+	if (!dryRun)
+		await recordAnswer(
+			agentDir,
+			cwd,
+			withheld.map(({ id }) => id),
+			true,
+		);
+	const lead = dryRun ? "Waiting for consent" : "Allowed";
+	const lines = withheld.map(({ description }) => `${lead}: ${oneLine(description)}`);
+	printLine(lines.join("\n") || "Nothing in this folder's files waits for your consent.");
+	noteIfUntrusted({ project: true });
 }

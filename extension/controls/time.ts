@@ -1,7 +1,7 @@
 /** Tells the model the time on the first request of each context and after the interval. No timer, no extra turn. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { asDeveloperMessage, type CustomMessageDraft } from "../../src/context/developer.ts";
-import { WINDOW_OPENING } from "../context/env.ts";
+import { WINDOW_OPENING } from "../../src/context/events.ts";
 import type { Host } from "../host/host.ts";
 
 const REMINDER = "codex-current-time-reminder";

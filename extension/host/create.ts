@@ -1,6 +1,8 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
+import { fileWish, type ProjectFile } from "../../src/config/consent.ts";
+import { reviewProject } from "../../src/config/project.ts";
 import { locateHelper } from "../../src/helper/locate.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import { inactiveProfile, type ModelFacts } from "../../src/profiles/resolve.ts";
@@ -90,6 +92,16 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		if (objection && pi.getAllTools().length > 0 && store.current().table.autoEnable) warnOnce(profile.reason);
 	}
 
+	function projectAllows(file: ProjectFile, ctx: ExtensionContext): boolean {
+		const { trustedProject, approvedInPi } = store.place(ctx);
+		if (!trustedProject) return false;
+		if (reviewProject(agentDir, trustedProject, approvedInPi).allowsFile(file)) return true;
+		// A file that was there when the settings were read has been asked about, or named, already.
+		if (!store.current().withheld.some(({ id }) => id === file))
+			warnOnce(`${fileWish(file).description} is not used until you run /codex allow.`);
+		return false;
+	}
+
 	function tell(text: string, level: "info" | "warning" | "error" = "info"): void {
 		if (live?.hasUI) live.ui.notify(inert(text), level);
 		else process.stderr.write(`${inert(text)}\n`);
@@ -124,6 +136,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		followActiveTools: (ctx) => followTools(undefined, ctx),
 		settings,
 		saveSettings: store.save,
+		projectAllows,
 		profile: () => profile,
 		profileFor,
 		onChange: (listener) => void listeners.push(listener),

@@ -1,6 +1,7 @@
 /** What every feature is given. Features know the host and the services passed to them, never each other's insides. */
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ProjectFile } from "../../src/config/consent.ts";
 import type { Settings, SettingValues } from "../../src/config/schema.ts";
 import type { HelperCommand } from "../../src/helper/start.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
@@ -17,6 +18,8 @@ export interface Host {
 	settings(): Settings;
 	/** Writes to the file in use (project if there is one, else global). `undefined` removes a key. */
 	saveSettings(changes: SettingValues, ctx: ExtensionContext): Promise<void>;
+	/** Whether this file in the project's `.pi` may be read. If it waits for consent, the user is told once. */
+	projectAllows(file: ProjectFile, ctx: ExtensionContext): boolean;
 	/** The profile of the selected model. */
 	profile(): Profile;
 	profileFor(model: Model<Api> | undefined): Profile;

@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { type LoadedSettings, loadSettings, type Place } from "../../src/config/load.ts";
 import type { SettingValues } from "../../src/config/schema.ts";
 import { loadProfileTable, type ProfileTable } from "../../src/profiles/table.ts";
+import { userApprovedProject } from "../pi-compat/project-approval.ts";
 
 export type Configuration = LoadedSettings & { table: ProfileTable };
 
@@ -21,10 +22,13 @@ export function createSettingsStore(
 	agentDir: string,
 	applied: (ctx: ExtensionContext) => void,
 ): SettingsStore {
-	const place = (ctx?: ExtensionContext) => ({
-		agentDir,
-		trustedProject: ctx?.isProjectTrusted() ? ctx.cwd : undefined,
-	});
+	/** Decided once, as Pi decides it: a file that appears in `.pi` later is no sign that Pi has asked. */
+	let approvedInPi: boolean | undefined;
+	function place(ctx?: ExtensionContext): Place {
+		if (!ctx?.isProjectTrusted()) return { agentDir };
+		approvedInPi ??= userApprovedProject(ctx);
+		return { agentDir, trustedProject: ctx.cwd, approvedInPi };
+	}
 	function read(ctx?: ExtensionContext): Configuration {
 		const loaded = loadSettings(place(ctx));
 		return { ...loaded, table: loadProfileTable(agentDir, loaded) };

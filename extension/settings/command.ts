@@ -4,11 +4,12 @@ import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { UserError } from "../../src/common/errors.ts";
 import { displayValue, parseValue, visibleKeys } from "../../src/config/edit.ts";
 import type { Tab } from "../../src/config/fields.ts";
-import { listedValues, nearest, nearestKey, suggestion } from "../../src/config/hints.ts";
+import { findKey, listedValues, nearest, nearestKey, suggestion } from "../../src/config/hints.ts";
 import { settingValue } from "../../src/config/load.ts";
 import { SCHEMA, SETTING_KEYS } from "../../src/config/schema.ts";
 import type { HostInternals } from "../host/create.ts";
 import type { Subcommand } from "../host/host.ts";
+import { allowProject } from "./consent.ts";
 import { editFile, pathInUse, switchScope } from "./files.ts";
 import { openScreen } from "./screen.ts";
 import { aboutLines, holdsSettings, SCOPE_LABELS, TABS, TITLES } from "./tabs.ts";
@@ -48,8 +49,6 @@ function candidates(commands: Subcommand[], [name, key, ...rest]: string[]): { l
 	return setting ? listedValues(setting).map((label) => ({ label })) : [];
 }
 
-const findKey = (word: string) => SETTING_KEYS.find((key) => key.toLowerCase() === word.toLowerCase());
-
 /** A feature's subcommand takes the place of the tab with its name. Without words it answers in text. */
 function allCommands(host: HostInternals): Subcommand[] {
 	const tabs = TABS.map((tab): Subcommand => {
@@ -79,16 +78,24 @@ function allCommands(host: HostInternals): Subcommand[] {
 			actions: Object.keys(SCOPE_LABELS),
 			run: ([word], ctx) => scopeCommand(host, word?.toLowerCase(), ctx),
 		},
+		{
+			name: "allow",
+			description: "Allow what this project's files ask for",
+			run: (_words, ctx) => allowProject(host, ctx),
+		},
 		{ name: "edit", description: "Edit the settings file", run: (_words, ctx) => editFile(host, ctx) },
 	];
 	return [...tabs, ...host.commands.filter(({ name }) => !(name in TITLES)), ...own];
 }
 
-async function set(host: HostInternals, [word = "", ...rest]: string[], ctx: ExtensionCommandContext): Promise<void> {
+async function set(host: HostInternals, words: string[], ctx: ExtensionCommandContext): Promise<void> {
+	// A label has several words, and may begin with another label.
+	const length = words.findLastIndex((_word, at) => findKey(words.slice(0, at + 1).join(" "))) + 1 || 1;
+	const [word, rest] = [words.slice(0, length).join(" "), words.slice(length)];
 	const key = findKey(word);
 	if (!key)
 		throw new UserError(
-			`"${word}" is not a setting.${suggestion(nearestKey(word))}`,
+			`"${word}" is not a setting.${suggestion(nearestKey(word, rest.join(" ")))}`,
 			"Use /codex set <key> <value>. /codex lists the keys.",
 		);
 	const value = parseValue(key, rest.join(" "));

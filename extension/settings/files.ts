@@ -1,7 +1,8 @@
 /** The two actions on a settings file as a whole: choosing which one is used, and editing it as text. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
-import { readText, withFileLock, writeAtomic } from "../../src/common/files.ts";
+import { readSmallText, withFileLock, writeAtomic } from "../../src/common/files.ts";
+import { PROJECT_FILES, recordAnswer } from "../../src/config/consent.ts";
 import { parseEntries } from "../../src/config/document.ts";
 import { endProjectScope, startProjectScope } from "../../src/config/edit.ts";
 import { globalSettingsPath, projectSettingsPath, type Scope } from "../../src/config/load.ts";
@@ -30,7 +31,7 @@ export async function switchScope(host: HostInternals, scope: Scope, ctx: Extens
 export async function editFile(host: HostInternals, ctx: ExtensionContext): Promise<void> {
 	const path = pathInUse(host, ctx);
 	if (!ctx.hasUI) return host.tell(`The settings are in ${path}.`);
-	let seen = readText(path);
+	let seen = readSmallText(path);
 	let draft = await ctx.ui.editor(path, seen ?? "{\n}\n");
 	while (draft !== undefined) {
 		const text = draft.endsWith("\n") ? draft : `${draft}\n`;
@@ -38,10 +39,18 @@ export async function editFile(host: HostInternals, ctx: ExtensionContext): Prom
 			parseEntries(text);
 			await withFileLock(path, () => {
 				const before = seen;
-				seen = readText(path);
+				seen = readSmallText(path);
 				if (seen !== before) throw new Error("the file changed meanwhile. Submit again to replace it");
 				writeAtomic(path, text);
 			});
+			// The user has had the whole text in front of them.
+			const settingsWishes = host.store.read(ctx).withheld.filter(({ id }) => !(id in PROJECT_FILES));
+			await recordAnswer(
+				host.agentDir,
+				ctx.cwd,
+				settingsWishes.map(({ id }) => id),
+				true,
+			);
 			return host.store.reload(ctx);
 		} catch (error) {
 			draft = await ctx.ui.editor(`Not saved: ${errorMessage(error)}`, draft);

@@ -7,6 +7,7 @@ import {
 	realpathSync,
 	renameSync,
 	rmSync,
+	statSync,
 	writeFileSync,
 } from "node:fs";
 import { dirname, resolve } from "node:path";
@@ -25,6 +26,16 @@ export function ifPresent<T>(operation: () => T): T | undefined {
 /** A UTF-8 file's text without its BOM, or undefined when the file does not exist. */
 export function readText(path: string): string | undefined {
 	return ifPresent(() => new TextDecoder().decode(readFileSync(path)));
+}
+
+const MAX_SMALL_FILE_BYTES = 1_000_000;
+
+/** `readText` for a file that a stranger may have supplied. A link to a device or a huge file is refused unread. */
+export function readSmallText(path: string): string | undefined {
+	const stats = ifPresent(() => statSync(path));
+	if (stats && !stats.isFile()) throw new Error("not a regular file");
+	if (stats && stats.size > MAX_SMALL_FILE_BYTES) throw new Error("larger than the limit of 1 MB");
+	return readText(path);
 }
 
 export function makePrivateDir(path: string): string {

@@ -1,7 +1,7 @@
 /** JSON files as people save them: with a BOM, CRLF, comments, trailing commas or keys in another letter case. */
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser/lib/esm/main.js";
 import { errorMessage, UserError } from "../common/errors.ts";
-import { readText } from "../common/files.ts";
+import { readSmallText } from "../common/files.ts";
 
 const MAX_CHARACTERS = 1_000_000;
 const REMEDY = "Correct the file. Until then it is neither used nor changed.";
@@ -25,7 +25,7 @@ export interface Document {
 /** Reads a JSON object. A missing file gives undefined; a broken one throws with its line and cause. */
 export function readDocument(path: string): Document | undefined {
 	try {
-		const text = readText(path);
+		const text = readSmallText(path);
 		return text === undefined ? undefined : { text, entries: parseEntries(text) };
 	} catch (error) {
 		throw new UserError(`${path}: ${errorMessage(error)}`, REMEDY);

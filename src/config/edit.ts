@@ -2,8 +2,10 @@
 import { existsSync, renameSync } from "node:fs";
 import { UserError } from "../common/errors.ts";
 import { withFileLock } from "../common/files.ts";
+import { allowSavedValues } from "./consent.ts";
 import { expectation, type Field, type ModelRef, readValue, type Tab } from "./fields.ts";
 import { globalSettingsPath, loadSettings, type Place, projectSettingsPath, type Scope, settingValue } from "./load.ts";
+import { reviewProject } from "./project.ts";
 import { saveSettings } from "./save.ts";
 import { SCHEMA, SETTING_KEYS, type SettingKey, type Settings, type SettingValues } from "./schema.ts";
 
@@ -71,19 +73,31 @@ function toRaw({ kind }: Field, text: string): unknown {
 	return kind === "list" ? text.split(",") : /^(?<provider>[^/]+)\/(?<modelId>.+)$/.exec(text)?.groups;
 }
 
-/** Saves each change to the file of `scope`, or to the only file that may hold it. */
+/** Saves each change to the file of `scope`, or to the only file that may hold it. Saving is consent. */
 export async function saveToScope(changes: SettingValues, scope: Scope, agentDir: string, cwd: string): Promise<void> {
 	const byFile = Map.groupBy(Object.entries(changes), ([key]) => SCHEMA[key as SettingKey].only ?? scope);
 	for (const [file, entries] of byFile) {
-		await saveSettings(
-			file === "global" ? globalSettingsPath(agentDir) : projectSettingsPath(cwd),
-			Object.fromEntries(entries),
-		);
+		const values = Object.fromEntries(entries);
+		if (file === "project") refuseLoosening(values, agentDir, cwd);
+		await saveSettings(file === "global" ? globalSettingsPath(agentDir) : projectSettingsPath(cwd), values);
+		if (file === "project") await allowSavedValues(agentDir, cwd, values);
 	}
 }
 
+function refuseLoosening(values: SettingValues, agentDir: string, cwd: string): void {
+	const { settings } = loadSettings({ agentDir }, {});
+	const own = Object.fromEntries(SETTING_KEYS.map((key) => [key, settingValue(settings, key)]));
+	const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined));
+	const [key] = reviewProject(agentDir, cwd, true).filterSettings(given, own).forbidden;
+	if (key)
+		throw new UserError(
+			`A project can only tighten ${key}.`,
+			`Change it for every project: pi-codex config set ${key} …`,
+		);
+}
+
 /** Gives the project its own file, holding a snapshot of the settings without this process's environment. */
-export async function startProjectScope(place: Required<Place>): Promise<void> {
+export async function startProjectScope(place: Place & { trustedProject: string }): Promise<void> {
 	const { settings, origins, problems } = loadSettings(place, {});
 	const broken = problems.find(({ level }) => level === "error");
 	if (broken) throw new UserError(`The settings cannot be copied. ${broken.message}`);
@@ -91,7 +105,7 @@ export async function startProjectScope(place: Required<Place>): Promise<void> {
 	const leftToProfiles = (key: SettingKey) => key === "compaction.method" && origins[key] === "default";
 	const keys = SETTING_KEYS.filter((key) => SCHEMA[key].only !== "global" && !leftToProfiles(key));
 	const snapshot = Object.fromEntries(keys.map((key) => [key, settingValue(settings, key)]));
-	return saveSettings(projectSettingsPath(place.trustedProject), snapshot);
+	return saveToScope(snapshot, "project", place.agentDir, place.trustedProject);
 }
 
 /** Takes the project's file out of use by renaming it, and resolves to its new path. */

@@ -1,5 +1,6 @@
 /** The kinds of setting, and how a stored value of each kind is read. */
 import { isRecord } from "../common/values.ts";
+import type { Widens } from "./widening.ts";
 
 export type Tab = "general" | "context" | "tools" | "openai" | "display" | "voice";
 
@@ -16,42 +17,54 @@ export type Shape =
 	| { kind: "list"; keepsCase?: boolean }
 	| { kind: "model" };
 
-export interface About {
+export interface About<T = unknown> {
 	label: string;
 	help: string;
 	/** The settings tab that shows it. Without one, it is set only in the file. */
 	tab?: Tab;
 	/** The only file that may set it. */
 	only?: "global" | "project";
+	/** When a project's value gives more than the user's own, and so needs consent. Without a rule, every change does. */
+	widens?(...args: Parameters<Widens<T>>): boolean;
+	/** Not even consent lets a project widen it. */
+	projectOnlyNarrows?: true;
 	/** The control is shown only while another setting has one of these values. */
 	when?: Readonly<Record<string, readonly unknown[]>>;
 }
 
-export type Field<T = unknown> = Shape & About & { default: T };
+export type Field<T = unknown> = Shape & About<T> & { default: T };
 
-export const flag = (value: boolean, about: About): Field<boolean> => ({ kind: "flag", default: value, ...about });
+export const flag = (value: boolean, about: About<boolean>): Field<boolean> => ({
+	kind: "flag",
+	default: value,
+	...about,
+});
 
 /** One of the listed values, the first being the default. A value may be paired with its label. */
 export function choice<const T extends string | number>(
 	entries: readonly [T | readonly [T, string], ...(T | readonly [T, string])[]],
-	about: About,
+	about: About<NoInfer<T>>,
 ): Field<T> {
 	const pairs = entries.map((entry) => (typeof entry === "object" ? entry : ([entry, String(entry)] as const)));
 	const options = pairs.map(([option]) => option);
 	return { kind: "choice", options, labels: pairs.map(([, label]) => label), default: options[0] as T, ...about };
 }
 
-export function integer(value: number, min: number, max: number, about: About): Field<number> {
+export function integer(value: number, min: number, max: number, about: About<number>): Field<number> {
 	return { kind: "integer", default: value, min, max, ...about };
 }
 
-export function text(value: string, about: About & { pattern?: RegExp; expected?: string }): Field<string> {
+export function text(value: string, about: About<string> & { pattern?: RegExp; expected?: string }): Field<string> {
 	return { kind: "text", default: value, ...about };
 }
 
-export const list = (about: About): Field<readonly string[]> => ({ kind: "list", default: [], ...about });
+export const list = (about: About<readonly string[]>): Field<readonly string[]> => ({
+	kind: "list",
+	default: [],
+	...about,
+});
 
-export const paths = (about: About): Field<readonly string[]> => ({
+export const paths = (about: About<readonly string[]>): Field<readonly string[]> => ({
 	kind: "list",
 	keepsCase: true,
 	default: [],
@@ -69,15 +82,19 @@ export function readFlag(raw: unknown): boolean | undefined {
 	return /^(true|on|yes|1)$/.test(word) ? true : /^(false|off|no|0)$/.test(word) ? false : undefined;
 }
 
-/** The setting's value for what a file holds, or undefined when that is not valid. Case and padding do not matter. */
-export function readValue(field: Field, raw: unknown): unknown {
+/**
+ * The setting's value for what a file holds, or undefined when that is not valid. Case and padding do not matter,
+ * and a choice may be given by the label that the screens show.
+ */
+export function readValue(field: Shape, raw: unknown): unknown {
 	const word = toWord(raw);
 	switch (field.kind) {
 		case "flag":
 			return readFlag(raw);
 		case "choice": {
 			const wanted = word === "true" ? "on" : word === "false" ? "off" : word;
-			return field.options.find((option) => String(option) === wanted);
+			const byLabel = field.options[field.labels.findIndex((label) => label.toLowerCase() === word)];
+			return field.options.find((option) => String(option) === wanted) ?? byLabel;
 		}
 		case "integer": {
 			const value = word ? Number(word) : Number.NaN;
@@ -97,7 +114,7 @@ export function readValue(field: Field, raw: unknown): unknown {
 }
 
 /** What a valid value looks like, to follow "expected". */
-export function expectation(field: Field): string {
+export function expectation(field: Shape): string {
 	switch (field.kind) {
 		case "flag":
 			return "true or false";

@@ -1,7 +1,7 @@
 /** What a person probably meant, for a mistyped key or value. */
 import { distance } from "fastest-levenshtein";
 import { clamp } from "../common/values.ts";
-import { type Entries, entryValue } from "./document.ts";
+import type { Entries } from "./document.ts";
 import { type Field, readValue } from "./fields.ts";
 import { RETIRED_KEYS } from "./legacy.ts";
 import {
@@ -13,6 +13,7 @@ import {
 	readEntries,
 	SECTIONS,
 } from "./load.ts";
+import { withheldNotice } from "./project.ts";
 import { SCHEMA, SETTING_KEYS, type SettingKey } from "./schema.ts";
 
 /** The candidate with the spelling nearest to `typed`, unless even that is far off. */
@@ -36,11 +37,31 @@ export function nearest<T extends string>(
 
 const lastPart = (key: string) => key.slice(key.lastIndexOf(".") + 1);
 
-/** By its own name first, since a shared section would make any two keys look alike. */
-export function nearestKey(typed: string): SettingKey | undefined {
+const squeezed = (name: string) => name.toLowerCase().replace(/[\s_-]/g, "");
+
+/** The setting with this key or with this label, in any letter case and with or without spaces. */
+export function findKey(typed: string): SettingKey | undefined {
+	const name = squeezed(typed);
+	return (
+		SETTING_KEYS.find((key) => squeezed(key) === name) ??
+		SETTING_KEYS.find((key) => squeezed(SCHEMA[key].label) === name)
+	);
+}
+
+/** The setting that was probably meant. With `value`, those that accept it as one of their choices come first. */
+export function nearestKey(typed: string, value?: string): SettingKey | undefined {
 	const section = typed.slice(0, typed.lastIndexOf(".") + 1).toLowerCase();
+	// The last part is compared alone, since a shared section would make any two keys look alike.
 	const ownFirst = SETTING_KEYS.toSorted((a, b) => Number(b.startsWith(section)) - Number(a.startsWith(section)));
-	return nearest(lastPart(typed), ownFirst, (key) => (section ? [lastPart(key)] : [key, lastPart(key)]));
+	const spellings = (key: SettingKey) => [lastPart(key), ...(section ? [] : [key, SCHEMA[key].label])];
+	const accepting = ownFirst.filter(
+		(key) => SCHEMA[key].kind === "choice" && readValue(SCHEMA[key], value) !== undefined,
+	);
+	return (
+		nearest(lastPart(typed), accepting, spellings) ??
+		nearest(lastPart(typed), ownFirst, spellings) ??
+		(accepting.length === 1 ? accepting[0] : undefined)
+	);
 }
 
 /** The values that a setting can be set to, when they can be listed. */
@@ -64,20 +85,20 @@ export function nearestValue(key: SettingKey, typed: string): string | undefined
 
 export const suggestion = (meant: string | undefined) => (meant === undefined ? "" : ` Did you mean ${meant}?`);
 
-/** The loader's problems with a hint where there is one, and the keys that no release has ever read. */
-export function settingsProblems({ agentDir, trustedProject }: Place, { problems }: LoadedSettings): Problem[] {
-	let all = problems;
-	for (const path of [globalSettingsPath(agentDir), ...(trustedProject ? [projectSettingsPath(trustedProject)] : [])]) {
-		const entries = readEntries(path, []) ?? new Map();
-		all = [...all.map((problem) => withValueHint(problem, path, entries)), ...unknownKeys(path, entries)];
-	}
-	return all;
+/** The loader's problems with a hint where there is one, the keys that no release has read, and what needs consent. */
+export function settingsProblems(
+	{ agentDir, trustedProject }: Place,
+	{ problems, withheld }: LoadedSettings,
+): Problem[] {
+	const paths = [globalSettingsPath(agentDir), ...(trustedProject ? [projectSettingsPath(trustedProject)] : [])];
+	const unknown = paths.flatMap((path) => unknownKeys(path, readEntries(path, []) ?? new Map()));
+	const waiting: Problem[] = withheld.length > 0 ? [{ level: "warning", message: withheldNotice(withheld) }] : [];
+	return [...problems.map(withValueHint), ...unknown, ...waiting];
 }
 
-function withValueHint(problem: Problem, path: string, entries: Entries): Problem {
-	const key = SETTING_KEYS.find((each) => problem.message.startsWith(`${path}: ${each} is `));
-	const given = key && entryValue(entries, key);
-	if (!key || typeof given === "object" || readValue(SCHEMA[key], given) !== undefined) return problem;
+function withValueHint(problem: Problem): Problem {
+	const { key, given } = problem.invalid ?? {};
+	if (!key || typeof given === "object") return problem;
 	return { ...problem, message: problem.message + suggestion(nearestValue(key, String(given))) };
 }
 

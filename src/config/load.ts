@@ -1,9 +1,18 @@
-/** Layers the settings: defaults, pi-codex-minimal-tools, global file, trusted project file, environment. */
+/**
+ * The settings. `loadSettings` lays five layers over each other: the defaults, pi-codex-minimal-tools' file, the global
+ * file, as much of a trusted project's file as has consent, and the environment. Reading never writes.
+ *
+ * - `schema.ts`: every setting, once. `fields.ts` has their kinds, `widening.ts` the rules for a project's values
+ * - `document.ts`: JSON as people save it. `legacy.ts`: the keys of the packages that pi-codex replaces
+ * - `project.ts`, `consent.ts`, `trust.ts`: what a project may set, the user's answers, and Pi's own trust decisions
+ * - `save.ts`: changes a file in place. `edit.ts`: what `/codex` and `pi-codex config` share
+ * - `hints.ts`: suggestions for mistyped keys and values. `json-schema.ts`: the schema for editors
+ */
 import { join } from "node:path";
 import { explainError } from "../common/errors.ts";
 import { isRecord } from "../common/values.ts";
 import { type Entries, entryValue, readDocument } from "./document.ts";
-import { expectation, type Field, readFlag, readValue } from "./fields.ts";
+import { expectation, type Field, readFlag, readValue, type Shape } from "./fields.ts";
 import {
 	CONTEXT_MANAGEMENT,
 	minimalToolsPath,
@@ -11,6 +20,7 @@ import {
 	valuesOfMinimalTools,
 	valuesOfOlderKeys,
 } from "./legacy.ts";
+import { reviewProject, type WithheldWish } from "./project.ts";
 import {
 	SCHEMA,
 	SETTING_KEYS,
@@ -27,12 +37,16 @@ export interface Problem {
 	/** `error`: a whole file is unusable. `warning`: one value is. `note`: worth saying only when asked. */
 	level: "error" | "warning" | "note";
 	message: string;
+	/** For a value that a setting does not accept: the setting, and what was given. */
+	invalid?: { key: SettingKey; given: unknown };
 }
 
 export interface Place {
 	agentDir: string;
 	/** The working directory, when Pi trusts it. */
 	trustedProject?: string;
+	/** The user has said yes to that folder in a way that Pi's files do not show, such as `--approve`. */
+	approvedInPi?: boolean;
 }
 
 export interface LoadedSettings {
@@ -41,6 +55,8 @@ export interface LoadedSettings {
 	/** The file that changes go to: the project's when it has one. */
 	scope: Scope;
 	problems: Problem[];
+	/** What the project's files ask for and do not get, for want of the user's consent. */
+	withheld: WithheldWish[];
 	/** pi-codex-minimal-tools' `config.json`; undefined when that package is switched off in it. */
 	minimalTools: Entries | undefined;
 }
@@ -57,7 +73,7 @@ const ENVIRONMENT: Partial<Record<SettingKey, string>> = {
 };
 
 /** Never throws and never writes: whatever is wrong comes back in `problems`, and the layer below stands. */
-export function loadSettings({ agentDir, trustedProject }: Place, env = process.env): LoadedSettings {
+export function loadSettings({ agentDir, trustedProject, approvedInPi }: Place, env = process.env): LoadedSettings {
 	const problems: Problem[] = [];
 	const values: Partial<Record<SettingKey, unknown>> = {};
 	const origins = {} as Record<SettingKey, Origin>;
@@ -72,20 +88,30 @@ export function loadSettings({ agentDir, trustedProject }: Place, env = process.
 	const minimalTools = readFlag(entryValue(minimal, "enabled")) === false ? undefined : minimal;
 	if (minimalTools) apply("minimal-tools", checkValues(valuesOfMinimalTools(minimalTools), minimalPath, problems));
 
+	const globalPath = globalSettingsPath(agentDir);
+	apply("global", valuesOfFile(readEntries(globalPath, problems) ?? new Map(), "global", globalPath, problems));
+
 	let scope: Scope = "global";
-	const files: [Scope, string][] = [["global", globalSettingsPath(agentDir)]];
-	if (trustedProject) files.push(["project", projectSettingsPath(trustedProject)]);
-	for (const [origin, path] of files) {
+	const project = trustedProject && reviewProject(agentDir, trustedProject, approvedInPi);
+	if (project) {
+		const path = projectSettingsPath(trustedProject);
 		const entries = readEntries(path, problems);
-		if (!entries) continue;
-		scope = origin;
-		apply(origin, valuesOfFile(entries, origin, path, problems));
+		if (entries) scope = "project";
+		const wanted = valuesOfFile(entries ?? new Map(), "project", path, problems);
+		const { applied, forbidden } = project.filterSettings(wanted, values);
+		apply("project", applied);
+		for (const key of forbidden)
+			problems.push({
+				level: "warning",
+				message: `${path}: a project can only tighten ${key}, so this value is not used.`,
+			});
 	}
 
 	for (const [key, name] of Object.entries(ENVIRONMENT)) {
 		if (env[name]) apply("environment", checkValues({ [key]: env[name] }, name, problems));
 	}
-	return { settings: nest(values) as Settings, origins, scope, problems, minimalTools };
+	const withheld = project ? project.withheld() : [];
+	return { settings: nest(values) as Settings, origins, scope, problems, withheld, minimalTools };
 }
 
 /** A file's entries: undefined when it is missing, and none when it is broken. */
@@ -137,13 +163,13 @@ export function checkValues(raw: RawValues, source: string, problems: Problem[])
 		if (value !== undefined) values[key] = value;
 		else {
 			const message = notUsed(source, key, given, field);
-			problems.push({ level: isNewerShape(key, given) ? "note" : "warning", message });
+			problems.push({ level: isNewerShape(key, given) ? "note" : "warning", message, invalid: { key, given } });
 		}
 	}
 	return values as SettingValues;
 }
 
-function notUsed(source: string, key: string, given: unknown, field: Field): string {
+function notUsed(source: string, key: string, given: unknown, field: Shape): string {
 	return `${source}: ${key} is ${JSON.stringify(given).slice(0, 80)}, which is not used. Expected ${expectation(field)}.`;
 }
 

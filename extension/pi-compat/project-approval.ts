@@ -1,0 +1,19 @@
+/**
+ * Tells a real yes to a folder from the trust that Pi gives without asking.
+ *
+ * Assumes: Pi asks, or follows an earlier answer, exactly when its exported `hasTrustRequiringProjectResources` holds;
+ * and under Pi's own command, `process.argv` holds its arguments, with `--approve` as `parseArgs` reads them.
+ *
+ * If that fails: the folder counts as not approved, so its files may only narrow until the user answers our question.
+ */
+import { type ExtensionContext, hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+
+export function userApprovedProject(ctx: ExtensionContext): boolean {
+	try {
+		// In a program that embeds Pi, `-a` is that program's flag.
+		const approveFlag = /^pi(-rpc)?$/.test(process.title) && parseArgs(process.argv.slice(2)).projectTrustOverride;
+		return ctx.isProjectTrusted() && (approveFlag === true || hasTrustRequiringProjectResources(ctx.cwd));
+	} catch {
+		return false;
+	}
+}
