@@ -17,6 +17,7 @@ test("show gives the settings in force in the file's shape, and where each came 
 		files: { [`.pi/${FILE}`]: { executionMode: "notebook" } },
 		env: { PI_CODEX_FAST: "1" },
 	});
+	await config(box, "allow");
 	const settings = await json(box, "show", "--json");
 	expect(settings).toMatchObject({
 		executionMode: "notebook",
@@ -62,7 +63,7 @@ test.each([
 	[["unset", "tools.statusLine"], "Did you mean ui.statusLine?"],
 	[["get", "zzzzzzzzzz"], "config show` lists them"],
 	[["set", "executionMode", "notbook"], "Did you mean notebook?"],
-	[["set", "executionMode", "structured"], "Did you mean normal?"],
+	[["set", "executionMode", "structure"], "Did you mean normal?"],
 	[["set", "openai.fast", "ture"], "Did you mean true?"],
 	[["set", "prompt.currentTimeReminderMinutes", "25"], "Did you mean 30?"],
 	[["set", "notebook.maxHeapMiB", "1"], "Did you mean 256?"],

@@ -25,7 +25,7 @@ function place({ global, project, minimal } = {}) {
 	return {
 		dir,
 		path: globalSettingsPath(dir),
-		load: (env = {}) => loadSettings({ agentDir: dir, trustedProject: dir }, env),
+		load: (env = {}) => loadSettings({ agentDir: dir, trustedProject: dir, approvedInPi: true }, env),
 		[Symbol.dispose]: () => rmSync(dir, { recursive: true }),
 	};
 }
@@ -171,7 +171,7 @@ describe("files as people save them", () => {
 	])("%s takes the default and says why", (global, cause) => {
 		const { settings, problems } = load({ global });
 		expect(settings.openai.verbosity).toBe("low");
-		expect(problems).toEqual([{ level: "warning", message: expect.stringContaining(cause) }]);
+		expect(problems).toMatchObject([{ level: "warning", message: expect.stringContaining(cause) }]);
 	});
 
 	test("a section that appears twice is read whole", () => {
@@ -239,7 +239,7 @@ describe("saving", () => {
 
 	test("a project's snapshot leaves an unset method to profiles, and needs a readable source", async () => {
 		using at = place({ global: "{" });
-		const start = () => startProjectScope({ agentDir: at.dir, trustedProject: at.dir });
+		const start = () => startProjectScope({ agentDir: at.dir, trustedProject: at.dir, approvedInPi: true });
 		await expect(start()).rejects.toThrow("line 1");
 		writeFileSync(at.path, "{}");
 		await start();
