@@ -8,6 +8,7 @@ import {
 } from "../../src/common/codex-login.ts";
 import { isOffline } from "../../src/common/environment.ts";
 import { UserError } from "../../src/common/errors.ts";
+import { signInWithChatGptError } from "../../src/usage/backend.ts";
 import { codexProvidersIn, readPiFile, recordOf } from "../../src/usage/sources.ts";
 
 const IN_PI = "Use /codex usage in Pi.";
@@ -27,6 +28,7 @@ export async function storedLogin(agentDir: string, wanted?: string): Promise<Co
 	const { baseUrl = CODEX_BASE_URL, apiKey, headers } = configOf(provider);
 	const { access, key, expires } = recordOf(auth[provider]);
 	const token = typeof access === "string" ? access : resolveValue(key ?? apiKey);
+	if (!token && !wanted && recordOf(auth.openai).type === "oauth") throw signInWithChatGptError();
 	if (!token) throw new UserError("Pi has no Codex login.", LOGIN_REMEDY);
 	const configured = Object.entries(recordOf(headers)).map(([name, value]) => [name, resolveValue(value)]);
 	const login = toCodexLogin(provider, String(baseUrl), token, Object.fromEntries(configured));

@@ -2,7 +2,9 @@
 import { dirname, join } from "node:path";
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
+import type { CodexLogin } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
+import { signInWithChatGptError } from "../../src/usage/backend.ts";
 import { describeCredits, listCredits, redeemCredit } from "../../src/usage/credits.ts";
 import type { Canvas } from "../../src/usage/format.ts";
 import type { ImportOptions } from "../../src/usage/import.ts";
@@ -11,13 +13,16 @@ import { type CurrentUsage, refreshUsage } from "../../src/usage/refresh.ts";
 import { piSources } from "../../src/usage/sources.ts";
 import { overviewLines, problemText } from "../../src/usage/text.ts";
 import type { Host } from "../host/host.ts";
-import { codexLogin } from "../host/login.ts";
+import { codexLogin, codexModel } from "../host/login.ts";
+import type { LimitDisplay } from "./limit-display.ts";
 
-export interface Viewer {
+/** What one use of the command or the tab works with. */
+export interface UsageRequest {
 	host: Host;
 	ctx: ExtensionCommandContext;
 	/** Writes the responses that are not in the ledger yet. */
 	flush(): Promise<void>;
+	display: LimitDisplay;
 	/** Aborted when the session ends. */
 	signal: AbortSignal;
 }
@@ -25,49 +30,68 @@ export interface Viewer {
 const DEFAULT_QUESTION =
 	"How has my usage developed, which models, reasoning levels and projects drive it, and what would make my allowance last longer?";
 
-export async function run(viewer: Viewer, [action, ...words]: string[]): Promise<void> {
-	const { host, ctx } = viewer;
+export async function runUsageCommand(request: UsageRequest, [action, ...words]: string[]): Promise<void> {
+	const { host, ctx } = request;
 	switch (action?.toLowerCase()) {
 		case undefined: {
-			const usage = await loadUsage(viewer);
+			const usage = await loadUsage(request);
 			const lines = overviewLines(plainCanvas(host, 100), usage);
 			return host.tell([...(usage.problem ? [problemText(usage.problem), ""] : []), ...lines].join("\n"));
 		}
 		case "analyse":
 		case "analyze":
-			return askAgent(viewer, words.join(" "));
+			return askAgent(request, words.join(" "));
 		case "credits":
-			return host.tell(describeCredits(await listCredits(await codexLogin(ctx))));
+			return host.tell(describeCredits(await listCredits(await usageLogin(ctx))));
 		case "redeem":
-			return redeem(viewer, words[0]);
+			return redeem(request, words[0]);
 		default:
 			throw new UserError(`/codex usage has no "${action}".`, "Use it alone, or with analyse, credits or redeem.");
 	}
+}
+
+async function usageLogin(ctx: ExtensionCommandContext): Promise<CodexLogin> {
+	const { modelRegistry } = ctx;
+	const openai = modelRegistry.getAvailable().find(({ provider }) => provider === "openai");
+	if (!codexModel(ctx) && openai && modelRegistry.isUsingOAuth(openai)) throw signInWithChatGptError();
+	return codexLogin(ctx);
 }
 
 export function plainCanvas(host: Host, width: number): Canvas {
 	return { width, ascii: host.settings().ui.glyphStyle === "ascii", paint: (_, text) => text, measure: visibleWidth };
 }
 
-export async function loadUsage(viewer: Viewer, onProgress?: ImportOptions["onProgress"]): Promise<CurrentUsage> {
-	const { host, ctx, signal } = viewer;
+export async function loadUsage(
+	request: UsageRequest,
+	onProgress?: ImportOptions["onProgress"],
+): Promise<CurrentUsage> {
+	const { host, ctx, signal } = request;
 	const { agentDir } = host;
 	const sessionDir = ctx.sessionManager.getSessionDir();
-	await viewer.flush();
+	await request.flush();
 	const sources = await piSources(agentDir);
 	if (sessionDir) sources.folders.push(sessionDir);
-	return refreshUsage({ agentDir, sources, signal, onProgress, login: () => codexLogin(ctx) });
+	return refreshUsage({
+		agentDir,
+		sources,
+		signal,
+		onProgress,
+		login: () => usageLogin(ctx),
+		onLimits: ({ provider, accountId }, limits) => request.display.update(provider, accountId, limits),
+	});
 }
 
-export async function redeem({ host, ctx }: Viewer, creditId?: string): Promise<void> {
+export async function redeem({ host, ctx, display }: UsageRequest, creditId?: string): Promise<void> {
 	if (!ctx.hasUI)
 		throw new UserError("A reset credit is spent only after you confirm.", "Run `pi-codex usage redeem`.");
 	const confirm = (question: string) => ctx.ui.confirm("Reset credit", question);
-	const result = await redeemCredit(host.agentDir, await codexLogin(ctx), creditId, confirm);
+	const login = await usageLogin(ctx);
+	const result = await redeemCredit(host.agentDir, login, creditId, confirm);
+	if (result?.done) display.forget(login.provider);
 	host.tell(result?.message ?? "No credit was spent.", result?.done === false ? "warning" : "info");
 }
 
-export async function askAgent({ host, ctx, flush }: Viewer, question = ""): Promise<void> {
+export async function askAgent({ host, ctx, flush }: UsageRequest, question = ""): Promise<void> {
 	const prompt = [
 		question || DEFAULT_QUESTION,
 		"",

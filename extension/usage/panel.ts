@@ -6,10 +6,10 @@ import type { Canvas } from "../../src/usage/format.ts";
 import type { CurrentUsage } from "../../src/usage/refresh.ts";
 import { overviewLines, paragraphs, problemText, progressText } from "../../src/usage/text.ts";
 import type { PanelView } from "../host/host.ts";
-import { askAgent, loadUsage, plainCanvas, redeem, type Viewer } from "./command.ts";
+import { askAgent, loadUsage, plainCanvas, redeem, type UsageRequest } from "./command.ts";
 
-export function openPanel(viewer: Viewer, redraw: () => void): PanelView {
-	const { theme } = viewer.ctx.ui;
+export function openPanel(request: UsageRequest, redraw: () => void): PanelView {
+	const { theme } = request.ctx.ui;
 	const paint: Canvas["paint"] = (tone, text) => (tone === "bold" ? theme.bold(text) : theme.fg(tone, text));
 	let usage: CurrentUsage | undefined;
 	let problem: string | undefined;
@@ -21,7 +21,7 @@ export function openPanel(viewer: Viewer, redraw: () => void): PanelView {
 		if (progress) return;
 		progress = [0, 0];
 		try {
-			usage = await loadUsage(viewer, (...bytes) => {
+			usage = await loadUsage(request, (...bytes) => {
 				progress = bytes;
 				redraw();
 			});
@@ -36,7 +36,7 @@ export function openPanel(viewer: Viewer, redraw: () => void): PanelView {
 	void refresh();
 	return {
 		lines(width) {
-			const canvas = { ...plainCanvas(viewer.host, width), paint };
+			const canvas = { ...plainCanvas(request.host, width), paint };
 			return paragraphs([
 				problem ? [paint("warning", inert(problem))] : [],
 				usage ? overviewLines(canvas, usage) : [],
@@ -49,13 +49,13 @@ export function openPanel(viewer: Viewer, redraw: () => void): PanelView {
 				label: "Analyse",
 				help: "Have the agent look for trends. This starts a turn.",
 				leaves: true,
-				run: () => askAgent(viewer),
+				run: () => askAgent(request),
 			},
 			{
 				label: "Redeem a reset credit",
 				help: "Reset the limits now. It asks first.",
 				leaves: true,
-				run: () => redeem(viewer),
+				run: () => redeem(request),
 			},
 		],
 	};

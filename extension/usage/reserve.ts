@@ -1,11 +1,10 @@
-/** Moves a session to Luna Reserve and back, each only on the backend's word. It never sends a prompt or spends a credit. */
-
+/** Moves a session to Luna Reserve and back. The model to go back to is kept in a session entry. */
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { accountKey, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
+import { accountHash, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import { errorMessage } from "../../src/common/errors.ts";
 import { RESERVE_MODEL } from "../../src/usage/names.ts";
-import { reserveStatus } from "../../src/usage/reserve.ts";
+import { fetchQuotaStatus } from "../../src/usage/quota.ts";
 import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
@@ -14,60 +13,65 @@ const RETURN_ENTRY = "codex-reserve-return";
 /** Reserve is this model under another name. */
 const LUNA = "gpt-5.6-luna";
 
-/** What to go back to. An entry that holds null cancels it. */
-interface Return {
+/** The selection from before Reserve, in pi-codex-conversion's format. An entry that holds null cancels the return. */
+interface OrdinaryModel {
+	/** SHA-256 of the account id. */
 	accountKey: string;
 	provider: string;
 	modelId: string;
 	thinkingLevel: ReturnType<ExtensionAPI["getThinkingLevel"]>;
 }
 
-export async function enter(host: Host, ctx: ExtensionContext, model: Model<Api>): Promise<void> {
+/** Call it only when the backend has offered Reserve in place of `model`. Resolves to whether the session switched. */
+export async function enterReserve(host: Host, ctx: ExtensionContext, model: Model<Api>): Promise<boolean> {
 	const { pi } = host;
-	const status = await ask(host, ctx, model);
-	if (!status?.offered || !isSelected(host, model)) return;
-	const back = { provider: model.provider, modelId: model.id, thinkingLevel: pi.getThinkingLevel() };
-	if (!(await select(host, ctx, model))) return;
-	pi.appendEntry<Return>(RETURN_ENTRY, { accountKey: status.account, ...back });
+	if (!isSelected(host, model)) return false;
+	const { accountId } = await codexLogin(ctx, model);
+	const ordinary = { provider: model.provider, modelId: model.id, thinkingLevel: pi.getThinkingLevel() };
+	if (!(await selectReserve(host, ctx, model))) return false;
+	pi.appendEntry<OrdinaryModel>(RETURN_ENTRY, { accountKey: accountHash(accountId), ...ordinary });
 	host.tell(
 		`Your Codex quota has run out, so this session now uses Luna Reserve, a limited allowance. Send "continue" to go on. ${model.id} returns once your quota does.`,
 		"warning",
 	);
+	return true;
 }
 
-export async function leave(host: Host, ctx: ExtensionContext): Promise<void> {
-	const { pi } = host;
-	const [back, current] = [pendingReturn(ctx), ctx.model];
-	if (!back || !current || !(await ask(host, ctx, current))?.recovered || !isSelected(host, current)) return;
-	const model = ctx.modelRegistry.find(back.provider, back.modelId);
-	if (!model || !(await pi.setModel(model))) {
-		return host.tell(`Your Codex quota is back, but ${back.modelId} is not available. Choose a model.`, "warning");
+export async function leaveReserveIfQuotaIsBack(host: Host, ctx: ExtensionContext): Promise<void> {
+	const { model } = ctx;
+	if (!model || !findOrdinaryModel(ctx)) return;
+	try {
+		if (!(await fetchQuotaStatus(await codexLogin(ctx, model), model.id)).canLeaveReserve) return;
+	} catch (error) {
+		return host.tell(`Luna Reserve could not be checked, so the model stays: ${errorMessage(error)}`, "warning");
 	}
-	pi.setThinkingLevel(back.thinkingLevel);
-	host.tell(`Your Codex quota is back, so this session uses ${model.id} again.`);
+	if (isSelected(host, model)) await leaveReserve(host, ctx, "Your Codex quota is back. ");
 }
 
-export async function resume(host: Host, ctx: ExtensionContext): Promise<void> {
-	const back = pendingReturn(ctx);
-	const model = back && ctx.modelRegistry.find(back.provider, back.modelId);
+/** Restores the model and reasoning level from before Reserve. It does nothing in a session that is not on Reserve. */
+export async function leaveReserve(host: Host, ctx: ExtensionContext, reason = ""): Promise<void> {
+	const ordinary = host.context()?.model?.id === RESERVE_MODEL && findOrdinaryModel(ctx);
+	if (!ordinary) return;
+	const model = ctx.modelRegistry.find(ordinary.provider, ordinary.modelId);
+	if (!model || !(await host.pi.setModel(model))) {
+		return host.tell(`${reason}${ordinary.modelId} is not available. Choose a model.`, "warning");
+	}
+	host.pi.setThinkingLevel(ordinary.thinkingLevel);
+	host.tell(`${reason}This session uses ${model.id} again.`);
+}
+
+/** Selects Reserve again in a resumed or cloned session that was on it. */
+export async function resumeReserve(host: Host, ctx: ExtensionContext): Promise<void> {
+	const ordinary = findOrdinaryModel(ctx);
+	const model = ordinary && ctx.modelRegistry.find(ordinary.provider, ordinary.modelId);
 	if (!model) return;
 	// `--model` chooses another model, unless it names the one whose quota ran out, as a script does on each run.
 	const named = process.argv.some((word) => /^--model(=|$)/.test(word));
-	if (!named || isSelected(host, model)) await select(host, ctx, model);
+	if (!named || isSelected(host, model)) await selectReserve(host, ctx, model);
 }
 
-export function forgetReturn({ pi }: Host): void {
+export function forgetOrdinaryModel({ pi }: Host): void {
 	pi.appendEntry(RETURN_ENTRY, null);
-}
-
-async function ask(host: Host, ctx: ExtensionContext, model: Model<Api>) {
-	try {
-		const login = await codexLogin(ctx, model);
-		return { ...(await reserveStatus(login, model.id)), account: accountKey(login.accountId) };
-	} catch (error) {
-		host.tell(`Luna Reserve could not be checked, so the model stays: ${errorMessage(error)}`, "warning");
-		return undefined;
-	}
 }
 
 /** The user may have chosen another model, or left the session, while the backend was asked. */
@@ -76,18 +80,16 @@ function isSelected(host: Host, { provider, id }: Model<Api>): boolean {
 	return model?.provider === provider && model.id === id;
 }
 
-/** Selects Reserve on the route of an ordinary model. */
-async function select(host: Host, { modelRegistry }: ExtensionContext, ordinary: Model<Api>): Promise<boolean> {
+/** Selects Reserve with the provider, address and headers of an ordinary model. */
+async function selectReserve(host: Host, { modelRegistry }: ExtensionContext, ordinary: Model<Api>): Promise<boolean> {
 	const { provider, baseUrl, headers } = ordinary;
 	const luna = modelRegistry.find(provider, LUNA) ?? modelRegistry.find(CODEX_PROVIDER, LUNA) ?? ordinary;
 	return host.pi.setModel({ ...luna, provider, baseUrl, headers, id: RESERVE_MODEL, name: "Luna Reserve" });
 }
 
 /** Moving through the tree keeps the selected model, so the session's last entry counts before the branch's own. */
-function pendingReturn({ sessionManager }: ExtensionContext): Return | undefined {
-	return lastReturn(sessionManager.getEntries()) ?? lastReturn(sessionManager.getBranch());
-}
-
-function lastReturn(entries: SessionEntry[]): Return | undefined {
-	return (lastEntry(entries, RETURN_ENTRY)?.data as Return | null | undefined) || undefined;
+function findOrdinaryModel({ sessionManager }: ExtensionContext): OrdinaryModel | undefined {
+	const lastIn = (entries: SessionEntry[]) =>
+		lastEntry(entries, RETURN_ENTRY)?.data as OrdinaryModel | null | undefined;
+	return lastIn(sessionManager.getEntries()) || lastIn(sessionManager.getBranch()) || undefined;
 }

@@ -4,9 +4,12 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { CODEX_API } from "../../src/common/codex-login.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { lazy, within } from "../../src/common/values.ts";
+import { type Limit, limitsInEvent, limitsInHeaders } from "../../src/usage/limits.ts";
+import { RESERVE_MODEL } from "../../src/usage/names.ts";
 import type { Host } from "../host/host.ts";
 import type { OutgoingRequest, ResponseReport, Transport } from "../transport/index.ts";
-import type { Sighting } from "./recorder.ts";
+import type { LimitDisplay } from "./limit-display.ts";
+import type { Observation } from "./recorder.ts";
 
 const DELAY_MS = 200;
 /** How long the end of a run, and of Pi, may wait for another process's write. */
@@ -16,16 +19,16 @@ const SHUTDOWN_MS = 5000;
 const MOST_PENDING = 10_000;
 
 /** Returns the function that writes what is pending. It never rejects. */
-export function trackUsage(host: Host, transport: Transport): () => Promise<void> {
+export function trackUsage(host: Host, transport: Transport, display: LimitDisplay): () => Promise<void> {
 	const { pi } = host;
 	const recorder = lazy(async () => (await import("./recorder.ts")).createRecorder(host.agentDir));
-	let pending: Sighting[] = [];
+	let pending: Observation[] = [];
 	let writing = Promise.resolve();
 	let timer: NodeJS.Timeout | undefined;
 	let warned = false;
 
-	function note(sighting: Sighting): void {
-		pending.push(sighting);
+	function note(observation: Observation): void {
+		pending.push(observation);
 		timer ??= setTimeout(flush, DELAY_MS);
 	}
 
@@ -66,8 +69,11 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 		});
 	}
 
-	function noteLimits({ model, accountId }: OutgoingRequest, found: Pick<Sighting, "event" | "headers">): undefined {
-		if (model.api === CODEX_API) note({ model, accountId, at: Date.now(), ...found });
+	function noteLimits({ model, accountId }: OutgoingRequest, limits: Limit[]): undefined {
+		// What comes with a response of Luna Reserve is about Reserve's own allowance.
+		if (limits.length === 0 || model.api !== CODEX_API || model.id === RESERVE_MODEL) return;
+		note({ model, accountId, at: Date.now(), limits });
+		display.update(model.provider, accountId, limits);
 	}
 
 	transport.use({
@@ -76,11 +82,9 @@ export function trackUsage(host: Host, transport: Transport): () => Promise<void
 			if (kind === "turn" && model.api === CODEX_API && !recorder.peek()) timer ??= setTimeout(flush, DELAY_MS, true);
 		},
 		onResponse: (report, request) => noteResponse(report.message, request, report),
-		onEvent: (event, request) => (event.type === "codex.rate_limits" ? noteLimits(request, { event }) : undefined),
-		onHeaders(headers, request) {
-			if (headers["x-codex-primary-used-percent"] ?? headers["x-codex-secondary-used-percent"])
-				noteLimits(request, { headers });
-		},
+		onEvent: (event, request) =>
+			event.type === "codex.rate_limits" ? noteLimits(request, limitsInEvent(event, Date.now())) : undefined,
+		onHeaders: (headers, request) => noteLimits(request, limitsInHeaders(headers, Date.now())),
 	});
 	// Under Voice only, or a profile without our transport, Pi's own carries the request.
 	pi.on("message_end", async ({ message }, ctx) => {

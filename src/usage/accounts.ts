@@ -1,6 +1,7 @@
 /** What the ledger knows about each account besides its responses. */
 import type { Ledger } from "./ledger.ts";
-import { advance, type Limit, trackedLimit, type Window } from "./windows.ts";
+import { type Limit, newestLimits } from "./limits.ts";
+import { advance, trackedLimit, type Window } from "./windows.ts";
 
 /** What only the usage endpoint tells. */
 export interface Plan {
@@ -50,10 +51,7 @@ export function changeAccount(ledger: Ledger, key: string, at: number, change?: 
 
 /** Takes in readings of the account's ordinary limits. Those of other lengths stay. */
 export function observeLimits(account: Account, limits: readonly Limit[]): void {
-	const newestFirst = [...limits, ...account.limits].sort((a, b) => b.observedAt - a.observedAt);
-	account.limits = newestFirst
-		.filter((limit) => limit === newestFirst.find(({ seconds }) => seconds === limit.seconds))
-		.sort((a, b) => a.seconds - b.seconds);
+	account.limits = newestLimits([...limits, ...account.limits]);
 	const tracked = trackedLimit(account.limits);
 	if (tracked && limits.includes(tracked)) account.windows = advance(account.windows, tracked, account.redeemedAt);
 }

@@ -1,11 +1,12 @@
 /** The subscription endpoints: limits and reset credits. */
 import * as v from "valibot";
+import { type BackendRequest, fetchBackend } from "../common/backend-fetch.ts";
 import { type CodexLogin, LOGIN_REMEDY } from "../common/codex-login.ts";
-import { errorMessage, UserError } from "../common/errors.ts";
+import { UserError } from "../common/errors.ts";
 import type { Plan } from "./accounts.ts";
-import type { Limit } from "./windows.ts";
+import type { Limit } from "./limits.ts";
 
-const TIMEOUT = 15_000;
+const TIMEOUT_MS = 15_000;
 const PROXY_REMEDY = "A proxy has to pass on the Codex subscription usage API.";
 
 /** The backend adds and drops fields, and one that we cannot read must not hide the rest. */
@@ -46,47 +47,47 @@ const UsageReply = v.pipe(
 
 export type UsageReply = v.InferOutput<typeof UsageReply>;
 
-/** The request arrived and was turned down for good. */
-export class Refusal extends UserError {}
+/** The request arrived and was turned down, so it had no effect. */
+export class RequestRejected extends UserError {}
 
-/** A GET, or a POST of `body`. Throws a `UserError` that names the cause. */
-export async function request<Schema extends v.GenericSchema>(
+/** The endpoint could not be reached, or failed in a way that may pass. */
+export class EndpointUnavailable extends UserError {}
+
+/** Calls `<base>/wham/<path>` and validates the reply. Throws a `UserError` that names the cause. */
+export async function callEndpoint<Schema extends v.GenericSchema>(
 	login: CodexLogin,
 	path: string,
 	schema: Schema,
-	{ headers = {}, body }: { headers?: Record<string, string>; body?: object } = {},
+	options: Omit<BackendRequest, "timeoutMs"> = {},
 ): Promise<v.InferOutput<Schema>> {
-	const url = new URL(`${login.baseUrl}/wham/${path}`);
-	// The address may hold a password.
-	const where = url.origin + url.pathname;
-	let response: Response;
-	let text: string;
-	try {
-		response = await fetch(url, {
-			method: body ? "POST" : "GET",
-			headers: { ...login.headers, ...headers, ...(body && { "content-type": "application/json" }) },
-			body: body && JSON.stringify(body),
-			redirect: "manual",
-			signal: AbortSignal.timeout(TIMEOUT),
-		});
-		text = await response.text();
-	} catch (error) {
-		const cause = errorMessage((error as Error).cause ?? error);
-		throw new UserError(`${where} could not be reached: ${cause}`, "Check the connection and try again.");
-	}
-	const { status } = response;
+	const answer = await fetchBackend(login, `wham/${path}`, { ...options, timeoutMs: TIMEOUT_MS }).catch((error) => {
+		throw error instanceof UserError ? new EndpointUnavailable(error.message, error.remedy) : error;
+	});
+	const { ok, status, where } = answer;
 	if (status === 401) throw new UserError("The Codex login has expired or was refused (HTTP 401).", LOGIN_REMEDY);
 	if (status === 429 || (status >= 500 && status !== 501))
-		throw new UserError(`${where} failed with HTTP ${status}.`, "Try again later.");
-	const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), schema as v.GenericSchema), text);
-	if (response.ok && parsed.success) return parsed.output;
-	const how = response.ok ? "its reply is something else" : `HTTP ${status}`;
-	const Failure = [400, 404, 409, 410, 422].includes(status) ? Refusal : UserError;
+		throw new EndpointUnavailable(`${where} failed with HTTP ${status}.`, "Try again later.");
+	if (answer.text.includes("subscription_sharing_route_not_supported")) throw signInWithChatGptError();
+	const parsed = v.safeParse(schema, answer.json);
+	if (ok && parsed.success) return parsed.output;
+	const how = ok ? "its reply is something else" : `HTTP ${status}`;
+	const Failure = [400, 404, 409, 410, 422].includes(status) ? RequestRejected : UserError;
 	throw new Failure(`${where} does not support this Codex usage request (${how}).`, PROXY_REMEDY);
 }
 
-export function fetchUsage(login: CodexLogin, headers?: Record<string, string>): Promise<UsageReply> {
-	return request(login, "usage", UsageReply, { headers });
+/** For a user whose only ChatGPT login is the one on Pi's `openai` provider, which may call the model and nothing else. */
+export function signInWithChatGptError(): UserError {
+	return new UserError(
+		"Sign in with ChatGPT on the openai provider cannot read limits or reset credits.",
+		LOGIN_REMEDY,
+	);
+}
+
+export function fetchUsage(
+	login: CodexLogin,
+	options?: Pick<BackendRequest, "headers" | "signal">,
+): Promise<UsageReply> {
+	return callEndpoint(login, "usage", UsageReply, options);
 }
 
 export function limitsOf(rateLimit: UsageReply["rate_limit"], observedAt: number): Limit[] {

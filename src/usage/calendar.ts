@@ -1,6 +1,12 @@
-/** Days, weeks and months in the process's time zone. A day may have 23 or 25 hours, so none is ever added as a length. */
+/** Dates and times in the process's time zone. A calendar day may have 23 or 25 hours, so `startOf` never adds `DAY`. */
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+export const WEEK = 7 * DAY;
+
 export type Period = "day" | "week" | "month";
 
+const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 const two = (value: number) => String(value).padStart(2, "0");
 
 /** The start of the period that holds `at`, or of the one `shift` periods on. Weeks begin on Monday. */
@@ -19,6 +25,18 @@ export function dateText(at: number): string {
 export function timeText(at: number): string {
 	const date = new Date(at);
 	return `${dateText(at)} ${two(date.getHours())}:${two(date.getMinutes())}`;
+}
+
+/** A time that is to come, as briefly as is clear: `13:09` today, `Wed 13:09` within the week, else with its date. */
+export function upcomingTimeText(at: number, now: number): string {
+	const [date, clock] = timeText(at).split(" ");
+	if (date === dateText(now)) return `${clock}`;
+	return `${at < startOf("day", now, 7) ? WEEKDAYS[new Date(at).getDay()] : date} ${clock}`;
+}
+
+/** `as of <time>` for a reading that is more than five minutes old. */
+export function staleReadingText(observedAt: number, now: number): string | undefined {
+	return now - observedAt > 5 * MINUTE ? `as of ${timeText(observedAt)}` : undefined;
 }
 
 /** Names the period that holds a time. It remembers the last one, since times mostly come in order. */

@@ -44,6 +44,13 @@ export function duration(ms: number): string {
 	return days > 0 ? `${days}d ${hours}h` : hours > 0 ? `${hours}h ${minutes % 60}m` : `${minutes}m`;
 }
 
+/** Such as `1:05:09`. */
+export function countdown(ms: number): string {
+	const seconds = Math.max(0, Math.ceil(ms / 1000));
+	const two = (value: number) => String(Math.floor(value) % 60).padStart(2, "0");
+	return `${Math.floor(seconds / 3600)}:${two(seconds / 60)}:${two(seconds)}`;
+}
+
 /** A name from a session or the backend, safe to put in a cell. */
 export const label = (text: string) => inert(text).replace(/[\n\t]/g, " ");
 

@@ -7,9 +7,10 @@ import { CODEX_PROVIDER } from "../common/codex-login.ts";
 import { readText } from "../common/files.ts";
 import { clamp } from "../common/values.ts";
 import { changeAccount, claimHistory } from "./accounts.ts";
+import { MINUTE } from "./calendar.ts";
 import type { Ledger } from "./ledger.ts";
 import { AMOUNTS, type Amounts, addAmounts, fingerprint, noAmounts, type Route, TOKENS } from "./rows.ts";
-import { MINUTE, type Window } from "./windows.ts";
+import type { Window } from "./windows.ts";
 
 const Count = v.optional(v.pipe(v.number(), v.minValue(0), v.finite()), 0);
 const Time = v.pipe(v.number(), v.minValue(0), v.maxValue(1e13), v.transform(Math.floor));

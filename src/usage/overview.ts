@@ -2,11 +2,12 @@
 import { existsSync } from "node:fs";
 import { plural } from "../common/text.ts";
 import { type Account, historyOwner } from "./accounts.ts";
-import { iso, startOf, timeText } from "./calendar.ts";
+import { DAY, iso, MINUTE, startOf, timeText, WEEK } from "./calendar.ts";
 import { FOREVER, type Ledger, type Sum } from "./ledger.ts";
+import { type Limit, limitName } from "./limits.ts";
 import type { SetAside } from "./store.ts";
 import { type Costs, costsOf, type Totals, totalsBy, totalsOf } from "./totals.ts";
-import { DAY, type Limit, MINUTE, WEEK, type Window } from "./windows.ts";
+import type { Window } from "./windows.ts";
 
 export interface LimitView {
 	/** `5-hour`, `weekly`, `30-day`…, after the feature's name if it is not an ordinary limit. */
@@ -128,20 +129,13 @@ function viewLimit({ name, seconds, usedPercent, resetAt, observedAt }: Limit & 
 	// One percent in a window's first minutes is rounding, not a rate.
 	const telling = usedPercent < 100 && elapsed > 0 && (elapsed >= SHORTEST_SAMPLE || usedPercent >= 5);
 	return {
-		name: [name, lengthName(seconds)].filter(Boolean).join(" "),
+		name: [name, limitName({ seconds })].filter(Boolean).join(" "),
 		seconds,
 		usedPercent,
 		resetAt: iso(resetAt),
 		observedAt: iso(observedAt),
 		runsOutAt: telling && out < resetAt ? iso(out) : undefined,
 	};
-}
-
-function lengthName(seconds: number): string {
-	const hours = Math.round(seconds / 3600);
-	const days = Math.round(hours / 24);
-	if (hours < 24) return seconds < 3540 ? `${Math.round(seconds / 60)}-minute` : `${hours}-hour`;
-	return days === 7 ? "weekly" : days === 1 ? "daily" : `${days}-day`;
 }
 
 /** What makes these sums less than exact. */

@@ -1,10 +1,11 @@
 /** Opening Usage: asks the backend, imports the sessions meanwhile, and falls back on the local figures. */
-import { accountKey, type CodexLogin } from "../common/codex-login.ts";
+import { accountHash, type CodexLogin } from "../common/codex-login.ts";
 import { explainError } from "../common/errors.ts";
 import { changeAccount, claimHistory, listAccounts, observeLimits } from "./accounts.ts";
 import { fetchUsage, limitsOf, planOf, type UsageReply } from "./backend.ts";
 import { type ImportOptions, importSessions } from "./import.ts";
 import type { Ledger } from "./ledger.ts";
+import type { Limit } from "./limits.ts";
 import { CUSTOM_ROUTE_WARNING, type Overview, overviewOf } from "./overview.ts";
 import { isCustomRoute } from "./rows.ts";
 import type { Sources } from "./sources.ts";
@@ -15,6 +16,8 @@ export interface RefreshOptions extends ImportOptions {
 	sources: Sources;
 	/** Throws when there is none. `unusable` says why it only serves to name the account. */
 	login(): Promise<CodexLogin & { unusable?: Error }>;
+	/** Receives the limits that the backend has just reported. */
+	onLimits?(login: CodexLogin, limits: Limit[]): void;
 }
 
 export interface CurrentUsage extends Overview {
@@ -46,14 +49,17 @@ async function ask(options: RefreshOptions): Promise<Answer> {
 	try {
 		login = await options.login();
 		if (login.unusable) throw login.unusable;
-		return { login, reply: await fetchUsage(login), at: Date.now() };
+		const reply = await fetchUsage(login);
+		const at = Date.now();
+		options.onLimits?.(login, limitsOf(reply.rate_limit, at));
+		return { login, reply, at };
 	} catch (error) {
 		return { login, problem: explainError(error), at: Date.now() };
 	}
 }
 
 function record(ledger: Ledger, login: CodexLogin, reply: UsageReply | undefined, at: number) {
-	const key = accountKey(login.accountId);
+	const key = accountHash(login.accountId);
 	claimHistory(ledger, key);
 	return changeAccount(ledger, key, at, (account) => {
 		if (!reply) return;

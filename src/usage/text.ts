@@ -1,6 +1,6 @@
 /** The overview as lines. Sentences are left for the caller to wrap. */
 import { plural } from "../common/text.ts";
-import { timeText } from "./calendar.ts";
+import { staleReadingText, timeText } from "./calendar.ts";
 import {
 	bar,
 	type Canvas,
@@ -17,8 +17,6 @@ import type { Comparison, LimitView, Overview } from "./overview.ts";
 import type { Costs } from "./totals.ts";
 
 export const DISCLAIMER = "API-equivalent spend, not a subscription charge. Quota shares are estimates.";
-/** A reading this old is shown with its time. */
-const STALE = 5 * 60_000;
 
 const when = (iso: string) => timeText(Date.parse(iso));
 const joined = (canvas: Canvas, parts: (string | false | undefined)[]) =>
@@ -73,11 +71,7 @@ export function allowanceLines(canvas: Canvas, overview: Overview, now: number):
 	const { limits, plan, account, balance, resetCredits } = overview;
 	if (!limits[0]) return [];
 	const seenAt = Date.parse(limits[0].observedAt);
-	const facts = [
-		plan && `${label(plan)} plan`,
-		`account ${account}`,
-		now - seenAt > STALE && `as of ${timeText(seenAt)}`,
-	];
+	const facts = [plan && `${label(plan)} plan`, `account ${account}`, staleReadingText(seenAt, now)];
 	const gauge = ({ usedPercent: used }: LimitView) =>
 		bar(canvas, used / 100, canvas.width >= 100 ? 30 : 16, used >= 90 ? "error" : used >= 75 ? "warning" : "accent");
 	const [, ...rows] = table<LimitView>(

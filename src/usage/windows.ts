@@ -1,15 +1,6 @@
 /** An account's reset windows, worked out from what the backend said at different times. */
-export const MINUTE = 60_000;
-export const DAY = 24 * 60 * MINUTE;
-export const WEEK = 7 * DAY;
-
-/** One reading of one of the backend's limits. */
-export interface Limit {
-	seconds: number;
-	usedPercent: number;
-	resetAt: number;
-	observedAt: number;
-}
+import { DAY, MINUTE, WEEK } from "./calendar.ts";
+import type { Limit } from "./limits.ts";
 
 export interface Window {
 	start: number;

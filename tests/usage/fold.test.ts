@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { createRecorder } from "../../extension/usage/recorder.ts";
-import { accountKey } from "../../src/common/codex-login.ts";
+import { accountHash } from "../../src/common/codex-login.ts";
 import { sandbox } from "../support/index.ts";
 import { MINUTE, Session, usage } from "./sessions.ts";
 import { analyse, rowsBy, sessionsOf } from "./support.ts";
@@ -10,13 +10,13 @@ const model = { provider: "openai-codex", id: "gpt-6-sol", baseUrl: "https://cha
 /** Writes responses as the extension does. Each is `[kind, counts, fields of the message]`. */
 async function recordLive(box, session, responses) {
 	const recorder = createRecorder(box.agentDir);
-	const sightings = responses.map(([kind, counts, fields], index) => {
+	const observations = responses.map(([kind, counts, fields], index) => {
 		const timestamp = Date.parse(session.started) - MINUTE + index;
 		const message = { model: model.id, usage: usage(counts), responseId: crypto.randomUUID(), timestamp, ...fields };
 		const response = { message, kind, reasoning: "low", session: { id: session.id, project: session.cwd } };
 		return { model, accountId: "mine", at: timestamp, response };
 	});
-	await recorder.write(sightings);
+	await recorder.write(observations);
 	recorder.close();
 }
 
@@ -35,7 +35,7 @@ test.each(["live", "import"])("live rows and their entries count once when the %
 	for (const flags of [[], ["--rescan"]]) {
 		expect(await rowsBy(box, "kind", "input", ...flags)).toEqual({ turn: 1000, compaction: 12_000, keepalive: 15 });
 	}
-	expect(await rowsBy(box, "account")).toEqual({ [accountKey("mine").slice(0, 8)]: 16 });
+	expect(await rowsBy(box, "account")).toEqual({ [accountHash("mine").slice(0, 8)]: 16 });
 	expect((await analyse(box)).warnings).toEqual([]);
 });
 

@@ -1,13 +1,13 @@
 import { expect, test } from "bun:test";
 import { readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { accountKey } from "../../src/common/codex-login.ts";
+import { accountHash } from "../../src/common/codex-login.ts";
 import { sandbox } from "../support/index.ts";
 import { DAY, Session } from "./sessions.ts";
 import { analyse, rowsBy, sessionsOf } from "./support.ts";
 
 const START = Date.UTC(2026, 7, 28);
-const [OWNER, OTHER] = [accountKey("loopback-account"), accountKey("other")];
+const [OWNER, OTHER] = [accountHash("loopback-account"), accountHash("other")];
 
 /** Each response has 1,000 input tokens for each dollar. */
 const statsOf = (calls) => {

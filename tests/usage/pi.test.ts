@@ -2,14 +2,14 @@ import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { accountKey } from "../../src/common/codex-login.ts";
+import { accountHash } from "../../src/common/codex-login.ts";
 import { call, KEYS, messages, piRelease, RUNTIMES, sandbox, say, until } from "../support/index.ts";
 import { withProbe } from "../transport/support.ts";
 import { DAY, HOUR, Session } from "./sessions.ts";
 import { analyse, ledgerOf, ledgerRows, rowsBy, serveUsage, sessionsOf, usageJson } from "./support.ts";
 
 const answer = (usage, more = {}) => ({ items: [say("a secret answer")], usage, ...more });
-const account = accountKey("loopback-account");
+const account = accountHash("loopback-account");
 
 describe.each(
 	[...RUNTIMES.map((runtime) => [runtime, runtime]), ["0.99.1", RUNTIMES[0], "0.99.1"]].map((each) => [each[0], each]),

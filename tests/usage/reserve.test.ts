@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { accountKey, toCodexLogin } from "../../src/common/codex-login.ts";
+import { accountHash, toCodexLogin } from "../../src/common/codex-login.ts";
 import { loopbackToken } from "../../src/selftest/account.ts";
-import { reserveStatus } from "../../src/usage/reserve.ts";
+import { fetchQuotaStatus } from "../../src/usage/quota.ts";
 import { piRelease, sandbox } from "../support/index.ts";
 import { RpcPi } from "../support/rpc.ts";
 import { serveUsage } from "./support.ts";
@@ -83,7 +83,7 @@ test("without an offer nothing changes, and choosing another model cancels the r
 	const lines = readFileSync((await pi.send("get_state")).sessionFile, "utf8").match(/.*codex-reserve-return.*/g);
 	expect(lines.map((line) => JSON.parse(line).data)).toEqual([
 		{
-			accountKey: accountKey("loopback-account"),
+			accountKey: accountHash("loopback-account"),
 			provider: "openai-codex",
 			modelId: "gpt-6-sol",
 			thinkingLevel: "medium",
@@ -151,7 +151,7 @@ describe("the backend's word", () => {
 	});
 	afterAll(() => box[Symbol.asyncDispose]());
 	const status = (token = loopbackToken()) =>
-		reserveStatus(toCodexLogin("openai-codex", `${box.backend.origin}/backend-api`, token), "gpt-6-sol");
+		fetchQuotaStatus(toCodexLogin("openai-codex", `${box.backend.origin}/backend-api`, token), "gpt-6-sol");
 	const blocking = (slug) => ({ rate_limit_upsell: { banner_type: "luna_reserve", blocked_model_slug: slug } });
 
 	test.each([
@@ -171,10 +171,13 @@ describe("the backend's word", () => {
 		[RECOVERED, { user_id: "another" }, ""],
 	])("case %#", async (base, change, expected) => {
 		service.reply = { ...base, ...change };
-		expect(await status()).toEqual({ offered: expected === "offered", recovered: expected === "recovered" });
+		expect(await status()).toMatchObject({
+			reserveOffered: expected === "offered",
+			canLeaveReserve: expected === "recovered",
+		});
 	});
 
-	test("is never asked for a FedRAMP account", async () => {
+	test("is never asked for on behalf of a FedRAMP account", async () => {
 		const claims = {
 			chatgpt_account_id: "loopback-account",
 			chatgpt_user_id: "loopback-user",
@@ -182,6 +185,7 @@ describe("the backend's word", () => {
 		};
 		Object.assign(service, { reply: OFFER, seen: [] });
 		const token = `x.${btoa(JSON.stringify({ "https://api.openai.com/auth": claims }))}.x`;
-		expect([(await status(token)).offered, service.seen]).toEqual([false, []]);
+		expect((await status(token)).reserveOffered).toBe(false);
+		expect(service.seen[0]).not.toHaveProperty("x-openai-codex-luna-reserve");
 	});
 });

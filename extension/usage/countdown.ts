@@ -1,0 +1,87 @@
+/** Holds a run until a usage limit has reset, with a countdown on the screen. */
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { EndpointUnavailable } from "../../src/usage/backend.ts";
+import { upcomingTimeText } from "../../src/usage/calendar.ts";
+import { countdown, duration } from "../../src/usage/format.ts";
+import type { QuotaStatus } from "../../src/usage/quota.ts";
+import { waitForReset } from "../../src/usage/reset-wait.ts";
+import type { Host } from "../host/host.ts";
+
+const WIDGET = "pi-codex-limit-wait";
+/** Pi queues a steering message only after its `input` handlers have run. The run must not go on before that. */
+const QUEUEING_MS = 50;
+
+/** Call it from a handler that Pi awaits during a run. Stopping the run, a new prompt and the session's end cancel it. */
+export async function holdRunUntilReset(
+	host: Host,
+	ctx: ExtensionContext,
+	resetAt: number,
+	checkQuota: (signal: AbortSignal) => Promise<QuotaStatus | undefined>,
+): ReturnType<typeof waitForReset> {
+	const { pi } = host;
+	const cancel = new AbortController();
+	const signal = AbortSignal.any([cancel.signal, ...(ctx.signal ? [ctx.signal] : [])]);
+	const unsubscribe = [
+		pi.on("session_shutdown", () => cancel.abort()),
+		pi.on("input", async ({ streamingBehavior }) => {
+			// A follow-up is meant for after the task, so it waits too.
+			if (streamingBehavior === "steer") setTimeout(() => cancel.abort(), QUEUEING_MS);
+			// Pi refuses a plain prompt during a run.
+			else if (!streamingBehavior) await stopRun(host, ctx);
+		}),
+	];
+	const display = createCountdown(host, ctx);
+	try {
+		return await waitForReset({
+			resetAt,
+			signal,
+			onTick: display.show,
+			check: () =>
+				checkQuota(signal).then(
+					(quota) => quota ?? "unsupported",
+					(error) => (error instanceof EndpointUnavailable ? "unreachable" : "unsupported"),
+				),
+		});
+	} finally {
+		for (const stop of unsubscribe) stop();
+		// After the session's end, its context must not be touched.
+		if (host.context()) display.hide();
+	}
+}
+
+/** Resolves once the run has settled. */
+function stopRun({ pi }: Host, ctx: ExtensionContext): Promise<void> {
+	return new Promise((resolve) => {
+		const unsubscribe = pi.on("agent_settled", () => {
+			unsubscribe();
+			resolve();
+		});
+		ctx.abort();
+	});
+}
+
+function createCountdown(host: Host, { ui, mode }: ExtensionContext) {
+	let announced: number | undefined;
+	let shown: string | undefined;
+	if (mode === "tui") ui.setWorkingVisible(false);
+	return {
+		show(checkAt: number): void {
+			const left = checkAt - Date.now();
+			const sentence = `Waiting for the usage limit to reset at ${upcomingTimeText(checkAt, Date.now())}`;
+			if (mode === "tui") {
+				const hint = ui.theme.fg("dim", "Esc or a new prompt cancels. The task goes on by itself.");
+				ui.setWidget(WIDGET, [ui.theme.fg("warning", `${sentence}, in ${countdown(left)}`), hint]);
+				return;
+			}
+			// Elsewhere each update is a line or an event, so they come by the minute.
+			const text = `${sentence}, in ${duration(left)}.`;
+			if (announced !== checkAt) host.tell(text);
+			if (shown !== text) ui.setWidget(WIDGET, [text]);
+			[announced, shown] = [checkAt, text];
+		},
+		hide(): void {
+			ui.setWidget(WIDGET, undefined);
+			if (mode === "tui") ui.setWorkingVisible(true);
+		},
+	};
+}
