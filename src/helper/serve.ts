@@ -1,4 +1,4 @@
-import { createChannel, type Message, type Methods, type Peer } from "./channel.ts";
+import { createChannel, type Methods, type Peer } from "./channel.ts";
 
 /**
  * The helper's side of the channel: answers the parent's calls with `handlers` and returns the way to call back.
@@ -6,7 +6,7 @@ import { createChannel, type Message, type Methods, type Peer } from "./channel.
  */
 export function serve<Own extends Methods<Own>, Parent = object>(handlers: Own): Peer<Parent> {
 	const channel = createChannel<Parent>((message) => process.send?.(message), handlers);
-	process.on("message", (message) => channel.receive(message as Message));
+	process.on("message", channel.receive);
 	for (const event of ["disconnect", "SIGTERM", "SIGHUP"]) process.on(event, () => process.exit(0));
 	return channel;
 }
