@@ -8,6 +8,7 @@ const helpers: Record<HelperName, () => Promise<unknown>> = {
 	command: () => import("./cell/commands.ts"),
 	notebook: () => import("./notebook/main.ts"),
 	voice: () => import("./voice/main.ts"),
+	sandbox: () => import("./sandbox/main.ts"),
 };
 
 await helpers[process.argv.at(-1) as HelperName]();

@@ -1,9 +1,22 @@
+/**
+ * Helpers: the child processes that do what Pi's runtime cannot, or should not do in its own process.
+ *
+ * Pi's side finds the binary and calls `startHelper`, which runs `pi-codex --helper <name>`. There, native/main.ts loads
+ * that helper, which calls `serve`. From then on each side calls the other's functions over the IPC channel. A helper
+ * exits when the channel closes, so none outlives Pi.
+ *
+ * - start.ts: starts a helper and reports how it ended
+ * - serve.ts: the helper's end of the channel
+ * - channel.ts: the calls and answers, which are the same at both ends
+ * - locate.ts, bun.js: find the binary, or a Bun that can run the source
+ * - builds.ts: keeps a running Pi's binary in place during an upgrade
+ */
 import { type ChildProcess, spawn } from "node:child_process";
 import { whyNotStarted } from "../common/environment.ts";
-import { createChannel, type Message, type Methods, type Peer } from "./channel.ts";
+import { createChannel, type Methods, type Peer } from "./channel.ts";
 
 export const HELPER_FLAG = "--helper";
-export type HelperName = "shell" | "image" | "cell" | "command" | "notebook" | "voice";
+export type HelperName = "shell" | "image" | "cell" | "command" | "notebook" | "voice" | "sandbox";
 
 /** The program and leading arguments that run the helper. */
 export type HelperCommand = readonly [program: string, ...args: string[]];
@@ -24,7 +37,8 @@ export interface HelperOptions<Own> {
 	env?: Record<string, string>;
 }
 
-const STDERR_TAIL = 2_000;
+/** How much of the end of a helper's stderr goes into the error that says why it ended. */
+const STDERR_CHARACTERS = 2_000;
 
 /** Starts a helper process. It never shares the terminal, and keeps this process alive only while a call is pending. */
 export function startHelper<Remote, Own extends Methods<Own> = object>(
@@ -37,17 +51,17 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 		env: { ...process.env, ...options.env },
 		stdio: ["ignore", "ignore", "pipe", "ipc"],
 		serialization: "json",
-		// Its own session, so that neither it nor its children can reach the user's terminal.
+		// The helper gets a process session of its own, so that neither it nor its children can reach the user's terminal.
 		detached: process.platform !== "win32",
 		windowsHide: true,
 	});
 	// A failed send means the process is ending, which `ended` reports with the real cause.
 	const channel = createChannel<Remote>((message) => child.send?.(message, () => {}), options.handlers ?? {});
-	child.on("message", (message) => channel.receive(message as Message));
+	child.on("message", channel.receive);
 
 	let stderr = "";
 	child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-		stderr = (stderr + text).slice(-STDERR_TAIL);
+		stderr = (stderr + text).slice(-STDERR_CHARACTERS);
 	});
 	const ended = new Promise<Error>((resolve) => {
 		child.on("error", (error) =>
@@ -56,7 +70,7 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 			),
 		);
 		child.on("exit", (code, signal) =>
-			// Its last words may still be in the pipe, which a grandchild can hold open for good.
+			// The end of stderr may still be in the pipe. Waiting for `close` could hang, as a grandchild may hold it open.
 			setTimeout(() => {
 				const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
 				resolve(new Error(`The ${name} helper ${how}${stderr.trim() && `: ${stderr.trim()}`}`));
@@ -67,20 +81,20 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 	void ended.then(channel.close);
 
 	const handles = [child, child.channel, child.stderr] as Partial<Pick<ChildProcess, "ref" | "unref">>[];
-	const hold = (how: "ref" | "unref") => {
+	const keepAlive = (how: "ref" | "unref") => {
 		for (const handle of handles) handle?.[how]?.();
 	};
-	hold("unref");
-	// Bun counts ref() calls where Node does not, so overlapping calls share one.
-	let calls = 0;
+	keepAlive("unref");
+	// Bun counts ref() calls where Node does not, so overlapping calls share one ref().
+	let pendingCalls = 0;
 
 	return {
 		process: child,
 		ended,
 		notify: channel.notify,
 		call(method, ...callArgs) {
-			if (calls++ === 0) hold("ref");
-			return channel.call(method, ...callArgs).finally(() => --calls === 0 && hold("unref"));
+			if (pendingCalls++ === 0) keepAlive("ref");
+			return channel.call(method, ...callArgs).finally(() => --pendingCalls === 0 && keepAlive("unref"));
 		},
 		stop: () => void (child.connected && child.disconnect()),
 	};

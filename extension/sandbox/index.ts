@@ -1,0 +1,100 @@
+/** The sandbox as other features see it. While it is off, nothing but this file and its small imports is loaded. */
+import { type TObject, Type } from "typebox";
+import { lazy } from "../../src/common/values.ts";
+import type { Place } from "../../src/sandbox/place.ts";
+import { isSecret } from "../../src/sandbox/secrets.ts";
+import { explainFailure } from "../../src/sandbox/wording.ts";
+import type { Host } from "../host/host.ts";
+import type { Patcher } from "../patch/index.ts";
+import type { CommandRequest } from "./approvals.ts";
+
+export interface Sandbox {
+	/** Whether the settings in force ask for a sandbox. */
+	readonly on: boolean;
+	/**
+	 * Where to start a process for the model, or undefined while the sandbox is off. Call it before each use of that
+	 * process too. Rejects when the sandbox cannot start, and then nothing may run.
+	 */
+	enter(): Promise<Place | undefined>;
+	/** Like `enter`, but asks the user about a command that wants to run outside. A refusal rejects with text for the model. */
+	placeCommand(request: CommandRequest, workdir: string, signal: AbortSignal | undefined): Promise<Place | undefined>;
+	/** `exec_command`'s declaration, with the approval parameters added while the sandbox is on. */
+	declareExec<Tool extends { usage: string; parameters: TObject }>(tool: Tool): Tool;
+	/** A remark for the model if a confined process's output looks like the sandbox's doing. */
+	explainFailure(output: string, exitCode: number | undefined): string | undefined;
+	/** Throws if Pi's own process must not read this absolute path for the model. */
+	checkRead(path: string): void;
+	/** Rejects if Pi's own process must not write this absolute path for the model. Outside the roots, it asks the user. */
+	checkWrite(path: string, purpose: string, signal?: AbortSignal): Promise<void>;
+}
+
+const APPROVAL_PARAMETERS = {
+	sandbox_permissions: Type.Optional(
+		Type.Unsafe<string>({
+			type: "string",
+			enum: ["use_default", "require_escalated"],
+			description: "require_escalated asks the user to run it outside the sandbox.",
+		}),
+	),
+	justification: Type.Optional(
+		Type.String({ description: "With require_escalated: why, in a sentence for the user." }),
+	),
+	prefix_rule: Type.Optional(
+		Type.Array(Type.String(), {
+			description:
+				'With require_escalated: leading words that the user may allow for the session, like ["git", "push"].',
+		}),
+	),
+};
+const APPROVAL_USAGE = 'sandbox_permissions?: "require_escalated", justification?, prefix_rule?: string[]';
+
+export function registerSandbox(host: Host, patcher: Patcher | undefined): Sandbox {
+	const { pi } = host;
+	const isOn = () => host.settings().sandbox.mode !== "off";
+	const load = lazy(async () => (await import("./session.ts")).createSandboxSession(host));
+	/** Set once loaded, for the callers that cannot wait. */
+	let session: Awaited<ReturnType<typeof load>> | undefined;
+	async function loaded() {
+		session = await load();
+		return session;
+	}
+
+	host.onChange(() => {
+		if (isOn() || session) void loaded().then((each) => each.followSettings());
+	});
+	// This handler runs before the one that builds the prompt, which then finds the policy ready.
+	pi.on("before_agent_start", async () => void (isOn() && (await loaded()).reviewPolicy()));
+	host.addGuidance((profile) => (isOn() && profile.adapter === "full" && session?.guidance()) || []);
+	patcher?.addCheck((patch, signal) => {
+		if (!isOn()) return undefined;
+		return session ? session.checkPatch(patch, signal) : loaded().then((each) => each.checkPatch(patch, signal));
+	});
+	host.addCommand({
+		name: "sandbox",
+		description: "Show or switch the sandbox",
+		actions: ["off", "workspace-write", "read-only", "network"],
+		run: async (words, ctx) => (await import("./command.ts")).runSandboxCommand(host, await loaded(), words, ctx),
+	});
+
+	return {
+		get on() {
+			return isOn();
+		},
+		enter: async () => (isOn() ? (await loaded()).enter() : undefined),
+		placeCommand: async (...args) => (isOn() ? (await loaded()).placeCommand(...args) : undefined),
+		declareExec(tool) {
+			if (!isOn()) return tool;
+			const parameters = Type.Object({ ...tool.parameters.properties, ...APPROVAL_PARAMETERS });
+			return { ...tool, parameters, usage: tool.usage.replace("})", `, ${APPROVAL_USAGE}})`) };
+		},
+		explainFailure(output, exitCode) {
+			const { mode, network } = host.settings().sandbox;
+			if (mode === "off") return undefined;
+			return explainFailure({ mode, network }, host.context()?.hasUI ?? false, output, exitCode);
+		},
+		checkRead(path) {
+			if (isOn() && isSecret(host.agentDir, path)) throw new Error(`The sandbox does not let ${path} be read.`);
+		},
+		checkWrite: async (...args) => (isOn() ? (await loaded()).checkWrite(...args) : undefined),
+	};
+}

@@ -1,0 +1,76 @@
+/**
+ * Empty folders and small files that take the place of protected paths that do not exist, while a sandbox runs.
+ *
+ * Several Pis may share one. A placeholder is known by its modification time, the start of 1970, which anything that
+ * writes to it changes. Each keeper holds a shared lock on it, and the last one to end removes it. One that a crash left
+ * behind is taken over and removed in the same way.
+ */
+import {
+	closeSync,
+	constants,
+	fstatSync,
+	futimesSync,
+	mkdirSync,
+	openSync,
+	rmdirSync,
+	type Stats,
+	unlinkSync,
+	writeFileSync,
+} from "node:fs";
+import { errorCode } from "../../src/common/errors.ts";
+import { inspect } from "../../src/sandbox/paths.ts";
+import type { Protected } from "../../src/sandbox/protocol.ts";
+import { tryLock } from "./system.ts";
+
+/** Another Pi was faster, the parent has just gone, or the sandbox could not create the path either. */
+const NEEDLESS = ["EEXIST", "ENOENT", "ENOTDIR", "EROFS", "EACCES", "EPERM"];
+
+const isSameFile = (a: Stats | undefined, b: Stats) => a?.dev === b.dev && a.ino === b.ino;
+
+export class Placeholders {
+	/** Open descriptors by path, which carry the locks. */
+	readonly #held = new Map<string, number>();
+
+	create(path: string, content: NonNullable<Protected["placeholder"]>): void {
+		try {
+			if (content === "folder") mkdirSync(path);
+			else writeFileSync(path, content.text, { flag: "wx" });
+			futimesSync(this.#hold(path), 0, 0);
+		} catch (error) {
+			if (!NEEDLESS.includes(errorCode(error) ?? "")) throw error;
+		}
+	}
+
+	/** Joins in holding what is at `path`, if another keeper made it. */
+	share(path: string, stats: Stats, content: NonNullable<Protected["placeholder"]>): void {
+		// Some tools give every file that time, so a file must also have the placeholder's size.
+		const fits = stats.isDirectory() || (content !== "folder" && stats.isFile() && stats.size === content.text.length);
+		const held = this.#held.get(path);
+		if (fits && stats.mtimeMs === 0 && (held === undefined || !isSameFile(stats, fstatSync(held)))) this.#hold(path);
+	}
+
+	/** Removes those that no other keeper holds and that nobody has put to use. */
+	release(): void {
+		for (const [path, fd] of [...this.#held].reverse()) {
+			const stats = fstatSync(fd);
+			try {
+				if (!tryLock(fd, "exclusive") || !isSameFile(inspect(path), stats)) continue;
+				if (stats.isDirectory()) rmdirSync(path);
+				else if (stats.mtimeMs === 0) unlinkSync(path);
+			} catch {
+				// The user has put files into the folder, which makes it theirs.
+			} finally {
+				closeSync(fd);
+			}
+		}
+	}
+
+	#hold(path: string): number {
+		const fd = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+		const earlier = this.#held.get(path);
+		if (earlier !== undefined) closeSync(earlier);
+		this.#held.set(path, fd);
+		tryLock(fd, "shared");
+		return fd;
+	}
+}

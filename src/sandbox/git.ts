@@ -1,0 +1,114 @@
+/** Which parts of a git repository a commit has to write, and which parts make git run programs. */
+import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { ifPresent } from "../common/files.ts";
+import { expandHome } from "../common/paths.ts";
+import { inspect, realPath } from "./paths.ts";
+import type { Protected } from "./protocol.ts";
+
+const MAX_POINTER_BYTES = 4096;
+const GIT_TIMEOUT_MS = 5000;
+/** A submodule's name may hold slashes, and it may have submodules of its own. */
+const MAX_MODULE_DEPTH = 8;
+
+export interface Repository {
+	/** The folder that holds `.git`. */
+	workTree: string;
+	/** Where objects, refs, config and hooks are. A linked worktree shares the main one's. */
+	commonDir: string;
+}
+
+/** The repository that a folder belongs to. */
+export function findRepository(folder: string): Repository | undefined {
+	const dotGit = join(folder, ".git");
+	const stats = inspect(dotGit);
+	if (stats?.isFile()) return { workTree: folder, commonDir: followGitFile(dotGit) ?? dotGit };
+	// A `.git` that is a link is not followed: whoever made it would choose what becomes writable.
+	if (stats && isGitDir(dotGit)) return { workTree: folder, commonDir: dotGit };
+	return dirname(folder) === folder ? undefined : findRepository(dirname(folder));
+}
+
+const isGitDir = (folder: string) => inspect(join(folder, "HEAD")) !== undefined;
+
+/**
+ * A linked worktree or a submodule has a `.git` file that names its real folder. Anyone can write such a file, so it
+ * counts only if that folder names this work tree in return.
+ */
+function followGitFile(dotGit: string): string | undefined {
+	const named = /^gitdir: (.+)/.exec(readSmallFile(dotGit))?.[1];
+	if (!named) return undefined;
+	const gitDir = realPath(resolve(dirname(dotGit), named));
+	const pointsAt = (path: string | undefined) => path && realPath(resolve(gitDir, path.trim()));
+	if (basename(dirname(gitDir)) === "worktrees" && pointsAt(readSmallFile(join(gitDir, "gitdir"))) === dotGit) {
+		return dirname(dirname(gitDir));
+	}
+	const workTree = /^\s*worktree = "?([^"\n]+)/m.exec(readSmallFile(join(gitDir, "config")))?.[1];
+	return pointsAt(workTree) === dirname(dotGit) ? gitDir : undefined;
+}
+
+function readSmallFile(path: string): string {
+	const stats = inspect(path);
+	return stats?.isFile() && stats.size <= MAX_POINTER_BYTES ? readFileSync(path, "utf8") : "";
+}
+
+/** Everything in a repository that decides which programs git runs. `git` is the program, if there is one. */
+export function protectedGitPaths({ workTree, commonDir }: Repository, git: string | undefined): Protected[] {
+	const dotGit = join(workTree, ".git");
+	const { paths, perWorktreeConfig } = readConfig(workTree, git);
+	const worktreeConfig = (gitDir: string): Protected => ({
+		path: join(gitDir, "config.worktree"),
+		placeholder: perWorktreeConfig ? { text: "" } : undefined,
+	});
+	const realCommonDir = realPath(commonDir);
+	if (!inspect(realCommonDir)?.isDirectory()) return [{ path: dotGit }, ...paths];
+	return [
+		...(dotGit === commonDir ? [] : [{ path: dotGit }]),
+		...[commonDir, ...submoduleGitDirs(join(commonDir, "modules"))].flatMap((gitDir): Protected[] => [
+			{ path: join(gitDir, "hooks"), placeholder: "folder" },
+			{ path: join(gitDir, "config"), placeholder: { text: "" } },
+			// Git takes config and hooks from the folder that this file names. The placeholder names its own.
+			{ path: join(gitDir, "commondir"), placeholder: { text: "./\n" } },
+			worktreeConfig(gitDir),
+		]),
+		...subfolders(join(commonDir, "worktrees")).flatMap((gitDir) => [
+			{ path: join(gitDir, "commondir") },
+			{ path: join(gitDir, "gitdir") },
+			worktreeConfig(gitDir),
+		]),
+		...paths,
+	];
+}
+
+function submoduleGitDirs(folder: string, depth = 0): string[] {
+	if (depth > MAX_MODULE_DEPTH) return [];
+	return subfolders(folder).flatMap((child) =>
+		isGitDir(child)
+			? [child, ...submoduleGitDirs(join(child, "modules"), depth + 1)]
+			: submoduleGitDirs(child, depth + 1),
+	);
+}
+
+function subfolders(folder: string): string[] {
+	const entries = ifPresent(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+	return entries.filter((entry) => entry.isDirectory()).map((entry) => join(folder, entry.name));
+}
+
+/** Config can move the hooks into the work tree, as husky does, and can include files from there. */
+function readConfig(workTree: string, git: string | undefined): { paths: Protected[]; perWorktreeConfig: boolean } {
+	const options = { cwd: workTree, encoding: "utf8", timeout: GIT_TIMEOUT_MS } as const;
+	const listing = (git && spawnSync(git, ["config", "--list", "--show-origin", "--null"], options).stdout) || "";
+	const paths: Protected[] = [];
+	let perWorktreeConfig = false;
+	for (const [, origin = "", key = "", value = ""] of listing.matchAll(/([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)) {
+		const file = resolve(workTree, origin.replace(/^file:/, ""));
+		if (origin.startsWith("file:")) paths.push({ path: file });
+		if (key === "extensions.worktreeconfig") perWorktreeConfig = true;
+		if (!value) continue;
+		if (key === "core.hookspath") paths.push({ path: resolve(workTree, expandHome(value)), placeholder: "folder" });
+		if (/^include(if\..*)?\.path$/.test(key)) {
+			paths.push({ path: resolve(dirname(file), expandHome(value)), placeholder: { text: "" } });
+		}
+	}
+	return { paths, perWorktreeConfig };
+}

@@ -1,0 +1,72 @@
+/** Comparing paths by where they really lead. */
+import { lstatSync, readlinkSync, type Stats } from "node:fs";
+import { dirname, isAbsolute, join, sep } from "node:path";
+
+/** The system's own limit. */
+const MAX_LINKS = 40;
+
+/** One name that the system looks up on the way to a path. Without `stats`, nothing is there. */
+export interface Step {
+	path: string;
+	stats: Stats | undefined;
+}
+
+export function isWithin(folder: string, path: string): boolean {
+	return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** Ignores letter case and Unicode form, as some file systems do. It errs towards yes, so use it only to forbid. */
+export function mayBeWithin(folder: string, path: string): boolean {
+	const fold = (text: string) => text.normalize("NFC").toLowerCase();
+	return isWithin(fold(folder), fold(path));
+}
+
+/** Leaves out each folder that lies in another. */
+export function outermost(folders: readonly string[]): string[] {
+	const unique = [...new Set(folders)];
+	return unique.filter((folder) => !unique.some((other) => other !== folder && isWithin(other, folder)));
+}
+
+/** What is at a path, without following a link there. Undefined also when it cannot be looked at. */
+export function inspect(path: string): Stats | undefined {
+	try {
+		return lstatSync(path, { throwIfNoEntry: false });
+	} catch {
+		return undefined;
+	}
+}
+
+/**
+ * Follows an absolute path as the system would. `steps` are the folders and links on the way, then the path's end or
+ * the first name that is missing. Whoever can replace any of them decides what the path means.
+ */
+export function tracePath(path: string): { steps: Step[]; real: string } {
+	const steps: Step[] = [];
+	const names = path.split(sep);
+	let real: string = sep;
+	let links = 0;
+	for (let name = names.shift(); name !== undefined; name = names.shift()) {
+		if (name === "" || name === ".") continue;
+		const next = join(real, name);
+		const stats = inspect(next);
+		if (name !== "..") steps.push({ path: next, stats });
+		const target = stats?.isSymbolicLink() && ++links <= MAX_LINKS ? linkTarget(next) : undefined;
+		if (target !== undefined) {
+			names.unshift(...target.split(sep));
+			real = isAbsolute(target) ? sep : dirname(next);
+		} else if (stats?.isDirectory()) real = next;
+		else return { steps, real: join(next, ...names) };
+	}
+	return { steps, real };
+}
+
+/** Where a path leads, also if its end does not exist yet. */
+export const realPath = (path: string) => tracePath(path).real;
+
+export function linkTarget(path: string): string | undefined {
+	try {
+		return readlinkSync(path);
+	} catch {
+		return undefined;
+	}
+}

@@ -1,0 +1,93 @@
+/**
+ * The sandbox: what the model's processes may write, read and reach, and the system mechanism that enforces it.
+ *
+ * The settings and the project give a `Policy`. `start.ts` turns it into a `Place`, whose `wrap` prefixes a command line
+ * with bubblewrap or Seatbelt. The shell helper, the TOML tool helper and the Notebook kernel each start inside once, so
+ * a command costs no more than outside. What Pi's own process does for the model, such as applying a patch, is checked
+ * against the same policy with `mayWrite` and `isSecret`.
+ *
+ * - policy.ts: builds the policy and answers whether a path may be written
+ * - git.ts, secrets.ts: the paths in a repository that need protection, and the login files
+ * - protocol.ts, place.ts: the types shared with the keeper (native/sandbox) and with other features
+ * - start.ts: starts the sandbox of this system, which is bubblewrap.ts on Linux and seatbelt.ts on macOS
+ * - prefix.ts: which commands an approved prefix covers
+ * - wording.ts: what the model is told about the policy and about failures
+ * - paths.ts, programs.ts, processes.ts: following links, finding system programs, and ending sandboxed processes
+ */
+import { tmpdir } from "node:os";
+import { join, relative, resolve, sep } from "node:path";
+import { expandHome, statePath } from "../common/paths.ts";
+import { findRepository, protectedGitPaths } from "./git.ts";
+import { inspect, isWithin, mayBeWithin, realPath, tracePath } from "./paths.ts";
+import { findSystemProgram } from "./programs.ts";
+import type { Policy, Protected } from "./protocol.ts";
+import { codexHomes, secretFiles } from "./secrets.ts";
+
+/** The temporary folder of a Pi session. It holds programs that the session's commands run, perhaps unsandboxed. */
+export const SESSION_FOLDER = /^pi-codex-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
+/** Pi loads compiled extensions and modules from these caches in the temporary folder. */
+const CODE_CACHES = ["jiti", "node-compile-cache"];
+
+export interface PolicySource {
+	mode: Policy["mode"];
+	network: boolean;
+	writableRoots: readonly string[];
+	cwd: string;
+	agentDir: string;
+	/** Files and folders of pi-codex itself, which run outside the sandbox. */
+	ownCode: readonly string[];
+}
+
+export function buildPolicy({ mode, network, writableRoots, cwd, agentDir, ownCode }: PolicySource): Policy {
+	const [project, temp] = [realPath(cwd), realPath(resolve(tmpdir()))];
+	const checkpoints = realPath(statePath(agentDir, "notebook"));
+	const base = { mode, network, project, temp, agentDir, checkpoints, secret: secretFiles(agentDir) };
+	if (mode === "read-only") return { ...base, writable: [], protected: [], repositoryId: "" };
+
+	const repository = findRepository(project);
+	const named = writableRoots.map((root) => resolve(project, expandHome(root)));
+	const extra = named
+		.filter((root) => !passesWritableLink(root, [project, temp, ...named.map(realPath)]))
+		.map(realPath);
+	const roots = [project, temp, ...extra, ...(repository ? [repository.commonDir] : [])];
+	const git = findSystemProgram("git", roots);
+	const repositories = [repository, ...extra.map(findRepository)].filter((each) => each !== undefined);
+	const protectedPaths: Protected[] = [
+		{ path: agentDir, placeholder: "folder" },
+		{ path: join(project, ".pi"), placeholder: "folder" },
+		...(repository ? [] : [{ path: join(project, ".git"), placeholder: "folder" as const }]),
+		...repositories.flatMap((each) => protectedGitPaths(each, git)),
+		...[...ownCode, ...extra.map((root) => join(root, ".pi"))].map((path) => ({ path })),
+		// Codex keeps its worktrees in its own folder, so that can be where the project is.
+		...codexHomes().flatMap((path) => (isWithin(realPath(path), project) ? [] : { path })),
+		...CODE_CACHES.map((name) => ({ path: join(temp, name), placeholder: "folder" as const })),
+	];
+	const unique = [...Map.groupBy(protectedPaths, ({ path }) => path).values()].flatMap((same) => same.slice(0, 1));
+	const isOpen = (root: string) =>
+		inspect(root)?.isDirectory() && !unique.some(({ path }) => isWithin(realPath(path), root));
+	return {
+		...base,
+		writable: [...new Set(roots)].filter(isOpen),
+		protected: unique,
+		repositoryId: repository ? `${repository.commonDir} ${inspect(repository.commonDir)?.ino}` : "",
+	};
+}
+
+/** A command could have made such a link in an earlier session, to choose what the next one may write. */
+function passesWritableLink(path: string, writable: readonly string[]): boolean {
+	return tracePath(path).steps.some(
+		(step) => step.stats?.isSymbolicLink() && writable.some((root) => isWithin(root, step.path)),
+	);
+}
+
+/** Whether the file, link or folder at `path` may be written, created or removed. Its parents must hold no links. */
+export function mayWrite(policy: Policy, path: string): boolean {
+	if (!policy.writable.some((root) => isWithin(root, path))) return false;
+	const [nameInTemp = ""] = relative(policy.temp, path).split(sep);
+	if (SESSION_FOLDER.test(nameInTemp.toLowerCase())) return false;
+	return ![...policy.protected.map((each) => each.path), ...policy.secret].some((guarded) => {
+		const { steps, real } = tracePath(guarded);
+		return mayBeWithin(real, path) || steps.some((step) => step.stats && mayBeWithin(path, step.path));
+	});
+}

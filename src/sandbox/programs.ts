@@ -1,0 +1,21 @@
+import { delimiter, isAbsolute, join } from "node:path";
+import { inspect, isWithin, tracePath } from "./paths.ts";
+
+/**
+ * Finds a program that is about to run outside the sandbox. The PATH often has folders of the project, such as
+ * `node_modules/.bin`, so a program that a command could have put there or redirected is passed over.
+ */
+export function findSystemProgram(name: string, writable: readonly string[]): string | undefined {
+	// With the whole disk writable there is no safe folder left to prefer.
+	const roots = writable.filter((root) => root !== "/");
+	return (process.env.PATH ?? "")
+		.split(delimiter)
+		.filter((folder) => isAbsolute(folder))
+		.map((folder) => join(folder, name))
+		.find((path) => {
+			const { steps, real } = tracePath(path);
+			const stats = inspect(real);
+			const replaceable = steps.some((step) => roots.some((root) => isWithin(root, step.path)));
+			return stats?.isFile() && (stats.mode & 0o111) !== 0 && !replaceable;
+		});
+}
