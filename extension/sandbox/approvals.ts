@@ -93,8 +93,13 @@ export function createApprovals(host: Host) {
 			});
 		},
 
-		async approveWrite(path: string, purpose: string, signal: AbortSignal | undefined): Promise<void> {
-			await ask("Write outside the sandbox?", [`Reason: ${purpose}`, `Path: ${path}`], [], signal);
+		async approveWrite(outside: string[], reason: string, signal: AbortSignal | undefined): Promise<void> {
+			await ask(
+				"Write outside the sandbox?",
+				[`Reason: ${reason}`, ...outside.map((path) => `Path: ${path}`)],
+				[],
+				signal,
+			);
 		},
 	};
 }

@@ -1,8 +1,8 @@
 /** The sandbox as other features see it. While it is off, nothing but this file and its small imports is loaded. */
 import { type TObject, Type } from "typebox";
+import { statePath } from "../../src/common/paths.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { Place } from "../../src/sandbox/place.ts";
-import { isSecret } from "../../src/sandbox/secrets.ts";
 import { explainFailure } from "../../src/sandbox/wording.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
@@ -22,10 +22,8 @@ export interface Sandbox {
 	declareExec<Tool extends { usage: string; parameters: TObject }>(tool: Tool): Tool;
 	/** A remark for the model if a confined process's output looks like the sandbox's doing. */
 	explainFailure(output: string, exitCode: number | undefined): string | undefined;
-	/** Throws if Pi's own process must not read this absolute path for the model. */
-	checkRead(path: string): void;
-	/** Rejects if Pi's own process must not write this absolute path for the model. Outside the roots, it asks the user. */
-	checkWrite(path: string, purpose: string, signal?: AbortSignal): Promise<void>;
+	/** Where generated images go: the folder in the settings, or one of our own if the sandbox forbids that one. */
+	imageFolder(): string;
 }
 
 const APPROVAL_PARAMETERS = {
@@ -47,6 +45,8 @@ const APPROVAL_PARAMETERS = {
 	),
 };
 const APPROVAL_USAGE = 'sandbox_permissions?: "require_escalated", justification?, prefix_rule?: string[]';
+/** Those of Pi's own tools that can run a program, or read or write a file's contents. */
+const PI_TOOLS = ["bash", "powershell", "read", "grep", "edit", "write"];
 
 export function registerSandbox(host: Host, patcher: Patcher | undefined): Sandbox {
 	const { pi } = host;
@@ -68,6 +68,10 @@ export function registerSandbox(host: Host, patcher: Patcher | undefined): Sandb
 	patcher?.addCheck((patch, signal) => {
 		if (!isOn()) return undefined;
 		return session ? session.checkPatch(patch, signal) : loaded().then((each) => each.checkPatch(patch, signal));
+	});
+	pi.on("tool_call", async (event, ctx) => {
+		if (!isOn() || !PI_TOOLS.includes(event.toolName)) return undefined;
+		return (await import("./pi-tools.ts")).checkPiTool(await loaded(), event, ctx);
 	});
 	host.addCommand({
 		name: "sandbox",
@@ -92,9 +96,9 @@ export function registerSandbox(host: Host, patcher: Patcher | undefined): Sandb
 			if (mode === "off") return undefined;
 			return explainFailure({ mode, network }, host.context()?.hasUI ?? false, output, exitCode);
 		},
-		checkRead(path) {
-			if (isOn() && isSecret(host.agentDir, path)) throw new Error(`The sandbox does not let ${path} be read.`);
+		imageFolder() {
+			const wanted = host.settings().tools.imageOutputDir;
+			return isOn() ? (session?.imageFolder(wanted) ?? statePath(host.agentDir, "images")) : wanted;
 		},
-		checkWrite: async (...args) => (isOn() ? (await loaded()).checkWrite(...args) : undefined),
 	};
 }

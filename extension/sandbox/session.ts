@@ -1,10 +1,11 @@
 /** The sandbox of one Pi session: it starts on first use, and again whenever the policy changes. */
+import { tmpdir } from "node:os";
 import { isAbsolute } from "node:path";
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { PlannedPatch } from "../../src/patch/apply.ts";
 import { realPath } from "../../src/sandbox/paths.ts";
-import { buildPolicy, mayWrite } from "../../src/sandbox/policy.ts";
+import { allowedImageFolder, buildPolicy, mayWrite } from "../../src/sandbox/policy.ts";
 import type { Policy } from "../../src/sandbox/protocol.ts";
 import { isSecret } from "../../src/sandbox/secrets.ts";
 import { type RunningSandbox, requireSupportedSystem, startSandbox } from "../../src/sandbox/start.ts";
@@ -27,7 +28,7 @@ export function createSandboxSession(host: Host) {
 	let reviewDue = false;
 	let current: { starting: Promise<RunningSandbox>; policy: Policy } | undefined;
 	let closing: Promise<unknown> = Promise.resolve();
-	let cannotStart = false;
+	let shownStatus: string | undefined;
 
 	/** Builds the policy again. If the running sandbox cannot follow the change, it ends with all its processes. */
 	function rebuildPolicy(): Policy | undefined {
@@ -37,7 +38,7 @@ export function createSandboxSession(host: Host) {
 		policy =
 			mode === "off" || !cwd
 				? undefined
-				: buildPolicy({ ...sandbox, mode, cwd, agentDir: host.agentDir, ownCode: ownCode(host) });
+				: buildPolicy({ ...sandbox, mode, cwd, temp: tmpdir(), agentDir: host.agentDir, ownCode: ownCode(host) });
 		builtFrom = JSON.stringify(sandbox);
 		reviewDue = false;
 		if (fixedParts(policy) !== fixedParts(current?.policy)) void stop();
@@ -92,15 +93,13 @@ export function createSandboxSession(host: Host) {
 		}
 	}
 
-	function showStatus(failed = cannotStart): void {
+	function showStatus(failed: boolean): void {
 		const { mode, network } = host.settings().sandbox;
-		cannotStart = failed;
 		const text = failed ? "sandbox cannot start" : `sandbox: ${mode}${network ? " + network" : ""}`;
-		if (text === shown && mode !== "off") return;
-		shown = mode === "off" ? undefined : text;
-		host.setStatus("sandbox", shown, failed ? "error" : "dim");
+		const status = mode === "off" ? undefined : text;
+		if (status !== shownStatus) host.setStatus("sandbox", status, failed ? "error" : "dim");
+		shownStatus = status;
 	}
-	let shown: string | undefined;
 
 	/** Throws for a login file, and returns the paths that need the user's approval. */
 	function outsideRoots(paths: string[]): string[] {
@@ -108,6 +107,12 @@ export function createSandboxSession(host: Host) {
 		const secret = paths.find((path) => isSecret(host.agentDir, path));
 		if (secret) throw new Error(`The sandbox does not let ${secret} be read or changed.`);
 		return paths.filter((path) => !mayWrite(inForce, path));
+	}
+
+	async function approveCommand(request: CommandRequest, workdir: string, signal: AbortSignal | undefined) {
+		await approvals.approveCommand(request, realPath(workdir), policyInForce().project, signal);
+		// The command may be a `git init` or a `git config`.
+		reviewDue = true;
 	}
 
 	return {
@@ -137,12 +142,12 @@ export function createSandboxSession(host: Host) {
 			}
 		},
 
+		approveCommand,
+
 		async placeCommand(request: CommandRequest, workdir: string, signal: AbortSignal | undefined) {
 			const sandbox = await ready();
 			if (request.sandbox_permissions !== "require_escalated") return sandbox.inside;
-			await approvals.approveCommand(request, realPath(workdir), policyInForce().project, signal);
-			// It may be a `git init` or a `git config`.
-			reviewDue = true;
+			await approveCommand(request, workdir, signal);
 			return sandbox.outside;
 		},
 
@@ -152,10 +157,13 @@ export function createSandboxSession(host: Host) {
 			return outside.length > 0 ? approvals.approvePatch(outside, files, signal) : undefined;
 		},
 
-		async checkWrite(path: string, purpose: string, signal?: AbortSignal): Promise<void> {
-			const [outside] = outsideRoots([realPath(path)]);
-			if (outside) await approvals.approveWrite(outside, purpose, signal);
+		/** `paths` are real paths. */
+		async approveWrite(paths: string[], reason: string, signal: AbortSignal | undefined): Promise<void> {
+			const outside = outsideRoots(paths);
+			if (outside.length > 0) await approvals.approveWrite(outside, reason, signal);
 		},
+
+		imageFolder: (wanted: string) => allowedImageFolder(policyInForce(), wanted),
 	};
 }
 

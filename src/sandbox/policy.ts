@@ -14,7 +14,6 @@
  * - wording.ts: what the model is told about the policy and about failures
  * - paths.ts, programs.ts, processes.ts: following links, finding system programs, and ending sandboxed processes
  */
-import { tmpdir } from "node:os";
 import { join, relative, resolve, sep } from "node:path";
 import { expandHome, statePath } from "../common/paths.ts";
 import { findRepository, protectedGitPaths } from "./git.ts";
@@ -34,13 +33,15 @@ export interface PolicySource {
 	network: boolean;
 	writableRoots: readonly string[];
 	cwd: string;
+	temp: string;
 	agentDir: string;
 	/** Files and folders of pi-codex itself, which run outside the sandbox. */
 	ownCode: readonly string[];
 }
 
-export function buildPolicy({ mode, network, writableRoots, cwd, agentDir, ownCode }: PolicySource): Policy {
-	const [project, temp] = [realPath(cwd), realPath(resolve(tmpdir()))];
+export function buildPolicy(source: PolicySource): Policy {
+	const { mode, network, writableRoots, agentDir, ownCode } = source;
+	const [project, temp] = [realPath(source.cwd), realPath(resolve(source.temp))];
 	const checkpoints = realPath(statePath(agentDir, "notebook"));
 	const base = { mode, network, project, temp, agentDir, checkpoints, secret: secretFiles(agentDir) };
 	if (mode === "read-only") return { ...base, writable: [], protected: [], repositoryId: "" };
@@ -90,4 +91,15 @@ export function mayWrite(policy: Policy, path: string): boolean {
 		const { steps, real } = tracePath(guarded);
 		return mayBeWithin(real, path) || steps.some((step) => step.stats && mayBeWithin(path, step.path));
 	});
+}
+
+/**
+ * The real path of the folder for generated images, or undefined if the policy forbids the one that the settings name.
+ * The default lies in `.pi`. That is safe for files that Pi's process names and has checked to be PNGs.
+ */
+export function allowedImageFolder(policy: Policy, wanted: string): string | undefined {
+	const real = realPath(resolve(policy.project, expandHome(wanted)));
+	const isInPiFolder = policy.writable.includes(policy.project) && isWithin(join(policy.project, ".pi"), real);
+	const isDirect = real === resolve(policy.project, wanted);
+	return (isInPiFolder && isDirect) || mayWrite(policy, join(real, "latest.png")) ? real : undefined;
 }
