@@ -6,6 +6,7 @@ import { reviewProject } from "../../src/config/project.ts";
 import { locateHelper } from "../../src/helper/locate.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import { inactiveProfile, type ModelFacts } from "../../src/profiles/resolve.ts";
+import { workingRules } from "../../src/prompt/text.ts";
 import { resolveProfileForThisPi } from "../pi-compat/older-pi/limits.ts";
 import type { Host, Objection, Panel, Subcommand, ToolOffer } from "./host.ts";
 import { createLoadout } from "./loadout.ts";
@@ -130,7 +131,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		agentDir,
 		buildDir,
 		store,
-		guidance: [],
+		guidance: [workingRules],
 		commands: [],
 		panels: [],
 		followActiveTools: (ctx) => followTools(undefined, ctx),

@@ -1,14 +1,15 @@
 /**
  * Swaps Pi's file and shell tools for ours, and puts back exactly what was there. Other tools are never touched.
- * Ours only stand in for Pi's, so a selection that cannot run commands or change files never gains that through us.
+ * Ours only take the place of Pi's, so a selection that cannot run commands or change files never gains that through us.
  */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
+import { hasToolAllowlist } from "../pi-compat/tool-allowlist.ts";
 import { lastEntry } from "./entries.ts";
 
-/** Pi restores our tools when a session resumes, so the session must also say what they stood in for. */
+/** Pi restores our tools when a session resumes, so the session must also say which of Pi's they replaced. */
 const SWAP_ENTRY = "pi-codex-displaced-tools";
 
 interface Swap {
@@ -36,18 +37,18 @@ export interface Loadout {
 
 export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadout {
 	let swap: Swap | undefined;
-	/** What the last `apply` wanted of ours, and all that it left active. */
-	let left = { wanted: [] as string[], active: "" };
+	/** Which of our tools the last `apply` asked for, and every tool that was active after it. */
+	let lastApplied = { wanted: [] as string[], active: "" };
 	const registered = () => pi.getAllTools().map((tool) => tool.name);
 
 	/** The tools as they would be without us, and those of ours that were asked for by name. */
 	function selection(ctx: ExtensionContext): { theirs: string[]; named: string[] } {
 		const [active, known, ours] = [pi.getActiveTools(), registered(), offered()];
-		swap ??= swapAtStart(ctx, common(active, ours), hasAllowlist(known, ours));
+		swap ??= swapAtStart(ctx, common(active, ours), hasToolAllowlist(known, ours));
 		const theirs = without(active, ours);
 		// Whoever has put Pi's shell back has made a new selection in Pi's terms, as plan modes and presets do.
-		const standingIn = common(active, ours).includes("exec_command") && common(theirs, SHELLS).length === 0;
-		const displaced = standingIn ? common((recordedSwap(ctx) ?? swap).tools, known) : [];
+		const swapped = common(active, ours).includes("exec_command") && common(theirs, SHELLS).length === 0;
+		const displaced = swapped ? common((recordedSwap(ctx) ?? swap).tools, known) : [];
 		return { theirs: [...new Set([...displaced, ...theirs])], named: swap.named };
 	}
 
@@ -81,21 +82,21 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 			}
 			const active = pi.getActiveTools();
 			// One of ours that another extension has switched off stays off.
-			const withheld = active.includes("exec_command") ? without(left.wanted, active) : [];
+			const withheld = active.includes("exec_command") ? without(lastApplied.wanted, active) : [];
 			const next = [...without(wanted, withheld), ...without(theirs, replaced)];
 			if (next.toSorted().join() !== active.toSorted().join()) pi.setActiveTools(next);
-			left = { wanted, active: pi.getActiveTools().join() };
+			lastApplied = { wanted, active: pi.getActiveTools().join() };
 		},
 
-		disturbed: () => pi.getActiveTools().join() !== left.active,
+		disturbed: () => pi.getActiveTools().join() !== lastApplied.active,
 
 		reset() {
-			left = { wanted: [], active: "" };
+			lastApplied = { wanted: [], active: "" };
 		},
 	};
 }
 
-/** Without any one of these, the rest would be half an adapter. */
+/** The tools of ours without which the model could not work, so that Pi's must stay if one is missing. */
 function essentials({ mode, tools }: Profile): string[] {
 	return [
 		"exec_command",
@@ -114,11 +115,6 @@ function swapAtStart(ctx: ExtensionContext, active: string[], allowlist: boolean
 	const resumed = () => ctx.sessionManager.getBranch().some((entry) => entry.type === "message");
 	const earlier = recordedSwap(ctx) ?? (resumed() ? PI_DEFAULTS : undefined);
 	return { tools: earlier?.tools ?? [], named: earlier && !allowlist ? common(active, earlier.named) : active };
-}
-
-/** Pi does not show its `--tools` list. Unlike an exclusion, it takes away unrelated tools of Pi's and of ours. */
-function hasAllowlist(registered: string[], ours: string[]): boolean {
-	return [["grep", "find", "ls"], ours].every((names) => without(names, registered).length > 0);
 }
 
 function recordedSwap(ctx: ExtensionContext): Swap | undefined {

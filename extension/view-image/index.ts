@@ -28,11 +28,11 @@ export function registerViewImage(host: Host): void {
 
 	const execute: ViewTool["execute"] = async (id, { path, detail }, signal, _onUpdate, ctx) => {
 		const original = detail === "original" && allowsOriginal(host.profile());
-		const { viewImage, skipResize } = await import("./view.ts");
+		const { viewImage } = await import("./view.ts");
 		const { result, full } = await viewImage(host, path, original, ctx, signal, spare);
 		const [block] = result.content;
 		if (full && block?.type === "image") fullImages.set(id, { shown: block.data, full });
-		return skipResize(pi, ctx, id, result);
+		return result;
 	};
 
 	function registerTool(): void {

@@ -6,11 +6,8 @@ import type { UserError } from "../../src/common/errors.ts";
 import { type FittedImage, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
 import { dataUrl, loadImage, type SpareHelper } from "../../src/image/load.ts";
 import type { Host } from "../host/host.ts";
+import { imageSource, modelLimits } from "../host/images.ts";
 import { codexLogin } from "../host/login.ts";
-import { modelLimits } from "./fitted.ts";
-import { imageSource } from "./source.ts";
-
-export { skipResize } from "./fitted.ts";
 
 export interface ViewDetails {
 	width: number;

@@ -2,6 +2,7 @@
 import { errorCode } from "../../src/common/errors.ts";
 import { serve } from "../../src/helper/serve.ts";
 import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_IMAGE } from "../../src/image/fit.ts";
+import { mayBeTransparent } from "../../src/image/transparency.ts";
 import { isCutJpeg, isPlain } from "./soundness.ts";
 
 const MAX_PIXELS = 150_000_000;
@@ -18,13 +19,14 @@ async function fit(bytes: Buffer, limits: ImageLimits): Promise<FittedImage> {
 		await open().resize(1, 1, { filter: "nearest" }).png().bytes();
 		return { data: bytes.toString("base64"), mimeType: `image/${format}`, ...size, ...origin };
 	}
-	// Lossless if the source was and it fits; then JPEG; then smaller.
-	for (let lossless = format !== "jpeg"; ; lossless = false) {
+	// Tries a PNG unless the source is a JPEG, then a JPEG unless transparency would be lost, then smaller sizes.
+	const staysLossless = mayBeTransparent(bytes, format);
+	for (let lossless = format !== "jpeg"; ; lossless = staysLossless) {
 		const resized = open().resize(size.width, size.height);
 		const data = await (lossless ? resized.png() : resized.jpeg({ quality: 85 })).toBase64();
 		if (data.length < limits.maxBytes)
 			return { data, mimeType: lossless ? "image/png" : "image/jpeg", ...size, ...origin };
-		if (lossless) continue;
+		if (lossless && !staysLossless) continue;
 		if (size.width * size.height === 1) throw new Error("No size fits the limit.");
 		size = fitSize(original, { ...limits, maxWidth: size.width * 0.75, maxHeight: size.height * 0.75 });
 	}

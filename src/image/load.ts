@@ -1,12 +1,20 @@
-/** Turns a path from a model into an image that is safe to put in history, where a bad one would fail every later turn. */
+/**
+ * Turns a path from a model into an image that is safe to put in history, where a bad one would fail every later turn.
+ * `loadImage` finds the file, then has the image helper decode and shrink it, or Pi's slower codec if there is no helper.
+ *
+ * - `fit.ts`: a model's limits, and the size at which an image meets them
+ * - `transparency.ts`: which images must not become JPEGs
+ * - `detail.ts`: marks images in a request with the detail that the model asked for
+ */
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { convertToPng, detectSupportedImageMimeTypeFromFile, resizeImage } from "@earendil-works/pi-coding-agent";
 import { errorCode, errorMessage } from "../common/errors.ts";
-import { expandHome } from "../common/paths.ts";
+import { expandHome, nativePath } from "../common/paths.ts";
 import { type Helper, type HelperCommand, startHelper } from "../helper/start.ts";
 import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_IMAGE } from "./fit.ts";
+import { mayBeTransparent } from "./transparency.ts";
 
 const MAX_FILE_BYTES = 100 * 2 ** 20;
 const SPARE = { pixels: 4_000_000, ms: 30_000 };
@@ -47,11 +55,11 @@ export function dataUrl({ mimeType, data }: { mimeType: string; data: string }):
 }
 
 function locate(given: string, { cwd, workspaceOnly }: ImageSource): string {
-	const places = spellings(given).map((spelling) => resolve(cwd, expandHome(spelling)));
+	const places = spellings(given).map((spelling) => resolve(cwd, nativePath(expandHome(spelling))));
 	const [path] = places;
 	const real = firstRealPath(places);
-	const inside = relative(realpathSync(cwd), real);
-	if (workspaceOnly && (inside.split(sep)[0] === ".." || isAbsolute(inside))) {
+	const inside = workspaceOnly ? relative(realpathSync(cwd), real) : "";
+	if (inside.split(sep)[0] === ".." || isAbsolute(inside)) {
 		throw new Error(`image path \`${path}\` is outside the workspace, and tools.viewImageWorkspaceOnly is on`);
 	}
 	const stats = statSync(real);
@@ -82,7 +90,7 @@ function firstRealPath(places: string[]): string {
 	throw new Error(`unable to locate image at \`${places[0]}\`: ${reason}`);
 }
 
-/** A helper takes the decoder's memory with it, so only one that has seen small images waits for the next. */
+/** A decoder keeps its memory, so a helper that has handled a large image is ended. Any other waits for the next. */
 async function fitInHelper(path: string, limits: ImageLimits, { helperCommand, signal, spare }: ImageSource) {
 	const waiting = spare?.pop();
 	clearTimeout(waiting?.expiry);
@@ -102,7 +110,7 @@ async function fitInHelper(path: string, limits: ImageLimits, { helperCommand, s
 	}
 }
 
-async function fitInPi(path: string, limits: ImageLimits): Promise<FittedImage | null> {
+async function fitInPi(path: string, limits: ImageLimits): Promise<FittedImage | string | null> {
 	const mimeType = await detectSupportedImageMimeTypeFromFile(path);
 	if (!mimeType) return null;
 	const bytes = readFileSync(path);
@@ -113,6 +121,8 @@ async function fitInPi(path: string, limits: ImageLimits): Promise<FittedImage |
 	if (!image) return null;
 	const { width, height } = fitSize({ width: image.originalWidth, height: image.originalHeight }, limits);
 	if (image.width > width + 1 || image.height > height + 1) image = await resize(width, height);
+	if (image?.mimeType === "image/jpeg" && mayBeTransparent(bytes, mimeType.replace("image/", "")))
+		return "shrinking it without the pi-codex helper would lose its transparency. View a smaller copy";
 	if (image?.mimeType !== "image/bmp" && image?.mimeType !== "image/gif") return image;
 	const png = await convertToPng(image.data, image.mimeType);
 	return png && { ...image, ...png };

@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { join } from "node:path";
+import { mayBeTransparent } from "../../src/image/transparency.ts";
 import { call, sandbox, say, toolOutputs } from "../support/index.ts";
 import { piRelease } from "../support/releases.ts";
-import { measure, png } from "./images.ts";
+import { inkOnGlass, measure, png } from "./images.ts";
 
 const HOOKS = join(import.meta.dir, "hooks.ts");
 const small = png(40, 30);
@@ -28,7 +29,6 @@ describe.each([
 	beforeAll(async () => {
 		box = await sandbox({
 			files,
-			runtime: "node",
 			settings: { executionMode },
 			extensions: (ours) => (order === "before ours" ? [HOOKS, ours] : [ours, HOOKS]),
 			...(version !== "current" && { piCli: await piRelease(version) }),
@@ -37,10 +37,11 @@ describe.each([
 	});
 	afterAll(() => box[Symbol.asyncDispose]());
 
-	test("hooks and the screen get the image, and Pi does not decode it again", async () => {
+	test("hooks and the screen get the image, and Pi leaves its bytes alone", async () => {
 		expect(imageOf(await view("plain.png"))).toEndWith(small.toString("base64"));
 		const tools = executionMode === "code" ? ["view_image", "exec"] : ["view_image"];
-		expect(box.read("hooks.log")).toBe(tools.map((name) => `${name} returned 1\n${name} ended with 1\n`).join(""));
+		const ours = tools.map((name) => `${name} returned 1\n${name} ended with 1\n`).join("");
+		expect(box.read("hooks.log")).toBe(`read returned 1\n${ours}`);
 	});
 
 	test("a hook can take the image away", async () => {
@@ -48,9 +49,7 @@ describe.each([
 	});
 
 	test.each(["replace.png", "edit.png"])("Pi shrinks an image that a hook puts in: %s", async (path) => {
-		box.write({ "hooks.log": "" });
 		expect(await measure(imageOf(await view(path)))).toEndWith(" 2000x83");
-		expect(box.read("hooks.log")).toContain("decoded");
 	});
 });
 
@@ -74,4 +73,19 @@ test("a cell's own image meets the model's limit", async () => {
 	box.write({ "models.json": models }, box.agentDir);
 	const cell = `image("data:image/png;base64,${small.toString("base64")}")`;
 	expect(await measure(imageOf(await (await box.rpc()).toolOutput("exec", cell)))).toBe("png 20x15");
+});
+
+test("a large transparent image is shrunk as a PNG, and filler arguments mean nothing", async () => {
+	const ink = inkOnGlass(1600);
+	expect(ink.length).toBeGreaterThan(4.5 * 2 ** 20);
+	await using box = await sandbox({
+		files: { "ink.png": ink, "ink.webp": await new Bun.Image(ink).webp({ lossless: true }).bytes() },
+	});
+	const pi = await box.rpc();
+	for (const path of ["ink.png", "ink.webp"]) {
+		const url = imageOf(await pi.toolOutput("view_image", { path, detail: "" }));
+		expect(url.length).toBeLessThan(4.5 * 2 ** 20 + 30);
+		expect(await measure(url)).toMatch(/^(png|webp) /);
+		expect(mayBeTransparent(Buffer.from(url.split(",")[1], "base64"), /\/(\w+)/.exec(url)[1])).toBe(true);
+	}
 });

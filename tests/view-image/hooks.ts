@@ -4,8 +4,6 @@ import { appendFileSync, readFileSync } from "node:fs";
 export default function (pi) {
 	const log = (line) => appendFileSync("hooks.log", `${line}\n`);
 	const count = (content) => content.filter(({ type }) => type === "image").length;
-	// Pi starts a thread for each image that it decodes.
-	process.on("worker", () => log("decoded"));
 	pi.on("tool_execution_end", ({ toolName, result }) => log(`${toolName} ended with ${count(result.content)}`));
 	pi.on("tool_result", ({ toolName, input, content, parentToolCallId }) => {
 		log(`${toolName} returned ${count(content)}`);

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { crc32, deflateSync } from "node:zlib";
 
 function chunk(type, data) {
@@ -9,10 +10,12 @@ function chunk(type, data) {
 	return framed;
 }
 
+const RGBA = 6;
+
 /** A grey PNG, flat unless `pixels` gives its bytes. */
-export function png(width, height, pixels = Buffer.alloc((width + 1) * height, 128)) {
-	for (let row = 0; row < height; row++) pixels[row * (width + 1)] = 0;
-	const header = Buffer.from([0, 0, 0, 0, 0, 0, 0, 0, 8, 0, 0, 0, 0]);
+export function png(width, height, pixels = Buffer.alloc((width + 1) * height, 128), colourType = 0) {
+	for (let row = 0; row < height; row++) pixels[row * (pixels.length / height)] = 0;
+	const header = Buffer.from([0, 0, 0, 0, 0, 0, 0, 0, 8, colourType, 0, 0, 0]);
 	header.writeUInt32BE(width);
 	header.writeUInt32BE(height, 4);
 	const parts = [
@@ -55,4 +58,17 @@ export async function screenshots(count, width, height, format) {
 	const files = {};
 	for (let n = 0; n < count; n++) files[`shot${n}.${format}`] = await screenshot(width, height, n)[format]().bytes();
 	return files;
+}
+
+/** Black ink on a see-through ground that hides noise, which also keeps the file large. */
+export function inkOnGlass(side) {
+	const pixels = randomBytes((side * 4 + 1) * side);
+	for (let y = 0; y < side; y++) {
+		for (let x = 0; x < side; x++) {
+			const at = y * (side * 4 + 1) + 1 + x * 4;
+			if (y % 100 < 20) pixels.writeUInt32BE(0xff, at);
+			else pixels[at + 3] = 0;
+		}
+	}
+	return png(side, side, pixels, RGBA);
 }
