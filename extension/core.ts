@@ -44,11 +44,11 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 	// No tool of ours may act where other extensions' guards could not see it.
 	const guards = start("any of its tools", registerGuards);
 	const patcher = guards && start("apply_patch, the shell tools and Code Mode", registerPatch);
-	const shells = patcher && start("the shell tools and Code Mode", () => registerShell(host, patcher));
+	const shells =
+		guards && patcher && start("the shell tools and Code Mode", () => registerShell(host, patcher, guards));
 	if (guards) start("view_image", registerViewImage);
 	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
-	if (requests && guards)
-		start("hosted tools", () => registerHostedTools(host, requests as NonNullable<typeof transport>));
+	if (requests && guards) start("hosted tools", () => registerHostedTools(host, requests));
 	if (shells) startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells));
 	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
 	if (transport) start("usage tracking", () => registerUsage(host, transport));
