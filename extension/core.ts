@@ -48,7 +48,8 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 		guards && patcher && start("the shell tools and Code Mode", () => registerShell(host, patcher, guards));
 	if (guards) start("view_image", registerViewImage);
 	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
-	if (requests && guards) start("hosted tools", () => registerHostedTools(host, requests));
+	if (requests && guards)
+		start("hosted tools", () => registerHostedTools(host, requests as NonNullable<typeof transport>));
 	if (shells) startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells));
 	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
 	if (transport) start("usage tracking", () => registerUsage(host, transport));

@@ -8,25 +8,21 @@ import { isOurs } from "./ours.ts";
 
 type Content = ToolResultEvent["content"];
 
-/**
- * The text that hooks have put before or after one call's result. A hook that adds a note to every tool's result sees
- * ours several times, and the model should read that note once.
- */
+/** A hook that adds a note to every tool's result sees ours several times, and the model should read that note once. */
 export class AddedNotes {
-	readonly #seen = new Set<string>();
+	readonly #changes: { from: string; to: string }[] = [];
 
-	/** Whether `after` is `before` with nothing more than a note that this result has already. */
+	/** Whether `after` is `before` with nothing more than text that an earlier change to this result has added. */
 	isRepeat(before: Content, after: Content): boolean {
-		const [old, text] = [resultText({ content: before }), resultText({ content: after })];
-		const at = text.indexOf(old);
-		if (at < 0 || text === old) return false;
-		const note = (text.slice(0, at) + text.slice(at + old.length)).trim();
-		const imageCount = (content: Content) => content.filter((part) => part.type === "image").length;
-		const repeated = this.#seen.has(note) && imageCount(before) === imageCount(after);
-		this.#seen.add(note);
-		return repeated;
+		const [from, to] = [resultText({ content: before }), resultText({ content: after })];
+		const note = to.includes(from) ? to.replace(from, "").trim() : "";
+		const addedBefore = this.#changes.some((change) => change.to.includes(note) && !change.from.includes(note));
+		this.#changes.push({ from, to });
+		return addedBefore && imageCount(before) === imageCount(after);
 	}
 }
+
+const imageCount = (content: Content) => content.filter((part) => part.type === "image").length;
 
 /** Passes `result`'s content through every equivalent in turn. Resolves to the same array if no hook changed it. */
 export async function reviewAsEquivalents(

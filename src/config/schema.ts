@@ -153,7 +153,7 @@ export const SCHEMA = {
 	"sandbox.network": flag(false, {
 		tab: "tools", when: IN_SANDBOX, label: "Network in the sandbox",
 		widens: whenOn, projectOnlyNarrows: true,
-		help: "Let sandboxed commands reach the network and this machine's services." }),
+		help: "Let sandboxed commands reach the network and this machine's ports." }),
 	"sandbox.writableRoots": paths({
 		tab: "tools", when: { "sandbox.mode": ["workspace-write"] }, label: "More writable folders",
 		widens: whenAddedTo, projectOnlyNarrows: true,
