@@ -13,6 +13,7 @@ import { registerPatch } from "./patch/index.ts";
 import { completeApi, IS_OLDER_PI, registerOlderPi, requestHooks } from "./pi-compat/older-pi/index.ts";
 import { registerProfile } from "./profile/index.ts";
 import { registerPrompt } from "./prompt/index.ts";
+import { registerSandbox } from "./sandbox/index.ts";
 import { registerSettings } from "./settings/index.ts";
 import { registerShell } from "./shell/index.ts";
 import { registerTransport } from "./transport/index.ts";
@@ -44,8 +45,10 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 	// No tool of ours may act where other extensions' guards could not see it.
 	const guards = start("any of its tools", registerGuards);
 	const patcher = guards && start("apply_patch, the shell tools and Code Mode", registerPatch);
+	// Nothing that starts a process or saves a file runs without it, so that a sandbox setting can never be ignored.
+	const sandbox = patcher && start("the shell tools, hosted tools and Code Mode", () => registerSandbox(host, patcher));
 	const shells =
-		guards && patcher && start("the shell tools and Code Mode", () => registerShell(host, patcher, guards));
+		guards && patcher && sandbox && start("the shell tools and Code Mode", () => registerShell(host, patcher, guards));
 	if (guards) start("view_image", registerViewImage);
 	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
 	if (requests && guards)
