@@ -103,7 +103,9 @@ export async function startProjectScope(place: Place & { trustedProject: string 
 	if (broken) throw new UserError(`The settings cannot be copied. ${broken.message}`);
 	// While no file sets the compaction method, a user profile chooses it. Writing the default down would end that.
 	const leftToProfiles = (key: SettingKey) => key === "compaction.method" && origins[key] === "default";
-	const keys = SETTING_KEYS.filter((key) => SCHEMA[key].only !== "global" && !leftToProfiles(key));
+	const keys = SETTING_KEYS.filter((key) => SCHEMA[key].only !== "global" && !leftToProfiles(key))
+		// A copy of such a value would turn into a forbidden one as soon as the user tightened their own.
+		.filter((key) => !SCHEMA[key].projectOnlyNarrows);
 	const snapshot = Object.fromEntries(keys.map((key) => [key, settingValue(settings, key)]));
 	return saveToScope(snapshot, "project", place.agentDir, place.trustedProject);
 }

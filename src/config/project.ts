@@ -43,12 +43,11 @@ export function reviewProject(agentDir: string, cwd: string, approvedInPi = fals
 
 		/** The project's values that apply, and the keys that it tried to loosen although no project may. */
 		filterSettings(wanted: SettingValues, own: Record<string, unknown>) {
-			const sandboxed = own["sandbox.mode"] !== "off";
 			const forbidden: SettingKey[] = [];
 			const applied = Object.entries(wanted).filter(([key, value]) => {
 				const field = SCHEMA[key as SettingKey] as Field;
 				const id = settingWishId(key, value);
-				if (id === settingWishId(key, own[key]) || field.widens?.(value, own[key], sandboxed) === false) return true;
+				if (id === settingWishId(key, own[key]) || field.widens?.(value, own[key]) === false) return true;
 				const wish = { id, description: describe(key, field, value, own[key]) };
 				if (field.projectOnlyNarrows) forbidden.push(key as SettingKey);
 				else settingWishes.push(wish);

@@ -3,8 +3,8 @@
  * code to run, or text in a prompt. Such a value needs the user's consent; any other applies at once.
  */
 
-/** `own` is the value without the project's file. `sandboxed` says that the user's own settings have the sandbox on. */
-export type Widens<T> = (value: T, own: T, sandboxed: boolean) => boolean;
+/** `own` is the value without the project's file. */
+export type Widens<T> = (value: T, own: T) => boolean;
 
 export const never: Widens<unknown> = () => false;
 export const always: Widens<unknown> = () => true;
@@ -20,9 +20,4 @@ export function whenOneOf(...wide: unknown[]): Widens<unknown> {
 /** The values from the narrowest to the widest. */
 export function inOrder(...values: unknown[]): Widens<unknown> {
 	return (value, own) => values.indexOf(value) > values.indexOf(own);
-}
-
-/** For a setting that can bring Pi's own tools back, which run outside our sandbox. */
-export function orWhenSandboxed<T>(widens: Widens<T>): Widens<T> {
-	return (value, own, sandboxed) => sandboxed || widens(value, own, sandboxed);
 }
