@@ -1,175 +1,255 @@
-/** Runs `exec` and `wait`. */
+/** Runs the `exec` and `wait` tools, and keeps the cells whose end the model has not yet seen. */
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import { Cell, type Watcher } from "../../src/code-mode/cell.ts";
+import { catalogJson, yieldTimeOfTools } from "../../src/code-mode/catalog.ts";
+import { Cell, type Watched, type Watcher } from "../../src/code-mode/cell.ts";
+import type { ExecArgs, WaitArgs } from "../../src/code-mode/declarations.ts";
+import type { CellDetails } from "../../src/code-mode/entries.ts";
+import { NestedCalls } from "../../src/code-mode/nested-calls.ts";
+import { checkImages, describeShellSessions, formatCellResult, missingToolIn } from "../../src/code-mode/result.ts";
 import type { Engine } from "../../src/code-mode/runner.ts";
-import { parseSource } from "../../src/code-mode/source.ts";
-import { oneLine } from "../../src/common/text.ts";
+import { DEFAULT_YIELD_MS, parseSource } from "../../src/code-mode/source.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../../src/shell/truncate.ts";
-import { modelLimits, skipResize } from "../view-image/fitted.ts";
-import type { Catalog, Tools } from "./catalog.ts";
-import type { ExecArgs, WaitArgs } from "./declare.ts";
-import type { CellDetails } from "./entries.ts";
-import { NestedCalls } from "./nested.ts";
-import { resultContent, resultHeader } from "./result.ts";
+import type { TrackedCell } from "../shell/index.ts";
+import { modelLimits } from "../view-image/fitted.ts";
+import type { Catalog } from "./catalog.ts";
 import type { Services } from "./runtime.ts";
 
-/** One call of `exec` or `wait`. */
-export interface Call {
+/** One call of `exec` or `wait` by the model. */
+export interface CellToolCall {
 	id: string;
 	signal: AbortSignal | undefined;
 	onUpdate: AgentToolUpdateCallback<unknown> | undefined;
 	ctx: ExtensionToolContext;
 }
 
-type Result = AgentToolResult<CellDetails | undefined>;
-type Live = { cell: Cell; nested: NestedCalls };
+type CellResult = AgentToolResult<Partial<CellDetails>>;
 
-const YIELD_MS = { exec: 30_000, wait: 10_000 };
-const MAX_RUNNING = 16;
-
-/** The longest time that a tool named in the code asks for. It beats the pragma. */
-function toolYield(code: string, tools: Tools): number | undefined {
-	const times = [...tools.values()].flatMap(({ name, yieldMs }) =>
-		yieldMs !== undefined && code.split(/[^\w$]+/).includes(name) ? yieldMs : [],
-	);
-	return times.length > 0 ? Math.max(...times) : undefined;
+interface OpenCell {
+	cell: Cell;
+	nested: NestedCalls;
+	source: string;
+	inKernel: boolean;
+	/** Set once it has yielded: its entry among the background jobs. */
+	background?: TrackedCell;
+	/** We stopped it together with its run or its kernel, so its end is no news that should wake the model. */
+	stoppedQuietly?: boolean;
 }
 
-function catalogJson(tools: Tools): string {
-	return JSON.stringify([...tools.values()].map(({ name, help }) => ({ name, description: help })));
+interface WatchOptions {
+	yieldMs: number;
+	maxTokens: number | undefined;
+	/** A message from the user ends the watch, but not before this much time has passed. */
+	graceMs: number;
+	/** More for the screen. */
+	details?: Partial<CellDetails>;
 }
+
+const MAX_RUNNING_CELLS = 16;
+/** A quick cell gets to finish although a message from the user is waiting. */
+const QUICK_CELL_MS = 1000;
+const SHOWN_SOURCE_LENGTH = 200;
 
 export function createCells(
-	{ host, shells, hooks, names }: Services,
+	{ host, shells, sandbox, hooks, names }: Services,
 	catalog: Catalog,
 	engine: (ctx: ExtensionToolContext) => Promise<Engine>,
 ) {
-	const cells = new Map<string, Live>();
-	const running = () => [...cells.values()].flatMap(({ cell }) => (cell.end ? [] : cell));
+	const openCells = new Map<string, OpenCell>();
+	const running = () => [...openCells.values()].filter(({ cell }) => !cell.end);
 	const canWait = () => host.context() !== undefined && host.pi.getActiveTools().includes(names.wait ?? "");
 	let lastId = 0;
-	let dialogs = 0;
-	/** The kernel runs one cell at a time, so parallel calls take turns. */
-	let turn: Promise<unknown> = Promise.resolve();
-	host.pi.on("ui_prompt_start", () => void dialogs++);
-	host.pi.on("ui_prompt_end", () => void dialogs--);
+	let openDialogs = 0;
+	let kernelQueue: Promise<unknown> = Promise.resolve();
+	host.pi.on("ui_prompt_start", () => void openDialogs++);
+	host.pi.on("ui_prompt_end", () => void openDialogs--);
 
-	function watcher(nested: NestedCalls, { ctx }: Call): Watcher {
+	function createWatcher(nested: NestedCalls, { id, ctx }: CellToolCall): Watcher {
 		return {
-			// Yielding while a guard asks the user would only make the model poll. Without `wait` it would strand the cell.
-			holds: () => nested.holding > 0 || (nested.open > 0 && dialogs > 0) || !canWait(),
+			blocksYield() {
+				// Yielding while a guard asks the user would only make the model poll.
+				const asksUser = nested.open > 0 && openDialogs > 0;
+				// Without the `wait` tool, the model could never come back to the cell.
+				return nested.blocking > 0 || asksUser || (nested.open > 0 && shells.polls.isRepeatedPoll(id)) || !canWait();
+			},
 			async call(name, input, signal) {
 				const outcome = await nested.call(name, input, signal, ctx);
-				const id = name === "write_stdin" && isRecord(input) ? String(input.session_id) : "";
-				if (outcome.error === undefined || !cells.has(id)) return outcome;
-				return { error: `${outcome.error}\n${id} is an exec cell: use the ${names.wait} tool for it.` };
+				const sessionId = name === "write_stdin" && isRecord(input) ? String(input.session_id) : "";
+				if (outcome.error === undefined || !openCells.has(sessionId)) return outcome;
+				return { error: `${outcome.error}\n${sessionId} is an exec cell: use the ${names.wait} tool for it.` };
 			},
 		};
 	}
 
-	function missingTool(error = ""): string[] {
-		const name = /^TypeError: tools\.([\w$]+) is not a function/.exec(error)?.[1];
-		return name ? [catalog.whyMissing(name)] : [];
+	function stopQuietly(open: OpenCell): void {
+		open.stoppedQuietly = true;
+		open.cell.terminate();
 	}
 
-	function liveSessions(): string[] {
-		const sessions = shells.live().map(({ id, command }) => `${id} (${oneLine(command).slice(0, 60).toWellFormed()})`);
-		return sessions.length > 0 ? [`Shell sessions still running: ${sessions.join(", ")}`] : [];
+	/** The listener stays after a yield, so that stopping the run also stops its cells. */
+	function stopWithRun(open: OpenCell, signal: AbortSignal | undefined): void {
+		const stop = () => stopQuietly(open);
+		signal?.addEventListener("abort", stop);
+		void open.cell.ended.then(() => signal?.removeEventListener("abort", stop));
+		if (signal?.aborted) stop();
 	}
 
-	async function watch(
-		{ cell, nested }: Live,
-		call: Call,
-		yieldMs: number,
-		maxTokens = DEFAULT_OUTPUT_TOKENS,
-	): Promise<Result> {
+	/** Lists the cell in the widget, and has its end announced to the model unless a `wait` returns that first. */
+	function moveToBackground(open: OpenCell): TrackedCell {
+		const { cell, source } = open;
+		const tracked = shells.trackCell({ id: cell.id, source, stop: cell.terminate });
+		void cell.ended.then(() => {
+			const isNews = openCells.has(String(cell.id)) && !open.stoppedQuietly;
+			if (isNews && cell.end) tracked.ended({ status: cell.end.status, output: cell.peek(DEFAULT_OUTPUT_TOKENS) });
+			else tracked.reported();
+		});
+		return tracked;
+	}
+
+	async function watchUntilUserSpeaks(
+		{ cell, nested }: OpenCell,
+		call: CellToolCall,
+		{ yieldMs, graceMs }: WatchOptions,
+	) {
 		const startedAt = performance.now();
-		const { id, signal, onUpdate, ctx } = call;
-		const limits = modelLimits(ctx);
-		// The listener stays after a yield, so that stopping the run also stops its cells.
-		signal?.addEventListener("abort", cell.terminate);
-		void cell.ended.then(() => signal?.removeEventListener("abort", cell.terminate));
-		if (signal?.aborted) cell.terminate();
+		const watched = cell.watch(createWatcher(nested, call), yieldMs);
+		let timer: NodeJS.Timeout | undefined;
+		const stopListening = shells.polls.onUserMessage(() => {
+			timer ??= setTimeout(() => cell.requestYield(), Math.max(0, startedAt + graceMs - performance.now()));
+		});
+		try {
+			return await watched;
+		} finally {
+			stopListening();
+			clearTimeout(timer);
+		}
+	}
 
+	async function watch(open: OpenCell, call: CellToolCall, options: WatchOptions): Promise<CellResult> {
+		const { cell, nested, inKernel } = open;
+		const startedAt = performance.now();
 		const details = (): CellDetails => ({
 			cellId: cell.id,
 			status: cell.end?.status ?? "running",
+			...(inKernel && { inKernel }),
+			...options.details,
 			...nested.snapshot(),
 		});
-		const watched = await nested.reporting(
-			() => onUpdate?.({ content: [], details: details() }),
-			cell.watch(watcher(nested, call), yieldMs),
-		);
-		const status = watched.end?.status;
-		const result = {
-			details: details(),
-			...(status === "failed" && { isError: true }),
+		const reportProgress = () => call.onUpdate?.({ content: [], details: details() });
+		stopWithRun(open, call.signal);
+		if (options.details) reportProgress();
+		const watched = await nested.reportWhile(reportProgress, watchUntilUserSpeaks(open, call, options));
+		const seconds = (performance.now() - startedAt) / 1000;
+		const final = { ...details(), status: watched.end?.status ?? ("running" as const), seconds: +seconds.toFixed(1) };
+		nested.startNextRecord();
+		if (watched.end) {
+			openCells.delete(String(cell.id));
+			open.background?.reported();
+		} else open.background ??= moveToBackground(open);
+
+		const { content, layout } = await formatWatched(open, watched, seconds, options.maxTokens, call.ctx);
+		return {
+			content,
+			details: { ...final, layout },
+			...(final.status === "failed" && { isError: true }),
 			...(nested.terminate && { terminate: true }),
 		};
-		nested.turnPage();
-		if (status) cells.delete(String(cell.id));
-		const header = resultHeader(status ?? `running with cell ID ${cell.id}`, startedAt);
-		const lastNotes = [...missingTool(watched.end?.error), ...liveSessions()];
-		const extras = { viewed: nested.viewed, limits, lastNotes };
-		const content = await resultContent(host, header, watched, maxTokens, extras);
-		return skipResize(host.pi, ctx, id, { ...result, content });
 	}
 
+	async function formatWatched(
+		{ cell, nested }: OpenCell,
+		{ output, end }: Watched,
+		seconds: number,
+		maxTokens: number | undefined,
+		ctx: ExtensionToolContext,
+	) {
+		const { helperCommand } = host;
+		const { images, notes } = await checkImages(output, {
+			viewed: nested.viewed,
+			limits: modelLimits(ctx),
+			helperCommand,
+		});
+		const missingTool = missingToolIn(end?.error);
+		const advice = [
+			missingTool && catalog.explainMissing(missingTool),
+			end?.error && sandbox?.explainFailure(end.error, 1),
+			...describeShellSessions(shells.live()),
+		];
+		const { content, layout } = formatCellResult({
+			status: end?.status ?? `running with cell ID ${cell.id}`,
+			seconds,
+			output: output.text(maxTokens ?? DEFAULT_OUTPUT_TOKENS),
+			error: end?.error,
+			notes: [...(end?.notes ?? []), ...notes],
+			advice: advice.flatMap((line) => line || []),
+			notifications: output.notifications,
+		});
+		return { content: [content, ...images], layout };
+	}
+
+	/** Throws when `limit` cells are running already. */
 	function refuseWhileRunning(limit: number): void {
-		const ids = running().map(({ id }) => id);
+		const ids = running().map(({ cell }) => cell.id);
 		if (ids.length < limit) return;
 		const which = ids.length === 1 ? `Cell ${ids} is` : `Cells ${ids.join(", ")} are`;
 		throw new Error(`${which} still running. Use ${names.wait} to finish or terminate first.`);
 	}
 
-	async function start(input: string, call: Call, limit: number): Promise<Result> {
-		const { code, yieldMs = YIELD_MS.exec, maxTokens } = parseSource(input);
+	async function start(input: string, call: CellToolCall, inKernel: boolean): Promise<CellResult> {
+		const { code, yieldMs = DEFAULT_YIELD_MS.exec, maxTokens } = parseSource(input);
 		const [tools, runner] = [await catalog.current(call.ctx), await engine(call.ctx)];
 		call.signal?.throwIfAborted();
-		refuseWhileRunning(limit);
+		refuseWhileRunning(inKernel ? 1 : MAX_RUNNING_CELLS);
 		const nested = new NestedCalls(catalog, hooks, tools);
-		const cell = new Cell(runner, { id: ++lastId, code, catalog: catalogJson(tools) }, watcher(nested, call));
-		cells.set(String(cell.id), { cell, nested });
-		return watch({ cell, nested }, call, toolYield(code, tools) ?? yieldMs, maxTokens);
+		const cell = new Cell(runner, { id: ++lastId, code, catalog: catalogJson(tools) }, createWatcher(nested, call));
+		const open = { cell, nested, inKernel, source: code.trim().slice(0, SHOWN_SOURCE_LENGTH).toWellFormed() };
+		openCells.set(String(cell.id), open);
+		return watch(open, call, { yieldMs: yieldTimeOfTools(code, tools) ?? yieldMs, maxTokens, graceMs: QUICK_CELL_MS });
 	}
 
-	function inTurn<T>(work: () => Promise<T>): Promise<T> {
-		const result = turn.then(work);
-		turn = result.catch(() => {});
+	/** The kernel runs one cell at a time, so parallel calls that need it take turns. */
+	function queueForKernel<T>(work: () => Promise<T>): Promise<T> {
+		const result = kernelQueue.then(work);
+		kernelQueue = result.catch(() => {});
 		return result;
 	}
 
+	function cellNotFound(id: string): CellResult {
+		const isShell = shells.live().some((session) => String(session.id) === id);
+		const { content, layout } = formatCellResult({
+			status: "failed",
+			seconds: 0,
+			error: `exec cell ${id} not found`,
+			advice: isShell ? [`${id} is a shell session: in exec, use tools.write_stdin({session_id: ${id}}).`] : [],
+		});
+		return { content: [content], details: { layout }, isError: true };
+	}
+
 	return {
-		inTurn,
+		queueForKernel,
 		refuseWhileRunning,
-		/** Cells whose end the model has not seen. */
-		awaited: () => [...cells.keys()],
+		/** The ids of the cells whose end the model has not seen. */
+		openIds: () => [...openCells.keys()],
 
-		exec: ({ code }: ExecArgs, call: Call): Promise<Result> =>
-			host.profile().mode === "notebook" ? inTurn(() => start(code, call, 1)) : start(code, call, MAX_RUNNING),
+		exec: ({ code }: ExecArgs, call: CellToolCall): Promise<CellResult> =>
+			host.profile().mode === "notebook" ? queueForKernel(() => start(code, call, true)) : start(code, call, false),
 
-		async wait(
-			{ cell_id, yield_time_ms = YIELD_MS.wait, max_tokens, terminate }: WaitArgs,
-			call: Call,
-		): Promise<Result> {
-			if (yield_time_ms < 0 || (max_tokens ?? 0) < 0)
-				throw new Error("yield_time_ms and max_tokens must be 0 or more.");
-			const live = cells.get(cell_id.trim());
-			if (live && terminate) live.cell.terminate();
-			if (live) return watch(live, call, yield_time_ms, max_tokens);
-			const shell = shells.live().some(({ id }) => String(id) === cell_id.trim());
-			const hint = shell
-				? `\n${cell_id} is a shell session: in exec, use tools.write_stdin({session_id: ${cell_id}}).`
-				: "";
-			const text = `${resultHeader("failed", performance.now())}Script error:\nexec cell ${cell_id} not found${hint}`;
-			return { content: [{ type: "text", text }], details: undefined, isError: true };
+		async wait(args: WaitArgs, call: CellToolCall): Promise<CellResult> {
+			const { yield_time_ms: askedMs = DEFAULT_YIELD_MS.wait, max_tokens: maxTokens, terminate } = args;
+			if (askedMs < 0 || (maxTokens ?? 0) < 0) throw new Error("yield_time_ms and max_tokens must be 0 or more.");
+			const id = args.cell_id.trim();
+			const open = openCells.get(id);
+			if (!open) return cellNotFound(id);
+			if (terminate) open.cell.terminate();
+			const yieldMs = terminate ? askedMs : shells.polls.waitMs(call.id, `cell ${id}`, askedMs);
+			const details = { source: open.source, longestWaitSeconds: yieldMs / 1000 };
+			return watch(open, call, { yieldMs, maxTokens, graceMs: 0, details });
 		},
 
 		async terminateAll(): Promise<void> {
-			const open = running();
-			for (const cell of open) cell.terminate();
-			await Promise.all(open.map(({ ended }) => ended));
+			const stopping = running();
+			for (const open of stopping) stopQuietly(open);
+			await Promise.all(stopping.map(({ cell }) => cell.ended));
 		},
 	};
 }

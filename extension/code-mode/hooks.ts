@@ -3,19 +3,12 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import {
 	type CodeModeHookService,
 	type CodeModeToolCompletion,
-	type CodeModeToolCompletionCall,
 	type CodeModeToolPreflight,
-	type CodeModeToolPreflightCall,
 	HOOKS_HANDSHAKE,
 } from "../../src/api/code-mode-hooks.ts";
 import { offerService } from "../../src/api/handshake.ts";
+import type { Hooks } from "../../src/code-mode/nested-calls.ts";
 import { errorMessage } from "../../src/common/errors.ts";
-
-export interface Hooks {
-	/** Rejects with the reason when a guard blocks the call or fails. */
-	preflight(call: CodeModeToolPreflightCall): Promise<void>;
-	completed(call: CodeModeToolCompletionCall): Promise<void>;
-}
 
 export function offerHooks(pi: ExtensionAPI): Hooks {
 	const guards = new Set<{ run: CodeModeToolPreflight }>();

@@ -1,46 +1,60 @@
 /** Registers `exec`, and with it `wait` and `notebook`. Everything that runs cells loads when a mode needs it. */
-import type { ToolDefinition, ToolLoadout } from "@earendil-works/pi-coding-agent";
+import type { ToolDefinition, ToolNamespace } from "@earendil-works/pi-coding-agent";
 import { REFRESH_CHANNEL } from "../../src/api/internal/cell-tools.ts";
+import { isMcpTool } from "../../src/code-mode/cell-tool.ts";
+import { describeExec, EXEC_NAME, EXEC_TOOL, type ToolNames, WAIT_TOOL } from "../../src/code-mode/declarations.ts";
 import { splitNotifications } from "../../src/code-mode/notify.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord, lazy } from "../../src/common/values.ts";
+import { NOTEBOOK_TOOL } from "../../src/notebook/declaration.ts";
 import { removeTemporaryState } from "../../src/notebook/temporary.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
-import { registerNotice } from "../host/render.ts";
-import type { Shells } from "../shell/index.ts";
-import { describeExec, EXEC, EXEC_TOOL, NOTEBOOK_TOOL, type ToolNames, WAIT_TOOL } from "./declare.ts";
-import { INVENTORY_MESSAGE, isMcpTool, STATUS_MESSAGE } from "./entries.ts";
+import type { Patcher } from "../patch/index.ts";
+import type { Sandbox } from "../sandbox/index.ts";
+import type { ShellService } from "../shell/index.ts";
+import type { Transport } from "../transport/index.ts";
 import { offerHooks } from "./hooks.ts";
 import { offerProvider } from "./provider.ts";
-import { cellRenderers, notebookRenderers } from "./render.ts";
+import { cellRenderers, notebookRenderers, registerAnnouncementRenderers } from "./render.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Pi's own ways to MCP and deferred tools. `exec` does their job, and they come back with structured mode. */
-const PI_GATEWAYS = ["codemode", "tool_search"];
-const PI_GATEWAY_SECTIONS = ["codemode", "mcp_servers"];
+const PI_DISCOVERY_TOOLS = ["codemode", "tool_search"];
+const PI_DISCOVERY_SECTIONS = ["codemode", "mcp_servers"];
 
-const inCells = (profile: Profile) => profile.mode !== "normal";
+const usesCells = (profile: Profile) => profile.mode !== "normal";
 
-export function registerCodeMode(host: Host, shells: Shells): void {
+export function registerCodeMode(
+	host: Host,
+	shells: ShellService,
+	patcher?: Patcher,
+	sandbox?: Sandbox,
+	_transport?: Transport,
+): void {
 	const { pi } = host;
 	const hooks = offerHooks(pi);
 	const names: Partial<ToolNames> = {};
 	let runtime: Runtime | undefined;
 	const load = lazy(async () => {
-		runtime = (await import("./runtime.ts")).createRuntime({ host, shells, hooks, names, declareExec });
+		runtime = (await import("./runtime.ts")).createRuntime({ host, shells, sandbox, hooks, names, declareExec });
 		return runtime;
 	});
-	const renderers = cellRenderers(host, (name) => runtime?.catalog.adapted(name));
+	const renderers = cellRenderers(host, {
+		drawCommand: shells.drawCommand,
+		drawPatch: patcher?.draw ?? (() => []),
+		findAdapted: (name) => runtime?.catalog.findAdapted(name),
+	});
 	const behindExec = () => host.offeredTools().filter(({ usage }) => usage !== undefined);
 
-	function hidden({ declared, getNamespace }: ToolLoadout): string[] {
-		if (runtime?.helperless()) return [];
-		const mcp = declared.filter(({ name }) => isMcpTool(name, getNamespace(name)));
+	/** Of the active tools, those that the model does not see declared because cells reach them. */
+	function hiddenAmong(active: { name: string; namespace?: ToolNamespace }[]): string[] {
+		if (runtime?.helperUnavailable()) return [];
+		const mcp = active.filter(({ name, namespace }) => isMcpTool(name, namespace));
 		return [
 			...[...behindExec(), ...mcp].map(({ name }) => name),
-			...PI_GATEWAYS,
-			...(runtime?.catalog.covered() ?? []),
+			...PI_DISCOVERY_TOOLS,
+			...(runtime?.catalog.hiddenPiNames() ?? []),
 		];
 	}
 
@@ -50,7 +64,7 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 		const description = describeExec(
 			mode === "notebook" ? mode : "code",
 			behindExec().map(({ usage = "" }) => usage),
-			runtime?.catalog.standingLines() ?? [],
+			runtime?.catalog.promotedLines() ?? [],
 		);
 		if (description === described) return;
 		described = description;
@@ -60,7 +74,9 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 			description,
 			exposure: "model-only",
 			defaultActive: false,
-			prepareLoadout: (loadout) => ({ hiddenDeclarations: hidden(loadout) }),
+			prepareLoadout: ({ declared, getNamespace }) => ({
+				hiddenDeclarations: hiddenAmong(declared.map(({ name }) => ({ name, namespace: getNamespace(name) }))),
+			}),
 			directCallError: (name) => runtime?.catalog.directCallError(name),
 			execute: async (id, args, signal, onUpdate, ctx) =>
 				(await load()).cells.exec(args, { id, signal, onUpdate, ctx }),
@@ -68,7 +84,7 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 	}
 
 	/** Registers a tool once a mode needs it. At load, a name that another extension has would stop Pi from starting. */
-	function provide(
+	function registerWhenNeeded(
 		usual: keyof ToolNames,
 		when: (profile: Profile) => boolean,
 		tool: () => Omit<ToolDefinition, "name">,
@@ -80,53 +96,55 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 		host.offerTool({ name, when });
 	}
 
-	/** During a run the tools stay as they are. The next run asks again anyway. */
-	function resample(): void {
+	/** Asks the extensions for their tools again, except during a run: each run asks when it starts. */
+	function refreshTools(): void {
 		const ctx = host.context();
-		if (!ctx?.isIdle() || !inCells(host.profile())) return;
+		if (!ctx?.isIdle() || !usesCells(host.profile())) return;
 		runtime?.prepare(ctx).catch((error) => host.tell(explainError(error), "warning"));
 	}
 
 	declareExec();
-	host.offerTool({ name: EXEC, when: inCells });
+	host.offerTool({ name: EXEC_NAME, when: usesCells });
 	host.onChange((ctx) => {
-		runtime?.changed(ctx);
-		if (inCells(host.profile())) declareExec();
-		resample();
-		provide("wait", inCells, () => ({
+		runtime?.onSettingsChanged(ctx);
+		if (usesCells(host.profile())) declareExec();
+		refreshTools();
+		registerWhenNeeded("wait", usesCells, () => ({
 			...WAIT_TOOL,
 			...renderers,
 			exposure: "model-only",
 			execute: async (id, args, signal, onUpdate, ctx) =>
 				(await load()).cells.wait(args as never, { id, signal, onUpdate, ctx }),
 		}));
-		provide(
+		registerWhenNeeded(
 			"notebook",
 			({ mode }) => mode === "notebook",
 			() => ({
 				...NOTEBOOK_TOOL,
 				...notebookRenderers(host),
-				execute: async (_id, args, signal, _onUpdate, ctx) => (await load()).manage(args as never, ctx, signal),
+				execute: async (_id, args, signal, _onUpdate, ctx) =>
+					(await load()).runNotebookTool(args as never, ctx, signal),
 			}),
 		);
 	});
 
 	pi.on("session_start", async (_event, ctx) => {
-		if (inCells(host.profile())) await (await load()).prepare(ctx);
+		if (usesCells(host.profile())) await (await load()).prepare(ctx);
 	});
-	pi.events.on(REFRESH_CHANNEL, resample);
+	pi.events.on(REFRESH_CHANNEL, refreshTools);
 	pi.on("before_agent_start", async ({ systemPromptOptions: { sections } }, ctx) => {
-		if (!inCells(host.profile())) return undefined;
+		if (!usesCells(host.profile())) return undefined;
 		// Pi's built-in extensions write these after us. They send the model to tools that it cannot see.
-		for (const name of PI_GATEWAY_SECTIONS) {
+		for (const name of PI_DISCOVERY_SECTIONS) {
 			Object.defineProperty(sections, name, { configurable: true, enumerable: false, get: () => "", set() {} });
 		}
 		const loaded = await load();
 		await loaded.prepare(ctx);
-		return { message: await loaded.briefing.inventory(ctx) };
+		return { message: await loaded.announcements.toolChanges(ctx) };
 	});
-	pi.on("before_agent_start", async (_event, ctx) => ({ message: await runtime?.briefing.status(ctx) }));
-	pi.on("before_agent_start", (_event, ctx) => ({ message: runtime?.briefing.reminder(ctx) }));
+	// A handler can add only one message, so each kind has its own.
+	pi.on("before_agent_start", async (_event, ctx) => ({ message: await runtime?.announcements.notebookStatus(ctx) }));
+	pi.on("before_agent_start", (_event, ctx) => ({ message: runtime?.announcements.cellReminder(ctx) }));
 	pi.on("before_provider_request", ({ payload }) => {
 		if (host.profile().wire?.codexExtensions && isRecord(payload) && Array.isArray(payload.input))
 			payload.input = payload.input.flatMap(splitNotifications);
@@ -138,7 +156,6 @@ export function registerCodeMode(host: Host, shells: Shells): void {
 			removeTemporaryState(host.agentDir, ctx.sessionManager.getSessionId());
 	});
 
-	registerNotice(pi, INVENTORY_MESSAGE, "Inventory");
-	registerNotice(pi, STATUS_MESSAGE, "Status");
+	registerAnnouncementRenderers(pi);
 	offerProvider(host);
 }

@@ -3,9 +3,9 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CHANNEL_PREFIX } from "../../src/api/handshake.ts";
-import { CODEX_API, tokenClaims } from "../../src/common/codex-login.ts";
+import { CODEX_API } from "../../src/common/codex-login.ts";
 import type { Host } from "../host/host.ts";
-import { codexLogin, codexModel } from "../host/login.ts";
+import { codexLogin, codexModel, providerLogin } from "../host/login.ts";
 
 export function offerProvider(host: Host): void {
 	function isConfigured(model: Model<Api> | undefined): model is Model<Api> {
@@ -19,11 +19,8 @@ export function offerProvider(host: Host): void {
 			const { baseUrl, token, accountId } = await codexLogin(ctx);
 			return { route: "openai-codex", baseUrl: `${baseUrl}/codex`, model: codexModel(ctx)?.id, token, accountId };
 		}
-		const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
-		if (!auth.ok) throw new Error(auth.error);
-		const token = auth.apiKey ?? "";
-		const baseUrl = (auth.baseUrl ?? model.baseUrl).replace(/(\/responses)?\/*$/, "");
-		const accountId = tokenClaims(token).chatgpt_account_id ?? "";
+		const { token = "", accountId = "", baseUrl: configuredUrl } = await providerLogin(ctx, model);
+		const baseUrl = configuredUrl.replace(/(\/responses)?\/*$/, "");
 		return { route: "configured-responses", baseUrl, model: model.id, token, accountId };
 	}
 

@@ -1,24 +1,26 @@
 /** Puts Code Mode and Notebook together for one session. */
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { createCustomCommands } from "../../src/code-mode/custom-run.ts";
+import type { ToolNames } from "../../src/code-mode/declarations.ts";
+import { type AnnouncementDetails, STATUS_MESSAGE } from "../../src/code-mode/entries.ts";
+import type { Hooks } from "../../src/code-mode/nested-calls.ts";
 import { createIsolates, type Engine, type RunnerOptions } from "../../src/code-mode/runner.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { startHelper } from "../../src/helper/start.ts";
 import type { Notebook } from "../../src/notebook/notebook.ts";
 import { type NotebookRequest, READ_ONLY_ACTIONS } from "../../src/notebook/protocol.ts";
 import type { Host } from "../host/host.ts";
-import type { Shells } from "../shell/index.ts";
-import { createBriefing } from "./briefing.ts";
+import type { Sandbox } from "../sandbox/index.ts";
+import type { ShellService } from "../shell/index.ts";
+import { createAnnouncements } from "./announcements.ts";
 import { createCatalog } from "./catalog.ts";
 import { createCells } from "./cells.ts";
-import type { ToolNames } from "./declare.ts";
-import { type BriefingDetails, STATUS_MESSAGE } from "./entries.ts";
-import type { Hooks } from "./hooks.ts";
-import { sessionStore } from "./store.ts";
+import { sessionStore } from "./session-store.ts";
 
 export interface Services {
 	host: Host;
-	shells: Shells;
+	shells: ShellService;
+	sandbox: Sandbox | undefined;
 	hooks: Hooks;
 	names: Partial<ToolNames>;
 	declareExec(): void;
@@ -26,13 +28,13 @@ export interface Services {
 
 export type Runtime = ReturnType<typeof createRuntime>;
 
-/** The session whose Notebook this branch last heard of: for a fork, its parent. */
+/** The id of the session whose Notebook status is the latest on this branch. In a new fork, that is the parent. */
 function lastNotebookSession(ctx: ExtensionContext): string | undefined {
 	const sessions = ctx.sessionManager
 		.getBranch()
 		.map((entry) =>
 			entry.type === "custom_message" && entry.customType === STATUS_MESSAGE
-				? (entry.details as BriefingDetails | undefined)?.notebookSession
+				? (entry.details as AnnouncementDetails | undefined)?.notebookSession
 				: undefined,
 		);
 	return sessions.findLast(Boolean);
@@ -41,23 +43,29 @@ function lastNotebookSession(ctx: ExtensionContext): string | undefined {
 export function createRuntime(services: Services) {
 	const { host } = services;
 	const stored = sessionStore(host);
-	let helperless = false;
+	let helperUnavailable = false;
 	const runnerOptions: RunnerOptions = {
-		startHelper: (name, options) => startHelper(host.helperCommand(), name, options),
+		startHelper(name, { place, writable, ...options } = {}) {
+			const command = place?.wrap(host.helperCommand(), { cwd: options.cwd, writable }) ?? host.helperCommand();
+			return startHelper(command, name, { ...options, env: place?.env });
+		},
+		enterSandbox: async () => services.sandbox?.enter(),
 		store: stored.store,
 		onUnavailable(cause) {
-			if (!helperless)
+			if (!helperUnavailable)
 				host.tell(`pi-codex cannot run cells, so their tools are declared directly. ${cause}`, "warning");
-			helperless = true;
+			helperUnavailable = true;
 		},
 	};
 	const isolates = createIsolates(runnerOptions);
-	const customCommands = createCustomCommands(runnerOptions.startHelper);
+	const customCommands = createCustomCommands(runnerOptions);
 	const catalog = createCatalog(host, services.names, customCommands);
 	const cells = createCells(services, catalog, engine);
-	const briefing = createBriefing(services, catalog, notebook, cells.awaited);
-	const shape = () => [host.profile().mode, host.settings().notebook.maxHeapMiB].join();
-	let runningAs = shape();
+	const announcements = createAnnouncements(services, catalog, notebook, cells.openIds);
+	/** The settings that the helpers were started for. A change stops them. */
+	const helperSettings = () =>
+		JSON.stringify([host.profile().mode, host.settings().notebook.maxHeapMiB, host.settings().sandbox]);
+	let startedWith = helperSettings();
 	let kernel: Promise<Notebook> | undefined;
 	let closing = Promise.resolve();
 
@@ -83,6 +91,7 @@ export function createRuntime(services: Services) {
 		return host.profile().mode === "notebook" ? notebook(ctx) : isolates;
 	}
 
+	/** Ends the running cells, the kernel and the commands of TOML tools. */
 	function stop(): Promise<void> {
 		const old = kernel;
 		kernel = undefined;
@@ -95,32 +104,33 @@ export function createRuntime(services: Services) {
 
 	// Starting the helper now hides its start-up behind the model's reply.
 	host.pi.on("before_provider_request", () => {
-		if (host.profile().mode === "code" && !helperless) setImmediate(isolates.warm);
+		if (host.profile().mode === "code" && !helperUnavailable) setImmediate(isolates.warm);
 	});
 
 	return {
 		catalog,
 		cells,
-		briefing,
+		announcements,
 		/** No helper could start, so the tools behind `exec` must be reachable without it. */
-		helperless: () => helperless,
+		helperUnavailable: () => helperUnavailable,
 
+		/** Asks the extensions for their tools, and updates the description of `exec`. */
 		async prepare(ctx: ExtensionContext): Promise<void> {
-			await catalog.sample(ctx);
+			await catalog.refresh(ctx);
 			services.declareExec();
 		},
 
-		/** The model or the settings changed. */
-		changed(ctx: ExtensionContext): void {
-			helperless = false;
-			if (ctx.isIdle()) catalog.reset();
-			if (shape() === runningAs) return;
-			runningAs = shape();
-			catalog.withdraw();
+		/** Call when the model or the settings have changed. */
+		onSettingsChanged(ctx: ExtensionContext): void {
+			helperUnavailable = false;
+			if (ctx.isIdle()) catalog.unfreezeCustomLines();
+			if (helperSettings() === startedWith) return;
+			startedWith = helperSettings();
+			catalog.hideProxies();
 			void stop().then(isolates.stopSpare);
 		},
 
-		async manage(
+		async runNotebookTool(
 			request: NotebookRequest,
 			ctx: ExtensionContext,
 			signal?: AbortSignal,
@@ -131,8 +141,8 @@ export function createRuntime(services: Services) {
 				cells.refuseWhileRunning(1);
 				return act();
 			};
-			// A cell may ask these itself, so they cannot wait for their turn.
-			const text = await (READ_ONLY_ACTIONS.includes(request.action) ? act() : cells.inTurn(change));
+			// A running cell may call the read-only actions, so they must not queue behind it.
+			const text = await (READ_ONLY_ACTIONS.includes(request.action) ? act() : cells.queueForKernel(change));
 			return { content: [{ type: "text", text }], details: undefined };
 		},
 

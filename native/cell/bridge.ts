@@ -65,7 +65,7 @@ export class RunningCell {
 		if (this.#batch.length > 0) this.#parent.notify("print", this.start.id, this.#batch.splice(0));
 	}
 
-	/** Never settles once the cell is over, which parks whatever waits for it. */
+	/** Never settles once the cell is over, so the code that awaits it never runs on. */
 	call(name: string, input: string | undefined): Promise<CallOutcome> {
 		return new Promise((resolve) => {
 			if (this.over) return;
@@ -102,7 +102,7 @@ export class RunningCell {
 		this.#flush();
 		this.over = true;
 		for (const id of this.#timers) this.clearTimer(id);
-		// After the microtasks, so that a cell that leaves an endless one behind still counts as running.
+		// After the microtasks, so that a cell that leaves an endless chain of them behind still counts as running.
 		setImmediate(() => this.#end.resolve({ status, error }));
 	}
 }

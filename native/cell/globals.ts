@@ -23,7 +23,7 @@ export interface Port {
 	clearTimer(id: number): void;
 }
 
-export interface Controls {
+export interface CellControls {
 	/** Runs a cell's body, prints what it returns, and finishes. */
 	run(body: () => unknown): void;
 	/** Whether a thrown value is only `exit()` on its way out. */
@@ -32,13 +32,13 @@ export interface Controls {
 }
 
 /** `isolated` is a realm without a runtime's timers, whose globals last for one cell. */
-export function installGlobals(port: Port, isolated: boolean): Controls {
+export function installGlobals(port: Port, isolated: boolean): CellControls {
 	type Loose = Record<string, unknown> | null | undefined;
 	const { parse, stringify } = JSON;
 	const EXIT = Object.freeze(new Error("exit() ends the cell."));
 
-	/** A full stack makes the other realm throw, and its error object must stay out of the cell's hands. */
-	function out<T>(use: () => T): T {
+	/** Wraps each use of `port`. On a full stack it throws an error of the helper's realm, which a cell must never get. */
+	function viaPort<T>(use: () => T): T {
 		try {
 			return use();
 		} catch {
@@ -80,7 +80,7 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		}
 		if (value instanceof Promise) return "[a promise: await it first]";
 		const json = toReadable(value);
-		return "wall_time_seconds" in value ? out(() => port.showCommand(json)) : json;
+		return "wall_time_seconds" in value ? viaPort(() => port.showCommand(json)) : json;
 	}
 
 	function describe(thrown: unknown): string {
@@ -94,13 +94,13 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 
 	function finish(thrown: unknown = EXIT): void {
 		const error = thrown === EXIT ? undefined : describe(thrown);
-		out(() => port.finish(error));
+		viaPort(() => port.finish(error));
 	}
 	const fail = (thrown: unknown) => finish(thrown ?? `${thrown}`);
 
 	function text(value?: unknown): void {
 		const shown = `${show(value)}`;
-		out(() => port.text(shown));
+		viaPort(() => port.text(shown));
 	}
 
 	function image(value: unknown): void {
@@ -109,7 +109,7 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		if (typeof given !== "string" || !/^data:image\/[\w.+-]+;base64,/.test(given)) {
 			throw new TypeError("image() takes a base64 data URL, the result of tools.view_image, or an MCP image block.");
 		}
-		out(() => port.image(given));
+		viaPort(() => port.image(given));
 	}
 
 	function audio(): void {
@@ -119,15 +119,15 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 	const caller = (name: string) => (input?: unknown) =>
 		new Promise((resolve, reject) => {
 			const json = toJson(input, `The input of tools.${name}`);
-			out(() =>
+			viaPort(() =>
 				port.call(name, json, (error, result) =>
 					error === undefined ? resolve(result && parse(result)) : reject(error),
 				),
 			);
 		});
-	const names = (): string[] => parse(out(() => port.names()));
+	const names = (): string[] => parse(viaPort(() => port.names()));
 	const tools = new Proxy(Object.create(null), {
-		get: (_, name) => (typeof name === "string" && out(() => port.callable(name)) ? caller(name) : undefined),
+		get: (_, name) => (typeof name === "string" && viaPort(() => port.callable(name)) ? caller(name) : undefined),
 		has: (_, name) => names().includes(name as string),
 		ownKeys: names,
 		getOwnPropertyDescriptor: (_, name) =>
@@ -163,7 +163,7 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		},
 		notify(value: unknown) {
 			const shown = `${show(value)}`;
-			out(() => port.text(shown, true));
+			viaPort(() => port.text(shown, true));
 		},
 		generatedImage(result: Loose) {
 			image(result);
@@ -178,16 +178,16 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		},
 		store(key: unknown, value: unknown) {
 			const [name, json] = [`${key}`, toJson(value, "A stored value")] as const;
-			const refusal = out(() => port.store(`${name}`, json && `${json}`));
+			const refusal = viaPort(() => port.store(`${name}`, json && `${json}`));
 			if (refusal) throw new RangeError(refusal);
 		},
 		load(key: unknown) {
 			const name = `${key}`;
-			const json = out(() => port.load(name));
+			const json = viaPort(() => port.load(name));
 			return json && parse(json);
 		},
 		async yield_control() {
-			out(() => port.yield());
+			viaPort(() => port.yield());
 		},
 		exit() {
 			finish();
@@ -199,7 +199,7 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 	Object.defineProperty(globalThis, "ALL_TOOLS", {
 		configurable: true,
 		get() {
-			const json = out(() => port.catalog());
+			const json = viaPort(() => port.catalog());
 			if (json !== catalog.json) catalog = { json, list: parse(json) };
 			return catalog.list;
 		},
@@ -217,10 +217,10 @@ export function installGlobals(port: Port, isolated: boolean): Controls {
 		Object.assign(globalThis, {
 			setTimeout(callback: (...args: unknown[]) => unknown, ms = 0, ...args: unknown[]) {
 				const delay = +ms;
-				return out(() => port.setTimer(() => void attempt(() => callback(...args)), delay));
+				return viaPort(() => port.setTimer(() => void attempt(() => callback(...args)), delay));
 			},
 			clearTimeout(id: number) {
-				if (typeof id === "number") out(() => port.clearTimer(id));
+				if (typeof id === "number") viaPort(() => port.clearTimer(id));
 			},
 		});
 	}

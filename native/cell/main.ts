@@ -1,4 +1,11 @@
-/** Runs Code Mode cells, one at a time, each in a fresh realm whose only way out is `tools`. */
+/**
+ * The `cell` helper: runs Code Mode cells, one at a time, each in a fresh realm whose only way out is `tools`.
+ *
+ * - `globals.ts`: what a cell can call, such as `text` and `tools`
+ * - `bridge.ts`: carries those calls to Pi
+ * - `watchdog.ts`: the memory limit
+ * - `commands.ts`: a separate helper, for TOML tools
+ */
 import { constants, createContext, Script } from "node:vm";
 import {
 	CELL_MEMORY_MIB,
@@ -30,21 +37,21 @@ const PREPARE_MS = 5;
 let rejections: { add(promise: unknown, reason: unknown): void; delete(promise: unknown): void } | undefined;
 
 /** Evaluated inside the new realm. */
-function strip(keep: string[]): void {
+function removeGlobals(keep: string[]): void {
 	for (const name of Reflect.ownKeys(globalThis))
 		if (!keep.includes(name as string)) Reflect.deleteProperty(globalThis, name);
 	// Bun would hand this hook an array of call sites that belongs to the helper's realm.
 	Object.defineProperty(Error, "prepareStackTrace", { value: undefined });
 }
 
-const sealed = {
+const noImports = {
 	importModuleDynamically(): never {
 		// A primitive, because an error object would belong to the helper's realm.
 		throw NO_IMPORTS;
 	},
 };
 const kept = JSON.stringify([...BUILT_INS, "eval", "globalThis"]);
-const bootstrap = new Script(`"use strict"; (${strip})(${kept}); (${installGlobals})`, sealed);
+const bootstrap = new Script(`"use strict"; (${removeGlobals})(${kept}); (${installGlobals})`, noImports);
 
 /** What precedes the code. It shares the first line, so that line numbers are the model's own. */
 function preamble(code: string): string {
@@ -67,18 +74,18 @@ function explainSyntax(error: unknown, code: string, indent: number): string {
 }
 
 function createRealm() {
-	const realm = createContext(constants.DONT_CONTEXTIFY, sealed);
+	const realm = createContext(constants.DONT_CONTEXTIFY, noImports);
 	const install: typeof installGlobals = bootstrap.runInContext(realm);
-	const tenant: { cell?: RunningCell } = {};
-	const port = bridge.port(() => tenant.cell);
-	return { realm, tenant, controls: install(port, true) };
+	const slot: { cell?: RunningCell } = {};
+	const port = bridge.port(() => slot.cell);
+	return { realm, slot, controls: install(port, true) };
 }
 
 /** The next cell's realm, made while the model thinks. */
-let vacant: ReturnType<typeof createRealm> | undefined;
+let spareRealm: ReturnType<typeof createRealm> | undefined;
 
 function prepareRealm(): void {
-	vacant ??= createRealm();
+	spareRealm ??= createRealm();
 }
 
 async function run(start: CellStart): Promise<CellEnd> {
@@ -86,13 +93,13 @@ async function run(start: CellStart): Promise<CellEnd> {
 	const opening = preamble(start.code);
 	let script: Script;
 	try {
-		script = new Script(`${opening}${start.code}\n}; })()`, { ...sealed, filename: "exec_main.mjs" });
+		script = new Script(`${opening}${start.code}\n}; })()`, { ...noImports, filename: "exec_main.mjs" });
 	} catch (error) {
 		return { status: "failed", error: explainSyntax(error, start.code, opening.length) };
 	}
-	const { realm, controls, tenant } = vacant ?? createRealm();
-	vacant = undefined;
-	tenant.cell = cell;
+	const { realm, controls, slot } = spareRealm ?? createRealm();
+	spareRealm = undefined;
+	slot.cell = cell;
 	const unhandled = new Map<unknown, string>();
 	rejections = {
 		add(promise, reason) {
@@ -122,7 +129,7 @@ prepareRealm();
 // The default would print the value, which hands the helper's objects to its inspection hooks.
 process.on("unhandledRejection", (reason, promise) => rejections?.add(promise, reason));
 process.on("rejectionHandled", (promise) => rejections?.delete(promise));
-// A second wall: should an object of this realm ever reach a cell, it leads to nothing that compiles code here.
+// A second defence: if an object of the helper's realm ever reaches a cell, it must not lead to a function constructor.
 for (const sample of [() => {}, async () => {}, function* () {}, async function* () {}]) {
 	Object.defineProperty(Object.getPrototypeOf(sample), "constructor", { value: undefined });
 }

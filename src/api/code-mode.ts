@@ -15,7 +15,6 @@ export interface CodeModeToolContext {
 	extensionContext?: ExtensionContext;
 	onUpdate?(result: ToolResult): void;
 	captureResult?(result: ToolResult): void;
-	refreshTrace?(): void;
 }
 
 /** A tool as a cell sees it. `adaptToolForCodeMode` makes one from a Pi tool. */
@@ -31,7 +30,6 @@ export interface CodeModeToolDefinition extends Pick<ToolDefinition, "renderCall
 	inputSchema?: unknown;
 	inputOptional?: boolean;
 	deferLoading: boolean;
-	discoverWhenDeferred?: boolean;
 	blocking?: boolean;
 	isBlocking?(input: unknown): boolean;
 	propagateTermination?: boolean;
@@ -87,7 +85,6 @@ export function adaptToolForCodeMode<Params extends ToolDefinition["parameters"]
 		inputSchema: kind === "function" ? tool.parameters : undefined,
 		inputOptional: options.inputOptional ?? options.discovery === "help",
 		deferLoading: options.deferLoading === true,
-		discoverWhenDeferred: true,
 		...(typeof blocking === "function" ? { isBlocking: blocking } : { blocking }),
 		executionMode: tool.executionMode,
 		propagateTermination: options.propagateTermination,

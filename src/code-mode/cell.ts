@@ -1,4 +1,19 @@
-/** One cell's life as Pi sees it: it runs by itself, and `exec` and `wait` watch it for a while each. */
+/**
+ * Code Mode: the model writes JavaScript, a *cell*, that calls its other tools.
+ *
+ * `exec` parses the source and starts a `Cell` in a helper process. The cell runs by itself, while `exec` watches it until
+ * it ends or its time is up. In that case the cell *yields*: the model gets the output so far, and `wait` watches again.
+ * A cell's tool calls come back to Pi's process and run through Pi like any other. The helper's side is in
+ * `native/cell`, and the wiring to Pi in `extension/code-mode`.
+ *
+ * - `declarations.ts`, `source.ts`, `result.ts`, `output.ts`, `notify.ts`: what the model sends and gets back
+ * - `runner.ts`, `protocol.ts`, `store.ts`: the helper processes, the calls to them, and the values of `store()`
+ * - `cell-tool.ts`, `tool-sources.ts`, `catalog.ts`, `signature.ts`: the members of `tools`
+ * - `nested-calls.ts`: running and recording one cell's tool calls
+ * - `inventory.ts`: telling the model which tools there are
+ * - `custom-files.ts`, `custom-tools.ts`, `custom-run.ts`: finding, reading and running TOML tools
+ * - `entries.ts`: what a session stores
+ */
 import { explainError } from "../common/errors.ts";
 import { plural } from "../common/text.ts";
 import { within } from "../common/values.ts";
@@ -10,7 +25,7 @@ import type { CellJob, Engine } from "./runner.ts";
 export interface Watcher {
 	call(name: string, input: unknown, signal: AbortSignal): Promise<CallOutcome>;
 	/** Whether the cell must not yield now, as during a blocking call. Asked again whenever a call ends. */
-	holds(): boolean;
+	blocksYield(): boolean;
 }
 
 export interface Watched {
@@ -51,7 +66,7 @@ export class Cell {
 					for (const part of parts) this.#output.add(part);
 				},
 				call: (name, input) => this.#call(name, input),
-				yield: () => this.#wantYield(),
+				yield: () => this.requestYield(),
 			})
 			.catch((error): CellEnd => {
 				return this.#stop.signal.aborted ? { status: "terminated" } : { status: "failed", error: explainError(error) };
@@ -64,6 +79,11 @@ export class Cell {
 		for (const call of this.#calls.keys()) call.abort();
 	};
 
+	/** What the cell has printed and no watcher has taken, then its error. It stays there for the next watcher. */
+	peek(maxTokens: number): string {
+		return [this.#output.text(maxTokens), ...this.#output.notifications, this.end?.error].filter(Boolean).join("\n");
+	}
+
 	/** Resolves to the new output once the cell ends or yields, or `yieldMs` have passed. */
 	async watch(watcher: Watcher, yieldMs: number): Promise<Watched> {
 		if (this.#deliver) throw new Error(`exec cell ${this.id} is already being waited for`);
@@ -71,7 +91,7 @@ export class Cell {
 		this.#deliver = resolve;
 		this.#watcher = watcher;
 		this.#nextWatcher?.arrived();
-		const timer = setTimeout(() => this.#wantYield(), Math.min(yieldMs, LONGEST_TIMER_MS));
+		const timer = setTimeout(() => this.requestYield(), Math.min(yieldMs, LONGEST_TIMER_MS));
 		this.#deliverIfDue();
 		return promise.finally(() => clearTimeout(timer));
 	}
@@ -80,7 +100,7 @@ export class Cell {
 	#deliverIfDue(): void {
 		if (!this.#deliver) return;
 		if (!this.end) {
-			if (!this.#yieldWanted || this.#stop.signal.aborted || this.#watcher.holds()) return;
+			if (!this.#yieldWanted || this.#stop.signal.aborted || this.#watcher.blocksYield()) return;
 			const { promise, resolve } = Promise.withResolvers<void>();
 			this.#nextWatcher = { arrived: resolve, grace: within(NEXT_WATCHER_MS, promise) };
 		}
@@ -90,7 +110,8 @@ export class Cell {
 		this.#output = new CellOutput();
 	}
 
-	#wantYield(): void {
+	/** Ends the current watch as soon as nothing blocks that. The cell runs on. */
+	requestYield(): void {
 		this.#yieldWanted = true;
 		this.#deliverIfDue();
 	}
@@ -101,7 +122,7 @@ export class Cell {
 			control.signal.aborted || this.#stop.signal.aborted
 				? { error: "The cell has ended." }
 				: this.#watcher.call(name, input, control.signal);
-		// At once while watched, so that a blocking call holds back a yield that follows it.
+		// While a watcher is there the call starts synchronously, so that it can block a yield that comes right after it.
 		const outcome = this.#deliver || !this.#nextWatcher ? start() : this.#nextWatcher.grace.then(start);
 		this.#calls.set(control, outcome);
 		return outcome.finally(() => {

@@ -1,19 +1,26 @@
 /** Tells the model which tools a cell can call beyond those in the description of `exec`, and then only what changed. */
 import { hash } from "node:crypto";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CellTools } from "./cell-tool.ts";
+import { type AnnouncementDetails, type Digests, INVENTORY_MESSAGE, STATUS_MESSAGE } from "./entries.ts";
 
 export interface InventoryItem {
 	/** A tool's name, or a namespace's followed by `__*`. */
 	name: string;
 	/** What the model is told. */
 	line: string;
-	/** All that counts as a change, such as the whole contract. */
+	/** The text whose change makes the item news again, such as a tool's whole description. */
 	contract: string;
-	/** For a tool: its line may shrink to its name. */
+	/** Set for a tool. In a long list it is only named. */
 	brief?: boolean;
 }
 
-/** A digest of each item's contract by name, or null for one that was removed. */
-export type Digests = Record<string, string | null>;
+/** What the messages in the model's context have already told it. */
+export interface Announced {
+	digests: Digests;
+	notebookStatus: boolean;
+	cells: string[];
+}
 
 /** In a longer list, tools are named without their summaries. */
 const MAX_SUMMARIES = 200;
@@ -29,7 +36,40 @@ export function summarize(description: string): string {
 	return first.length > SUMMARY_LENGTH ? `${first.slice(0, SUMMARY_LENGTH - 1).toWellFormed()}…` : first;
 }
 
-/** What to say to a model that knows `known`, or undefined when that is all. */
+/** What follows the last compaction counts. Its kept messages do not, as an encrypted checkpoint replaces them too. */
+export function announcedIn(branch: SessionEntry[]): Announced {
+	const announced: Announced = { digests: {}, notebookStatus: false, cells: [] };
+	for (const entry of branch.slice(branch.findLastIndex(({ type }) => type === "compaction") + 1)) {
+		if (entry.type !== "custom_message" || ![INVENTORY_MESSAGE, STATUS_MESSAGE].includes(entry.customType)) continue;
+		const details = entry.details as AnnouncementDetails | undefined;
+		Object.assign(announced.digests, details?.digests);
+		announced.cells.push(...(details?.cells ?? []));
+		announced.notebookStatus ||= details?.notebookSession !== undefined;
+	}
+	return announced;
+}
+
+/** An item for each tool that has a line, after one for its MCP server. */
+export function inventoryItems(tools: CellTools, connectingServers: string[]): InventoryItem[] {
+	const items = new Map<string, InventoryItem>();
+	function addServer(server: string, ...about: (string | undefined)[]): void {
+		const name = `${server}__*`;
+		const line = `${name}: ${about.filter(Boolean).join("\n")}`;
+		if (about.some(Boolean) && !items.has(name)) items.set(name, { name, line, contract: line });
+	}
+	for (const { name, line, help, namespace } of tools.values()) {
+		if (namespace) {
+			const { description = "", instructions } = namespace;
+			// Pi describes a server by the start of its instructions, unless its configuration has a description.
+			addServer(namespace.name, instructions?.includes(description) ? undefined : description, instructions);
+		}
+		if (line !== undefined) items.set(name, { name, line, contract: help, brief: true });
+	}
+	for (const server of connectingServers) addServer(server, "still connecting");
+	return [...items.values()];
+}
+
+/** The message for a model that was last told `known`, or undefined when nothing has changed since. */
 export function describeChanges(
 	known: Digests,
 	items: InventoryItem[],

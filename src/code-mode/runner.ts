@@ -2,6 +2,7 @@
 import { explainError } from "../common/errors.ts";
 import type { Methods } from "../helper/channel.ts";
 import type { Helper, HelperName, HelperOptions } from "../helper/start.ts";
+import type { Place } from "../sandbox/place.ts";
 import type { CallOutcome, CellEnd, CellHelper, CellParent, CellStart, Part } from "./protocol.ts";
 import type { Store } from "./store.ts";
 
@@ -27,21 +28,34 @@ export interface Runner<Remote> {
 	kill(): void;
 }
 
+/** With a `place`, the helper runs inside the sandbox, where it may also write the `writable` folders. */
+export interface HelperPlacement {
+	cwd?: string;
+	place?: Place;
+	writable?: string[];
+}
+
 /** Starts one of this session's helpers. Throws when it cannot be started. */
 export type StartHelper = <Remote, Own extends Methods<Own> = object>(
 	name: HelperName,
-	options?: HelperOptions<Own>,
+	options?: HelperOptions<Own> & HelperPlacement,
 ) => Helper<Remote>;
 
 /** What all the runners of a session share. */
 export interface RunnerOptions {
 	startHelper: StartHelper;
+	/** Undefined while the sandbox is off. Rejects when it cannot start, and then nothing may run. */
+	enterSandbox(): Promise<Place | undefined>;
 	store: Store;
 	/** Called when a helper was not found, or ended before it could answer. */
 	onUnavailable(cause: string): void;
 }
 
-function startOrReport<Remote>(options: RunnerOptions, name: HelperName, helperOptions: HelperOptions<CellParent>) {
+function startOrReport<Remote>(
+	options: RunnerOptions,
+	name: HelperName,
+	helperOptions: HelperOptions<CellParent> & HelperPlacement,
+) {
 	try {
 		return options.startHelper<Remote, CellParent>(name, helperOptions);
 	} catch (error) {
@@ -53,7 +67,7 @@ function startOrReport<Remote>(options: RunnerOptions, name: HelperName, helperO
 export function startRunner<Remote = object>(
 	options: RunnerOptions,
 	name: "cell" | "notebook",
-	cwd?: string,
+	placement?: HelperPlacement,
 ): Runner<Remote> {
 	const { store } = options;
 	let killed = false;
@@ -73,7 +87,7 @@ export function startRunner<Remote = object>(
 		call: async (id, tool, input) =>
 			job(id)?.call(tool, input === null ? undefined : JSON.parse(input)) ?? { error: "The cell has ended." },
 	};
-	const helper = startOrReport<Remote & CellHelper>(options, name, { cwd, handlers });
+	const helper = startOrReport<Remote & CellHelper>(options, name, { ...placement, handlers });
 	const cells = helper as Helper<CellHelper>;
 	cells.call("ping").catch((error) => killed || options.onUnavailable(explainError(error)));
 	const died = () => {

@@ -2,6 +2,9 @@
 import { errorMessage } from "../common/errors.ts";
 import { isRecord } from "../common/values.ts";
 
+/** How long `exec` and `wait` watch a cell when the model names no time. */
+export const DEFAULT_YIELD_MS = { exec: 30_000, wait: 10_000 };
+
 export interface CellSource {
 	code: string;
 	yieldMs?: number;
@@ -30,10 +33,11 @@ function readPragma(json: string): Omit<CellSource, "code"> {
 		if (!PRAGMA_KEYS.includes(key)) throw new Error(`The exec pragma takes ${PRAGMA_KEYS.join(" and ")}, not ${key}.`);
 		if (typeof value !== "number" || value < 0) throw new Error(`${key} in the exec pragma must be 0 or more.`);
 	}
-	return { yieldMs: pragma.yield_time_ms as number, maxTokens: pragma.max_output_tokens as number };
+	// A budget of 0 would hide all output, so it counts as not given.
+	return { yieldMs: pragma.yield_time_ms as number, maxTokens: (pragma.max_output_tokens as number) || undefined };
 }
 
-/** A bare patch is the way in for text that a JavaScript literal would mangle. */
+/** Whether the whole input is a patch. That form needs no quoting, which a JavaScript string literal would. */
 export function isBarePatch(code: string): boolean {
 	return /^\s*\*\*\* Begin Patch/.test(code);
 }

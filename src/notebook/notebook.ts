@@ -5,6 +5,7 @@
  * for a checkpoint after each. When the kernel dies or must be killed, a new one starts from the last checkpoint. The
  * kernel itself is in `native/notebook`.
  *
+ * - `declaration.ts`: the `notebook` tool as the model sees it
  * - `protocol.ts`: the calls between Pi and the kernel
  * - `paths.ts`: the folders of a session, a project and the profiles
  * - `binding-store.ts`: the format of one such folder, and how processes share it
@@ -17,7 +18,8 @@ import { type CellJob, type Engine, type Runner, type RunnerOptions, startRunner
 import { errorMessage, explainError } from "../common/errors.ts";
 import { within } from "../common/values.ts";
 import type { Settings } from "../config/schema.ts";
-import { killTrees } from "../shell/reaper.ts";
+import type { Place } from "../sandbox/place.ts";
+import { killTrees, signal as sendSignal } from "../shell/reaper.ts";
 import { expireSessions } from "./expiry.ts";
 import { killKernelProcesses } from "./kill.ts";
 import { type NotebookSession, notebookFolders } from "./paths.ts";
@@ -58,7 +60,10 @@ async function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<T
 export class Notebook implements Engine {
 	readonly #options: NotebookOptions;
 	#process: KernelProcess | undefined;
+	/** Where `#process` runs. Undefined while the sandbox is off. */
+	#place: Place | undefined;
 	#opening: Promise<KernelProcess> | undefined;
+	/** The kernel whose startup hooks have run. */
 	#initialized: KernelProcess | undefined;
 	/** The checkpoint that follows a cell. It runs while the model thinks. */
 	#saving: Promise<unknown> = Promise.resolve();
@@ -165,7 +170,14 @@ export class Notebook implements Engine {
 		if (due(this.#unsaved)) await this.#save("full");
 	}
 
-	#open(reset = false): Promise<KernelProcess> {
+	/** The running kernel, or a new one if there is none or it was started under another sandbox policy. */
+	async #open(reset = false): Promise<KernelProcess> {
+		const place = await this.#options.runnerOptions.enterSandbox();
+		if (this.#process && place !== this.#place) {
+			this.#kill();
+			this.#pendingNotes.push("The sandbox changed, so the kernel restarted from its last checkpoint.");
+		}
+		this.#place = place;
 		const died = this.#process && !this.#process.alive ? this.#process : undefined;
 		if (died) this.#kill();
 		this.#opening ??= this.#start(reset, died).catch((error) => {
@@ -177,7 +189,9 @@ export class Notebook implements Engine {
 
 	async #start(reset: boolean, died: KernelProcess | undefined): Promise<KernelProcess> {
 		const { runnerOptions, cwd, settings } = this.#options;
-		const kernel = startRunner<Kernel>(runnerOptions, "notebook", cwd);
+		const folders = notebookFolders(this.#options);
+		const writable = [folders.session, folders.project].filter((folder) => folder !== undefined);
+		const kernel = startRunner<Kernel>(runnerOptions, "notebook", { cwd, place: this.#place, writable });
 		this.#process = kernel;
 		// The programs that cells started are killed at once: later, the kernel's pid may belong to another process.
 		const { pid } = kernel.helper.process.once("exit", () => killTrees(pid ? [pid] : []));
@@ -186,7 +200,6 @@ export class Notebook implements Engine {
 		if (names.length > 0) this.#pendingNotes.push(`The latest changes to ${listNames(names)}, if any, were not saved.`);
 		this.#unsaved = ALL_SAVED;
 		const { maxHeapMiB, profile } = settings();
-		const folders = notebookFolders(this.#options);
 		this.#pendingNotes.push(...(await kernel.helper.call("open", { folders, maxHeapMiB, profile, reset })));
 		return kernel;
 	}
@@ -219,7 +232,8 @@ export class Notebook implements Engine {
 
 	/** Keeps the kernel if the cell can be stopped for certain. Otherwise only a new process is sure to stop it. */
 	async #terminate(kernel: KernelProcess, running: Promise<CellEnd>): Promise<CellEnd> {
-		if (process.platform !== "win32") kernel.helper.process.kill("SIGINT");
+		const { pid } = kernel.helper.process;
+		if (pid && kernel.alive && process.platform !== "win32") sendSignal(this.#place?.programPid(pid) ?? pid, "SIGINT");
 		const stopped = await within(TIMEOUT_MS.interrupt, kernel.helper.call("interrupt"));
 		if (stopped) return running;
 		if (stopped === false) await within(TIMEOUT_MS.hook, this.#save("full"));

@@ -80,12 +80,23 @@ test("calls show while they run, and notices expand", async () => {
 		call("notebook", { action: "list", query: "x*" }),
 	);
 	await tui.submit("go on");
-	expect(await tui.shows("so-2-far")).toMatch(/\* Running echo/);
+	expect(await tui.shows("so-2-far")).toMatch(/\* Running cell.*\n +\| await tools.exec_command[\s\S]*\* Running echo/);
 	box.write({ go: "" });
 	const done = await tui.shows("Profiles: none");
 	expect(done).toMatch(/^ Status Notebook: 0 bindings/m);
 	expect(done).toContain("* Notebook list x*");
-	expect(done).not.toMatch(/^ image_generation:/m);
+	expect(done).toMatch(/^ Tools Cells can call .*image_generation/m);
+
+	const hidden = `await tools.exec_command({ cmd: "true" }); ${" ".repeat(90)}await Bun.$\`rm -f keep.txt\``;
+	expect(await turn(box, tui, call("exec", hidden))).toContain("keep.txt");
+
+	const slow = "yield_control(); while (!(await Bun.file('again').exists())) await Bun.sleep(20); tools.nope()";
+	box.backend.reply(call("exec", slow), call("wait", { cell_id: "3", yield_time_ms: 60_000 }));
+	await tui.submit("wait for it");
+	const waiting = await tui.shows(/\* Waiting for cell 3 yield_control.* \(\d+s of up to 1m 0s\)/);
+	expect(waiting).toMatch(/background[\s\S]*cell 3 .*yield_control/);
+	box.write({ again: "" });
+	await tui.shows("tools.nope is not a function");
 	tui.type(KEYS.ctrlO);
-	await tui.shows(/^ image_generation:/m);
+	expect(await tui.shows(/^ Tools *\n Cells can call/m)).not.toMatch(/ALL_TOOLS|Wall time/);
 });

@@ -25,6 +25,9 @@ describe("the notebook tool", () => {
 		expect(await s.pi.tool("notebook", { input: '{"action":"status","query":"tmp?"}' })).toStartWith(
 			"Notebook: 2 bindings matching tmp?.",
 		);
+		expect(await notebook("status", { query: "", name: "", names: [""], hook: "" })).toStartWith(
+			"Notebook: 5 bindings.",
+		);
 		expect(await notebook("diagnostics")).toMatch(/of 4096 MiB in use[\s\S]*Would be lost on restart: job /);
 		expect(await notebook("checkpoint")).toStartWith("Saved 4 bindings. Skipped: job");
 	});

@@ -1,31 +1,46 @@
-/** A cell's tool calls: through the guards, through Pi, and into the record that is drawn. */
+/** Runs a cell's tool calls through the guards and through Pi, and records them for the screen. */
 
 import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import type { ToolResult } from "../../src/api/internal/cell-tools.ts";
-import { MAX_IMAGES } from "../../src/code-mode/output.ts";
-import type { CallOutcome } from "../../src/code-mode/protocol.ts";
-import { errorMessage } from "../../src/common/errors.ts";
-import { resultText } from "../../src/common/text.ts";
-import { VIEW_TOOL } from "../../src/image/detail.ts";
-import type { Catalog, Tools } from "./catalog.ts";
+import type { CodeModeToolCompletionCall, CodeModeToolPreflightCall } from "../api/code-mode-hooks.ts";
+import type { ToolResult } from "../api/internal/cell-tools.ts";
+import { cutMiddle } from "../common/cut.ts";
+import { errorMessage } from "../common/errors.ts";
+import { resultText } from "../common/text.ts";
+import { VIEW_TOOL } from "../image/detail.ts";
+import type { CellTool, CellTools } from "./cell-tool.ts";
 import type { CellDetails, NestedCall } from "./entries.ts";
-import type { Hooks } from "./hooks.ts";
+import { MAX_IMAGES } from "./output.ts";
+import type { CallOutcome } from "./protocol.ts";
+
+/** The guards and observers that other extensions have registered for nested calls. */
+export interface Hooks {
+	/** Rejects with the reason when a guard blocks the call or fails. */
+	preflight(call: CodeModeToolPreflightCall): Promise<void>;
+	completed(call: CodeModeToolCompletionCall): Promise<void>;
+}
+
+export interface ToolFinder {
+	current(ctx: ExtensionToolContext): Promise<CellTools>;
+	/** Makes sure that Pi can run the tool. */
+	ensureProxy(tool: CellTool): void;
+	explainMissing(name: string): string;
+}
 
 /** Sessions keep this much of each result's calls. */
 const KEPT = { calls: 50, text: 2000, json: 32_000 };
 const PROGRESS_MS = 100;
 
-const clip = (text: string) =>
-	text.length <= KEPT.text ? text : `${text.slice(0, KEPT.text / 2)}\n…\n${text.slice(-KEPT.text / 2)}`.toWellFormed();
+const clip = (text: string) => cutMiddle(text, KEPT.text);
 
 /** Cuts long strings, and the rows of a patch's diff. */
 function abridge(key: string, value: unknown): unknown {
-	return key === "rows" ? [] : typeof value === "string" ? clip(value) : value;
+	if (key === "rows") return [];
+	return typeof value === "string" ? clip(value) : value;
 }
 
 /** A copy of a value that is small enough to keep, if need be an abridged one. */
-function keepable(value: unknown): unknown {
+function storableCopy(value: unknown): unknown {
 	try {
 		const whole = JSON.stringify(value);
 		const json = whole?.length > KEPT.json ? JSON.stringify(value, abridge) : whole;
@@ -36,23 +51,24 @@ function keepable(value: unknown): unknown {
 }
 
 export class NestedCalls {
-	/** Open calls, and those of them that keep the cell from yielding. */
+	/** How many calls have no result yet. */
 	open = 0;
-	holding = 0;
+	/** How many open calls keep the cell from yielding. */
+	blocking = 0;
 	/** A tool or a guard asked that the run end. */
 	terminate = false;
 	/** The latest images that `view_image` has decoded and fitted. */
 	viewed: ImageContent[] = [];
 
-	readonly #catalog: Catalog;
+	readonly #catalog: ToolFinder;
 	readonly #hooks: Hooks;
-	#tools: Tools;
+	#tools: CellTools;
 	#record: NestedCall[] = [];
 	#earlier = 0;
 	#report: (() => void) | undefined;
 	#reportTimer: NodeJS.Timeout | undefined;
 
-	constructor(catalog: Catalog, hooks: Hooks, tools: Tools) {
+	constructor(catalog: ToolFinder, hooks: Hooks, tools: CellTools) {
 		this.#catalog = catalog;
 		this.#hooks = hooks;
 		this.#tools = tools;
@@ -63,7 +79,7 @@ export class NestedCalls {
 	}
 
 	/** Calls `report` soon after each change, until `work` is done. */
-	async reporting<T>(report: () => void, work: Promise<T>): Promise<T> {
+	async reportWhile<T>(report: () => void, work: Promise<T>): Promise<T> {
 		this.#report ??= report;
 		this.#changed();
 		try {
@@ -82,14 +98,14 @@ export class NestedCalls {
 	}
 
 	/** Starts the next result's record, with the calls that are still open. */
-	turnPage(): void {
+	startNextRecord(): void {
 		this.#record = this.#record.filter(({ state }) => state === "running");
 		this.#earlier = 0;
 	}
 
 	/** Never rejects. */
 	async call(name: string, input: unknown, signal: AbortSignal, ctx: ExtensionToolContext): Promise<CallOutcome> {
-		const drawn: NestedCall = { name, input: keepable(input), state: "running" };
+		const drawn: NestedCall = { name, input: storableCopy(input), state: "running", startedAt: Date.now() };
 		if (this.#record.push(drawn) > KEPT.calls && this.#record.shift()) this.#earlier++;
 		this.open++;
 		this.#changed();
@@ -99,6 +115,7 @@ export class NestedCalls {
 			Object.assign(drawn, { state: "failed", text: clip(errorMessage(error)) });
 			return { error: errorMessage(error) };
 		} finally {
+			drawn.startedAt = undefined;
 			this.open--;
 			this.#changed();
 		}
@@ -110,10 +127,10 @@ export class NestedCalls {
 
 	async #run(drawn: NestedCall, input: unknown, signal: AbortSignal, ctx: ExtensionToolContext): Promise<unknown> {
 		const { name } = drawn;
-		// Its server may have connected since the cell began.
+		// An MCP server may have connected since the cell began.
 		if (!this.#tools.has(name)) this.#tools = await this.#catalog.current(ctx);
 		const tool = this.#tools.get(name);
-		if (!tool) throw new Error(this.#catalog.whyMissing(name));
+		if (!tool) throw new Error(this.#catalog.explainMissing(name));
 
 		const call = {
 			toolName: name,
@@ -124,18 +141,18 @@ export class NestedCalls {
 			signal,
 		};
 		const show = (result: ToolResult) => {
-			Object.assign(drawn, { text: clip(resultText(result)), details: keepable(result.details) });
+			Object.assign(drawn, { text: clip(resultText(result)), details: storableCopy(result.details) });
 			this.#changed();
 		};
-		const hold = tool.holds?.(input) ? 1 : 0;
+		const blocks = tool.blocksYield?.(input) ? 1 : 0;
 		let phase: "preflight" | "execution" = "preflight";
 		let observed: unknown;
-		this.holding += hold;
+		this.blocking += blocks;
 		try {
 			await this.#hooks.preflight(call);
 			phase = "execution";
-			this.#catalog.install(tool);
-			// Preparation may change the input in place, and observers are owed it as it was.
+			this.#catalog.ensureProxy(tool);
+			// Preparation may change the input in place, and observers must get it as the cell gave it.
 			const args = tool.prepare(structuredClone(input));
 			const { result, isError } = await ctx.executeTool(tool.piName, args, { signal, onUpdate: show });
 			observed = tool.observed ? tool.observed(result, isError) : result;
@@ -150,7 +167,7 @@ export class NestedCalls {
 			await this.#hooks.completed({ ...call, status: "error", result: observed, phase, error: errorMessage(error) });
 			throw error;
 		} finally {
-			this.holding -= hold;
+			this.blocking -= blocks;
 		}
 	}
 }

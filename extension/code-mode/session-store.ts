@@ -1,11 +1,11 @@
 /** Keeps the values of `store` in the session, so that they follow its branch and survive a resume. */
 
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { STORE_ENTRY, type StoreEntry } from "../../src/code-mode/entries.ts";
 import type { StoreChange } from "../../src/code-mode/protocol.ts";
 import { Store } from "../../src/code-mode/store.ts";
 import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
-import { STORE_ENTRY, type StoreEntry } from "./entries.ts";
 
 export function sessionStore(host: Host) {
 	const { pi } = host;

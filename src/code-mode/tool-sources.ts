@@ -1,20 +1,19 @@
 /** Turns Pi's tools, extensions' definitions and TOML files into members of `tools`. */
 
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
-import type { CodeModeToolDefinition } from "../../src/api/code-mode.ts";
-import { cellName, type ToolResult, visibleValue } from "../../src/api/internal/cell-tools.ts";
-import type { CustomCommands } from "../../src/code-mode/custom-run.ts";
-import type { CustomTool } from "../../src/code-mode/custom-tools.ts";
-import { summarize } from "../../src/code-mode/inventory.ts";
-import { typeOf } from "../../src/code-mode/signature.ts";
-import { errorMessage } from "../../src/common/errors.ts";
-import { resultText } from "../../src/common/text.ts";
-import { isRecord } from "../../src/common/values.ts";
-import { VIEW_TOOL } from "../../src/image/detail.ts";
-import { PATCH_TOOL } from "../../src/patch/tool.ts";
-import { parseResult } from "../../src/shell/result.ts";
-import { isMcpTool } from "./entries.ts";
-import type { CellTool } from "./tool.ts";
+import type { CodeModeToolDefinition } from "../api/code-mode.ts";
+import { cellName, type ToolResult, visibleValue } from "../api/internal/cell-tools.ts";
+import { errorMessage } from "../common/errors.ts";
+import { resultText } from "../common/text.ts";
+import { isRecord } from "../common/values.ts";
+import { VIEW_TOOL } from "../image/detail.ts";
+import { PATCH_TOOL } from "../patch/tool.ts";
+import { readResult, type ShellDetails } from "../shell/result.ts";
+import { type CellTool, isMcpTool } from "./cell-tool.ts";
+import type { CustomCommands } from "./custom-run.ts";
+import type { CustomTool } from "./custom-tools.ts";
+import { summarize } from "./inventory.ts";
+import { typeOf } from "./signature.ts";
 
 const types = new WeakMap<object, string>();
 
@@ -46,17 +45,21 @@ function unlessFailed(value: (result: ToolResult) => unknown): CellTool["value"]
 	};
 }
 
-/** Pi drops the structured result when a hook rewrites the text. Those of our tools are rebuilt, with the hook's changes. */
+/** What a call of a Pi tool resolves to. Pi drops the structured result when a hook rewrites the text, so for our own
+ * tools it is rebuilt from that text. */
 function piValue(name: string, result: ToolResult): unknown {
 	if (result.structuredContent !== undefined) return result.structuredContent;
 	const image = name === VIEW_TOOL && result.content.find((part) => part.type === "image");
 	if (image) return { image_url: `data:${image.mimeType};base64,${image.data}` };
 	if (name !== "exec_command" && name !== "write_stdin") return visibleValue(result);
-	const { output, seconds, exitCode, sessionId } = parseResult(resultText(result));
+	const { output, seconds, exitCode, sessionId } = readResult(
+		resultText(result),
+		result.details as ShellDetails | undefined,
+	);
 	return { output, wall_time_seconds: seconds, exit_code: exitCode, session_id: sessionId };
 }
 
-/** An error that the server reports is a result too. One without a result, such as a blocked call, is thrown. */
+/** An error that an MCP server reports is returned like any result. A failure with no result, such as a block, is thrown. */
 function mcpValue(result: ToolResult, isError: boolean): unknown {
 	return result.structuredContent ?? unlessFailed(({ content }) => ({ content }))(result, isError);
 }
@@ -75,14 +78,14 @@ export function fromPi(tool: ToolInfo, usage?: string): CellTool {
 		),
 		line: usage === undefined ? `${name}: ${summarize(tool.description)}` : undefined,
 		namespace: tool.namespace,
-		holds: () => mcp,
+		blocksYield: () => mcp,
 		piName: tool.name,
 		prepare: (given) => (name === PATCH_TOOL && typeof given === "string" ? { input: given } : asObject(name, given)),
 		value: mcp ? mcpValue : unlessFailed((result) => piValue(name, result)),
 	};
 }
 
-/** An extension's usage and guidelines, which name the tool as Pi does, with the name that a cell must use. */
+/** An extension's usage and guidelines, with Pi's name for the tool replaced by the name that a cell must use. */
 export function adaptedUsage({
 	name,
 	topLevelName = name,
@@ -99,7 +102,7 @@ export function adaptedUsage({
 		.replace(alone, () => inCell);
 }
 
-/** `piName` is the definition's own Pi tool if `direct`, and else the name for its stand-in. */
+/** With `direct`, Pi runs the extension's own tool `piName`. Otherwise `piName` names a proxy that calls `invoke`. */
 export function fromExtension(definition: CodeModeToolDefinition, piName: string, direct: boolean): CellTool {
 	const name = cellName(definition.name);
 	const freeform = definition.kind === "freeform";
@@ -115,7 +118,7 @@ export function fromExtension(definition: CodeModeToolDefinition, piName: string
 		line: `${name}: ${summarize(definition.description ?? usage)}`,
 		yieldMs: definition.yieldTimeMs,
 		terminates: definition.propagateTermination,
-		holds: (input: unknown) => definition.blocking === true || definition.isBlocking?.(input) === true,
+		blocksYield: (input: unknown) => definition.blocking === true || definition.isBlocking?.(input) === true,
 	};
 	const { viaPi } = definition;
 	if (direct && viaPi) {
@@ -131,14 +134,14 @@ export function fromExtension(definition: CodeModeToolDefinition, piName: string
 			const { structuredContent: given } = result;
 			return isRecord(given) && given.uncaptured ? given.value : result;
 		},
-		standIn: {
+		proxy: {
 			executionMode: definition.executionMode,
 			async execute(toolCallId, args, signal = new AbortController().signal, onUpdate, ctx) {
 				let captured: ToolResult | undefined;
 				const captureResult = (result: ToolResult) => {
 					captured = result;
 				};
-				const context = { cwd: ctx.cwd, toolCallId, extensionContext: ctx, onUpdate, captureResult, refreshTrace() {} };
+				const context = { cwd: ctx.cwd, toolCallId, extensionContext: ctx, onUpdate, captureResult };
 				try {
 					const value = await definition.invoke(freeform ? (args as { input: unknown }).input : args, context, signal);
 					const shown = captured ?? textResult(typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
@@ -169,7 +172,7 @@ export function fromToml({ name, definition, fault }: CustomTool, piName: string
 		},
 		value: unlessFailed(resultText),
 		observed: (result, isError) => (isError ? undefined : resultText(result)),
-		standIn: {
+		proxy: {
 			async execute(_id, args, signal, _onUpdate, { cwd }) {
 				if (!definition) throw new Error(fault);
 				const input = asString(name, (args as { input: unknown }).input);
