@@ -10,8 +10,8 @@ import type { Engine } from "../../src/code-mode/runner.ts";
 import { DEFAULT_YIELD_MS, parseSource } from "../../src/code-mode/source.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../../src/shell/truncate.ts";
+import { modelLimits } from "../host/images.ts";
 import type { TrackedCell } from "../shell/index.ts";
-import { modelLimits } from "../view-image/fitted.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Services } from "./runtime.ts";
 

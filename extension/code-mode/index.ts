@@ -11,6 +11,7 @@ import { removeTemporaryState } from "../../src/notebook/temporary.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
+import { withholdSection } from "../pi-compat/late-sections.ts";
 import type { Sandbox } from "../sandbox/index.ts";
 import type { ShellService } from "../shell/index.ts";
 import type { Transport } from "../transport/index.ts";
@@ -135,9 +136,7 @@ export function registerCodeMode(
 	pi.on("before_agent_start", async ({ systemPromptOptions: { sections } }, ctx) => {
 		if (!usesCells(host.profile())) return undefined;
 		// Pi's built-in extensions write these after us. They send the model to tools that it cannot see.
-		for (const name of PI_DISCOVERY_SECTIONS) {
-			Object.defineProperty(sections, name, { configurable: true, enumerable: false, get: () => "", set() {} });
-		}
+		for (const name of PI_DISCOVERY_SECTIONS) withholdSection(sections, name);
 		const loaded = await load();
 		await loaded.prepare(ctx);
 		return { message: await loaded.announcements.toolChanges(ctx) };

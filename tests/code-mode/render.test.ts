@@ -94,7 +94,7 @@ test("calls show while they run, and notices expand", async () => {
 	box.backend.reply(call("exec", slow), call("wait", { cell_id: "3", yield_time_ms: 60_000 }));
 	await tui.submit("wait for it");
 	const waiting = await tui.shows(/\* Waiting for cell 3 yield_control.* \(\d+s of up to 1m 0s\)/);
-	expect(waiting).toMatch(/background[\s\S]*cell 3 .*yield_control/);
+	expect(waiting).toMatch(/^.*1 .*cell.*\n.*3 .*yield_control/m);
 	box.write({ again: "" });
 	await tui.shows("tools.nope is not a function");
 	tui.type(KEYS.ctrlO);
