@@ -6,6 +6,7 @@ import { liveContext } from "../host/live.ts";
 import type { Bridge } from "./bridge.ts";
 import { registerFastCommand } from "./fast.ts";
 import { continueOpenTurns } from "./open-turns.ts";
+import { editRequestsThatPiSends } from "./pi-requests.ts";
 import { type Handler, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
 import type { Transport, TransportHooks } from "./service.ts";
 
@@ -30,6 +31,9 @@ export function registerTransport(host: Host): Transport {
 		});
 		return owner.loading;
 	}
+
+	const carries: Transport["carries"] = (model) =>
+		!!host.profileFor(model).wire && !!nativeCodec(liveContext(host), model);
 
 	function open(id: string): void {
 		close();
@@ -70,6 +74,7 @@ export function registerTransport(host: Host): Transport {
 	if (!host.settings().voiceFeaturesOnly) routeCodex(pi);
 	registerFastCommand(host);
 	continueOpenTurns(host);
+	editRequestsThatPiSends(host, carries);
 	host.onChange((ctx) => {
 		const id = ctx.sessionManager.getSessionId();
 		const starting = session?.id !== id;
@@ -104,7 +109,8 @@ export function registerTransport(host: Host): Transport {
 
 	return {
 		use: (added) => void hooks.push(added),
-		carries: (model) => !!host.profileFor(model).wire && !!nativeCodec(liveContext(host), model),
+		carries,
+		foreseeTools: () => {},
 		lastTurn: () => session?.bridge?.lastTurn(),
 		send: async (request) => (await bridge()).send(request),
 		toItems: async (model, messages) => (await bridge()).toItems(model, messages),

@@ -5,6 +5,7 @@ import type { Profile, Wire } from "../../src/profiles/profile.ts";
 import { LITE_HEADER, TURN_METADATA, WINDOW_ID } from "../../src/transport/frames.ts";
 import { applyLayout } from "../../src/transport/layout.ts";
 import { repairInput } from "../../src/transport/repair.ts";
+import { turnStrictModeOff } from "../../src/transport/strict.ts";
 import type { Delivery, RequestBody, WireRequest } from "../../src/transport/types.ts";
 import { render } from "./codec.ts";
 import type { Call } from "./routes.ts";
@@ -48,7 +49,10 @@ export async function prepare(job: Job): Promise<{ request: OutgoingRequest; sen
 	const sent: WireRequest = {
 		url,
 		headers: wire.codexExtensions ? codexHeaders(request, job) : headers,
-		body: applyLayout({ ...request.body, input: repairInput(request.body.input) }, wire),
+		body: applyLayout(
+			turnStrictModeOff({ ...request.body, input: repairInput(request.body.input) }, model.compat),
+			wire,
+		),
 		compress: wire.endpoint === "codex",
 		echoTurnState: wire.codexExtensions,
 	};
@@ -67,11 +71,9 @@ function toCompactEndpoint({ url, headers, body }: WireRequest): WireRequest {
 	};
 }
 
-function applyControls(body: RequestBody, { model, profile, openai }: Job): void {
+function applyControls(body: RequestBody, { profile, openai }: Job): void {
 	if (openai.fast && profile.fast) body.service_tier = profile.fast.serviceTier;
-	// On the public API, models before GPT-5 and the -codex and -chat ones refuse a verbosity.
-	if (body.text?.verbosity || /gpt-([5-9]|\d\d)(?!.*(codex|chat))/i.test(model.id))
-		body.text = { ...body.text, verbosity: openai.verbosity };
+	if (profile.verbosity) body.text = { ...body.text, verbosity: openai.verbosity };
 }
 
 function codexHeaders({ body, headers, metadata }: OutgoingRequest, { wire, options }: Job): WireRequest["headers"] {

@@ -1,5 +1,5 @@
 /** What other features may ask of the transport. It carries the requests of every model whose profile has a `wire`. */
-import type { Api, AssistantMessage, Message, Model, ModelThinkingLevel, Usage } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, Message, Model, ModelThinkingLevel, Tool, Usage } from "@earendil-works/pi-ai";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Failure } from "../../src/transport/failure.ts";
 import type { HeaderMap, Item, RequestBody, StreamEvent } from "../../src/transport/types.ts";
@@ -13,8 +13,18 @@ export interface Transport {
 	lastTurn(): { model: Model<Api>; messages: Message[] } | undefined;
 	/** Sends a request outside the agent loop, with hooks and retries. Rejects with a `Failure` or another error. */
 	send(request: SideRequest): Promise<ResponseReport>;
+	/**
+	 * Tells the prewarm what Pi does not show before a turn: the active tools that a feature hides from the model, and
+	 * the feature's own definitions, whose grammars Pi leaves out of its list.
+	 */
+	foreseeTools(foresee: () => ToolForecast): void;
 	/** The items that Pi would send for these messages, before any hook. Nothing is sent. */
 	toItems(model: Model<Api>, messages: Message[]): Promise<Item[]>;
+}
+
+export interface ToolForecast {
+	hidden: string[];
+	definitions: Pick<Tool, "name" | "constrainedSampling">[];
 }
 
 /** `other` is Pi's own summaries, and calls by other features and extensions. */

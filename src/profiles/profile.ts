@@ -26,6 +26,8 @@ export interface Profile {
 		imageGeneration: false | "hosted" | "standalone";
 		changeReasoning: boolean;
 	};
+	/** The model takes `text.verbosity`, on our transport or on Pi's. */
+	verbosity: boolean;
 	/** Set when requests go through our transport. */
 	wire?: Wire;
 	/** Set when the route has a priority tier. `openai.fast` says whether the user wants it. */

@@ -27,6 +27,7 @@ export function inactiveProfile(reason: string): Profile {
 		mode: "normal",
 		responses: false,
 		tools: NO_TOOLS,
+		verbosity: false,
 		compaction: "pi",
 		prefersNativeCompaction: false,
 	};
@@ -54,6 +55,7 @@ export function resolveProfile(
 		...base,
 		mode,
 		responses: route.responses,
+		verbosity: takesVerbosity(route, wire),
 		wire,
 		fast: wire && fast ? { serviceTier: "priority", costMultiplier: 1, ...fast } : undefined,
 		compaction,
@@ -100,6 +102,12 @@ function chooseWire(
 		reasoningSummary: shape.reasoningSummary,
 		systemPromptPlacement: shape.systemPromptPlacement,
 	};
+}
+
+/** Outside the Codex backend, models before GPT-5 and the -codex and -chat ones refuse a verbosity. */
+function takesVerbosity({ model, responses, family }: Route, wire: Wire | undefined): boolean {
+	if (model.api === CODEX_API || wire?.endpoint === "codex") return true;
+	return responses && family !== "other" && gptVersion(model) >= 500 && !/codex|chat/i.test(model.id);
 }
 
 function chooseCompaction({ spec, listed, allows }: Route, { openai }: Settings): Profile["compaction"] {

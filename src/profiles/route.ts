@@ -45,7 +45,7 @@ export function describeRoute(model: ModelFacts, settings: Settings, table: Prof
 }
 
 /** `gpt-5.6-sol` is 506. A model without a number, such as `gpt-reserve`, is NaN. */
-export function gptVersion({ id }: ModelFacts): number {
+export function gptVersion({ id }: Pick<ModelFacts, "id">): number {
 	const [, major, minor] = /gpt-(\d+)(?:\.(\d+))?/i.exec(id) ?? [];
 	return Number(major) * 100 + Number(minor ?? 0);
 }

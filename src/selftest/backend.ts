@@ -1,4 +1,15 @@
-/** A strict Codex backend on loopback, over SSE and WebSocket, that plays scripted replies. */
+/**
+ * A strict Codex backend on loopback, over SSE and WebSocket, that plays scripted replies. The tests and `doctor` use it.
+ *
+ * A request passes the gate (login, region, Cloudflare), is checked for faults, is turned down if it uses a capability
+ * that the backend was told to lack, and otherwise gets the next step of the script.
+ *
+ * - `validate.ts`: the faults for which the service always refuses a request.
+ * - `refusals.ts`: the service's refusals as they look on the wire, and the capabilities that it may lack.
+ * - `replies.ts`: scripted items and their event streams. `fill.ts`: what strict mode does to a call's arguments.
+ * - `inspect.ts`: reads a recorded request. `account.ts`: a login that exists only here.
+ * - `conversation.ts` and `run.ts`: the self-test, which plays the model for a real Pi.
+ */
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
@@ -6,8 +17,20 @@ import { buffer } from "node:stream/consumers";
 import { zstdDecompressSync } from "node:zlib";
 import { type WebSocket, WebSocketServer } from "ws";
 import { errorMessage } from "../common/errors.ts";
+import { fillOptionalFields } from "./fill.ts";
+import {
+	badRequest,
+	CAPABILITIES,
+	type Capability,
+	CHALLENGE,
+	hasLibraryUserAgent,
+	type Refusal,
+	ROUTE_NOT_SHARED,
+	StandingRefusal,
+	TOO_LARGE,
+} from "./refusals.ts";
 import { type Channel, type Item, type Reply, say, toEvents } from "./replies.ts";
-import { findRequestFault } from "./validate.ts";
+import { findRegionFault, findRequestFault, refusalFor } from "./validate.ts";
 
 export interface ModelRequest {
 	transport: "sse" | "websocket";
@@ -22,12 +45,6 @@ export interface ModelRequest {
 	/** `performance.now()` when it arrived, and when its reply was written. */
 	receivedAt: number;
 	completedAt?: number;
-}
-
-export interface Refusal {
-	status: number;
-	error: { type?: string; code?: string; message: string; [field: string]: unknown };
-	headers?: Record<string, string>;
 }
 
 type Answer = Item | Item[] | Reply | Refusal;
@@ -46,8 +63,22 @@ export class Backend {
 	/** Requests that asked for a reply, in order. */
 	readonly requests: ModelRequest[] = [];
 	readonly prewarms: ModelRequest[] = [];
-	/** Why each invalid request was refused. */
+	/** Why each invalid request was refused. These are the client's faults. */
 	readonly refused: string[] = [];
+	/** Valid requests that were turned down for a capability, a limit or a standing refusal. They use up no step. */
+	readonly declined: ModelRequest[] = [];
+	/** Requests that use one of these are declined. */
+	readonly lacks = new Set<Capability>();
+	/** Declines with an error that says nothing about the cause. */
+	vague = false;
+	/** Fills in the optional fields of every function call, also where the tool says `strict: false`. */
+	alwaysFills = false;
+	/** Cloudflare challenges every request. */
+	challenges = false;
+	/** A larger conversation is declined with 413. */
+	maxBodyBytes = Infinity;
+	/** Named in the handshake. A larger message gets a reset. */
+	maxMessageBytes = 16 * 2 ** 20;
 	/** Other endpoints, by method and path, such as `GET /backend-api/wham/usage`. */
 	readonly routes = new Map<string, Route>();
 	/** Answers once the script has run out. */
@@ -63,12 +94,16 @@ export class Backend {
 	readonly #server = createServer((request, response) => {
 		this.#serveHttp(request, response).catch((error) => response.destroy(error));
 	});
+	#standing?: StandingRefusal;
 	#responses = 0;
 	#socketCount = 0;
 
 	static async start(): Promise<Backend> {
 		const backend = new Backend();
 		backend.#server.on("upgrade", (request, socket, head) => void backend.#upgrade(request, socket, head));
+		backend.#sockets.on("headers", (lines) =>
+			lines.push(`x-codex-websocket-max-message-bytes: ${backend.maxMessageBytes}`),
+		);
 		await new Promise<void>((resolve) => backend.#server.listen(0, "127.0.0.1", resolve));
 		return backend;
 	}
@@ -92,11 +127,19 @@ export class Backend {
 		this.#server.close();
 	}
 
+	/** The refusals that come before any endpoint looks at a request. */
+	#gate({ url = "", headers }: IncomingMessage): Refusal | undefined {
+		if (this.challenges || (url.startsWith("/backend-api/") && hasLibraryUserAgent(headers))) return CHALLENGE;
+		const signedInWithChatGpt = url.startsWith("/v1/") && headers.authorization?.startsWith("Bearer eyJ");
+		if (signedInWithChatGpt && !/^\/v1\/(responses|models|realtime\?.*)$/.test(url)) return ROUTE_NOT_SHARED;
+		return findRegionFault(url, headers);
+	}
+
 	async #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
 		socket.on("error", () => {});
-		const refusal = await this.onHandshake?.(request.headers);
+		const refusal = this.#gate(request) ?? (await this.onHandshake?.(request.headers));
 		if (refusal) {
-			const body = JSON.stringify({ error: refusal.error });
+			const body = bodyOf(refusal);
 			const headers = { ...refusal.headers, connection: "close", "content-length": Buffer.byteLength(body) };
 			const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
 			return void socket.end([`HTTP/1.1 ${refusal.status} Refused`, ...lines, "", body].join("\r\n"));
@@ -110,7 +153,7 @@ export class Backend {
 					socket: ++this.#socketCount,
 					headers: request.headers,
 				},
-				refuse: (refusal) => send({ type: "error", ...refusal }),
+				refuse: ({ status, error, headers }) => send({ type: "error", status, error, headers }),
 				open: (headers) => headers && send({ type: "response.metadata", headers }),
 				frame: JSON.stringify,
 				write: (frames) => {
@@ -120,7 +163,10 @@ export class Backend {
 				cut: (code) => (code ? client.close(code) : client.terminate()),
 			};
 			client.on("error", () => {});
-			client.on("message", (data) => void this.#answer(peer, data));
+			client.on("message", (data: Buffer) => {
+				if (data.length > this.maxMessageBytes) client.terminate();
+				else void this.#answer(peer, data);
+			});
 		});
 	}
 
@@ -129,7 +175,10 @@ export class Backend {
 		const bytes = request.headers["content-encoding"] === "zstd" ? zstdDecompressSync(sent) : sent;
 		const url = new URL(request.url ?? "/", this.origin);
 		const route = this.routes.get(`${request.method} ${url.pathname}`);
-		if (route) {
+		const refuse = (refusal: Refusal) => void response.writeHead(refusal.status, refusal.headers).end(bodyOf(refusal));
+		const stopped = this.#gate(request);
+		if (stopped) refuse(stopped);
+		else if (route) {
 			const headers = request.headers as Record<string, string>;
 			const answer = await route(
 				new Request(url.href, { method: request.method, headers, body: bytes.length ? bytes : null }),
@@ -138,7 +187,7 @@ export class Backend {
 		} else if (request.method === "POST" && url.pathname.endsWith("/responses")) {
 			const peer: Peer = {
 				origin: { transport: "sse", path: url.pathname, headers: request.headers },
-				refuse: ({ status, headers, error }) => response.writeHead(status, headers).end(JSON.stringify({ error })),
+				refuse,
 				open: (headers) => response.writeHead(200, { "content-type": "text/event-stream", ...headers }),
 				frame: (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`,
 				write: (frames) => response.write(Buffer.concat(frames.map((frame) => Buffer.from(frame)))),
@@ -152,13 +201,13 @@ export class Backend {
 	/** The request, once it is found valid. */
 	#accept(peer: Peer, data: unknown): ModelRequest | undefined {
 		const receivedAt = performance.now();
-		let code = "invalid_value";
+		let refusal: Refusal | undefined;
 		try {
 			const body: ModelRequest["body"] = JSON.parse(String(data));
 			const continued = body.previous_response_id ? peer.latest : undefined;
 			if (body.previous_response_id && body.previous_response_id !== continued?.id) {
-				code = "previous_response_not_found";
-				throw new Error(`${body.previous_response_id} was not found`);
+				refusal = badRequest(`${body.previous_response_id} was not found`, { code: "previous_response_not_found" });
+				throw new Error(refusal.error.message);
 			}
 			const input = continued ? [...continued.request.input, ...continued.output, ...body.input] : body.input;
 			const request = { ...peer.origin, body, input, receivedAt };
@@ -167,21 +216,42 @@ export class Backend {
 			return request;
 		} catch (error) {
 			this.refused.push(errorMessage(error));
-			peer.refuse({ status: 400, error: { type: "invalid_request_error", code, message: errorMessage(error) } });
+			peer.refuse(refusal ?? refusalFor(errorMessage(error)));
 			return undefined;
 		}
+	}
+
+	#reasonToDecline(request: ModelRequest): Refusal | undefined {
+		if (this.maxBodyBytes < Infinity && JSON.stringify(request.input).length > this.maxBodyBytes) return TOO_LARGE;
+		const lacking = [...this.lacks].map((name) => CAPABILITIES[name]).find(({ usedBy }) => usedBy(request));
+		if (lacking) return this.vague ? badRequest("Bad Request") : lacking.refusal;
+		if (request.body.generate === false) return undefined;
+		if (!this.#standing?.covers(request)) this.#standing = undefined;
+		return this.#standing?.refusal;
 	}
 
 	async #answer(peer: Peer, data: unknown): Promise<void> {
 		const request = this.#accept(peer, data);
 		if (!request) return;
+		const refusal = this.#reasonToDecline(request);
+		if (refusal) {
+			this.declined.push(request);
+			return peer.refuse(refusal);
+		}
 		const prewarm = request.body.generate === false;
 		(prewarm ? this.prewarms : this.requests).push(request);
 		const step = prewarm ? this.prewarmStep : (this.#script.shift() ?? this.fallback);
 		const answer = typeof step === "function" ? await step(request) : step;
-		if ("error" in answer) return peer.refuse(answer as Refusal);
+		if ("error" in answer) {
+			if (!prewarm) this.#standing = StandingRefusal.of(answer as Refusal, request);
+			return peer.refuse(answer as Refusal);
+		}
 
-		const reply = "items" in answer ? (answer as Reply) : { items: [answer].flat() as Item[] };
+		const scripted = "items" in answer ? (answer as Reply) : { items: [answer].flat() as Item[] };
+		const reply = {
+			...scripted,
+			items: scripted.items.map((item) => fillOptionalFields(item, request, this.alwaysFills)),
+		};
 		const id = `resp_${++this.#responses}_${crypto.randomUUID().slice(0, 8)}`;
 		peer.latest = { id, request, output: reply.items };
 		const events = toEvents(id, { ...reply, usage: reply.usage ?? this.usageOf?.(request, reply.items) });
@@ -193,4 +263,8 @@ export class Backend {
 		peer.write(frames.slice(-1));
 		peer.end();
 	}
+}
+
+function bodyOf({ html, error }: Refusal): string {
+	return html ?? JSON.stringify({ error });
 }

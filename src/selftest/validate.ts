@@ -1,9 +1,11 @@
 /** The loopback backend's refusals. Each function gives the reason why the service would refuse, if it would. */
+import type { IncomingHttpHeaders } from "node:http";
 import { isDeepStrictEqual } from "node:util";
-import { tokenClaims } from "../common/codex-login.ts";
+import { RESIDENCY_HEADER, tokenClaims } from "../common/codex-login.ts";
 import { isRecord } from "../common/values.ts";
 import type { ModelRequest } from "./backend.ts";
 import { isLite } from "./inspect.ts";
+import { badRequest, type Refusal, WRONG_REGION } from "./refusals.ts";
 import type { Item } from "./replies.ts";
 
 type Fault = string | undefined;
@@ -38,15 +40,31 @@ const IMAGE = /^data:image\/(png;base64,iVBORw0KGg|jpeg;base64,\/9j\/|gif;base64
 const NAME = /^[\w-]{1,64}$/;
 /** A request that continues another must repeat these. */
 const CONTINUED_FIELDS = ["model", "service_tier", "reasoning", "instructions", "tools", "prompt_cache_key"];
+const MAX_ARGUMENTS_LENGTH = 2 ** 20;
+/** The service measures an image in patches of 32 by 32 pixels. */
+const MAX_IMAGE_PATCHES = 30_000;
+const NOT_STORED = "was not found, as items are not stored";
+
+export function refusalFor(fault: string): Refusal {
+	return { ...badRequest(fault, { code: "invalid_value" }), status: fault.endsWith(NOT_STORED) ? 404 : 400 };
+}
+
+/** A workspace that is pinned to a region must name it in every request. */
+export function findRegionFault(path: string, headers: IncomingHttpHeaders): Refusal | undefined {
+	const claims: Item = { ...tokenClaims(headers.authorization ?? "") };
+	const region = claims.chatgpt_compute_residency ?? claims.chatgpt_data_residency ?? "no_constraint";
+	const needed = region === "no_constraint" ? undefined : region;
+	return path.startsWith("/backend-api/") && headers[RESIDENCY_HEADER] !== needed ? WRONG_REGION : undefined;
+}
 
 function firstFault(rules: [broken: unknown, fault: string][]): Fault {
 	return rules.find(([broken]) => broken)?.[1];
 }
 
-function findIn(list: unknown, name: string, check: (item: Item) => Fault): Fault {
+function findIn(list: unknown, name: string, check: (item: Item, index: number) => Fault): Fault {
 	if (!Array.isArray(list)) return `${name} is not a list`;
 	for (const [index, item] of list.entries()) {
-		const fault = isRecord(item) ? check(item) : "is not an object";
+		const fault = isRecord(item) ? check(item, index) : "is not an object";
 		if (fault) return `${name}[${index}] ${fault}`;
 	}
 	return undefined;
@@ -102,15 +120,33 @@ function toolsFault(tools: unknown, namespacesOnly: boolean): Fault {
 	});
 }
 
+/** Of a PNG, whose header has its size at a fixed place. Other formats count as small. */
+function patchesOf(url: string): number {
+	const header = Buffer.from(/^data:image\/png;base64,(.{32})/.exec(url)?.[1] ?? "", "base64");
+	return header.length < 24 ? 0 : Math.ceil(header.readUInt32BE(16) / 32) * Math.ceil(header.readUInt32BE(20) / 32);
+}
+
 function partFault(part: Item, fromModel: boolean, lite: boolean): Fault {
 	const { type = "", image_url: url } = part;
 	const image = type === "input_image";
+	const patches = image ? patchesOf(String(url)) : 0;
 	return firstFault([
 		[typeof part[PART_FIELDS[type] ?? ""] !== "string", `is not a whole ${type} part`],
 		[fromModel !== (type === "output_text" || type === "refusal"), `cannot be ${type} here`],
 		[image && !IMAGE.test(String(url)) && (lite || !/^https?:/.test(String(url))), "is not a valid image"],
+		[
+			patches > MAX_IMAGE_PATCHES,
+			`requires ${patches} patches after processing, exceeding the limit of ${MAX_IMAGE_PATCHES}`,
+		],
 		[image && lite && part.detail, "has a detail, which Lite forbids"],
 	]);
+}
+
+/** Whether the reasoning at `index` leads, perhaps through more reasoning, to a message or a call of the model. */
+function isFollowed(input: Item[], index: number): boolean {
+	let next = index;
+	while (input[next]?.type === "reasoning") next++;
+	return input[next]?.role === "assistant" || Boolean(input[next]?.type?.endsWith("_call"));
 }
 
 function itemFault(item: Item, isLast: boolean, lite: boolean): Fault {
@@ -125,6 +161,12 @@ function itemFault(item: Item, isLast: boolean, lite: boolean): Fault {
 		[id && !String(id).startsWith(ID_PREFIXES[type] ?? ""), `(${type}) cannot have the id ${id}`],
 		[String(call_id).length > 64, "has a call_id over 64 characters"],
 		[type !== "tool_search_call" && typeof text !== "string", "has arguments that are not text"],
+		[String(text).length > MAX_ARGUMENTS_LENGTH, "has arguments over 1 MiB"],
+		[
+			type.endsWith("_call") && "name" in item && !/^[\w-]+$/.test(String(item.name)),
+			`has the invalid name ${item.name}`,
+		],
+		[type === "reasoning" && !item.encrypted_content, NOT_STORED],
 		[type === "compaction_trigger" && !isLast, "is a compaction_trigger before the end"],
 	]);
 	if (fault) return fault;
@@ -136,8 +178,9 @@ function itemFault(item: Item, isLast: boolean, lite: boolean): Fault {
 export function findFault(input: Item[], lite = false): Fault {
 	const unanswered = new Map<unknown, string>();
 	const answered = new Set<unknown>();
-	const fault = findIn(input, "input", (item) => {
+	const fault = findIn(input, "input", (item, index) => {
 		const { type = "", call_id } = item;
+		if (type === "reasoning" && !isFollowed(input, index)) return "is reasoning without its required following item";
 		if (type.endsWith("_call_output")) {
 			const isNotice = type === "custom_tool_call_output" && item.name && answered.has(call_id);
 			if (!isNotice && `${unanswered.get(call_id)}_output` !== type) return `No tool call found for ${type} ${call_id}`;

@@ -1,4 +1,5 @@
 /** Mends history that the server would refuse on every later turn. The same history always gets the same repair. */
+import { createHash } from "node:crypto";
 import type { Item } from "./types.ts";
 
 /** Each kind of call, and how its item id begins. */
@@ -9,6 +10,11 @@ const CALLS = new Map([
 const OUTPUTS = new Set(["function_call_output", "custom_tool_call_output"]);
 /** How the base64 of each accepted format begins. */
 const SIGNATURES = Object.entries({ png: "iVBORw0KGg", jpeg: "/9j/", gif: "R0lGOD", webp: "UklGR" });
+
+const MAX_CALL_ID_LENGTH = 64;
+const MAX_ARGUMENTS_BYTES = 2 ** 20;
+/** How much of oversized arguments the model still gets to see. */
+const KEPT_ARGUMENTS_LENGTH = 2000;
 
 export const UNREADABLE_IMAGE: Item = { type: "input_text", text: "(image omitted: the model cannot read it)" };
 
@@ -31,9 +37,67 @@ function repairImage(image: Item): Item {
 }
 
 /** Older Pi releases keep a call's id when a change of model turns it into the other kind. */
-function repairId(item: Item): Item {
+function repairItemId(item: Item): Item {
 	const prefix = CALLS.get(item.type ?? "");
 	return prefix && typeof item.id === "string" && !item.id.startsWith(prefix) ? { ...item, id: undefined } : item;
+}
+
+/** A call and its outputs get the same short id, and two long ids with one beginning stay apart. */
+function repairCallId(item: Item): Item {
+	const { call_id: id } = item;
+	if (typeof id !== "string" || id.length <= MAX_CALL_ID_LENGTH) return item;
+	return { ...item, call_id: `call_${createHash("sha256").update(id).digest("hex").slice(0, 40)}` };
+}
+
+function repairCallName(item: Item): Item {
+	const { type = "", name } = item;
+	if (!CALLS.has(type) || /^[\w-]{1,64}$/.test(String(name))) return item;
+	return {
+		...item,
+		name:
+			String(name)
+				.replace(/[^\w-]/g, "_")
+				.slice(0, 64) || "unnamed",
+	};
+}
+
+function repairArguments(item: Item): Item {
+	const field = item.type === "function_call" ? "arguments" : "input";
+	const text = item[field];
+	// Counting bytes reads the whole text, and a UTF-16 unit is at most three of them.
+	if (typeof text !== "string" || text.length * 3 <= MAX_ARGUMENTS_BYTES) return item;
+	const bytes = Buffer.byteLength(text);
+	if (bytes <= MAX_ARGUMENTS_BYTES) return item;
+	const note = `This call had ${bytes} bytes of input, too much to show again. It began:`;
+	const beginning = text.slice(0, KEPT_ARGUMENTS_LENGTH).toWellFormed();
+	return { ...item, [field]: field === "input" ? `(${note})\n${beginning}` : JSON.stringify({ note, beginning }) };
+}
+
+const isFromModel = ({ role, type }: Item) => role === "assistant" || Boolean(type?.endsWith("_call"));
+/** Some other providers send reasoning as plain `content`, and want it back. */
+const isBare = ({ encrypted_content, content }: Item) => !encrypted_content && !Object(content).length;
+
+/**
+ * Leaves out reasoning that holds nothing to replay, and reasoning that no message or call follows. The server pairs
+ * an item's id with the reasoning before it, so the items that followed bare reasoning lose their ids.
+ */
+function dropUnusableReasoning(input: Item[]): Item[] {
+	const kept: Item[] = [];
+	let waiting: Item[] = [];
+	let afterBare = false;
+	for (const item of input) {
+		if (item.type === "reasoning") {
+			afterBare = isBare(item);
+			if (!afterBare) waiting.push(item);
+			continue;
+		}
+		if (isFromModel(item)) kept.push(...waiting);
+		else afterBare = false;
+		waiting = [];
+		const hasOwnContent = item.role === "assistant" || CALLS.has(item.type ?? "");
+		kept.push(afterBare && hasOwnContent ? { ...item, id: undefined } : item);
+	}
+	return kept;
 }
 
 /** An output whose call is gone still tells the model something. */
@@ -43,13 +107,13 @@ function asMessage({ output }: Item): Item {
 	return { role: "user", content: [{ type: "input_text", text: "Output of an earlier tool call:" }, ...readable] };
 }
 
-/** Pairs each call with one output of its own kind, and replaces images that are not images. */
+/** Mends each item by itself, then pairs each call with one output of its own kind. */
 export function repairInput(input: Item[]): Item[] {
 	const repaired: Item[] = [];
 	const open = new Map<unknown, Item>();
 	const calls = new Map<unknown, Item>();
-	for (const original of input) {
-		const item = repairId(mapImages(original, repairImage));
+	for (const original of dropUnusableReasoning(input)) {
+		const item = repairArguments(repairCallName(repairCallId(repairItemId(mapImages(original, repairImage)))));
 		const { type = "", call_id } = item;
 		if (CALLS.has(type)) {
 			open.set(call_id, item);
