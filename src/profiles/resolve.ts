@@ -45,6 +45,7 @@ export function resolveProfile(
 	const { adapter, reason } = chooseAdapter(route, settings);
 	const base = { ...inactiveProfile(reason), adapter, family: route.family, sources: route.sources };
 	if (adapter === "off") return base;
+	if (adapter === "extras" && objection) return { ...base, reason: `${objection}, so no tools are added to Pi's own.` };
 	if (adapter === "extras") return { ...base, tools: standaloneTools(route, settings) };
 
 	const mode = objection ? "normal" : settings.executionMode;
