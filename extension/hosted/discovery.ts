@@ -23,7 +23,10 @@ const SHORT_DECLARATION = {
 };
 
 /** Returns a function to call with the names of our deferred tools whenever they may have changed. */
-export function registerDiscovery(host: Host, transport: Transport): (ctx: ExtensionContext, names: string[]) => void {
+export function registerDiscovery(
+	host: Host,
+	transport: Pick<Transport, "use">,
+): (ctx: ExtensionContext, names: string[]) => void {
 	const { pi } = host;
 	let findable: string[] = [];
 	/** We have turned the tool on at some point of this branch, whose history must go on reading the same. */

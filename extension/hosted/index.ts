@@ -25,7 +25,7 @@ const contentTypesOf = ({ tools }: Profile) => (tools.webSearch ? tools.webSearc
 const implementationOf = ({ tools }: Profile, name: HostedName) =>
 	name === SEARCH_TOOL ? tools.webSearch !== false && tools.webSearch.implementation : tools.imageGeneration;
 
-export function registerHostedTools(host: Host, transport: Transport): void {
+export function registerHostedTools(host: Host, transport: Pick<Transport, "use" | "carries">): void {
 	const { pi } = host;
 	const offerDiscovery = registerDiscovery(host, transport);
 	/** The tools that are ours, each with the form that it was last registered in. */
