@@ -8,10 +8,10 @@ export const HOW_TO_LOG = "To start logging, run: pi-codex config set openai.cac
 
 const percent = (share: number) => `${Math.round(share * 100)}%`;
 const count = (value: unknown) => (Number(value) || 0).toLocaleString("en-US");
-/** Swedish dates are ISO dates in the local zone. */
+/** The Swedish format is the ISO one, and unlike `toISOString` it uses the local zone. */
 const localTime = (time: string) => (Date.parse(time) ? new Date(time).toLocaleString("sv") : "");
 
-/** An id's end is its random part. */
+/** Session ids begin with a time, so their ends tell them apart better. */
 export const shortId = ({ id }: SessionSummary) => oneLine(id.slice(-8));
 
 /** A heading, then one line for each session. */
@@ -46,7 +46,7 @@ export function summaryLines(session: SessionSummary, maxCauses = Infinity): str
 	return lines.map(oneLine);
 }
 
-/** A `request` is shown with its `usage`. */
+/** A `request` record gets no line, because its `usage` record repeats its fields. */
 export const isShown = ({ event }: LogRecord) => event !== "request";
 export const isMiss = ({ event, cache_read }: LogRecord) => event === "usage" && !cache_read;
 
@@ -66,6 +66,8 @@ function describe(record: LogRecord): string {
 			return `${via} failed: ${fault}`;
 		case "fallback":
 			return `WS → SSE: ${record.reason}`;
+		case "refused":
+			return `refused, and paused: ${record.extra}`;
 		case "prewarm-ready":
 			return `prewarm ready, WS ${record.socket}`;
 		default:

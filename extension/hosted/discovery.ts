@@ -5,10 +5,13 @@ import { isRecord } from "../../src/common/values.ts";
 import { editDeclaration, TOOL_SEARCH } from "../../src/hosted/declare.ts";
 import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
-import type { Transport } from "../transport/index.ts";
+import type { OutgoingRequest, Transport } from "../transport/index.ts";
 
 /** Pi restores the tool when a session resumes, so the session must say whether it was us who turned it on. */
 const ENTRY = "pi-codex-tool-search";
+
+/** On a Pi that is too old for our transport, a request has no refusal ladder to ask. */
+export const mayAddTools = (request: Partial<OutgoingRequest>) => request.mayUse?.("tools") ?? true;
 
 export function keepActive({ pi }: Host, name: string, wanted: boolean): void {
 	const active = pi.getActiveTools();
@@ -33,9 +36,12 @@ export function registerDiscovery(
 	let shortened = false;
 
 	transport.use({
-		onRequest({ body, kind }) {
-			if (shortened && kind !== "other")
-				editDeclaration(body, TOOL_SEARCH, (tool) => [{ ...tool, ...SHORT_DECLARATION }]);
+		onRequest(request) {
+			if (!shortened || request.kind === "other") return;
+			// Some proxies refuse a function of this name as reserved.
+			editDeclaration(request.body, TOOL_SEARCH, (tool) =>
+				mayAddTools(request) ? [{ ...tool, ...SHORT_DECLARATION }] : [],
+			);
 		},
 	});
 	host.addGuidance((profile) =>

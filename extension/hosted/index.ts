@@ -15,7 +15,7 @@ import type { Profile } from "../../src/profiles/profile.ts";
 import type { Item } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";
-import { keepActive, registerDiscovery } from "./discovery.ts";
+import { keepActive, mayAddTools, registerDiscovery } from "./discovery.ts";
 import { IMAGE_ENTRY, registerCards, SEARCH_ENTRY, toolRenderers } from "./render.ts";
 import { describeTool, type ImageParameters } from "./tools.ts";
 
@@ -112,10 +112,11 @@ export function registerHostedTools(host: Host, transport: Pick<Transport, "use"
 	}
 
 	transport.use({
-		onRequest({ body, kind, model, profile }) {
+		onRequest(request) {
+			const { body, kind, model, profile } = request;
 			for (const name of NAMES) {
 				if (kind === "other" || !isHosted(profile, name) || !editDeclaration(body, name, () => [])) continue;
-				if (!rejected.has(keyOf(name, model)) && pi.getActiveTools().includes(name))
+				if (!rejected.has(keyOf(name, model)) && pi.getActiveTools().includes(name) && mayAddTools(request))
 					declareHosted(body, name, contentTypesOf(profile));
 			}
 		},

@@ -2,8 +2,13 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { raiseCopilotHeaders } from "../../src/profiles/copilot.ts";
 import type { HostInternals } from "../host/create.ts";
+import type { Transport } from "../transport/index.ts";
+import { editRequestsThatPiSends } from "./pi-requests.ts";
 
-export function registerProfile(host: HostInternals): void {
+export function registerProfile(
+	host: HostInternals,
+	{ transport }: { transport?: Pick<Transport, "carries"> } = {},
+): void {
 	const description = "Show the active profile and why";
 	async function show(_words: unknown, ctx: ExtensionContext): Promise<void> {
 		const { describeProfile } = await import("../../src/profiles/describe.ts");
@@ -15,6 +20,7 @@ export function registerProfile(host: HostInternals): void {
 	host.addCommand({ name: "status", description, run: show });
 	host.pi.registerCommand("codex-minimal-tools", { description, handler: show });
 
+	editRequestsThatPiSends(host, transport);
 	host.pi.on("before_provider_headers", ({ headers }, { model }) => {
 		if (model?.provider === "github-copilot" && !host.settings().voiceFeaturesOnly)
 			raiseCopilotHeaders(headers, model.headers);

@@ -49,16 +49,16 @@ export function createDiagnostics(host: Host) {
 
 	function show(next: string, isMiss: boolean): void {
 		state = next;
-		if (isMiss) release();
+		if (isMiss) stopHoldingMiss();
 		draw();
 		if (!isMiss) return;
 		missShown = setTimeout(() => {
-			release();
+			stopHoldingMiss();
 			draw();
 		}, MISS_VISIBLE_MS).unref();
 	}
 
-	function release(): void {
+	function stopHoldingMiss(): void {
 		clearTimeout(missShown);
 		missShown = undefined;
 	}
@@ -87,7 +87,7 @@ export function createDiagnostics(host: Host) {
 	}
 
 	/** `lost_tokens` are those that the previous request had put into the cache, and this one paid for again. */
-	function explain(usage: TraceOf<"usage">, request: TraceOf<"request">): Fields {
+	function explainCacheUse(usage: TraceOf<"usage">, request: TraceOf<"request">): Fields {
 		const before = previous;
 		previous = { inputTokens: usage.input_tokens, at: Date.now() };
 		const unread = Math.min(before?.inputTokens ?? usage.input_tokens, usage.input_tokens) - usage.cache_read;
@@ -103,21 +103,21 @@ export function createDiagnostics(host: Host) {
 	}
 
 	/** Follows one request through its attempts. */
-	function tracer(lane: RequestKind): (trace: Trace) => void {
+	function tracer(kind: RequestKind): (trace: Trace) => void {
 		let request: TraceOf<"request"> | undefined;
 		return (raw) => {
 			if (mode() === "off") return;
 			const trace = "code" in raw ? { ...raw, code: safeCode(raw.code) } : raw;
 			if (trace.event === "request") request = trace;
-			const inConversation = lane === "turn" || lane === "compaction";
-			const why = trace.event === "usage" && request && inConversation ? explain(trace, request) : {};
+			const inConversation = kind === "turn" || kind === "compaction";
+			const why = trace.event === "usage" && request && inConversation ? explainCacheUse(trace, request) : {};
 			const { event, ...facts } = trace;
-			log({ event, lane, ...facts, ...why });
-			const text = lane === "other" ? undefined : describe(trace, request);
-			const prefix = lane === "compaction" || lane === "keepalive" ? `${lane} • ` : "";
+			log({ event, lane: kind, ...facts, ...why });
+			const text = kind === "other" ? undefined : describe(trace, request);
+			const prefix = kind === "compaction" || kind === "keepalive" ? `${kind} • ` : "";
 			if (text) show(prefix + text, trace.event === "usage" && trace.cache_read === 0);
 		};
 	}
 
-	return { draw, tracer, close: release };
+	return { draw, tracer, close: stopHoldingMiss };
 }

@@ -1,36 +1,48 @@
+/** The `/fast` command. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError, UserError } from "../../src/common/errors.ts";
+import type { SettingValues } from "../../src/config/schema.ts";
+import { describeFastCost, familyOf, fastChoiceFor, withFastChoice } from "../../src/profiles/fast.ts";
 import type { Host } from "../host/host.ts";
 
 const ACTIONS = ["on", "off", "status"];
 
-function describe(host: Host, on: boolean): string {
-	const { fast } = host.profile();
-	if (!on) return "Fast mode is off.";
-	return fast
-		? `Fast mode is on: the ${fast.serviceTier} tier, at ${fast.costMultiplier} times the price.`
-		: "Fast mode is on, but this model has no fast tier.";
-}
-
 export function registerFastCommand(host: Host): void {
+	const choiceFor = ({ model }: ExtensionContext) => fastChoiceFor(model?.id ?? "", host.settings().openai.fast);
+	const isOn = (ctx: ExtensionContext) => choiceFor(ctx) !== false;
 	/** A change that waits for the run to settle, so that a second `/fast` undoes it. */
 	let pending: boolean | undefined;
-	host.onChange(() => {
+
+	host.onChange((ctx) => {
 		pending = undefined;
+		const choice = choiceFor(ctx);
+		const { fast } = host.profile();
+		if (typeof choice === "string" && fast && choice !== fast.serviceTier)
+			host.warnOnce(`The price of the ${choice} tier is not known, so fast mode uses the ${fast.serviceTier} tier.`);
 	});
 
+	function describe(ctx: ExtensionContext): string {
+		const { fast, wire } = host.profile();
+		const modelId = ctx.model?.id ?? "";
+		const scope = typeof host.settings().openai.fast === "boolean" ? "" : ` for ${familyOf(modelId)} models`;
+		if (!isOn(ctx)) return `Fast mode is off${scope}.`;
+		if (!fast) return `Fast mode is on${scope}, but this model has no fast tier.`;
+		const cost = describeFastCost(modelId, fast.costMultiplier, wire?.endpoint === "codex");
+		return `Fast mode is on${scope}: the ${fast.serviceTier} tier, at ${cost}.`;
+	}
+
 	async function run(action: string, ctx: ExtensionContext): Promise<string> {
-		const inForce = () => host.settings().openai.fast;
-		if (action === "status") return describe(host, inForce());
+		if (action === "status") return describe(ctx);
 		if (action && !ACTIONS.includes(action)) throw new UserError(`/fast takes on, off or status, not "${action}".`);
-		const wanted = action ? action === "on" : !(pending ?? inForce());
-		await host.saveSettings({ "openai.fast": wanted }, ctx);
+		const wanted = action ? action === "on" : !(pending ?? isOn(ctx));
+		const value = withFastChoice(ctx.model?.id ?? "", host.settings().openai.fast, wanted);
+		await host.saveSettings({ "openai.fast": value } as SettingValues, ctx);
 		if (!ctx.isIdle()) {
 			pending = wanted;
 			return `Fast mode turns ${wanted ? "on" : "off"} when this run ends.`;
 		}
-		const overridden = inForce() === wanted ? "" : "Saved, but PI_CODEX_FAST decides for this process. ";
-		return overridden + describe(host, inForce());
+		const overridden = isOn(ctx) === wanted ? "" : "Saved, but PI_CODEX_FAST decides for this process. ";
+		return overridden + describe(ctx);
 	}
 
 	host.pi.registerCommand("fast", {

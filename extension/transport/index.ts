@@ -1,14 +1,21 @@
+/**
+ * Takes over the model requests of every route whose profile has a `wire`. This file is on Pi's start-up path and only
+ * registers; `session.ts` and all behind it load once such a model is selected.
+ *
+ * A call from Pi arrives through `routes.ts`. `session.ts` picks a client for it, `prepare.ts` builds the request, and
+ * `exchange.ts` sends it and turns the answer into Pi's events. Other features join in through `service.ts`.
+ */
 import { lazyStream, registerSessionResourceCleanup } from "@earendil-works/pi-ai";
 import { isOffline } from "../../src/common/environment.ts";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
-import type { Bridge } from "./bridge.ts";
+import { checkTurnsAreRecognised } from "../pi-compat/turn-requests.ts";
 import { registerFastCommand } from "./fast.ts";
 import { continueOpenTurns } from "./open-turns.ts";
-import { editRequestsThatPiSends } from "./pi-requests.ts";
 import { type Handler, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
-import type { Transport, TransportHooks } from "./service.ts";
+import type { Transport } from "./service.ts";
+import type { Registrations, SessionTransport } from "./session.ts";
 
 export type * from "./service.ts";
 
@@ -17,29 +24,35 @@ const PREWARM_DELAY_MS = 300;
 
 export function registerTransport(host: Host): Transport {
 	const { pi } = host;
-	const hooks: TransportHooks[] = [];
-	let session: { id: string; leave(): void; loading?: Promise<Bridge>; bridge?: Bridge } | undefined;
+	const registered: Registrations = { hooks: [], toolForecasts: [] };
+	let session:
+		| { id: string; leave(): void; loading?: Promise<SessionTransport>; transport?: SessionTransport }
+		| undefined;
 	let prewarmTimer: NodeJS.Timeout | undefined;
 
-	async function bridge(): Promise<Bridge> {
+	async function loadTransport(): Promise<SessionTransport> {
 		const owner = session;
 		if (!owner) throw new UserError("No session is running.");
-		owner.loading ??= import("./bridge.ts").then(({ createBridge }) => {
-			owner.bridge = createBridge(host, hooks);
-			if (session !== owner) owner.bridge.close();
-			return owner.bridge;
+		owner.loading ??= import("./session.ts").then(({ createSessionTransport }) => {
+			owner.transport = createSessionTransport(host, registered);
+			if (session !== owner) owner.transport.close();
+			return owner.transport;
 		});
 		return owner.loading;
 	}
 
-	const carries: Transport["carries"] = (model) =>
-		!!host.profileFor(model).wire && !!nativeCodec(liveContext(host), model);
+	const isOurs: Transport["carries"] = (model) =>
+		!!host.profileFor(model).wire && session?.transport?.codecWorks() !== false;
+	const carries: Transport["carries"] = (model) => isOurs(model) && !!nativeCodec(liveContext(host), model);
 
 	function open(id: string): void {
 		close();
 		const handler: Handler = (call) => {
-			if (!host.profileFor(call.model).wire) return undefined;
-			return session?.bridge?.stream(call, id) ?? lazyStream(call.model, async () => (await bridge()).stream(call, id));
+			if (!isOurs(call.model)) return undefined;
+			return (
+				session?.transport?.stream(call, id) ??
+				lazyStream(call.model, async () => (await loadTransport()).stream(call, id))
+			);
 		};
 		const handlers = sessionHandlers().set(id, handler);
 		// A host that embeds Pi may dispose of a session without shutting it down.
@@ -54,7 +67,7 @@ export function registerTransport(host: Host): Transport {
 	function close(): void {
 		clearTimeout(prewarmTimer);
 		session?.leave();
-		session?.bridge?.close();
+		session?.transport?.close();
 		session = undefined;
 	}
 
@@ -64,17 +77,17 @@ export function registerTransport(host: Host): Transport {
 		const prewarm = async () => {
 			const { model, isIdle } = liveContext(host);
 			// A run counts as started while extensions still prepare its first request.
-			const waiting = isIdle() || !session?.bridge?.lastTurn();
-			if (model && waiting && mayReach(model.baseUrl)) await (await bridge()).prewarm(model);
+			const waiting = isIdle() || !session?.transport?.lastTurn();
+			if (model && waiting && mayReach(model.baseUrl)) await (await loadTransport()).prewarm(model);
 		};
-		// The first real request meets the same fault, and reports it.
+		// A failed prewarm is not reported: if the cause lasts, the first real request reports it.
 		prewarmTimer = setTimeout(() => prewarm().catch(() => {}), delayMs).unref();
 	}
 
 	if (!host.settings().voiceFeaturesOnly) routeCodex(pi);
 	registerFastCommand(host);
 	continueOpenTurns(host);
-	editRequestsThatPiSends(host, carries);
+	checkTurnsAreRecognised(host, carries, () => session?.transport?.lastTurn() !== undefined);
 	host.onChange((ctx) => {
 		const id = ctx.sessionManager.getSessionId();
 		const starting = session?.id !== id;
@@ -83,17 +96,17 @@ export function registerTransport(host: Host): Transport {
 		// Print and JSON modes have their prompt already, so they gain only when something slows their start.
 		prewarmSoon(starting && ctx.hasUI ? 0 : PREWARM_DELAY_MS);
 		// Loading now overlaps with the rest of Pi's start.
-		if (session?.bridge || host.profile().wire)
-			bridge()
+		if (session?.transport || host.profile().wire)
+			loadTransport()
 				.then(({ diagnostics }) => diagnostics.draw())
 				.catch((error) => host.tell(`pi-codex: ${errorMessage(error)}`, "warning"));
 	});
 	pi.on("thinking_level_select", () => prewarmSoon(PREWARM_DELAY_MS));
 	pi.on("agent_settled", () => {
-		session?.bridge?.endTurn();
-		session?.bridge?.keepalive.start();
+		session?.transport?.endTurn();
+		session?.transport?.keepalive.start();
 	});
-	const stopKeepalive = () => session?.bridge?.keepalive.stop();
+	const stopKeepalive = () => session?.transport?.keepalive.stop();
 	pi.on("agent_start", () => {
 		clearTimeout(prewarmTimer);
 		stopKeepalive();
@@ -101,19 +114,19 @@ export function registerTransport(host: Host): Transport {
 	pi.on("session_compact", stopKeepalive);
 	pi.on("session_tree", stopKeepalive);
 	pi.on("session_shutdown", close);
-	// These routes cannot cap a reply at one token, which the warmer counts on.
+	// Pi's cache warmer counts on a reply being capped at one token, which these routes cannot do.
 	pi.on("cache_warming_decision", () => {
 		const { wire } = host.profile();
 		return wire?.endpoint === "codex" || wire?.lite ? { action: "stop" } : undefined;
 	});
 
 	return {
-		use: (added) => void hooks.push(added),
+		use: (added) => void registered.hooks.push(added),
 		carries,
-		foreseeTools: () => {},
-		lastTurn: () => session?.bridge?.lastTurn(),
-		send: async (request) => (await bridge()).send(request),
-		toItems: async (model, messages) => (await bridge()).toItems(model, messages),
+		foreseeTools: (foresee) => void registered.toolForecasts.push(foresee),
+		lastTurn: () => session?.transport?.lastTurn(),
+		send: async (request) => (await loadTransport()).send(request),
+		toItems: async (model, messages) => (await loadTransport()).toItems(model, messages),
 	};
 }
 

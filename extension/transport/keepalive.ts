@@ -12,8 +12,8 @@ const NUDGE: Message = { role: "user", content: "Reply with only: ok", timestamp
 export function createKeepalive(host: Host, transport: Pick<Transport, "send" | "lastTurn">) {
 	let timer: NodeJS.Timeout | undefined;
 	let running: AbortController | undefined;
-	/** The turn that was the latest at the last `stop`. A compaction or a failed run leaves it so, and not worth a bill. */
-	let spent: ReturnType<Transport["lastTurn"]>;
+	/** A turn that is not worth a refresh, because a compaction, a move in the tree or a failed run has followed it. */
+	let outdated: ReturnType<Transport["lastTurn"]>;
 
 	function planFor(model: Model<Api>) {
 		const { lunaCacheKeepaliveMinutes, cacheKeepalive } = host.settings().openai;
@@ -25,25 +25,24 @@ export function createKeepalive(host: Host, transport: Pick<Transport, "send" | 
 		};
 	}
 
-	/** The work for the refresh after `done` others, while the settings and the selected model still call for one. */
-	function due(done: number) {
+	/** The next refresh, after `done` earlier ones. Undefined once the settings or the selected model rule it out. */
+	function nextRefresh(done: number) {
 		const turn = transport.lastTurn();
 		const model = host.context()?.model;
-		if (!turn || turn === spent || model?.id !== turn.model.id || model.provider !== turn.model.provider)
+		if (!turn || turn === outdated || model?.id !== turn.model.id || model.provider !== turn.model.provider)
 			return undefined;
 		const plan = planFor(model);
 		return plan && done < plan.refreshes ? { ...plan, model, messages: [...turn.messages, NUDGE] } : undefined;
 	}
 
 	async function refresh(done: number): Promise<void> {
-		const work = due(done);
+		const work = nextRefresh(done);
 		if (!work) return;
 		const { model, messages } = work;
 		running = new AbortController();
 		const { signal } = running;
 		const { usage } = await transport.send({
 			kind: "keepalive",
-			lane: "isolated",
 			model,
 			messages,
 			maxRetries: 1,
@@ -55,16 +54,16 @@ export function createKeepalive(host: Host, transport: Pick<Transport, "send" | 
 	}
 
 	function schedule(done: number): void {
-		const work = due(done);
+		const work = nextRefresh(done);
 		clearTimeout(timer);
-		// A failure ends this spell. It shows in the diagnostics, and the next turn meets its cause itself.
+		// A failed refresh schedules no further one. The diagnostics show it, and the next turn reports a lasting cause.
 		if (work) timer = setTimeout(() => refresh(done).catch(() => {}), work.intervalMs).unref();
 	}
 
 	function stop(): void {
 		clearTimeout(timer);
 		running?.abort();
-		spent = transport.lastTurn();
+		outdated = transport.lastTurn();
 	}
 
 	return { start: () => schedule(0), stop };

@@ -4,28 +4,29 @@ import { type Api, type Message, type Model, normalizeContext, type SimpleStream
 import { UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
-import { type Call, nativeCodec } from "./routes.ts";
+import { providerAuth } from "../host/login.ts";
+import type { ProviderCall } from "../pi-compat/borrowed-codec.ts";
+import { nativeCodec } from "./routes.ts";
 
 const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
 
 /** With fresh credentials from Pi. `earlier` is a turn's options, which have what other extensions added. */
-export async function loopCall(
+export async function callLikeAgentLoop(
 	host: Host,
 	model: Model<Api>,
 	messages: Message[],
 	earlier: SimpleStreamOptions | undefined,
-): Promise<Call> {
+): Promise<ProviderCall> {
 	const ctx = liveContext(host);
 	const codec = nativeCodec(ctx, model);
 	if (!codec) throw new UserError(`Another extension handles the requests of ${model.provider}.`);
 	const { transport, retry, httpIdleTimeoutMs, websocketConnectTimeoutMs } = host.pi.getSettings();
 	const reasoning = host.pi.getThinkingLevel();
 	const sessionId = ctx.sessionManager.getSessionId();
-	const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
-	if (!auth.ok) throw new UserError(`The login of ${model.provider} cannot be used: ${auth.error}`);
+	const auth = await providerAuth(ctx, model);
 	return {
 		codec,
-		model: { ...model, baseUrl: auth.baseUrl ?? model.baseUrl },
+		model: { ...model, baseUrl: auth.baseUrl },
 		context: normalizeContext({ messages }),
 		options: {
 			...retry?.provider,

@@ -1,23 +1,26 @@
 /** From Pi's request to the one on the wire: the user's controls, the features' edits, repair, layout and metadata. */
 import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
+import { residencyHeader, USER_AGENT } from "../../src/common/codex-login.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import type { Profile, Wire } from "../../src/profiles/profile.ts";
 import { LITE_HEADER, TURN_METADATA, WINDOW_ID } from "../../src/transport/frames.ts";
+import type { RefusalLadder } from "../../src/transport/ladder.ts";
 import { applyLayout } from "../../src/transport/layout.ts";
 import { repairInput } from "../../src/transport/repair.ts";
-import { turnStrictModeOff } from "../../src/transport/strict.ts";
-import type { Delivery, RequestBody, WireRequest } from "../../src/transport/types.ts";
-import { render } from "./codec.ts";
-import type { Call } from "./routes.ts";
+import { declaresTools, turnStrictModeOff } from "../../src/transport/strict.ts";
+import type { Delivery, HeaderMap, RequestBody, WireRequest } from "../../src/transport/types.ts";
+import { type ProviderCall, render } from "../pi-compat/borrowed-codec.ts";
 import type { OutgoingRequest, RequestKind, TransportHooks } from "./service.ts";
 
 /** One request, with all that decides its form. */
-export interface Job extends Call {
+export interface RequestPlan extends ProviderCall {
 	kind: RequestKind;
 	profile: Profile;
 	wire: Wire;
 	openai: Settings["openai"];
 	hooks: TransportHooks[];
+	/** Says which of our extras the request may still have. */
+	ladder: RefusalLadder;
 	turnId?: string;
 	compactEndpoint?: boolean;
 }
@@ -25,11 +28,13 @@ export interface Job extends Call {
 /** A timer cannot wait longer. */
 const FOREVER_MS = 2 ** 31 - 1;
 
-export async function prepare(job: Job): Promise<{ request: OutgoingRequest; sent: WireRequest }> {
-	const { kind, model, profile, wire, options } = job;
-	const { url, headers, body } = await render(job);
-	if (kind !== "other") applyControls(body, job);
-	if (job.openai.harnessIdentifierHeader) headers.originator = "pi-codex";
+/** `request` is what the features' hooks saw, and `sent` is what goes on the wire. */
+export async function prepare(plan: RequestPlan): Promise<{ request: OutgoingRequest; sent: WireRequest }> {
+	const { kind, model, profile, options, ladder } = plan;
+	const { url, headers: fromPi, body } = await render(plan);
+	const headers: HeaderMap = { "user-agent": USER_AGENT, ...residencyHeader(options.apiKey ?? ""), ...fromPi };
+	if (kind !== "other") applyControls(body, plan);
+	if (plan.openai.harnessIdentifierHeader) headers.originator = "pi-codex";
 	const request: OutgoingRequest = {
 		kind,
 		model,
@@ -40,23 +45,33 @@ export async function prepare(job: Job): Promise<{ request: OutgoingRequest; sen
 		metadata: {
 			session_id: options.sessionId,
 			thread_id: options.sessionId,
-			turn_id: job.turnId,
+			turn_id: plan.turnId,
 			request_kind: kind === "prewarm" || kind === "compaction" ? kind : "turn",
 		},
+		mayUse: (extra) => ladder.mayUse(extra),
 	};
-	for (const hooks of job.hooks) await hooks.onRequest?.(request);
+	for (const hooks of plan.hooks) await hooks.onRequest?.(request);
 
+	const codexExtensions = plan.wire.codexExtensions && ladder.mayUse("metadata");
+	const wire = { ...plan.wire, codexExtensions, lite: plan.wire.lite && codexExtensions && ladder.mayUse("lite") };
+	const { [WINDOW_ID]: _window, ...plainHeaders } = headers;
 	const sent: WireRequest = {
 		url,
-		headers: wire.codexExtensions ? codexHeaders(request, job) : headers,
-		body: applyLayout(
-			turnStrictModeOff({ ...request.body, input: repairInput(request.body.input) }, model.compat),
-			wire,
-		),
+		headers: codexExtensions ? codexHeaders(request, wire, options.sessionId) : plainHeaders,
+		body: ladder.withoutRefusedFields(applyLayout(mend(request.body, plan), wire)),
 		compress: wire.endpoint === "codex",
-		echoTurnState: wire.codexExtensions,
+		echoTurnState: codexExtensions,
 	};
-	return { request, sent: job.compactEndpoint ? toCompactEndpoint(sent) : sent };
+	return { request, sent: plan.compactEndpoint ? toCompactEndpoint(sent) : sent };
+}
+
+function mend(body: RequestBody, { model, profile, ladder }: RequestPlan): RequestBody {
+	const repaired = { ...body, input: repairInput(body.input) };
+	// OpenAI's own service is known to take `strict: false`, so only a proxy can make us give it up.
+	const isOpenAI = profile.family === "codex" || profile.family === "openai";
+	return declaresTools(body) && (isOpenAI || ladder.mayUse("strict"))
+		? turnStrictModeOff(repaired, model.compat)
+		: repaired;
 }
 
 function toCompactEndpoint({ url, headers, body }: WireRequest): WireRequest {
@@ -71,13 +86,12 @@ function toCompactEndpoint({ url, headers, body }: WireRequest): WireRequest {
 	};
 }
 
-function applyControls(body: RequestBody, { profile, openai }: Job): void {
-	if (openai.fast && profile.fast) body.service_tier = profile.fast.serviceTier;
-	if (profile.verbosity) body.text = { ...body.text, verbosity: openai.verbosity };
+function applyControls(body: RequestBody, { profile, openai, ladder }: RequestPlan): void {
+	if (profile.fast?.wanted && ladder.mayUse("tier")) body.service_tier = profile.fast.serviceTier;
+	if (profile.verbosity && ladder.mayUse("metadata")) body.text = { ...body.text, verbosity: openai.verbosity };
 }
 
-function codexHeaders({ body, headers, metadata }: OutgoingRequest, { wire, options }: Job): WireRequest["headers"] {
-	const thread = options.sessionId;
+function codexHeaders({ body, headers, metadata }: OutgoingRequest, wire: Wire, thread: string | undefined): HeaderMap {
 	const ascii = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
 	return {
 		"x-codex-beta-features": "remote_compaction_v2",
@@ -90,10 +104,16 @@ function codexHeaders({ body, headers, metadata }: OutgoingRequest, { wire, opti
 }
 
 /** The route says what is possible. Within that, Pi's transport, timeout and provider retry settings hold. */
-export function chooseDelivery({ wire, openai, options, compactEndpoint }: Job): Delivery {
+export function chooseDelivery({ wire, openai, options, compactEndpoint, ladder }: RequestPlan): Delivery {
 	const wanted: SimpleStreamOptions["transport"] =
 		options.transport === "websocket" && openai.forceCachedWebSockets ? "auto" : options.transport;
-	const plainest = (["sse", "websocket"] as const).find((name) => name === wire.transport || name === wanted);
+	const choices = [
+		wire.transport,
+		wanted,
+		ladder.hasGivenUp("socket") && "sse",
+		ladder.hasGivenUp("delta") && "websocket",
+	];
+	const plainest = (["sse", "websocket"] as const).find((name) => choices.includes(name));
 	return {
 		transport: compactEndpoint ? "sse" : (plainest ?? "websocket-cached"),
 		connectTimeoutMs: (options.websocketConnectTimeoutMs ?? 15_000) || FOREVER_MS,

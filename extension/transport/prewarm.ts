@@ -21,6 +21,7 @@ import type { RequestBody } from "../../src/transport/types.ts";
 import { EXEC_TOOL } from "../code-mode/declare.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
+import type { ToolForecast } from "./service.ts";
 
 export interface Forecast {
 	/** Enough of the conversation to give the request's fields and its first items. */
@@ -29,14 +30,16 @@ export interface Forecast {
 	knowsPrompt: boolean;
 }
 
-export function forecast(host: Host, model: Model<Api>): Forecast {
+export function forecast(host: Host, model: Model<Api>, given: ToolForecast[]): Forecast {
+	const features = given.length > 0 ? given : [cellTools(host)];
+	const definitions = features.flatMap((feature) => feature.definitions);
 	const history = liveContext(host).sessionManager.buildSessionProjection().messages;
 	const system = history.filter((message) => message.role === "system");
 	const sent = getCurrentTools(system);
 	const next: SystemMessage = {
 		role: "system",
 		content: "",
-		...getToolStateChanges(sent, activeTools(host, sent)),
+		...getToolStateChanges(sent, activeTools(host, [...definitions, ...sent])),
 		timestamp: 0,
 	};
 	// The first reply pins the request's effort.
@@ -45,7 +48,10 @@ export function forecast(host: Host, model: Model<Api>): Forecast {
 		.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
 	const knowsTools = onlyOurTools(host);
 	return {
-		messages: [...[...system, next].map(hideCellTools(host)), ...(firstReply ? [firstReply] : [])],
+		messages: [
+			...[...system, next].map(withoutTools(features.flatMap(({ hidden }) => hidden))),
+			...(firstReply ? [firstReply] : []),
+		],
 		knowsTools,
 		// Such a model gets later changes to its prompt as new items.
 		knowsPrompt: knowsTools && system.length > 0 && Object(model.compat).supportsMidConvoSystemMessages === true,
@@ -61,21 +67,25 @@ export function toPrewarm(body: RequestBody, wire: Wire, known: Forecast): Reque
 }
 
 /** Pi lists tools without their grammars, so those come from our definitions or from what was sent before. */
-function activeTools(host: Host, sent: Tool[]): Tool[] {
+function activeTools(host: Host, known: ToolForecast["definitions"]): Tool[] {
 	const patch = definePatchTool(host.profile().tools.applyPatch || "function", () => Promise.reject());
 	const listed = host.pi.getAllTools();
 	return host.pi.getActiveTools().flatMap((name) => {
 		const named = (tool: { name: string }) => tool.name === name;
 		const tool = listed.find(named);
 		return tool
-			? { ...tool, constrainedSampling: [patch, EXEC_TOOL, ...sent].find(named)?.constrainedSampling || undefined }
+			? { ...tool, constrainedSampling: [patch, ...known].find(named)?.constrainedSampling || undefined }
 			: [];
 	});
 }
 
-function hideCellTools(host: Host): (message: SystemMessage) => SystemMessage {
+function cellTools(host: Host): ToolForecast {
 	const behindExec = host.offeredTools().flatMap(({ name, usage }) => (usage === undefined ? [] : name));
 	const hidden = host.profile().mode === "normal" ? [] : [...behindExec, TOOL_SEARCH];
+	return { hidden, definitions: [EXEC_TOOL] };
+}
+
+function withoutTools(hidden: string[]): (message: SystemMessage) => SystemMessage {
 	const shown = ({ name }: { name: string }) => !hidden.includes(name);
 	return (message) => ({
 		...message,
@@ -89,7 +99,7 @@ function onlyOurTools(host: Host): boolean {
 	const { pi, agentDir } = host;
 	const listed = pi.getAllTools();
 	const source = (name: string) => listed.find((tool) => tool.name === name)?.sourceInfo.path;
-	const isOurs = (name: string) => name === TOOL_SEARCH || source(name) === source(EXEC_TOOL.name);
+	const isOurs = (name: string) => name === TOOL_SEARCH || source(name) === source("apply_patch");
 	const mcp = [agentDir, join(liveContext(host).cwd, ".pi")].some((dir) => existsSync(join(dir, "mcp.json")));
 	return !mcp && !pi.getMcpServers?.().length && pi.getActiveTools().every(isOurs);
 }

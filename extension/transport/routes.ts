@@ -6,26 +6,16 @@ import {
 	type Model,
 	openAICodexResponsesApi,
 	openAIResponsesApi,
-	type ProviderStreams,
 	type SimpleStreamOptions,
 	type TranscriptContext,
 } from "@earendil-works/pi-ai/compat";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CODEX_API, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
-
-/** Pi's own code for an API: it builds requests and parses responses. */
-export type Codec = Pick<ProviderStreams, "stream" | "streamSimple">;
-
-export interface Call {
-	codec: Codec;
-	model: Model<Api>;
-	context: TranscriptContext;
-	options: SimpleStreamOptions;
-}
+import { type Codec, callCodec, type ProviderCall } from "../pi-compat/borrowed-codec.ts";
 
 /** Undefined leaves the call to Pi. */
-export type Handler = (call: Call) => AssistantMessageEventStream | undefined;
+export type Handler = (call: ProviderCall) => AssistantMessageEventStream | undefined;
 
 const NATIVE = Symbol.for("pi-codex.native-stream");
 const HANDLERS = Symbol.for("pi-codex.stream-handlers");
@@ -39,12 +29,6 @@ export function sessionHandlers(): Map<string, Handler> {
 	return Reflect.get(globalThis, HANDLERS);
 }
 
-/** Pi sends both of its entry points to an override. Only `stream` takes these options. */
-export function callCodec({ codec, model, context, options }: Call): AssistantMessageEventStream {
-	const full = ["reasoningEffort", "reasoningSummary", "serviceTier", "textVerbosity"].some((key) => key in options);
-	return codec[full ? "stream" : "streamSimple"](model, context, options);
-}
-
 function override(pi: ExtensionAPI, provider: string, api: string, codec: Codec): void {
 	const streamSimple = (model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions = {}) => {
 		const handlers = sessionHandlers();
@@ -55,7 +39,7 @@ function override(pi: ExtensionAPI, provider: string, api: string, codec: Codec)
 	pi.registerProvider(provider, { api, streamSimple: Object.assign(streamSimple, { [NATIVE]: codec }) });
 }
 
-/** While Pi loads, a registration is free. Later it makes Pi refresh its catalog. */
+/** Routes `openai-codex` while Pi still loads, because a later registration makes Pi refresh its whole catalog. */
 export function routeCodex(pi: ExtensionAPI): void {
 	override(pi, CODEX_PROVIDER, CODEX_API, openAICodexResponsesApi());
 }
@@ -75,7 +59,7 @@ export function route(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>
 }
 
 /** A profile may name the endpoint of the other API, whose codec then gives the URL and the headers. */
-export function codecFor({ codec, model }: Call, { endpoint }: Wire): Codec {
+export function codecFor({ codec, model }: ProviderCall, { endpoint }: Wire): Codec {
 	if ((endpoint === "codex") === (model.api === CODEX_API)) return codec;
 	return endpoint === "codex" ? openAICodexResponsesApi() : openAIResponsesApi();
 }

@@ -1,7 +1,8 @@
 /** What other features may ask of the transport. It carries the requests of every model whose profile has a `wire`. */
-import type { Api, AssistantMessage, Message, Model, ModelThinkingLevel, Tool, Usage } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, Message, Model, ModelThinkingLevel, Tool } from "@earendil-works/pi-ai";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Failure } from "../../src/transport/failure.ts";
+import type { TierUsage } from "../../src/transport/pricing.ts";
 import type { HeaderMap, Item, RequestBody, StreamEvent } from "../../src/transport/types.ts";
 
 export interface Transport {
@@ -45,6 +46,11 @@ export interface OutgoingRequest {
 	readonly headers: HeaderMap;
 	/** Becomes `x-codex-turn-metadata` where the route takes Codex metadata. */
 	readonly metadata: Record<string, unknown>;
+	/**
+	 * Ask before adding a tool that Pi alone would not declare. It is false once a refusal has made the request, or the
+	 * session for a while, go without such tools.
+	 */
+	mayUse(extra: "tools"): boolean;
 }
 
 export interface TransportHooks {
@@ -52,31 +58,34 @@ export interface TransportHooks {
 	onRequest?(request: OutgoingRequest): Promise<void> | void;
 	/** Sees each event, with neighbouring deltas joined. Pi gets a returned event instead; never change the given one. */
 	onEvent?(event: StreamEvent, request: OutgoingRequest): StreamEvent | undefined;
-	/** The headers of an HTTP response, a handshake, an error frame or a `response.metadata` event. */
+	/** The headers of an HTTP response, a handshake, an error frame or a metadata event. */
 	onHeaders?(headers: HeaderMap, request: OutgoingRequest): void;
 	/** A response has finished. Prewarms are left out. */
 	onResponse?(response: ResponseReport, request: OutgoingRequest): void;
-	/** Retries have ended. `true` runs `onRequest` again on a fresh body and sends that, at most twice a request. */
+	/**
+	 * Retries have ended, or the server has refused one form of the request. `true` runs `onRequest` again on a fresh
+	 * body and sends that, at most twice a request. Otherwise a refused request goes again with one extra fewer.
+	 */
 	onFailure?(failure: Failure, request: OutgoingRequest): Promise<boolean | undefined> | boolean | undefined;
 }
 
 export interface ResponseReport {
-	/** As Pi parses and stores it, with `responseId`. `stopReason` is `length` or `error` when it is incomplete. */
+	/** As Pi stores it, with `responseId`, and `responseModel` if another model answered. `stopReason` is `length` or `error` when it is incomplete. */
 	message: AssistantMessage;
 	/** The effort in force, after any configuration update. */
 	effort: string | undefined;
 	/** The tier that it is priced at. Undefined for the standard one. */
 	tier: string | undefined;
 	/** The message's usage, priced with the tier's multiplier. */
-	usage: Usage & { serviceTier?: string; costMultiplier?: number };
+	usage: TierUsage;
 	/** The raw output items. */
 	output: Item[];
 }
 
 export interface SideRequest {
+	/** A compaction shares the conversation's socket, continuation and turn state. The others get a socket of their own. */
 	kind: "compaction" | "keepalive" | "other";
-	/** `session` shares the conversation's socket, continuation and turn state. `isolated` has a socket of its own. */
-	lane: "session" | "isolated";
+	lane?: "session" | "isolated";
 	/** By default the selected one. */
 	model?: Model<Api>;
 	/** System messages included, as `convertToLlm` gives them. */

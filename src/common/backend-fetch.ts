@@ -76,7 +76,7 @@ export function errorInBody(text: string): Record<string, unknown> {
 	const error: unknown = body.error ?? body.detail ?? body.message;
 	if (isRecord(error)) return error;
 	if (error) return { message: typeof error === "string" ? error : shortLine(JSON.stringify(error)) };
-	const isPage = /^\s*<(!doctype|html|head|body)/i.test(text);
+	const isPage = /^\s*<(!doctype|html|head|body|h1)/i.test(text);
 	return { message: shortLine(isPage ? (/<(?:title|h1)[^>]*>([^<]*)/i.exec(text)?.[1] ?? "") : text) };
 }
 

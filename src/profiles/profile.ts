@@ -30,8 +30,8 @@ export interface Profile {
 	verbosity: boolean;
 	/** Set when requests go through our transport. */
 	wire?: Wire;
-	/** Set when the route has a priority tier. `openai.fast` says whether the user wants it. */
-	fast?: { serviceTier: string; costMultiplier: number };
+	/** Set when the route has a priority tier. `wanted` is what `openai.fast` says for this model's family. */
+	fast?: { serviceTier: string; costMultiplier: number; wanted: boolean };
 	/** The native compaction that the route offers; `pi` for none. `compaction.method` says what the user wants. */
 	compaction: "pi" | "responses" | "responses-compact";
 	/** The user's own profile chose native compaction, and `compaction.method` is not set to say otherwise. */

@@ -1,6 +1,7 @@
 /** The one pure function from a model and the settings to the active profile. */
 import { CODEX_API } from "../common/codex-login.ts";
 import type { Settings } from "../config/schema.ts";
+import { fastChoiceFor } from "./fast.ts";
 import type { Profile, Wire } from "./profile.ts";
 import { describeRoute, gptVersion, type ModelFacts, type Route } from "./route.ts";
 import type { ProfileTable } from "./table.ts";
@@ -52,13 +53,14 @@ export function resolveProfile(
 	const wire = chooseWire(route, settings, mode);
 	const compaction = wire ? chooseCompaction(route, settings) : "pi";
 	const { fast } = route.spec;
+	const wanted = fastChoiceFor(model.id, settings.openai.fast) !== false;
 	const profile = {
 		...base,
 		mode,
 		responses: route.responses,
 		verbosity: takesVerbosity(route, wire),
 		wire,
-		fast: wire && fast ? { serviceTier: "priority", costMultiplier: 1, ...fast } : undefined,
+		fast: wire && fast ? { serviceTier: "priority", costMultiplier: 1, ...fast, wanted } : undefined,
 		compaction,
 		prefersNativeCompaction: compaction !== "pi" && route.userChoseCompaction && table.methodUnset,
 	};

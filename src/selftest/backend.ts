@@ -26,7 +26,7 @@ import {
 	hasLibraryUserAgent,
 	type Refusal,
 	ROUTE_NOT_SHARED,
-	StandingRefusal,
+	refusalStands,
 	TOO_LARGE,
 } from "./refusals.ts";
 import { type Channel, type Item, type Reply, say, toEvents } from "./replies.ts";
@@ -94,7 +94,8 @@ export class Backend {
 	readonly #server = createServer((request, response) => {
 		this.#serveHttp(request, response).catch((error) => response.destroy(error));
 	});
-	#standing?: StandingRefusal;
+	/** The latest scripted refusal, and the latest request that got it. */
+	#standing?: { refusal: Refusal; request: ModelRequest };
 	#responses = 0;
 	#socketCount = 0;
 
@@ -226,7 +227,9 @@ export class Backend {
 		const lacking = [...this.lacks].map((name) => CAPABILITIES[name]).find(({ usedBy }) => usedBy(request));
 		if (lacking) return this.vague ? badRequest("Bad Request") : lacking.refusal;
 		if (request.body.generate === false) return undefined;
-		if (!this.#standing?.covers(request)) this.#standing = undefined;
+		const standing = this.#standing;
+		const stands = standing && refusalStands(standing.refusal, standing.request, request);
+		this.#standing = stands ? { ...standing, request } : undefined;
 		return this.#standing?.refusal;
 	}
 
@@ -243,7 +246,7 @@ export class Backend {
 		const step = prewarm ? this.prewarmStep : (this.#script.shift() ?? this.fallback);
 		const answer = typeof step === "function" ? await step(request) : step;
 		if ("error" in answer) {
-			if (!prewarm) this.#standing = StandingRefusal.of(answer as Refusal, request);
+			if (!prewarm) this.#standing = { refusal: answer as Refusal, request };
 			return peer.refuse(answer as Refusal);
 		}
 

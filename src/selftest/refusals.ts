@@ -2,7 +2,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { LITE_HEADER } from "../transport/frames.ts";
 import type { ModelRequest } from "./backend.ts";
-import { isLite, textOf, toolNames } from "./inspect.ts";
+import { declaredTools, isLite, textOf, toolNames } from "./inspect.ts";
+import type { Item } from "./replies.ts";
 
 export interface Refusal {
 	status: number;
@@ -66,6 +67,18 @@ export const CAPABILITIES = {
 		usedBy: (request) => toolNames(request).includes("tool_search"),
 		refusal: badRequest("Function 'tool_search' is reserved for use by this model."),
 	},
+	hosted_tools: {
+		usedBy: ({ body }) => ((body.tools ?? []) as Item[]).some(({ name }) => name === undefined),
+		refusal: badRequest("Bad Request"),
+	},
+	strict: {
+		usedBy: (request) => declaredTools(request).some(({ strict }) => strict === false),
+		refusal: badRequest("Unknown parameter: 'tools[0].strict'."),
+	},
+	verbosity: {
+		usedBy: ({ body }) => Object(body.text).verbosity !== undefined,
+		refusal: badRequest("Unsupported value.", { param: "text.verbosity" }),
+	},
 	metadata: {
 		usedBy: ({ headers }) => headers["x-codex-routing-hint"] !== undefined,
 		refusal: badRequest("Bad Request"),
@@ -76,41 +89,21 @@ export type Capability = keyof typeof CAPABILITIES;
 
 /**
  * A service that refuses a conversation refuses it in every form: in full, over SSE or without Lite. So one scripted
- * refusal answers all of a client's other forms too. A form that comes a second time begins a new try.
+ * refusal also answers each plainer form of that request. Any other request ends it.
  */
-export class StandingRefusal {
-	readonly refusal: Refusal;
-	readonly #conversation: string;
-	readonly #forms: Set<string>;
+export function refusalStands(refusal: Refusal, refused: ModelRequest, next: ModelRequest): boolean {
+	if (refusal.once || ![400, 403, 404, 422].includes(refusal.status)) return false;
+	const [before, now] = [refused, next].map(capabilitiesOf) as [Set<Capability>, Set<Capability>];
+	return now.size < before.size && now.isSubsetOf(before) && conversationOf(next) === conversationOf(refused);
+}
 
-	static of(refusal: Refusal, request: ModelRequest): StandingRefusal | undefined {
-		const stands = !refusal.once && [400, 403, 404, 422].includes(refusal.status);
-		return stands ? new StandingRefusal(refusal, request) : undefined;
-	}
-
-	private constructor(refusal: Refusal, request: ModelRequest) {
-		this.refusal = refusal;
-		this.#conversation = conversationOf(request);
-		this.#forms = new Set([formOf(request)]);
-	}
-
-	covers(request: ModelRequest): boolean {
-		const form = formOf(request);
-		const covered = !this.#forms.has(form) && conversationOf(request) === this.#conversation;
-		this.#forms.add(form);
-		return covered;
-	}
+function capabilitiesOf(request: ModelRequest): Set<Capability> {
+	// Without Lite a request has an output cap again, which must not make it count as less plain.
+	const names = (Object.keys(CAPABILITIES) as Capability[]).filter((name) => name !== "max_output_tokens");
+	return new Set(names.filter((name) => CAPABILITIES[name].usedBy(request)));
 }
 
 function conversationOf({ body, input }: ModelRequest): string {
 	const items = input.filter(({ role }) => role !== "developer" && role !== "system");
 	return JSON.stringify([body.model, items.map((item) => [item.call_id, textOf(item), item.encrypted_content])]);
-}
-
-function formOf(request: ModelRequest): string {
-	const used = Object.values(CAPABILITIES).map(({ usedBy }) => usedBy(request));
-	const fields = Object.entries(request.body).map(([name, value]) =>
-		name === "reasoning" || name === "text" ? value : name,
-	);
-	return JSON.stringify([used, fields, toolNames(request)]);
 }

@@ -3,38 +3,44 @@ import type WebSocket from "ws";
 import type { Baseline } from "./continuation.ts";
 import { finishes, parseEvent } from "./events.ts";
 import { Failure, timeoutFailure } from "./failure.ts";
+import { RepeatFilter } from "./repeats.ts";
 import type { Delivery, HeaderMap, StreamEvent } from "./types.ts";
 import { openSocket } from "./websocket.ts";
 
 /** The server closes a socket at 60 minutes, even in mid-response. This leaves a response 15. */
 const MAX_AGE_MS = 45 * 60_000;
-/** After this long a sleep or a router may have cut the socket without a word. */
-const DOUBT_AFTER_MS = 30_000;
+/** A sleeping laptop or a router can drop an idle socket silently, so after this long a ping goes with the request. */
+const PING_AFTER_IDLE_MS = 30_000;
 const MESSAGE_TOO_BIG = 1009;
+const MESSAGE_LIMIT_HEADER = "x-codex-websocket-max-message-bytes";
 
 export class Connection {
 	readonly key: string;
 	/** Resolves to the handshake's response headers. */
 	readonly opened: Promise<HeaderMap>;
 	isOpen = false;
+	/** The response that the server remembers on this socket, and that the next request may continue. */
 	latest?: Baseline;
 
 	readonly #createdAt = Date.now();
 	readonly #closing = new AbortController();
 	readonly #retirement = setTimeout(() => this.#reading || this.close(), MAX_AGE_MS).unref();
+	readonly #repeats = new RepeatFilter();
 	#socket?: WebSocket;
+	#maxMessageBytes = Infinity;
 	#usedAt = Date.now();
 	#failure?: unknown;
 	#reading = false;
 	#queue: StreamEvent[] = [];
 	#wake = () => {};
-	#doubt?: NodeJS.Timeout;
+	#pongDeadline?: NodeJS.Timeout;
 
 	constructor(key: string, url: string, headers: HeaderMap, timeoutMs: number) {
 		this.key = key;
 		const prepare = (socket: WebSocket) => this.#listen(socket);
 		this.opened = openSocket(url, { headers, timeoutMs, signal: this.#closing.signal, prepare }).then((open) => {
 			this.isOpen = true;
+			this.#maxMessageBytes = Number(open.headers[MESSAGE_LIMIT_HEADER]) || Infinity;
 			return open.headers;
 		});
 		this.opened.catch((error) => this.close(error));
@@ -47,13 +53,17 @@ export class Connection {
 	/** Sends a frame at once. The caller stops reading at the last event of its response. */
 	send(frame: object, { idleTimeoutMs, connectTimeoutMs }: Delivery): AsyncIterable<StreamEvent[]> {
 		if (this.#failure) throw this.#failure;
+		const text = JSON.stringify(frame);
+		// The server may answer a larger message with a plain reset, which would be retried like a bad network.
+		if (text.length * 3 > this.#maxMessageBytes && Buffer.byteLength(text) > this.#maxMessageBytes)
+			throw new Failure("too-large", "The request is too large for the WebSocket");
 		this.#queue = [];
 		this.#reading = true;
-		if (Date.now() - this.#usedAt > DOUBT_AFTER_MS) {
+		if (Date.now() - this.#usedAt > PING_AFTER_IDLE_MS) {
 			this.#socket?.ping();
-			this.#doubt = this.#deadline("the WebSocket to answer", connectTimeoutMs);
+			this.#pongDeadline = this.#deadline("the WebSocket to answer", connectTimeoutMs);
 		}
-		this.#socket?.send(JSON.stringify(frame));
+		this.#socket?.send(text);
 		return this.#read(idleTimeoutMs);
 	}
 
@@ -61,7 +71,7 @@ export class Connection {
 		if (this.#failure) return;
 		this.#failure = reason;
 		clearTimeout(this.#retirement);
-		clearTimeout(this.#doubt);
+		clearTimeout(this.#pongDeadline);
 		this.#closing.abort(reason);
 		this.#wake();
 		if (!this.isOpen) return;
@@ -72,7 +82,7 @@ export class Connection {
 
 	#listen(socket: WebSocket): void {
 		this.#socket = socket;
-		socket.on("pong", () => clearTimeout(this.#doubt));
+		socket.on("pong", () => clearTimeout(this.#pongDeadline));
 		socket.on("message", (data) => this.#receive(data.toString()));
 		socket.on("close", (code) => {
 			const kind = code === MESSAGE_TOO_BIG ? "too-large" : "network";
@@ -83,6 +93,7 @@ export class Connection {
 	#receive(text: string): void {
 		try {
 			const event = parseEvent(text);
+			if (this.#repeats.isRepeat(event)) return;
 			if (this.#reading) this.#queue.push(event);
 			else if (event.type === "error") this.close();
 			// Waiting for the event loop lets all that has already arrived join the batch.
@@ -108,7 +119,7 @@ export class Connection {
 					clearTimeout(idle);
 				}
 				if (this.#queue.length === 0) throw this.#failure;
-				clearTimeout(this.#doubt);
+				clearTimeout(this.#pongDeadline);
 				yield this.#queue.splice(0);
 			}
 		} finally {

@@ -17,11 +17,11 @@ export interface Change {
 }
 
 /** The output cap shrinks as the context grows, and the metadata changes with each turn. */
-const FREE_FIELDS = new Set(["input", "max_output_tokens", "client_metadata"]);
+const FIELDS_THAT_MAY_CHANGE = new Set(["input", "max_output_tokens", "client_metadata"]);
 
 type Fields = Record<string, unknown>;
 
-/** Equality of the JSON that two values become, without making it. */
+/** Whether two values would serialise to the same JSON, in any order of keys. It serialises nothing. */
 function sameJson(a: unknown, b: unknown): boolean {
 	if (a === b) return true;
 	if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
@@ -59,7 +59,7 @@ function describeItem(index: number, was: Item, now: Item | undefined): string {
 export function findChange({ body: before, output, compacted }: Baseline, body: RequestBody): Change | undefined {
 	if (compacted) return { reason: "compacted" };
 	const fields = Object.keys({ ...before, ...body }).filter(
-		(field) => !FREE_FIELDS.has(field) && !sameJson(before[field], body[field]),
+		(field) => !FIELDS_THAT_MAY_CHANGE.has(field) && !sameJson(before[field], body[field]),
 	);
 	if (fields.length > 0) return { reason: "body mismatch", detail: `${fields.join(", ")} changed` };
 

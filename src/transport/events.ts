@@ -1,10 +1,9 @@
 /** Reading stream events, and preparing them for Pi's parser. */
 import { isRecord } from "../common/values.ts";
-import { eventFailure, Failure } from "./failure.ts";
-import type { FinishedResponse, Item, StreamEvent } from "./types.ts";
+import { eventFailure, Failure, toHeaderMap } from "./failure.ts";
+import type { FinishedResponse, HeaderMap, Item, StreamEvent } from "./types.ts";
 
 const FINISHING = new Set(["response.completed", "response.done", "response.incomplete"]);
-const KNOWN_TO_PI = new Set(["reasoning", "message", "function_call", "custom_tool_call"]);
 
 export function parseEvent(text: string): StreamEvent {
 	try {
@@ -60,21 +59,9 @@ export function mergeDeltas(events: StreamEvent[]): StreamEvent[] {
 	return merged;
 }
 
-/** A hosted search is replayed without its sources and results. */
-function replayForm(item: Item): Item {
-	if (item.type !== "web_search_call") return item;
-	const { type, id, status, action } = item;
-	return { type, id, status, action: isRecord(action) ? { ...action, sources: undefined } : action };
-}
-
-/** Pi drops items that it does not know, but keeps reasoning as it came. So such an item travels inside one. */
-export function disguise(event: StreamEvent): StreamEvent {
-	const { item } = event;
-	if (event.type !== "response.output_item.done" || !isRecord(item) || KNOWN_TO_PI.has(String(item.type))) return event;
-	return { ...event, item: { carried: replayForm(item), type: "reasoning", id: item.id, summary: [] } };
-}
-
-/** The signature under which Pi replays the real item, also without this extension. */
-export function reveal(signature: string | undefined): string | undefined {
-	return signature?.startsWith('{"carried":') ? JSON.stringify(JSON.parse(signature).carried) : signature;
+/** The headers that an event carries. A socket has no other way to send them for each response. */
+export function eventHeaders({ type, headers, response }: StreamEvent): HeaderMap | undefined {
+	const carried =
+		type === "response.metadata" || type === "codex.response.metadata" ? headers : Object(response).headers;
+	return isRecord(carried) ? toHeaderMap(carried) : undefined;
 }

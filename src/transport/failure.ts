@@ -1,4 +1,5 @@
 /** Why a request failed, whether HTTP, a socket frame or the stream said so. */
+import { CHALLENGE_CAUSE, CHALLENGE_REMEDY, errorInBody, isChallenge } from "../common/backend-fetch.ts";
 import { errorCode, errorMessage } from "../common/errors.ts";
 import { isRecord } from "../common/values.ts";
 import type { HeaderMap, StreamEvent } from "./types.ts";
@@ -9,11 +10,16 @@ export type FailureKind =
 	| "rate-limit"
 	| "overloaded"
 	| "context-length"
-	/** The server refused what we sent. */
+	/** The request's content, or the account, is not allowed. */
+	| "policy"
+	/** Cloudflare wants a browser. */
+	| "challenge"
+	/** The server refused what we sent, for another reason. */
 	| "request"
 	| "server"
 	/** The socket is too old, or has forgotten the response that we continued. */
 	| "expired"
+	/** In bytes, for the socket or for HTTP. */
 	| "too-large"
 	| "network"
 	| "timeout";
@@ -44,7 +50,11 @@ export class Failure extends Error implements Details {
 
 const KINDS_BY_CODE: [RegExp, FailureKind][] = [
 	[/previous_response_not_found|websocket_connection_limit_reached/, "expired"],
-	[/usage_limit|usage_not_included|insufficient_quota/, "quota"],
+	[/usage_limit|usage_not_included|insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|billing/, "quota"],
+	[
+		/invalid_prompt|policy|moderation_blocked|inference_hook_denied|access_program_not_enabled|unsupported_country|account_deactivated/,
+		"policy",
+	],
 	[/context_length_exceeded/, "context-length"],
 	[/server_is_overloaded/, "overloaded"],
 	[/rate_limit_exceeded|slow_down/, "rate-limit"],
@@ -54,8 +64,10 @@ const KINDS_BY_CODE: [RegExp, FailureKind][] = [
 function kindOf(codes: string, status: number | undefined): FailureKind {
 	const known = KINDS_BY_CODE.find(([pattern]) => pattern.test(codes));
 	if (known) return known[1];
-	if (status === undefined) return /invalid|unsupported|policy|not_found/.test(codes) ? "request" : "server";
+	if (status === undefined) return /invalid|unsupported|not_found/.test(codes) ? "request" : "server";
 	if (status === 401) return "authentication";
+	if (status === 402) return "quota";
+	if (status === 413) return "too-large";
 	if (status === 429) return "rate-limit";
 	return status >= 500 || status === 408 ? "server" : "request";
 }
@@ -71,7 +83,6 @@ function requestedWait(headers: HeaderMap, message: string): number | undefined 
 	return wait && Math.max(0, wait);
 }
 
-/** Pi retries on words and numbers in a message, so this one holds neither a status nor a count of minutes over 59. */
 function usageLimitMessage({ plan_type, resets_at }: Record<string, unknown>): string {
 	const minutes = Math.max(1, Math.round((Number(resets_at) * 1000 - Date.now()) / 60_000));
 	const parts = { d: Math.floor(minutes / 1440), h: Math.floor(minutes / 60) % 24, min: minutes % 60 };
@@ -84,26 +95,23 @@ function serverFailure(error: Record<string, unknown>, status?: number, headers:
 	const codes = [error.code, error.type].filter((code) => typeof code === "string" && code !== "error") as string[];
 	const said = typeof error.message === "string" && error.message ? error.message : "The request failed";
 	const kind = kindOf(codes.join(), status);
-	// Pi would read a 429 as a reason to retry.
-	const facts = [codes[0], status && kind !== "quota" && `HTTP ${status}`].filter(Boolean).join(", ");
+	const facts = [codes[0], status && `HTTP ${status}`].filter(Boolean).join(", ");
 	const message = codes.includes("usage_limit_reached") ? usageLimitMessage(error) : `${said}${facts && ` (${facts})`}`;
-	const details = { code: codes[0], status, headers, error, retryAfterMs: requestedWait(headers, said) };
+	const retryAfterMs = requestedWait({ ...headers, ...toHeaderMap(error.headers) }, said);
+	const details = { code: codes[0], status, headers, error, retryAfterMs };
 	return new Failure(kind, message, details);
 }
 
 export function httpFailure(status: number, headers: HeaderMap, text: string): Failure {
-	let body: Record<string, unknown> = {};
-	try {
-		body = Object(JSON.parse(text));
-	} catch {
-		// A gateway's page is shown as text.
-	}
-	const error = body.error ?? body.detail ?? body.message ?? text.trim().slice(0, 300);
-	return serverFailure(isRecord(error) ? error : { message: error }, status, headers);
+	if (isChallenge(headers, text))
+		return new Failure("challenge", `${CHALLENGE_CAUSE} ${CHALLENGE_REMEDY}`, { status, headers });
+	return serverFailure(errorInBody(text), status, headers);
 }
 
 /** The failure that an event reports, if it does. */
 export function eventFailure(event: StreamEvent): Failure | undefined {
+	if (event.type === "response.incomplete" && Object(event.response).incomplete_details?.reason === "interrupted")
+		return new Failure("network", "Connection error: the server interrupted its response");
 	if (event.type !== "error" && event.type !== "response.failed") return undefined;
 	const { error } = isRecord(event.response) ? event.response : event;
 	const status = event.status ?? event.status_code;

@@ -4,6 +4,8 @@ import type { HeaderMap, RequestBody, WireRequest } from "./types.ts";
 export const TURN_STATE = "x-codex-turn-state";
 export const TURN_METADATA = "x-codex-turn-metadata";
 export const WINDOW_ID = "x-codex-window-id";
+/** Names the model that really answered. */
+export const MODEL_HEADER = "openai-model";
 export const LITE_HEADER = "x-openai-internal-codex-responses-lite";
 
 /** Headers that each frame repeats in `client_metadata`, and their names there. */
@@ -26,15 +28,18 @@ export function toFrame(headers: HeaderMap, body: RequestBody): object {
 	return { type: "response.create", ...body, client_metadata: Object.keys(metadata).length ? metadata : undefined };
 }
 
-/** Who is asking where. A ChatGPT token is renewed within one account, so there the account stands for it. */
-export function accountKey({ url, headers }: WireRequest): string {
+/**
+ * Equal for requests to one server under one login. It names the ChatGPT account, whose token changes with each
+ * refresh, or else holds the credential itself, so it must never be stored or shown.
+ */
+export function serverAndLogin({ url, headers }: WireRequest): string {
 	return `${url.replace("/responses/compact", "/responses")} ${headers["chatgpt-account-id"] ?? headers.authorization}`;
 }
 
 /** Requests share a socket when this is equal. Other headers count by name only, as a trace id changes every time. */
 export function socketKey(request: WireRequest): string {
 	const parts = Object.entries(request.headers).map(([name, value]) =>
-		/.-auth|key|organization|project|originator|agent|routing/.test(name) ? `${name}=${value}` : name,
+		/.-auth|key|organization|project|originator|agent|routing|residency/.test(name) ? `${name}=${value}` : name,
 	);
-	return [accountKey(request), ...parts.sort()].join("\n");
+	return [serverAndLogin(request), request.body.model, ...parts.sort()].join("\n");
 }

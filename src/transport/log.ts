@@ -20,6 +20,8 @@ const SAFE_CODES = new RegExp(
 	`^(${[
 		"previous_response_not_found|websocket_connection_limit_reached",
 		"invalid_(token|api_key|prompt|value|image|request_error|encrypted_content)|token_expired|authentication_error",
+		"unsupported_(value|parameter)|inference_hook_denied|access_program_not_enabled",
+		"credit_balance_exhausted|(organization|project)_spend_limit_exceeded|subscription_sharing_route_not_supported",
 		"usage_limit_reached|usage_not_included|insufficient_quota|rate_limit_exceeded|slow_down",
 		"context_length_exceeded|model_not_found|server_error|server_is_overloaded",
 		"close_\\d{4}|ECONN(RESET|REFUSED|ABORTED)|ETIMEDOUT|EPIPE|ENOTFOUND|EAI_AGAIN|UND_ERR_SOCKET",

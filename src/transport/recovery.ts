@@ -4,13 +4,13 @@ import type { Delivery } from "./types.ts";
 
 /** Where an attempt failed: over SSE, in a handshake, or on a socket that it opened or found open. */
 export type Stage = "sse" | "handshake" | "new" | "reused";
-/** A number is the wait before the next attempt. */
+/** A number is the wait in milliseconds before the next attempt. `fallback` goes on over SSE. */
 export type Remedy = number | "fallback" | "fail";
 
 const FIRST_BACKOFF_MS = 200;
 const MAX_BACKOFF_MS = 10_000;
 /** An attempt that timed out or could not connect uses up this many retries, since more seldom help. */
-const COSTLY = 3;
+const RETRIES_PER_SLOW_FAILURE = 3;
 const TOO_MANY_REQUESTS = 429;
 
 export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (failure: Failure, stage: Stage) => Remedy {
@@ -39,7 +39,7 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 
 	return (failure, stage) => {
 		const { kind, retryAfterMs = 0 } = failure;
-		// An old socket may hold an old token, too. A refused handshake is repeated over SSE.
+		// A new socket cures an expired one, and one that was opened with a token that has since expired.
 		if (!renewed && (kind === "expired" || kind === "authentication")) {
 			renewed = true;
 			return stage === "handshake" && kind === "authentication" ? fallBack() : 0;
@@ -49,18 +49,21 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 		const refused = () => (stage === "handshake" ? fallBack() : "fail");
 		switch (kind) {
 			case "quota":
-			case "overloaded":
+			case "policy":
 			case "context-length":
 				return "fail";
+			case "overloaded":
+				return failure.retryAfterMs === undefined ? "fail" : throttled(failure, refused);
 			case "authentication":
+			case "challenge":
 			case "request":
 				return refused();
 			case "too-large":
-				return fallBack();
+				return stage === "sse" ? "fail" : fallBack();
 			case "rate-limit":
 				return throttled(failure, refused);
 			default:
-				spent += kind === "timeout" || stage === "handshake" ? COSTLY : 1;
+				spent += kind === "timeout" || stage === "handshake" ? RETRIES_PER_SLOW_FAILURE : 1;
 				if (spent <= maxRetries) return Math.max(retryAfterMs, backoff());
 				return stage === "sse" ? "fail" : fallBack();
 		}

@@ -73,7 +73,7 @@ function repairArguments(item: Item): Item {
 	return { ...item, [field]: field === "input" ? `(${note})\n${beginning}` : JSON.stringify({ note, beginning }) };
 }
 
-const isFromModel = ({ role, type }: Item) => role === "assistant" || Boolean(type?.endsWith("_call"));
+export const isFromModel = ({ role, type }: Item) => role === "assistant" || Boolean(type?.endsWith("_call"));
 /** Some other providers send reasoning as plain `content`, and want it back. */
 const isBare = ({ encrypted_content, content }: Item) => !encrypted_content && !Object(content).length;
 

@@ -4,9 +4,10 @@ import { zstdCompress } from "node:zlib";
 import { createParser } from "eventsource-parser";
 import { parseEvent } from "./events.ts";
 import { httpFailure, networkFailure, timeoutFailure } from "./failure.ts";
+import { RepeatFilter } from "./repeats.ts";
 import type { Delivery, Incoming, StreamEvent, WireRequest } from "./types.ts";
 
-/** A body that is read to its end leaves the connection to the next request. */
+/** Reads a finished body to its end if that is near, because only then can the next request reuse the connection. */
 function release(reader: Pick<ReadableStreamDefaultReader, "read" | "cancel">): void {
 	const cancel = () => reader.cancel().catch(() => {});
 	setTimeout(cancel, 250).unref();
@@ -48,6 +49,7 @@ export async function postRequest(request: WireRequest, delivery: Delivery): Pro
 	const reader = response.body.getReader();
 	async function* batches(): AsyncIterable<StreamEvent[]> {
 		const texts: string[] = [];
+		const repeats = new RepeatFilter();
 		const decoder = new TextDecoder();
 		const parser = createParser({ onEvent: ({ data }) => data && data !== "[DONE]" && texts.push(data) });
 		try {
@@ -56,7 +58,11 @@ export async function postRequest(request: WireRequest, delivery: Delivery): Pro
 				ended = done;
 				// The last event may lack its blank line.
 				parser.feed(done ? "\n\n" : decoder.decode(value, { stream: true }));
-				if (texts.length > 0) yield texts.splice(0).map(parseEvent);
+				const events = texts
+					.splice(0)
+					.map(parseEvent)
+					.filter((event) => !repeats.isRepeat(event));
+				if (events.length > 0) yield events;
 			}
 		} finally {
 			release(reader);

@@ -8,6 +8,10 @@ function withStrictOff(tools: Item[]): Item[] {
 	});
 }
 
+export function declaresTools({ tools, input }: RequestBody): boolean {
+	return Boolean(tools?.length) || input.some((item) => Array.isArray(item.tools));
+}
+
 /**
  * Says `strict: false` on each function that has no word on it, wherever it is declared. Otherwise the server tries
  * strict mode, in which the model invents a value for every optional field.

@@ -1,4 +1,4 @@
-/** What a lane reports about its work. The names are those of the log, and no value holds content or an id. */
+/** What the transport reports about its work. The names are those of the log, and no value holds content or an id. */
 export type Trace =
 	| {
 			event: "request";
@@ -25,6 +25,7 @@ export type Trace =
 	| ({ event: "retry"; attempt: number; delay_ms: number } & FailureFacts)
 	| ({ event: "failure" } & FailureFacts)
 	| { event: "fallback"; from: "websocket"; to: "sse"; reason: string }
+	| { event: "refused"; extra: string }
 	| { event: "prewarm-ready"; transport: "websocket"; socket: "new" | "reused" };
 
 export type TransportName = "websocket" | "sse";

@@ -231,7 +231,10 @@ describe("hosted", () => {
 
 	test("a refused tool is dropped, and the same turn goes on without it", async () => {
 		await using box = await sandbox({ model, settings: DECLARED });
-		box.backend.reply({ status: 400, error: { message: "Unsupported tool type: web_search" } }, say("From memory."));
+		box.backend.reply(
+			{ status: 400, error: { message: "Unsupported tool type: web_search" }, once: true },
+			say("From memory."),
+		);
 		const { stdout, stderr } = await box.print("tides?");
 		expect([stdout, stderr]).toEqual(["From memory.\n", expect.stringContaining("off for this session")]);
 		expect(box.backend.requests.map((request) => toolNames(request).includes("web_search"))).toEqual([true, false]);

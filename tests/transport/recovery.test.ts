@@ -36,6 +36,18 @@ describe.each(RUNTIMES)("Pi on %s", (runtime) => {
 		["a 429 with a wait", refusal(429, undefined, "Wait", { "retry-after": "0.01" })],
 		["a rate limit in the stream", failInStream("rate_limit_exceeded", "Please try again in 10ms.")],
 		["slow_down", failInStream("slow_down")],
+		["an overload with a wait", refusal(503, "server_is_overloaded", "Busy", { "retry-after": "0.01" })],
+		["a wait inside the error", { status: 429, error: { message: "Wait", headers: { "Retry-After": "0.01" } } }],
+		[
+			"a lost response id without a code",
+			{ ...refusal(400, undefined, "Invalid `previous_response_id`."), once: true },
+		],
+		["a 403 frame", { ...refusal(403), once: true }],
+		["a 404 frame", { ...refusal(404), once: true }],
+		[
+			"an interrupted response",
+			{ items: [say("lost")], response: { status: "incomplete", incomplete_details: { reason: "interrupted" } } },
+		],
 	])("%s is retried in full on a new socket", async (_name, fault) => {
 		const { ways, reply, events, requests } = await at.play(fault, say("whole"));
 		expect(ways).toEqual(["delta", "full"]);
@@ -57,6 +69,11 @@ describe.each(RUNTIMES)("Pi on %s", (runtime) => {
 		[refusal(429, "rate_limit_exceeded", "No wait named"), /No wait named/],
 		[refusal(429, "rate_limit_exceeded", "Later", { "retry-after": "3600" }), /rate_limit_exceeded/],
 		[refusal(400, "invalid_value", "Bad field"), /^Bad field \(invalid_value, HTTP 400\)$/],
+		[failInStream("credit_balance_exhausted"), /credit_balance_exhausted/],
+		[failInStream("organization_spend_limit_exceeded"), /organization_spend_limit/],
+		[failInStream("project_spend_limit_exceeded"), /project_spend_limit/],
+		[failInStream("inference_hook_denied"), /inference_hook_denied/],
+		[failInStream("access_program_not_enabled"), /access_program_not_enabled/],
 		[failInStream("invalid_prompt"), /invalid_prompt/],
 		[failInStream("insufficient_quota"), /insufficient_quota/],
 		[failInStream("server_is_overloaded"), /overloaded/],

@@ -222,7 +222,9 @@ test("/fast asks for the priority tier, and the reply is priced for it once", as
 	const standard = (await usage("default")).cost.total;
 	expect(box.last.body.service_tier).toBeUndefined();
 
-	expect(await pi.command("/fast")).toBe("Fast mode is on: the priority tier, at 2 times the price.");
+	expect(await pi.command("/fast")).toBe(
+		"Fast mode is on: the priority tier, at 2.5 times the use of your plan (2 times the price on the API).",
+	);
 	for (const echoed of ["default", "priority", "fast", undefined])
 		expect(await usage(echoed)).toMatchObject({ serviceTier: "priority", cost: { total: standard * 2 } });
 	expect([box.last.body.service_tier, box.last.headers["x-codex-routing-hint"]]).toEqual([

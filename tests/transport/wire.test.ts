@@ -99,7 +99,7 @@ test("the first retry is immediate, later ones back off, and then the transport 
 });
 
 test.each([
-	[502, "<h1>Bad gateway</h1>", "server", "<h1>Bad gateway</h1> (HTTP 502)"],
+	[502, "<h1>Bad gateway</h1>", "server", "Bad gateway (HTTP 502)"],
 	[400, '{"detail":"Unsupported model"}', "request", "Unsupported model (HTTP 400)"],
 	[500, "null", "server", "null (HTTP 500)"],
 	[401, "", "authentication", "The request failed (HTTP 401)"],

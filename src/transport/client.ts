@@ -1,10 +1,22 @@
-/** One conversation's way to the server: its socket, what that socket remembers, and recovery when either fails. */
+/**
+ * The Responses transport: it gets a request to the server and a whole response back, whatever the network does.
+ * This file is the client for one conversation, which owns the socket, its continuation and the turn state.
+ *
+ * A body is mended and laid out, then sent as a delta on the socket, in full, or over SSE. Events come back in batches.
+ * A failed attempt is retried here; a refused request goes back to the caller, which sends it again with fewer extras.
+ *
+ * - Shaping a body: `repair.ts`, `strict.ts`, `layout.ts`, and `frames.ts` for what differs on a socket.
+ * - Sending: `connection.ts` and `websocket.ts`, `sse.ts`, `proxy.ts`, and `continuation.ts` for deltas.
+ * - Reading: `events.ts`, `repeats.ts`, `pricing.ts`.
+ * - Failing: `failure.ts` names the cause, `recovery.ts` retries, `ladder.ts` gives up extras.
+ * - Diagnostics: `trace.ts`, `log.ts`, `log-report.ts`.
+ */
 import { setTimeout as sleep } from "node:timers/promises";
 import { Connection } from "./connection.ts";
 import { type Baseline, type Change, findChange, toDelta } from "./continuation.ts";
-import { readResponse } from "./events.ts";
-import { eventFailure, Failure, toHeaderMap } from "./failure.ts";
-import { accountKey, handshakeHeaders, socketKey, TURN_STATE, toFrame } from "./frames.ts";
+import { eventHeaders, readResponse } from "./events.ts";
+import { eventFailure, Failure } from "./failure.ts";
+import { handshakeHeaders, MODEL_HEADER, serverAndLogin, socketKey, TURN_STATE, toFrame } from "./frames.ts";
 import { createRecovery, type Stage } from "./recovery.ts";
 import type { Trace, TransportName } from "./trace.ts";
 import type {
@@ -24,13 +36,15 @@ export interface Listener {
 	/** Once for each attempt that the server answered, before its events. */
 	answered(status: number, headers: HeaderMap): Promise<void> | void;
 	events(events: StreamEvent[]): Promise<void> | void;
+	/** The socket has failed, and the request goes on over SSE. */
+	fellBack(failure: Failure): void;
 	trace(trace: Trace): void;
 }
 
 /** A new socket takes about this long, so a request waits no longer for a prewarm. */
-const PREWARM_PATIENCE_MS = 750;
-const FIRST_SSE_SPELL_MS = 30_000;
-const LONGEST_SSE_SPELL_MS = 10 * 60_000;
+const MAX_PREWARM_WAIT_MS = 750;
+const FIRST_SOCKET_PAUSE_MS = 30_000;
+const LONGEST_SOCKET_PAUSE_MS = 10 * 60_000;
 const UPGRADE_REQUIRED = 426;
 
 interface Attempt {
@@ -40,17 +54,18 @@ interface Attempt {
 	request: WireRequest;
 	delivery: Delivery;
 	listener: Listener;
-	/** Against the lane's last response. */
+	/** Against this client's last response. */
 	change: Change | undefined;
 }
 
-export class Lane {
-	/** Set by whoever holds the lane, from before it builds a request until the response has ended. */
+export class ConversationClient {
+	/** Set by the caller, from before it builds a request until the response has ended. */
 	busy = false;
 	turnId = crypto.randomUUID();
 	#connection?: Connection;
+	/** The latest finished request and its response, over either transport. */
 	#last?: Baseline;
-	#account?: string;
+	#login?: string;
 	#turnState?: string;
 	#prewarming?: Promise<unknown>;
 	/** Fallbacks since a socket last carried a response. */
@@ -60,14 +75,14 @@ export class Lane {
 
 	/** Sends a request until it has a whole response, or throws the `Failure` that ended the attempts. */
 	async send(request: WireRequest, delivery: Delivery, listener: Listener): Promise<FinishedResponse> {
-		const drop = () => this.#drop();
-		delivery.signal?.addEventListener("abort", drop);
+		const closeSocket = () => this.#closeSocket();
+		delivery.signal?.addEventListener("abort", closeSocket);
 		try {
-			this.#enter(request);
+			this.#adoptLogin(request);
 			if (this.#prewarming) await this.#awaitPrewarm();
 			return await this.#sendWithRecovery(request, delivery, listener);
 		} finally {
-			delivery.signal?.removeEventListener("abort", drop);
+			delivery.signal?.removeEventListener("abort", closeSocket);
 		}
 	}
 
@@ -75,7 +90,7 @@ export class Lane {
 	async prewarm(request: WireRequest, delivery: Delivery, opening: RequestBody | undefined, trace: Listener["trace"]) {
 		await this.#prewarming;
 		if (this.busy || this.#closed || this.#prewarming) return;
-		this.#enter(request);
+		this.#adoptLogin(request);
 		if (this.#transportFor(delivery) === "sse") return;
 		const connection = this.#connect(request, delivery);
 		const { latest, isOpen } = connection;
@@ -106,23 +121,23 @@ export class Lane {
 
 	close(): void {
 		this.#closed = true;
-		this.#drop();
+		this.#closeSocket();
 	}
 
-	#drop(): void {
+	#closeSocket(): void {
 		this.#connection?.close();
 		this.#connection = undefined;
 	}
 
 	/** Nothing learnt from one account or server applies to another. */
-	#enter(request: WireRequest): void {
-		const account = accountKey(request);
-		if (account === this.#account) return;
-		this.#account = account;
+	#adoptLogin(request: WireRequest): void {
+		const login = serverAndLogin(request);
+		if (login === this.#login) return;
+		this.#login = login;
 		this.#turnState = undefined;
 		this.#fallbacks = 0;
 		this.#sseUntil = 0;
-		this.#drop();
+		this.#closeSocket();
 	}
 
 	#transportFor({ transport }: Delivery): TransportName {
@@ -131,15 +146,15 @@ export class Lane {
 
 	#connect(request: WireRequest, { connectTimeoutMs }: Delivery): Connection {
 		const key = socketKey(request);
-		if (this.#connection?.key !== key || !this.#connection.usable) this.#drop();
+		if (this.#connection?.key !== key || !this.#connection.usable) this.#closeSocket();
 		this.#connection ??= new Connection(key, request.url, handshakeHeaders(request), connectTimeoutMs);
 		return this.#connection;
 	}
 
 	async #awaitPrewarm(): Promise<void> {
-		const impatience = setTimeout(() => this.#drop(), PREWARM_PATIENCE_MS);
+		const deadline = setTimeout(() => this.#closeSocket(), MAX_PREWARM_WAIT_MS);
 		await this.#prewarming;
-		clearTimeout(impatience);
+		clearTimeout(deadline);
 	}
 
 	async #sendWithRecovery(request: WireRequest, delivery: Delivery, listener: Listener): Promise<FinishedResponse> {
@@ -152,7 +167,7 @@ export class Lane {
 				if (this.#closed) throw new Error("The session has ended.");
 				return await this.#attempt(attempt);
 			} catch (error) {
-				if (transport === "websocket") this.#drop();
+				if (transport === "websocket") this.#closeSocket();
 				if (delivery.signal?.aborted || this.#closed || !(error instanceof Failure)) throw error;
 				const remedy = recover(error, attempt.stage);
 				const facts = { failure: error.kind, code: error.code, status: error.status };
@@ -162,6 +177,7 @@ export class Lane {
 				}
 				if (remedy === "fallback") {
 					listener.trace({ event: "fallback", from: "websocket", to: "sse", reason: error.kind });
+					listener.fellBack(error);
 					this.#fallBack(error);
 					transport = "sse";
 				} else {
@@ -173,8 +189,8 @@ export class Lane {
 	}
 
 	#fallBack({ status }: Failure): void {
-		const spell = Math.min(LONGEST_SSE_SPELL_MS, FIRST_SSE_SPELL_MS * 2 ** this.#fallbacks++);
-		this.#sseUntil = status === UPGRADE_REQUIRED ? Infinity : Date.now() + spell;
+		const pause = Math.min(LONGEST_SOCKET_PAUSE_MS, FIRST_SOCKET_PAUSE_MS * 2 ** this.#fallbacks++);
+		this.#sseUntil = status === UPGRADE_REQUIRED ? Infinity : Date.now() + pause;
 	}
 
 	async #attempt(attempt: Attempt): Promise<FinishedResponse> {
@@ -215,7 +231,10 @@ export class Lane {
 		const connection = this.#connect(request, delivery);
 		const reused = connection.isOpen;
 		attempt.stage = "handshake";
-		const answer = reused ? {} : await connection.opened;
+		const handshake = await connection.opened;
+		// Only the model stays true for a socket's later responses. Limits and turn state are out of date by then.
+		const model = handshake[MODEL_HEADER];
+		const answer = reused ? { ...(model && { [MODEL_HEADER]: model }) } : handshake;
 		attempt.stage = reused ? "reused" : "new";
 
 		const { latest } = connection;
@@ -240,8 +259,7 @@ export class Lane {
 				await listener.answered(refusal?.status ?? 200, { ...headers, ...refusal?.headers });
 				first = false;
 			}
-			for (const event of events)
-				if (event.type === "response.metadata") this.#turnState ??= toHeaderMap(event.headers)[TURN_STATE];
+			for (const event of events) this.#turnState ??= eventHeaders(event)?.[TURN_STATE];
 			await listener.events(events);
 			yield events;
 		}

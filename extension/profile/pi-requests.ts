@@ -2,13 +2,13 @@
 import { isRecord } from "../../src/common/values.ts";
 import type { RequestBody } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
-import type { Transport } from "./service.ts";
+import type { Transport } from "../transport/index.ts";
 
-export function editRequestsThatPiSends(host: Host, carries: Transport["carries"]): void {
+export function editRequestsThatPiSends(host: Host, transport: Pick<Transport, "carries"> | undefined): void {
 	host.pi.on("before_provider_request", async ({ payload }, { model }) => {
 		const { adapter, family, verbosity } = host.profile();
 		const isResponsesBody = isRecord(payload) && Array.isArray(payload.input) && model?.api.endsWith("-responses");
-		if (!isResponsesBody || !model || adapter === "off" || carries(model)) return undefined;
+		if (!isResponsesBody || !model || adapter === "off" || transport?.carries(model)) return undefined;
 		const [{ turnStrictModeOff }, { repairInput }] = await Promise.all([
 			import("../../src/transport/strict.ts"),
 			import("../../src/transport/repair.ts"),
