@@ -10,8 +10,7 @@ import type { OutgoingRequest, Transport } from "../transport/index.ts";
 /** Pi restores the tool when a session resumes, so the session must say whether it was us who turned it on. */
 const ENTRY = "pi-codex-tool-search";
 
-/** On a Pi that is too old for our transport, a request has no refusal ladder to ask. */
-export const mayAddTools = (request: Partial<OutgoingRequest>) => request.mayUse?.("tools") ?? true;
+export const mayAddTools = (request: OutgoingRequest) => request.mayUse?.("tools") ?? true;
 
 export function keepActive({ pi }: Host, name: string, wanted: boolean): void {
 	const active = pi.getActiveTools();

@@ -111,19 +111,16 @@ export async function exchange(plan: RequestPlan, client: ConversationClient, ob
 		return true;
 	}
 
-	function tellOfRefusal(extra: Extra): void {
-		trace({ event: "refused", extra });
-		const what = `${model.provider}/${model.id} refused ${describeExtra(extra)}`;
-		host.warnOnce(`${what}. Going on without, and trying again later.`);
-	}
-
 	for (;;) {
 		try {
 			prepared = await prepare(plan);
 			const response = await client.send(prepared.sent, delivery, listener);
 			const message = await (parser as Parser).finish();
-			for (const extra of ladder.accepted()) tellOfRefusal(extra);
-			if (socketRefused) tellOfRefusal("socket");
+			for (const extra of ladder.accepted()) {
+				trace({ event: "refused", extra });
+				tellOfRefusal(host, model, extra);
+			}
+			if (socketRefused) tellOfRefusal(host, model, "socket");
 			const answeredBy = noteOtherModel(host, model, message, answeringModel);
 			const report = toReport(plan, prepared.sent.body, response, message, answeredBy);
 			notify((hooks, request) => hooks.onResponse?.(report, request));
@@ -138,6 +135,10 @@ export async function exchange(plan: RequestPlan, client: ConversationClient, ob
 			return { message, error };
 		}
 	}
+}
+
+export function tellOfRefusal(host: Host, { provider, id }: Model<Api>, extra: Extra): void {
+	host.warnOnce(`${provider}/${id} refused ${describeExtra(extra)}. Going on without, and trying again later.`);
 }
 
 function describeFailure(error: unknown, { wire }: RequestPlan, host: Host): string {

@@ -123,6 +123,8 @@ export function registerTransport(host: Host): Transport {
 	return {
 		use: (added) => void registered.hooks.push(added),
 		carries,
+		paused: (model) => session?.transport?.paused(model) ?? [],
+		pauseCompaction: (model) => session?.transport?.pauseCompaction(model),
 		foreseeTools: (foresee) => void registered.toolForecasts.push(foresee),
 		lastTurn: () => session?.transport?.lastTurn(),
 		send: async (request) => (await loadTransport()).send(request),

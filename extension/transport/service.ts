@@ -2,6 +2,7 @@
 import type { Api, AssistantMessage, Message, Model, ModelThinkingLevel, Tool } from "@earendil-works/pi-ai";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Failure } from "../../src/transport/failure.ts";
+import type { Extra } from "../../src/transport/ladder.ts";
 import type { TierUsage } from "../../src/transport/pricing.ts";
 import type { HeaderMap, Item, RequestBody, StreamEvent } from "../../src/transport/types.ts";
 
@@ -14,6 +15,10 @@ export interface Transport {
 	lastTurn(): { model: Model<Api>; messages: Message[] } | undefined;
 	/** Sends a request outside the agent loop, with hooks and retries. Rejects with a `Failure` or another error. */
 	send(request: SideRequest): Promise<ResponseReport>;
+	/** Records that the server refused native compaction for a model, and tells the user once. */
+	pauseCompaction(model: Model<Api>): void;
+	/** What a model has refused and now goes without, such as `compaction`. Each comes back after a while. */
+	paused(model: Model<Api>): Extra[];
 	/**
 	 * Tells the prewarm what Pi does not show before a turn: the active tools that a feature hides from the model, and
 	 * the feature's own definitions, whose grammars Pi leaves out of its list.
@@ -48,9 +53,9 @@ export interface OutgoingRequest {
 	readonly metadata: Record<string, unknown>;
 	/**
 	 * Ask before adding a tool that Pi alone would not declare. It is false once a refusal has made the request, or the
-	 * session for a while, go without such tools.
+	 * session for a while, go without such tools. A request that Pi sends itself has no such question.
 	 */
-	mayUse(extra: "tools"): boolean;
+	mayUse?(extra: "tools"): boolean;
 }
 
 export interface TransportHooks {

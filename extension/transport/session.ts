@@ -10,12 +10,12 @@ import {
 } from "@earendil-works/pi-ai";
 import { UserError } from "../../src/common/errors.ts";
 import { ConversationClient } from "../../src/transport/client.ts";
-import { RefusalLadder, type RefusalRecord } from "../../src/transport/ladder.ts";
+import { pausedExtras, pauseExtra, RefusalLadder, type RefusalRecord } from "../../src/transport/ladder.ts";
 import type { Host } from "../host/host.ts";
 import { type CodecUnavailable, callCodec, type ProviderCall, render } from "../pi-compat/borrowed-codec.ts";
 import { callerOf } from "../pi-compat/turn-requests.ts";
 import { createDiagnostics } from "./diagnostics.ts";
-import { exchange, type Outcome } from "./exchange.ts";
+import { exchange, type Outcome, tellOfRefusal } from "./exchange.ts";
 import { createKeepalive } from "./keepalive.ts";
 import { callLikeAgentLoop } from "./own-calls.ts";
 import { chooseDelivery, prepare, type RequestPlan } from "./prepare.ts";
@@ -47,13 +47,16 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 	let last: { model: Model<Api>; messages: Message[]; options: SimpleStreamOptions } | undefined;
 	let codecWorks = true;
 
+	function refusalsOf({ provider, id }: Model<Api>): RefusalRecord {
+		const record = refusals.get(`${provider}/${id}`) ?? new Map();
+		refusals.set(`${provider}/${id}`, record);
+		return record;
+	}
+
 	function planRequest(call: ProviderCall, kind: RequestKind): RequestPlan {
-		const name = `${call.model.provider}/${call.model.id}`;
 		const profile = host.profileFor(call.model);
 		const { wire } = profile;
-		if (!wire) throw new UserError(`${name} does not use the Codex transport.`);
-		const record = refusals.get(name) ?? new Map();
-		refusals.set(name, record);
+		if (!wire) throw new UserError(`${call.model.provider}/${call.model.id} does not use the Codex transport.`);
 		return {
 			...call,
 			codec: codecFor(call, wire),
@@ -62,7 +65,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 			wire,
 			openai: host.settings().openai,
 			hooks: [...registered.hooks, imageHooks],
-			ladder: new RefusalLadder(record),
+			ladder: new RefusalLadder(refusalsOf(call.model)),
 		};
 	}
 
@@ -173,6 +176,11 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 		stream,
 		send,
 		prewarm,
+		paused: (model: Model<Api>) => pausedExtras(refusalsOf(model)),
+		pauseCompaction(model: Model<Api>): void {
+			pauseExtra(refusalsOf(model), "compaction");
+			tellOfRefusal(host, model, "compaction");
+		},
 		codecWorks: () => codecWorks,
 		endTurn: () => main.endTurn(),
 		lastTurn: () => last,

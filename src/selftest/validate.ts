@@ -102,6 +102,12 @@ export function findRequestFault(request: ModelRequest, continued?: ModelRequest
 	);
 }
 
+/** A tool with a reserved name must have the reserved schema, down to the order of its `required` list. */
+function hasReservedWriters(tools: unknown): boolean {
+	const writers = (tools as Item[]).filter(({ name }) => name === "write_file" || name === "append_to_file");
+	return writers.every(({ parameters }) => isDeepStrictEqual(Object(parameters).required, ["text", "path"]));
+}
+
 function toolsFault(tools: unknown, namespacesOnly: boolean): Fault {
 	const names = new Set<unknown>();
 	return findIn(tools, "tools", ({ type, name = type, parameters, format, tools: inner }) => {
@@ -115,6 +121,7 @@ function toolsFault(tools: unknown, namespacesOnly: boolean): Fault {
 				[repeated, `declares ${name} again`],
 				[type === "function" && Object(parameters).type !== "object", "needs an object schema"],
 				[isRecord(format) && format.type === "grammar" && !(format.syntax && format.definition), "lacks its grammar"],
+				[type === "namespace" && name === "notes" && !hasReservedWriters(inner), "does not match its reserved schema"],
 			]) ?? (type === "namespace" ? toolsFault(inner, false) : undefined)
 		);
 	});

@@ -32,7 +32,8 @@ const OPTIONAL_FIELDS = [
 ] as const;
 
 type OptionalField = (typeof OPTIONAL_FIELDS)[number];
-export type Extra = keyof typeof EXTRAS | OptionalField;
+/** Native compaction is a request of its own, so its caller gives it up, by writing a summary instead. */
+export type Extra = keyof typeof EXTRAS | OptionalField | "compaction";
 
 const FIRST_PAUSE_MS = 10 * 60_000;
 const LONGEST_PAUSE_MS = 2 * 3_600_000;
@@ -41,7 +42,22 @@ const LONGEST_PAUSE_MS = 2 * 3_600_000;
 export type RefusalRecord = Map<Extra, { times: number; until: number }>;
 
 export function describeExtra(extra: Extra): string {
+	if (extra === "compaction") return "native compaction";
 	return extra in EXTRAS ? EXTRAS[extra as keyof typeof EXTRAS].label : `the field ${extra}`;
+}
+
+/** Leaves an extra out for a while, twice as long as the last time. False when this refusal is let pass. */
+export function pauseExtra(record: RefusalRecord, extra: Extra): boolean {
+	const times = (record.get(extra)?.times ?? 0) + 1;
+	// Any server loses a continuation now and then, so only a second loss in a row counts.
+	const counted = extra === "delta" ? times - 1 : times;
+	const pause = counted && Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (counted - 1));
+	record.set(extra, { times, until: Date.now() + pause });
+	return pause > 0;
+}
+
+export function pausedExtras(record: RefusalRecord): Extra[] {
+	return [...record].filter(([, { until }]) => until > Date.now()).map(([extra]) => extra);
 }
 
 /** One request's way down the ladder. */
@@ -56,7 +72,7 @@ export class RefusalLadder {
 
 	constructor(record: RefusalRecord) {
 		this.#record = record;
-		this.#givenUp = new Set([...record].filter(([, { until }]) => until > Date.now()).map(([extra]) => extra));
+		this.#givenUp = new Set(pausedExtras(record));
 	}
 
 	hasGivenUp(extra: Extra): boolean {
@@ -102,14 +118,7 @@ export class RefusalLadder {
 	accepted(): Extra[] {
 		for (const extra of this.#used) this.#record.delete(extra);
 		const refused = this.#lastGivenUp ? [...new Set([...this.#blamed, this.#lastGivenUp])] : [];
-		return refused.filter((extra) => {
-			const times = (this.#record.get(extra)?.times ?? 0) + 1;
-			// Any server loses a continuation now and then, so only a second loss in a row counts.
-			const counted = extra === "delta" ? times - 1 : times;
-			const pause = counted && Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (counted - 1));
-			this.#record.set(extra, { times, until: Date.now() + pause });
-			return pause > 0;
-		});
+		return refused.filter((extra) => pauseExtra(this.#record, extra));
 	}
 }
 
