@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { findBun, isolationFlags } from "../src/helper/bun.js";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+export const BINARY = join(ROOT, "dist", process.platform === "win32" ? "pi-codex.exe" : "pi-codex");
 
 /**
  * Runs the build script, and says whether it succeeded.

@@ -53,7 +53,7 @@ function start(pi: ExtensionAPI): void {
 	let dir = join(fileURLToPath(import.meta.url), "..", BUILD.dir);
 	const load = (name: string) => {
 		const path = join(dir, "extension", name);
-		if (!existsSync(path)) throw new Error(`${path} is missing. Run \`pi-codex doctor --fix\`.`);
+		if (!existsSync(path)) throw new Error(`${path} is missing. Run \`pi-codex doctor --fix\`, or install again.`);
 		return createRequire(import.meta.url)(path);
 	};
 	if (BUILD.route !== "checkout") dir = load(BUILD.builds).holdBuild(BUILD, dir, agent.getAgentDir());

@@ -1,9 +1,10 @@
 /** `bun run release [target…]` cross-builds the binaries into `release/`, with checksums and notices. */
-import { copyFileSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { bunPackage } from "../src/helper/bun.js";
 import { buildBinary } from "./build/binary.ts";
 import { ROOT } from "./build/extension.ts";
+import { signatureFault } from "./build/mach-o-signature.ts";
 import { notices } from "./build/notices.ts";
 import { buildPayload } from "./build/payload.ts";
 
@@ -37,6 +38,11 @@ for (const name of targets) {
 	const file = `pi-codex-${name.replace("win32", "windows")}${exe}`;
 	const runtime = join(ROOT, "node_modules", bunPackage(name), "bin", `bun${exe}`);
 	await buildBinary(join(out, file), payload, { name, runtime });
+	const fault = os === "darwin" && signatureFault(readFileSync(join(out, file)));
+	if (fault) {
+		console.error(`macOS would refuse ${file}. ${fault}`);
+		process.exit(1);
+	}
 	console.error(`Built ${file}`);
 }
 

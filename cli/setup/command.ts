@@ -4,17 +4,17 @@ import { withExamples } from "../ui/terminal.ts";
 export function addSetupCommand(program: Command): void {
 	const preset = new Option(
 		"--preset <name>",
-		"settings to start with; recommended is Notebook, heavy overwrite and Codex V2",
+		"settings to start with; recommended (Notebook, heavy overwrite, Codex V2) gives the model full access",
 	);
 	withExamples(
 		program
 			.command("setup")
 			.description("Install the extension and this command, and test them")
-			.option("-y, --yes", "agree to install Pi, switch off replaced packages and add stand-ins")
+			.option("-y, --yes", "agree to install Pi, switch off replaced packages and add import shims")
 			.addOption(preset.choices(["default", "recommended"]))
 			.action(async (options) => (await import("./setup.ts")).setup(options)),
 		["pi-codex setup", "Be guided through it; also upgrades"],
-		["pi-codex setup --yes --preset recommended", "Ask nothing"],
+		["pi-codex setup --yes --preset recommended", "Ask nothing, and give the model full access"],
 	);
 }
 

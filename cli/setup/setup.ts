@@ -8,7 +8,7 @@ import { globalSettingsPath, loadSettings, type Place } from "../../src/config/l
 import { saveSettings } from "../../src/config/save.ts";
 import type { SettingKey, SettingValues } from "../../src/config/schema.ts";
 import { findBuilds } from "../../src/install/active.ts";
-import { installBuild, installHelper, ownBuildDir, removePreviousBuild } from "../../src/install/build.ts";
+import { installHelper, ownBuildDir, removePreviousBuild } from "../../src/install/build.ts";
 import { commandPath, installCommand } from "../../src/install/command.ts";
 import { ALL_CHECKS, isHealthy } from "../../src/install/doctor.ts";
 import { listExtensions, type PiExtension } from "../../src/install/extensions.ts";
@@ -19,6 +19,7 @@ import { currentPlace } from "../../src/install/pi-settings.ts";
 import { inPlaceOf, isReplaced } from "../../src/install/replaced.ts";
 import { installShim, missingImports, refreshShims } from "../../src/install/shims.ts";
 import { tidy } from "../../src/install/system.ts";
+import { installUnlessPiBreaks } from "../../src/install/trial.ts";
 import { report } from "../doctor/report.ts";
 import { MARKS } from "../doctor/text.ts";
 import { confirm, withProgress } from "../ui/ask.ts";
@@ -49,12 +50,13 @@ export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset })
 	heading(`Setting up pi-codex ${VERSION} in ${tidy(agentDir)}`);
 	const extensions = listExtensions({ agentDir });
 	const isUpgrade = findBuilds(extensions).length > 0;
-	const changed = await install(agentDir, extensions, offer);
+	await agreeToReplace(extensions, offer);
 	const pi = await providePi(agentDir, offer);
+	const changed = await install(place, extensions, pi);
 	await provideShims(place, offer);
 	if ((preset ?? (yes || isUpgrade ? "default" : await askPreset(agentDir))) === "recommended") {
 		await saveSettings(globalSettingsPath(agentDir), RECOMMENDED);
-		did("Chose Notebook, the heavy prompt overwrite and Codex V2 compaction");
+		did("Chose Notebook, which gives the model full access, the heavy prompt overwrite and Codex V2 compaction");
 	}
 
 	heading("\nChecking it with your Pi");
@@ -64,33 +66,42 @@ export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset })
 	if (!isHealthy(checks)) return printLine("\npi-codex is installed, but will not work until what failed is mended.");
 	heading("\nReady");
 	printLine(`Start Pi with: ${startCommand(pi)}`);
-	if (checks.some(({ id, status }) => id === "login" && status !== "ok")) printLine(LOGIN_REMEDY);
+	const loggedIn = checks.some(({ id, status }) => id === "login" && status === "ok");
+	if (!loggedIn) printLine(LOGIN_REMEDY);
 	printLine("Pick a GPT model with /model; /codex has the settings.");
+	if (loggedIn) printLine("To try your login against OpenAI with a few tiny requests: pi-codex doctor --live");
 	if (changed) printLine("A Pi that is already running needs /reload.");
 }
 
-/** Resolves to whether the extension or its helper changed. */
-async function install(agentDir: string, extensions: PiExtension[], offer: Offer): Promise<boolean> {
-	const replaced = extensions.filter(isReplaced);
-	const names = replaced.map(({ name }) => name).join(", ");
+/** Throws unless the user agrees to switch off the packages that pi-codex replaces. */
+async function agreeToReplace(extensions: PiExtension[], offer: Offer): Promise<void> {
+	const names = extensions
+		.filter(isReplaced)
+		.map(({ name }) => name)
+		.join(", ");
 	if (names && !(await offer(`Switch off ${names}? The tools clash with ours; the files stay.`))) {
 		throw new UserError(
 			`Nothing was installed, because Pi cannot load pi-codex beside ${names}.`,
 			"Run `pi-codex setup --yes` to switch that off. Uninstall switches it back on.",
 		);
 	}
+}
 
+/** Resolves to whether the extension or its helper changed. */
+async function install(place: Place, extensions: PiExtension[], pi: Pi | undefined): Promise<boolean> {
+	const { agentDir } = place;
+	const replaced = extensions.filter(isReplaced);
 	// Where Pi manages this very build as a package, a second copy would hide its updates.
 	const [loaded] = findBuilds(extensions);
 	const managed = loaded?.extension.asPackage && loaded.info.id === payload().info.id ? loaded.dir : undefined;
-	const place = () => (managed ? installHelper(managed) : installBuild(agentDir));
-	const changed = await withProgress("Installing", () => inPlaceOf(agentDir, replaced, place));
+	const installFiles = () => (managed ? installHelper(managed) : installUnlessPiBreaks(place, pi));
+	const changed = await withProgress("Installing", () => inPlaceOf(agentDir, replaced, installFiles));
 	for (const { name } of replaced) did(`Switched off ${name}`);
 	did(changed ? "Installed the extension and its helper" : "The extension and its helper are up to date");
 	refreshShims(agentDir);
 	// Pi works without the command, so a bin folder that cannot be written does not end setup.
-	const before = await installCommand(managed ?? ownBuildDir(agentDir)).catch(noteFailure);
-	if (before === "missing" || before === "other build") did(`Installed ${tidy(commandPath())}`);
+	const before = await installCommand(agentDir, managed ?? ownBuildDir(agentDir)).catch(noteFailure);
+	if (before === "missing" || before === "outdated") did(`Installed ${tidy(commandPath())}`);
 	return changed;
 }
 
@@ -111,7 +122,7 @@ async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined
 async function provideShims(place: Place, offer: Offer): Promise<void> {
 	for (const [dir, missing] of Map.groupBy(missingImports(listExtensions(place)), ({ dir }) => dir)) {
 		const importers = missing.map(({ extension }) => extension).join(", ");
-		if (!(await offer(`Keep ${importers} working, with a stand-in at ${tidy(dir)}?`))) continue;
+		if (!(await offer(`Keep ${importers} working, by putting a copy of our public API at ${tidy(dir)}?`))) continue;
 		await installShim(place.agentDir, dir);
 		did(`Added ${tidy(dir)} for ${importers}`);
 	}
@@ -123,7 +134,7 @@ async function askPreset(agentDir: string): Promise<Preset> {
 	const untouched = Object.keys(RECOMMENDED).every((key) => origins[key as SettingKey] === "default");
 	if (!isInteractive() || !untouched || problems.some(({ level }) => level === "error")) return "default";
 	const { choose } = await import("../ui/prompts.tsx");
-	return choose<Preset>("How should GPT models work? Notebook runs the model's code with full access.", [
+	return choose<Preset>("How should GPT models work? Recommended gives the model full access to this machine.", [
 		{ value: "default", label: "Default", hint: "Codex's four tools, and Pi's summaries" },
 		{ value: "recommended", label: "Recommended", hint: "Notebook, heavy prompt overwrite, Codex V2 compaction" },
 	]);

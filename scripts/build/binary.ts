@@ -1,10 +1,11 @@
 /** Compiles the CLI, the helpers and a built extension into one executable. */
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { BunPlugin } from "bun";
 import type { Payload } from "../../src/install/payload.ts";
 import { hostTarget } from "../../src/install/system.ts";
 import { ROOT } from "./extension.ts";
+import { signAdHoc, signatureFault } from "./mach-o-signature.ts";
 import { voiceAssets } from "./voice-assets.ts";
 
 /** Ink imports React's developer tools only in development, but the bundler still wants the package. */
@@ -30,6 +31,7 @@ export async function buildBinary(outfile: string, payload: Payload, target?: Ta
 		target: `bun-${target.name.replace("win32", "windows")}` as Bun.Build.CompileTarget,
 		executablePath: target.runtime,
 	};
+	const system = target?.name ?? hostTarget();
 	await Bun.build({
 		entrypoints: [join(ROOT, "scripts", "main.ts")],
 		// The autoloads would run the working directory's bunfig.toml preload and read its .env.
@@ -39,6 +41,12 @@ export async function buildBinary(outfile: string, payload: Payload, target?: Ta
 		splitting: true,
 		minify: { syntax: true, whitespace: true },
 		define: { "process.env.NODE_ENV": '"production"', EMBEDDED_PAYLOAD: JSON.stringify(JSON.stringify(payload)) },
-		plugins: [noDevtools, voiceAssets(target?.name ?? hostTarget())],
+		plugins: [noDevtools, voiceAssets(system)],
 	});
+	if (system.startsWith("darwin")) mendSignature(outfile);
+}
+
+function mendSignature(path: string): void {
+	const file = readFileSync(path);
+	if (signatureFault(file)) writeFileSync(path, signAdHoc(file, "pi-codex"));
 }

@@ -1,14 +1,18 @@
 /**
- * Each build has a folder that never changes, so that a running Pi finds its own chunks and helper after an upgrade.
- * A Pi names itself in the folder's `held-by/`, and a folder is removed only once none of those still runs.
+ * Lets a running Pi keep the build that it started with, through an upgrade or a removal.
+ *
+ * Each build has a folder that never changes. A Pi holds it by writing its process id into the folder's `held-by/`.
+ * A build that is no longer wanted is removed at once if no Pi holds it, and otherwise by the last such Pi as it quits.
+ *
+ * A Pi package is replaced in place by `pi update`, so a Pi runs it from a folder of hard links. The link to the large
+ * binary belongs to that one process and goes when it quits, which lets `pi remove` free the space.
  */
-
-import { existsSync, linkSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, linkSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { isRunning } from "../common/environment.ts";
-import { ifPresent, makePrivateDir } from "../common/files.ts";
+import { ifPresent, makePrivateDir, renameWithRetry } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
-import { BINARY_NAME } from "./locate.ts";
+import { BINARY_NAME, processHelperDir } from "./locate.ts";
 
 /** What the build writes into the extension's entry. */
 export interface BuildInfo {
@@ -16,45 +20,64 @@ export interface BuildInfo {
 	id: string;
 	/** `setup` put it in a folder of its own. A `package` is replaced in place by updates. A `checkout` is left alone. */
 	route: "setup" | "package" | "checkout";
-	/** The build's folder, from the entry's. */
+	/** The build's folder, relative to the entry's. */
 	dir: string;
+	/** The entry refuses to load on an older Pi. */
 	oldestPi: string;
-	/** File names in `extension/`. They hold hashes, because /reload keeps natively loaded modules. */
+	/** The bundles of `extension/core.ts` and of this file. Their names hold hashes, because /reload keeps loaded modules. */
 	core: string;
 	builds: string;
 }
 
 const HOLDERS = "held-by";
+/** A file of this name tells the build's last holder to remove it. */
+const UNWANTED = "unwanted";
 
 export const setupBuildsDir = (agentDir: string) => statePath(agentDir, "builds");
 export const packageBuildsDir = (agentDir: string) => statePath(agentDir, "package-builds");
 
-/** The folder that this process should run the build from. Where nothing can be written, that is where it lies. */
+/** Holds the build in `dir` until this process exits, and returns the folder to run it from. */
 export function holdBuild({ id, route }: BuildInfo, dir: string, agentDir: string): string {
-	let held = dir;
+	const binary = join(dir, BINARY_NAME);
+	// A package that was installed without its scripts has no binary, and its helper runs from the source beside it.
+	if (route === "package" && !existsSync(binary)) return dir;
 	try {
-		if (route === "package") {
-			// Installed without its scripts, it has no binary, and its helper runs from the source beside it.
-			if (!existsSync(join(dir, BINARY_NAME))) return dir;
-			held = adopt(dir, packageBuildsDir(agentDir), id);
-		}
-		const mark = join(makePrivateDir(join(held, HOLDERS)), String(process.pid));
-		writeFileSync(mark, "", { flag: "wx", mode: 0o600 });
-		process.once("exit", () => rmSync(mark, { force: true }));
+		const held = route === "package" ? linkPackage(dir, packageBuildsDir(agentDir), id) : dir;
+		writeFileSync(join(makePrivateDir(join(held, HOLDERS)), String(process.pid)), "", { mode: 0o600 });
+		releaseAtExit(held);
+		if (route === "package") linkHelper(binary, held);
+		return held;
 	} catch {
-		// Already held since before a reload, or a disk that is read-only or cannot link.
+		// The disk is read-only or cannot link. The build still runs, without the protection.
+		return dir;
 	}
-	return held;
 }
 
-/** Gives a package's build a folder of hard links, which takes no space until an update removes the originals. */
-function adopt(source: string, root: string, id: string): string {
+/** A host that embeds Pi loads the extension once for each session, and /reload loads it again. */
+const heldHere = new Set<string>();
+
+function releaseAtExit(dir: string): void {
+	if (heldHere.has(dir)) return;
+	heldHere.add(dir);
+	process.once("exit", () => {
+		try {
+			rmSync(join(dir, HOLDERS, String(process.pid)), { force: true });
+			rmSync(processHelperDir(dir), { recursive: true, force: true });
+			if (existsSync(join(dir, UNWANTED))) removeUnlessHeld(dir);
+		} catch {
+			// On Windows the helper may still be running. The next Pi or setup removes what is left.
+		}
+	});
+}
+
+/** Gives a package's build, all but its binary, a folder of hard links. */
+function linkPackage(source: string, root: string, id: string): string {
 	const dir = join(root, id);
 	if (existsSync(dir)) return dir;
 	const draft = mkdtempSync(join(makePrivateDir(root), "."));
 	try {
 		linkTree(source, draft);
-		renameSync(draft, dir);
+		renameWithRetry(draft, dir);
 	} catch (error) {
 		rmSync(draft, { recursive: true, force: true });
 		// Another Pi may have started at the same moment.
@@ -67,19 +90,41 @@ function adopt(source: string, root: string, id: string): string {
 function linkTree(from: string, to: string): void {
 	mkdirSync(to, { recursive: true });
 	for (const entry of readdirSync(from, { withFileTypes: true })) {
+		if (entry.name === BINARY_NAME) continue;
 		(entry.isDirectory() ? linkTree : linkSync)(join(from, entry.name), join(to, entry.name));
 	}
 }
 
-/** Removes the builds that are neither in `keep` nor held, and returns the folders of those that a Pi still holds. */
+/** Links the binary for this process, and removes the links of any Pi that was killed before it could. */
+function linkHelper(binary: string, buildDir: string): void {
+	const own = makePrivateDir(processHelperDir(buildDir));
+	for (const pid of namesIn(dirname(own))) {
+		if (!isRunning(Number(pid))) rmSync(join(dirname(own), pid), { recursive: true, force: true });
+	}
+	if (!existsSync(join(own, BINARY_NAME))) linkSync(binary, join(own, BINARY_NAME));
+}
+
+/** Removes every build but those in `keep`. Returns the folders of those that stay until a running Pi quits. */
 export function pruneBuilds(root: string, keep: readonly (string | undefined)[]): string[] {
 	const held: string[] = [];
-	for (const id of namesIn(root).filter((name) => !name.startsWith(".") && !keep.includes(name))) {
+	for (const id of namesIn(root).filter((name) => !name.startsWith("."))) {
 		const dir = join(root, id);
-		if (namesIn(join(dir, HOLDERS)).map(Number).some(isRunning)) held.push(dir);
-		else rmSync(dir, { recursive: true, force: true });
+		if (keep.includes(id)) rmSync(join(dir, UNWANTED), { force: true });
+		else if (!removeUnlessHeld(dir)) {
+			writeFileSync(join(dir, UNWANTED), "", { mode: 0o600 });
+			held.push(dir);
+		}
 	}
 	return held;
+}
+
+export const isHeld = (dir: string) => namesIn(join(dir, HOLDERS)).map(Number).some(isRunning);
+
+/** Says whether it removed the build. */
+function removeUnlessHeld(dir: string): boolean {
+	if (isHeld(dir)) return false;
+	rmSync(dir, { recursive: true, force: true });
+	return true;
 }
 
 function namesIn(dir: string): string[] {

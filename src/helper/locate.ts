@@ -15,9 +15,12 @@ export interface HelperSearch {
 	buildDir: string;
 }
 
+/** Where this process keeps its own link to a package's binary. See `builds.ts`. */
+export const processHelperDir = (buildDir: string) => join(buildDir, "helpers", String(process.pid));
+
 /** Finds the helper: the configured folder, the binary of this build, then the source run by a Bun. */
 export function locateHelper({ customDir, buildDir }: HelperSearch): HelperCommand {
-	const folders = [expandHome(customDir), buildDir].filter(Boolean);
+	const folders = [expandHome(customDir), buildDir, processHelperDir(buildDir)].filter(Boolean);
 	const binary = folders.map((dir) => join(dir, BINARY_NAME)).find(existsSync);
 	if (binary) return [binary];
 

@@ -4,11 +4,12 @@ import { dirname, join, relative } from "node:path";
 import { UserError } from "../common/errors.ts";
 import { ifPresent, makePrivateDir, readText, withFileLock, writeAtomic } from "../common/files.ts";
 import { freeBackupPath } from "../config/edit.ts";
-import { packageBuildsDir, pruneBuilds, setupBuildsDir } from "../helper/builds.ts";
+import { isHeld, packageBuildsDir, pruneBuilds, setupBuildsDir } from "../helper/builds.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
 import { buildInfoOf, withBuildInfo } from "./entry.ts";
 import { payload, payloadFiles } from "./payload.ts";
-import { attempt, placeProgram, realPath, removeIfEmpty } from "./system.ts";
+import { retireProgram } from "./remove-later.ts";
+import { attempt, isInside, placeProgram, realPath, removeIfEmpty } from "./system.ts";
 
 const ENTRY = "extension/index.ts";
 
@@ -21,7 +22,10 @@ export function entryText(agentDir: string): string {
 	return withBuildInfo(String(payloadFiles().get(ENTRY)), { ...payload().info, route: "setup", dir });
 }
 
-/** Whether someone else's extension has our folder's name. Beside builds of ours, a strange entry is ours, damaged. */
+/**
+ * Whether someone else's extension has our folder's name. An entry that we do not recognise is taken for a damaged one
+ * of ours if builds of ours are installed.
+ */
 function isForeign(agentDir: string): boolean {
 	const entry = entryPath(agentDir);
 	if (buildInfoOf(readText(entry))) return false;
@@ -40,7 +44,8 @@ export function damagedFiles(dir: string): [path: string, data: Buffer][] {
 export async function installHelper(dir: string): Promise<boolean> {
 	const helper = join(dir, BINARY_NAME);
 	if ((await attempt([helper, "--build-id"])).output === payload().info.id) return false;
-	placeProgram(process.execPath, helper);
+	// A package manager replaces its files and never writes over them.
+	placeProgram(process.execPath, helper, { share: payload().info.route === "package" });
 	return true;
 }
 
@@ -69,10 +74,19 @@ export function installBuild(agentDir: string): Promise<boolean> {
 	});
 }
 
-/** Removes the build that `installBuild` spared, unless a Pi holds it. Call it once any Pi has had time to start. */
+/** Removes every build but the one that the entry names. Call it once a Pi that read the older entry has started. */
 export async function removePreviousBuild(agentDir: string): Promise<void> {
 	const root = setupBuildsDir(agentDir);
+	if (!existsSync(root)) return;
 	await withFileLock(root, () => pruneBuilds(root, [buildInfoOf(readText(entryPath(agentDir)))?.id]));
+}
+
+/** Undoes `installBuild`, given the entry's text from before it. */
+export async function restoreEntry(agentDir: string, before: string | undefined): Promise<void> {
+	if (before === undefined) rmSync(entryPath(agentDir), { force: true });
+	else writeAtomic(entryPath(agentDir), before);
+	await removePreviousBuild(agentDir);
+	for (const dir of [dirname(entryPath(agentDir)), setupBuildsDir(agentDir)]) removeIfEmpty(dir);
 }
 
 /** Removes the entry and every build. Returns the folders that stay because a running Pi holds them. */
@@ -80,6 +94,9 @@ export function removeBuilds(agentDir: string): string[] {
 	const entry = entryPath(agentDir);
 	if (buildInfoOf(readText(entry))) rmSync(entry);
 	const roots = [setupBuildsDir(agentDir), packageBuildsDir(agentDir)];
+	const runsFromBuild = roots.some((root) => isInside(process.execPath, root));
+	if (process.platform === "win32" && runsFromBuild && !isHeld(dirname(process.execPath)))
+		retireProgram(process.execPath, agentDir);
 	const held = roots.flatMap((root) => pruneBuilds(root, []));
 	for (const dir of [dirname(entry), ...roots]) removeIfEmpty(dir);
 	return held;

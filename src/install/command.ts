@@ -1,40 +1,83 @@
-/** The `pi-codex` command in the user's own bin folder. */
-import { lstatSync, readFileSync, rmSync, statSync } from "node:fs";
+/** The `pi-codex` command in the user's own bin folder: a script that starts the one installed copy of the binary. */
+import { existsSync, lstatSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { ifPresent } from "../common/files.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
+import { launcherFiles } from "./launcher.ts";
 import { payload } from "./payload.ts";
-import { attempt, binDir, placeProgram, realPath, tidy } from "./system.ts";
+import { removeAfterExit, retireProgram } from "./remove-later.ts";
+import { attempt, binDir, isInside, realPath, thisSystem, tidy, writeScript } from "./system.ts";
 
-/** Every pi-codex binary holds these bytes, which tells one from a stranger's file without running it. */
+/** Every pi-codex binary and script holds these bytes, which tells one from a stranger's file without running it. */
 const SIGNATURE = "pi-codex binary, safe for setup to replace";
+const MAX_SCRIPT_BYTES = 20_000;
 
-export const commandPath = () => join(binDir(), BINARY_NAME);
+export const commandPath = () => join(binDir(), "pi-codex");
 
-export type CommandState = "missing" | "npm" | "foreign" | "other build" | "current";
+/** `outdated` is a script that starts another build, or a whole binary that a download or release 0.1.0 put there. */
+export type CommandState = "missing" | "npm" | "foreign" | "outdated" | "current";
 
-export async function commandState(): Promise<CommandState> {
-	const path = commandPath();
-	const stats = ifPresent(() => lstatSync(path));
-	if (!stats) return "missing";
-	if (realPath(path).endsWith(join("pi-codex", "bin", "pi-codex.js"))) return "npm";
-	// Searching the whole binary is slow, and no stranger's file has exactly our size.
-	const ours = () => stats.size === statSync(process.execPath).size || readFileSync(path).includes(SIGNATURE);
-	if (!stats.isFile() || !ours()) return "foreign";
-	return (await attempt([path, "--build-id"])).output === payload().info.id ? "current" : "other build";
+const isOurs = (path: string) =>
+	ifPresent(() => lstatSync(path))?.isFile() === true && readFileSync(path).includes(SIGNATURE);
+
+/** The binary that the command starts. Undefined unless the command is a script of ours. */
+function commandTarget(): string | undefined {
+	const size = ifPresent(() => lstatSync(commandPath()))?.size ?? 0;
+	if (size === 0 || size > MAX_SCRIPT_BYTES || !isOurs(commandPath())) return undefined;
+	const url = / (file:\S+)$/m.exec(readFileSync(commandPath(), "utf8"))?.[1];
+	return url && fileURLToPath(url);
 }
 
-/** Makes the command the binary of `buildDir`, and resolves to what was there before. A foreign file stays. */
-export async function installCommand(buildDir: string): Promise<CommandState> {
-	const state = await commandState();
-	if (state === "missing" || state === "other build") placeProgram(join(buildDir, BINARY_NAME), commandPath());
+/** A user may have several agent directories, and they share the one command. */
+function belongsToAnotherAgentDir(target: string | undefined, agentDir: string): target is string {
+	return target !== undefined && existsSync(target) && !isInside(target, agentDir);
+}
+
+export async function commandState(agentDir: string, buildDir: string): Promise<CommandState> {
+	const path = commandPath();
+	if (!ifPresent(() => lstatSync(path))) return "missing";
+	if (realPath(path).endsWith(join("pi-codex", "bin", "pi-codex.js"))) return "npm";
+	if (!isOurs(path)) return "foreign";
+	const target = commandTarget();
+	if (target && realPath(target) === realPath(join(buildDir, BINARY_NAME))) return "current";
+	if (!belongsToAnotherAgentDir(target, agentDir)) return "outdated";
+	return (await attempt([target, "--build-id"])).output === payload().info.id ? "current" : "outdated";
+}
+
+/** Makes the command start the binary of `buildDir`, and resolves to what was there before. A foreign file stays. */
+export async function installCommand(agentDir: string, buildDir: string): Promise<CommandState> {
+	const state = await commandState(agentDir, buildDir);
+	if (state !== "missing" && state !== "outdated") return state;
+	const binary = join(buildDir, BINARY_NAME);
+	const launch = {
+		argv: [binary],
+		note: `Starts the ${SIGNATURE}: ${pathToFileURL(binary)}`,
+		whenMissing: "The pi-codex binary is gone. Run setup again from a download or a clone, or delete this file.",
+	};
+	for (const [name, text] of Object.entries(launcherFiles("pi-codex", launch, thisSystem()))) {
+		const path = join(binDir(), name);
+		if (!existsSync(path) || isOurs(path)) writeScript(path, text);
+	}
+	retireWindowsBinary();
 	return state;
 }
 
-export async function removeCommand(): Promise<boolean> {
-	const ours = ["current", "other build"].includes(await commandState());
-	if (ours) rmSync(commandPath());
-	return ours;
+/** Windows would start a `pi-codex.exe` in the bin folder before it looked for our scripts. */
+function retireWindowsBinary(): boolean {
+	const path = `${commandPath()}.exe`;
+	const found = process.platform === "win32" && isOurs(path);
+	if (found) retireProgram(path, binDir());
+	return found;
+}
+
+/** Says whether there was a command to remove. */
+export function removeCommand(agentDir: string): boolean {
+	const hadBinary = retireWindowsBinary();
+	if (!isOurs(commandPath()) || belongsToAnotherAgentDir(commandTarget(), agentDir)) return hadBinary;
+	rmSync(commandPath());
+	if (process.platform === "win32" && isOurs(`${commandPath()}.cmd`)) removeAfterExit(`${commandPath()}.cmd`);
+	return true;
 }
 
 /** How to put the bin folder on PATH, or undefined when it is there. */

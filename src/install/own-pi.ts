@@ -1,22 +1,22 @@
-/** The Pi that setup provides where none runs. */
+/** The Pi that setup provides where none runs: Pi's package, a Bun to run it on, and a `pi` command. */
 import { existsSync, lstatSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { devDependencies } from "../../package.json";
 import { isOffline } from "../common/environment.ts";
 import { UserError } from "../common/errors.ts";
-import { makePrivateDir, writeAtomic } from "../common/files.ts";
+import { ifPresent, makePrivateDir, writeAtomic } from "../common/files.ts";
 import { isOlder, OLDEST_PI } from "../common/version.ts";
 import { entryValue } from "../config/document.ts";
 import { readEntries } from "../config/load.ts";
 import { bunPackage, isolationFlags } from "../helper/bun.js";
 import { EXE } from "../helper/locate.ts";
-import { inspectPi, isCopyOf, LAUNCHER, OLDEST_NODE, ownPiDir, PI_PACKAGE, type Pi } from "./pi.ts";
-import { ancestors, attempt, binDir, hostTarget, placeProgram, realPath } from "./system.ts";
+import { launcherFiles } from "./launcher.ts";
+import { inspectPi, isCopyOf, LAUNCHER, NEWEST_TESTED_PI, OLDEST_NODE, ownPiDir, PI_PACKAGE, type Pi } from "./pi.ts";
+import { ancestors, attempt, binDir, hostTarget, placeProgram, realPath, thisSystem, writeScript } from "./system.ts";
 
 const ADD = ["add", "--exact", "--linker=hoisted", "--ignore-scripts"];
 
-/** The script of a Pi that is new enough and lacks only a runtime. */
-function strandedScript(found: Pi | undefined): string | undefined {
+/** The script of an installed Pi that is new enough, but cannot start because Node is missing or too old. */
+function reusableScript(found: Pi | undefined): string | undefined {
 	if (!found || found.version) return undefined;
 	const script = realPath(found.command);
 	const manifest = ancestors(script)
@@ -39,11 +39,11 @@ async function localBun(cwd: string): Promise<string | undefined> {
 /** Sets up Pi under a Bun of its own, whatever Node there is. It downloads only what the machine lacks. */
 export async function installPi(agentDir: string, found: Pi | undefined): Promise<Pi> {
 	const dir = makePrivateDir(ownPiDir(agentDir));
-	const [stranded, local] = [strandedScript(found), await localBun(dir)];
+	const [reusable, local] = [reusableScript(found), await localBun(dir)];
 	const runtime = bunPackage(hostTarget());
 	await download(
 		dir,
-		[stranded ? [] : `${PI_PACKAGE}@${devDependencies[PI_PACKAGE]}`, local ? [] : `${runtime}@${Bun.version}`].flat(),
+		[reusable ? [] : `${PI_PACKAGE}@${NEWEST_TESTED_PI}`, local ? [] : `${runtime}@${Bun.version}`].flat(),
 	);
 
 	const bun = join(local ? dir : join(dir, "node_modules", runtime, "bin"), `bun${EXE}`);
@@ -51,18 +51,21 @@ export async function installPi(agentDir: string, found: Pi | undefined): Promis
 	if (local) placeProgram(local, bun);
 	const config = join(dir, "bunfig.toml");
 	writeAtomic(config, "");
-	const script = stranded ?? join(dir, "node_modules", PI_PACKAGE, "dist", "bundle", "cli.js");
-	const launcher = join(dir, LAUNCHER);
-	const inBin = join(binDir(), LAUNCHER);
-	const binIsFree = !lstatSync(inBin, { throwIfNoEntry: false }) || isCopyOf(launcher, inBin);
-	// `pi update` does not know this kind of install. It splits the command at spaces, and knows no quotes.
-	const update = stranded || /\s/.test(dir) ? undefined : [bun, ...ADD, `--cwd=${dir}`, "{installSpec}"].join(" ");
-	writeAtomic(launcher, launcherText([bun, ...isolationFlags(config), script], update), 0o755);
+	const script = reusable ?? join(dir, "node_modules", PI_PACKAGE, "dist", "bundle", "cli.js");
+	// `pi update` must be told how to update this kind of install. It splits the command at spaces and ignores quotes,
+	// so a path with a space cannot be given.
+	const update = reusable || /\s/.test(dir) ? undefined : [bun, ...ADD, `--cwd=${dir}`, "{installSpec}"].join(" ");
+	const launch = { argv: [bun, ...isolationFlags(config), script], env: update ? { PI_SELF_UPDATE_COMMAND: update } : undefined };
+	const launchers = Object.entries(launcherFiles("pi", launch, thisSystem()));
+	const isFree = (name: string) =>
+		!ifPresent(() => lstatSync(join(binDir(), name))) || isCopyOf(join(dir, name), join(binDir(), name));
+	const forBin = launchers.filter(([name]) => isFree(name));
+	for (const [name, text] of launchers) writeScript(join(dir, name), text);
 
-	const pi = await inspectPi(launcher);
+	const pi = await inspectPi(join(dir, LAUNCHER));
 	if (pi.fault)
 		throw new UserError(pi.fault, `Install Node ${OLDEST_NODE} or newer, then: npm install -g ${PI_PACKAGE}`);
-	if (binIsFree) placeProgram(launcher, inBin);
+	for (const [name, text] of forBin) writeScript(join(binDir(), name), text);
 	return pi;
 }
 
@@ -72,29 +75,22 @@ async function download(dir: string, packages: string[]): Promise<void> {
 		throw new UserError("PI_OFFLINE is set, so Pi was not downloaded.", "Unset it and run `pi-codex setup` again.");
 	if (!existsSync(join(dir, "package.json"))) writeAtomic(join(dir, "package.json"), "{}\n");
 	const add = [process.execPath, ...ADD, ...packages];
-	// With this variable our own binary is Bun's package manager.
-	const { fault } = await attempt(add, { cwd: dir, env: { BUN_BE_BUN: "1" }, timeout: 600_000 });
+	// Bun's usual cache would keep a copy of everything after an uninstall.
+	const ownCache = join(dir, "cache");
+	// With BUN_BE_BUN our own binary is Bun's package manager.
+	const env = { BUN_BE_BUN: "1", BUN_INSTALL_CACHE_DIR: process.env.BUN_INSTALL_CACHE_DIR ?? ownCache };
+	const { fault } = await attempt(add, { cwd: dir, env, timeout: 600_000 });
+	rmSync(ownCache, { recursive: true, force: true });
 	if (fault)
 		throw new UserError(`Pi could not be downloaded: ${fault}`, "Check the network and run `pi-codex setup` again.");
 }
 
-function launcherText(argv: string[], update: string | undefined): string {
-	const variables = update ? [`PI_SELF_UPDATE_COMMAND=${update}`] : [];
-	if (process.platform === "win32") {
-		const quote = (word: string) => `"${word.replaceAll("%", "%%")}"`;
-		const lines = ["setlocal", ...variables.map((each) => `set ${quote(each)}`), `${argv.map(quote).join(" ")} %*`];
-		return lines.map((line) => `@${line}\r\n`).join("");
-	}
-	const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
-	const lines = [...variables.map((each) => `export ${quote(each)}`), `exec ${argv.map(quote).join(" ")} "$@"`];
-	return `#!/bin/sh\n${lines.join("\n")}\n`;
-}
-
 /** Removes the Pi that setup installed, and says whether there was one. */
 export function removePi(agentDir: string): boolean {
-	const launcher = join(ownPiDir(agentDir), LAUNCHER);
-	const installed = existsSync(launcher);
-	if (isCopyOf(launcher, join(binDir(), LAUNCHER))) rmSync(join(binDir(), LAUNCHER));
+	const installed = existsSync(join(ownPiDir(agentDir), LAUNCHER));
+	for (const name of ["pi", "pi.cmd"]) {
+		if (isCopyOf(join(ownPiDir(agentDir), name), join(binDir(), name))) rmSync(join(binDir(), name));
+	}
 	rmSync(ownPiDir(agentDir), { recursive: true, force: true });
 	return installed;
 }

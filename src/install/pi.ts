@@ -1,12 +1,15 @@
 /** Finds a Pi that runs. */
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
-import { readText } from "../common/files.ts";
+import { devDependencies } from "../../package.json";
+import { ifPresent, readText } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
 import { isOlder, OLDEST_PI } from "../common/version.ts";
 import { attempt, binDir, tidy } from "./system.ts";
 
 export const PI_PACKAGE = "@earendil-works/pi-coding-agent";
+/** The test suite runs against the Pi among the development dependencies. */
+export const NEWEST_TESTED_PI: string = devDependencies[PI_PACKAGE];
 export const OLDEST_NODE = "22.19";
 
 export const LAUNCHER = process.platform === "win32" ? "pi.cmd" : "pi";
@@ -37,7 +40,7 @@ export async function inspectPi(command: string): Promise<Pi> {
 	const { output = "", fault } = await attempt([command, "--version"]);
 	const version = /\d+\.\d+\.\d+/.exec(output)?.[0];
 	if (version) {
-		const tooOld = `Pi ${version} is older than ${OLDEST_PI}, the oldest that pi-codex works with.`;
+		const tooOld = `Pi ${version} is older than ${OLDEST_PI}, the oldest on which all of pi-codex works.`;
 		return { command, version, fault: isOlder(version, OLDEST_PI) ? tooOld : undefined };
 	}
 	const node = await nodeVersion();
@@ -57,7 +60,8 @@ export function startCommand({ command }: Pi): string {
 	return tidy(isCopyOf(command, inBin) ? inBin : command);
 }
 
+/** Whether `path` has the same text as one of our launchers. The sizes spare reading a large program. */
 export function isCopyOf(launcher: string, path: string): boolean {
-	const size = (file: string) => lstatSync(file, { throwIfNoEntry: false })?.size;
+	const size = (file: string) => ifPresent(() => lstatSync(file))?.size;
 	return size(launcher) !== undefined && size(launcher) === size(path) && readText(launcher) === readText(path);
 }

@@ -9,7 +9,7 @@ import type { ListEdit } from "./pi-settings.ts";
 export interface InstallRecord {
 	/** Edits to Pi's own settings that switched a replaced package off. */
 	disabled: (ListEdit & { name: string })[];
-	/** Folders that stand in for a package of public subpaths. */
+	/** The folders of the shims, which are described in `shims.ts`. */
 	shims: string[];
 }
 
@@ -29,14 +29,13 @@ export function readRecord(agentDir: string): InstallRecord {
 	} as InstallRecord;
 }
 
-export function addToRecord(agentDir: string, { disabled = [], shims = [] }: Partial<InstallRecord>): Promise<void> {
+export function updateRecord(
+	agentDir: string,
+	change: (record: InstallRecord) => Partial<InstallRecord>,
+): Promise<void> {
 	return withFileLock(recordPath(agentDir), () => {
 		const record = readRecord(agentDir);
-		const next = {
-			version: FORMAT,
-			disabled: [...record.disabled, ...disabled],
-			shims: [...new Set([...record.shims, ...shims])],
-		};
+		const next = { version: FORMAT, ...record, ...change(record) };
 		writeAtomic(recordPath(agentDir), `${JSON.stringify(next, null, 2)}\n`);
 	});
 }

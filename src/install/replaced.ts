@@ -1,7 +1,7 @@
 /** The packages that pi-codex replaces. Their tools have the same names as ours. */
 import type { PiExtension } from "./extensions.ts";
 import { editPiList, type ListEdit } from "./pi-settings.ts";
-import { addToRecord } from "./record.ts";
+import { updateRecord } from "./record.ts";
 
 /** Under any npm scope, because forks keep the name. */
 const REPLACED = [
@@ -26,13 +26,16 @@ export function undoEdit(agentDir: string, { list, before, after }: ListEdit): P
  */
 export async function inPlaceOf<T>(agentDir: string, replaced: PiExtension[], install: () => Promise<T>): Promise<T> {
 	const edits = replaced.flatMap(({ name, disable }) => disable.map((edit) => ({ ...edit, name })));
+	if (edits.length === 0) return install();
+	// The record is written first, so that uninstall can undo the edits even if setup is killed midway.
+	await updateRecord(agentDir, ({ disabled }) => ({ disabled: [...disabled, ...edits] }));
 	const made: ListEdit[] = [];
 	try {
-		if (edits.length > 0) await addToRecord(agentDir, { disabled: edits });
 		for (const edit of edits) if (await editPiList(agentDir, edit)) made.unshift(edit);
 		return await install();
 	} catch (error) {
 		for (const edit of made) await undoEdit(agentDir, edit);
+		await updateRecord(agentDir, ({ disabled }) => ({ disabled: disabled.slice(0, -edits.length) }));
 		throw error;
 	}
 }

@@ -9,12 +9,13 @@ import { lazy } from "../common/values.ts";
 import { VERSION } from "../common/version.ts";
 import type { PiExtension } from "./extensions.ts";
 import { payloadFiles } from "./payload.ts";
-import { addToRecord, readRecord } from "./record.ts";
+import { readRecord, updateRecord } from "./record.ts";
 import { isReplaced } from "./replaced.ts";
 import { ancestors, ifReadable, isFile, isInside, realPath, removeIfEmpty } from "./system.ts";
 
-/** Each name with the version that it reports. Extensions ask for 3.0.24 or newer of the older one. */
+/** The names that a shim can have, each with the version that it reports. Importers check for 3.0.24 or newer. */
 const PACKAGES: Record<string, string> = { "@howaboua/pi-codex-conversion": "3.0.24", "pi-codex": VERSION };
+/** The description in a shim's manifest. Installed shims are recognised by it, so it must not change. */
 const MARK = "A stand-in that pi-codex setup wrote";
 const MAX_FILES = 2_000;
 const MAX_FILE_BYTES = 8_000_000;
@@ -79,7 +80,7 @@ function writeShim(dir: string): void {
 }
 
 export async function installShim(agentDir: string, dir: string): Promise<void> {
-	await addToRecord(agentDir, { shims: [dir] });
+	await updateRecord(agentDir, ({ shims }) => ({ shims: [...new Set([...shims, dir])] }));
 	writeShim(dir);
 }
 

@@ -4,11 +4,11 @@ import {
 	chmodSync,
 	constants,
 	copyFileSync,
+	linkSync,
 	lstatSync,
 	mkdirSync,
 	readdirSync,
 	realpathSync,
-	renameSync,
 	rmdirSync,
 	rmSync,
 	statSync,
@@ -16,7 +16,7 @@ import {
 import { homedir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
 import { isRunning, whyNotStarted } from "../common/environment.ts";
-import { ifPresent } from "../common/files.ts";
+import { ifPresent, renameWithRetry, writeAtomic } from "../common/files.ts";
 
 /** This machine as a build target, such as `linux-x64-musl`. */
 export function hostTarget(): string {
@@ -26,6 +26,8 @@ export function hostTarget(): string {
 }
 
 export const binDir = () => join(homedir(), ".local", "bin");
+
+export const thisSystem = () => ({ platform: process.platform, home: homedir() });
 
 export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
 
@@ -77,11 +79,17 @@ export async function attempt(
 	}
 }
 
+export function writeScript(path: string, text: string): void {
+	// `writeAtomic` would make a missing folder private, which a bin folder is not.
+	mkdirSync(dirname(path), { recursive: true });
+	writeAtomic(path, text, 0o755);
+}
+
 /**
- * Puts a program at `to` in one step. It is no link, so that writing over one, as `cp` and `curl -o` do, leaves the
- * other as it was.
+ * Puts a program at `to` in one step. With `share`, it is a hard link where the disk allows one. That is only safe for
+ * a file that nobody writes over, as `cp` and `curl -o` do to a download.
  */
-export function placeProgram(from: string, to: string): void {
+export function placeProgram(from: string, to: string, { share = false } = {}): void {
 	mkdirSync(dirname(to), { recursive: true });
 	// A copy that was killed midway leaves a large draft.
 	for (const name of readdirSync(dirname(to))) {
@@ -90,11 +98,23 @@ export function placeProgram(from: string, to: string): void {
 	}
 	const draft = `${to}.${process.pid}.tmp`;
 	try {
-		copyFileSync(from, draft, constants.COPYFILE_FICLONE);
-		chmodSync(draft, 0o755);
-		renameSync(draft, to);
+		if (!share || !tryLink(from, draft)) {
+			copyFileSync(from, draft, constants.COPYFILE_FICLONE);
+			chmodSync(draft, 0o755);
+		}
+		renameWithRetry(draft, to);
 	} finally {
 		rmSync(draft, { force: true });
+	}
+}
+
+/** A link fails across disks, and to a file of another user. */
+function tryLink(from: string, to: string): boolean {
+	try {
+		linkSync(from, to);
+		return true;
+	} catch {
+		return false;
 	}
 }
 

@@ -1,12 +1,12 @@
 /** Undoes setup. Settings, sessions, logs and usage history stay. */
 import { existsSync } from "node:fs";
-import { UserError } from "../common/errors.ts";
 import { statePath } from "../common/paths.ts";
 import { findBuilds } from "./active.ts";
 import { entryPath, removeBuilds } from "./build.ts";
 import { commandPath, removeCommand } from "./command.ts";
 import { listExtensions } from "./extensions.ts";
 import { removePi } from "./own-pi.ts";
+import { editPiList } from "./pi-settings.ts";
 import { readRecord, removeRecord } from "./record.ts";
 import { undoEdit } from "./replaced.ts";
 import { removeShim } from "./shims.ts";
@@ -15,11 +15,12 @@ import { removeIfEmpty, tidy } from "./system.ts";
 /** Yields a line for each thing that it did. */
 export async function* uninstall(agentDir: string): AsyncGenerator<string> {
 	const record = readRecord(agentDir);
-	if (record.disabled.length > 0) refuseBesidePackage(agentDir);
+	// Pi would not start with the replaced packages switched back on beside ours.
+	if (record.disabled.length > 0) yield* switchOffOurPackages(agentDir);
 	const hadEntry = existsSync(entryPath(agentDir));
 	const held = removeBuilds(agentDir);
 	if (hadEntry && !existsSync(entryPath(agentDir))) yield "Removed the extension and its helper.";
-	for (const dir of held) yield `Left ${tidy(dir)} for a Pi that is still running. Delete it once that has quit.`;
+	for (const dir of held) yield `Left ${tidy(dir)} for a Pi that is still running, which removes it as it quits.`;
 
 	for (const edit of record.disabled.toReversed()) {
 		if (await undoEdit(agentDir, edit)) yield `Switched ${edit.name} back on.`;
@@ -28,15 +29,13 @@ export async function* uninstall(agentDir: string): AsyncGenerator<string> {
 	removeRecord(agentDir);
 	if (removePi(agentDir)) yield "Removed the Pi that setup installed.";
 	removeIfEmpty(statePath(agentDir));
-	if (await removeCommand()) yield `Removed ${tidy(commandPath())}.`;
+	if (removeCommand(agentDir)) yield `Removed ${tidy(commandPath())}.`;
 }
 
-/** Pi would not start with the replaced packages switched back on beside it. */
-function refuseBesidePackage(agentDir: string): void {
-	const packaged = findBuilds(listExtensions({ agentDir })).find(({ extension }) => extension.asPackage);
-	if (!packaged) return;
-	throw new UserError(
-		`Nothing was removed, because Pi also loads pi-codex as a package, from ${tidy(packaged.extension.root)}.`,
-		"Remove that with `pi remove`, then run this again.",
-	);
+async function* switchOffOurPackages(agentDir: string): AsyncGenerator<string> {
+	for (const { extension } of findBuilds(listExtensions({ agentDir }))) {
+		if (!extension.asPackage) continue;
+		for (const edit of extension.disable) await editPiList(agentDir, edit);
+		yield `Switched off the pi-codex package in ${tidy(extension.root)}. \`pi remove\` deletes its files.`;
+	}
 }

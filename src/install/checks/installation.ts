@@ -7,18 +7,19 @@ import { plural } from "../../common/text.ts";
 import { isOlder, VERSION } from "../../common/version.ts";
 import type { HelperCommand } from "../../helper/start.ts";
 import { findBuilds } from "../active.ts";
-import { damagedFiles, entryPath, entryText, installBuild, installHelper } from "../build.ts";
+import { damagedFiles, entryPath, entryText, installHelper, ownBuildDir, removePreviousBuild } from "../build.ts";
 import { commandPath, commandState, installCommand, pathAdvice } from "../command.ts";
 import { buildInfoOf } from "../entry.ts";
 import { payload } from "../payload.ts";
-import { nodeVersion, OLDEST_NODE, startCommand } from "../pi.ts";
+import { NEWEST_TESTED_PI, nodeVersion, OLDEST_NODE, startCommand } from "../pi.ts";
 import { piSettingsPath } from "../pi-settings.ts";
 import { isReplaced } from "../replaced.ts";
 import { missingImports, refreshShims } from "../shims.ts";
 import { attempt, binDir, isInside, tidy } from "../system.ts";
+import { installUnlessPiBreaks } from "../trial.ts";
 import { type Facts, type Finding, fail, ok, RUN_FIX, RUN_SETUP, warn } from "./check.ts";
 
-/** Older releases lose the cached request at a change of effort. */
+/** On older releases, a change of reasoning effort makes the next request miss the prompt cache. */
 const RECOMMENDED_PI = "1.9.1";
 
 export async function checkPi(facts: Facts): Promise<Finding> {
@@ -34,6 +35,12 @@ export async function checkPi(facts: Facts): Promise<Finding> {
 		);
 	if (isOlder(pi.version, RECOMMENDED_PI)) {
 		return warn(`Pi ${pi.version} works; ${RECOMMENDED_PI} and newer use the prompt cache better.`, "Run `pi update`.");
+	}
+	if (isOlder(NEWEST_TESTED_PI, pi.version)) {
+		return warn(
+			`Pi ${pi.version} is newer than ${NEWEST_TESTED_PI}, the newest that this release was tested with.`,
+			"If the self-test passes, the tools work. If anything misbehaves, upgrade pi-codex.",
+		);
 	}
 	return ok(`Pi ${pi.version} at ${tidy(pi.command)}`);
 }
@@ -52,11 +59,16 @@ export async function checkRuntime(facts: Facts): Promise<Finding> {
 	);
 }
 
-async function reinstall({ agentDir, active, extensions }: Facts): Promise<boolean> {
+/** Installs this binary's build in place of whatever is there. Resolves to whether anything changed. */
+async function reinstall({ place, agentDir, active, extensions, pi }: Facts): Promise<boolean> {
 	const clash = !active() && extensions().find(isReplaced);
 	if (clash) throw new UserError(`Not installed, because Pi cannot load pi-codex beside ${clash.name}.`, RUN_SETUP);
-	const changed = await installBuild(agentDir);
+	const changed = await installUnlessPiBreaks(place, await pi());
 	refreshShims(agentDir);
+	// The command may start the build that is about to be removed.
+	const dir = ownBuildDir(agentDir);
+	if ((await commandState(agentDir, dir)) === "outdated") await installCommand(agentDir, dir);
+	await removePreviousBuild(agentDir);
 	return changed;
 }
 
@@ -119,15 +131,13 @@ export async function checkHelper(facts: Facts): Promise<Finding> {
 	);
 }
 
-export async function checkCommand({ active }: Facts): Promise<Finding | undefined> {
+export async function checkCommand({ agentDir, active }: Facts): Promise<Finding | undefined> {
 	const build = active();
 	if (build?.info.route !== "setup" || build.info.id !== payload().info.id) return undefined;
-	const [state, path] = [await commandState(), tidy(commandPath())];
+	const [state, path] = [await commandState(agentDir, build.dir), tidy(commandPath())];
 	if (state === "foreign") return warn(`${path} was not put there by setup.`, "Remove it and run `pi-codex setup`.");
-	if (state === "missing" || state === "other build") {
-		return warn(`${path} is ${state === "missing" ? "missing" : "another build"}.`, RUN_FIX, () =>
-			installCommand(build.dir),
-		);
+	if (state === "missing" || state === "outdated") {
+		return warn(`${path} is ${state}.`, RUN_FIX, () => installCommand(agentDir, build.dir));
 	}
 	const advice = pathAdvice();
 	return advice ? warn(`${tidy(binDir())} is not on PATH.`, advice) : ok(path);
@@ -152,5 +162,5 @@ export function checkClashes({ extensions }: Facts): Finding {
 export function checkImports({ extensions }: Facts): Finding | undefined {
 	const missing = missingImports(extensions());
 	const detail = missing.map(({ extension, packageName }) => `${extension} cannot import ${packageName}.`).join("\n");
-	return missing.length > 0 ? warn(detail, "Run `pi-codex setup`, which offers a stand-in.") : undefined;
+	return missing.length > 0 ? warn(detail, "Run `pi-codex setup`, which offers a shim for it.") : undefined;
 }

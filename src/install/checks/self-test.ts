@@ -3,6 +3,7 @@ import { reportGuards } from "../../selftest/guards.ts";
 import { FIRST_STEP, type StepResult, selfTest } from "../../selftest/run.ts";
 import type { PiExtension } from "../extensions.ts";
 import { piSetting } from "../pi-settings.ts";
+import { settingsThatLoad } from "../trial.ts";
 import { type Facts, type Finding, fail, ok, warn } from "./check.ts";
 import { checkBlocking, listGuards } from "./guards.ts";
 
@@ -16,8 +17,7 @@ export async function checkSelfTest(facts: Facts): Promise<Record<string, Findin
 		const piSettings = {
 			shellPath: piSetting(facts.place, "shellPath"),
 			shellCommandPrefix: piSetting(facts.place, "shellCommandPrefix"),
-			packages: extensions.flatMap(({ asPackage }) => asPackage ?? []),
-			extensions: extensions.flatMap(({ asPackage, entries }) => (asPackage ? [] : entries)),
+			...settingsThatLoad(extensions),
 		};
 		const settings = { tools: { customRustBinariesDir: tools.customRustBinariesDir, replaceToolsOf } };
 		return { pi: pi.command, piSettings, settings };

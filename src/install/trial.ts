@@ -1,0 +1,49 @@
+/** Installs a build on trial. Pi refuses to start when two extensions have a tool of one name, and only Pi can tell. */
+import { errorMessage, UserError } from "../common/errors.ts";
+import { readText } from "../common/files.ts";
+import type { Place } from "../config/load.ts";
+import { converse, type Stage } from "../selftest/conversation.ts";
+import { findBuilds } from "./active.ts";
+import { entryPath, installBuild, restoreEntry } from "./build.ts";
+import { buildInfoOf } from "./entry.ts";
+import { listExtensions, type PiExtension } from "./extensions.ts";
+import { payload } from "./payload.ts";
+import type { Pi } from "./pi.ts";
+
+/** Pi's settings for a scratch agent directory that loads exactly these extensions. */
+export function settingsThatLoad(extensions: PiExtension[]) {
+	return {
+		packages: extensions.flatMap(({ asPackage }) => asPackage ?? []),
+		extensions: extensions.flatMap(({ asPackage, entries }) => (asPackage ? [] : entries)),
+	};
+}
+
+/** Like `installBuild`, but if Pi no longer starts with the new build, it puts back what was there and throws. */
+export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): Promise<boolean> {
+	const before = readText(entryPath(place.agentDir));
+	const changed = await installBuild(place.agentDir);
+	if (!pi || pi.fault || buildInfoOf(before)?.id === payload().info.id) return changed;
+
+	const all = listExtensions(place);
+	const ours = findBuilds(all).map(({ extension }) => extension);
+	const others = all.filter((extension) => !ours.includes(extension));
+	const fault = others.length > 0 && (await whyPiDoesNotStart(pi, all));
+	// A Pi that does not start without us either is not ours to mend. The checks report it.
+	if (!fault || (await whyPiDoesNotStart(pi, others))) return changed;
+
+	await restoreEntry(place.agentDir, before);
+	throw new UserError(
+		`Nothing was changed, because Pi does not start with pi-codex beside your other extensions. ${fault}`,
+		"Switch off the other extension with `pi config`, then run `pi-codex setup` again.",
+	);
+}
+
+async function whyPiDoesNotStart(pi: Pi, extensions: PiExtension[]): Promise<string | undefined> {
+	const stage: Stage = { pi: pi.command, piSettings: settingsThatLoad(extensions), settings: {} };
+	try {
+		await converse(stage, ({ firstRequest }) => firstRequest());
+		return undefined;
+	} catch (error) {
+		return errorMessage(error).split("\n")[0];
+	}
+}
