@@ -18,7 +18,7 @@ const MAIN_BINARY = 1n;
 const SHA_256 = 2;
 const HASH_BYTES = 32;
 const PAGE_SHIFT = 12;
-const SEGMENT_ALIGNMENT = 0x4000;
+const PAGE_BYTES = 2 ** PAGE_SHIFT;
 
 /** The offset of each field in its structure. */
 const HEADER = { commandCount: 16, size: 32 };
@@ -85,7 +85,9 @@ export function signatureFault(file: Buffer): string | undefined {
 		directory.readUInt32BE(DIRECTORY.pageCount) === actual.length;
 	if (!coversFile) return "The signature does not cover the whole file.";
 	const recorded = directory.subarray(directory.readUInt32BE(DIRECTORY.hashOffset));
-	const bad = actual.filter((hash, page) => !hash.equals(recorded.subarray(page * HASH_BYTES, (page + 1) * HASH_BYTES)));
+	const bad = actual.filter(
+		(hash, page) => !hash.equals(recorded.subarray(page * HASH_BYTES, (page + 1) * HASH_BYTES)),
+	);
 	return bad.length > 0 ? `${bad.length} of ${actual.length} pages do not match their hashes.` : undefined;
 }
 
@@ -93,7 +95,7 @@ export function signatureFault(file: Buffer): string | undefined {
 export function signAdHoc(file: Buffer, identifier: string): Buffer {
 	const commands = findCommands(file);
 	const code = file.subarray(0, file.readUInt32LE(commands.signature + SIGNATURE_COMMAND.offset));
-	const pageCount = Math.ceil(code.length / 2 ** PAGE_SHIFT);
+	const pageCount = Math.ceil(code.length / PAGE_BYTES);
 	const name = Buffer.from(`${identifier}\0`);
 	const directoryLength = DIRECTORY.size + name.length + pageCount * HASH_BYTES;
 	const signatureLength = CONTAINER.sizeWithOneBlob + directoryLength;
@@ -101,7 +103,7 @@ export function signAdHoc(file: Buffer, identifier: string): Buffer {
 	// The headers are among the hashed pages, so they must have their final sizes first.
 	const linkEditStart = Number(code.readBigUInt64LE(commands.linkEdit + SEGMENT.fileOffset));
 	const linkEditSize = code.length + signatureLength - linkEditStart;
-	const linkEditMemory = Math.ceil(linkEditSize / SEGMENT_ALIGNMENT) * SEGMENT_ALIGNMENT;
+	const linkEditMemory = Math.ceil(linkEditSize / PAGE_BYTES) * PAGE_BYTES;
 	code.writeUInt32LE(signatureLength, commands.signature + SIGNATURE_COMMAND.size);
 	code.writeBigUInt64LE(BigInt(linkEditSize), commands.linkEdit + SEGMENT.fileSize);
 	code.writeBigUInt64LE(BigInt(linkEditMemory), commands.linkEdit + SEGMENT.memorySize);
@@ -128,5 +130,5 @@ export function signAdHoc(file: Buffer, identifier: string): Buffer {
 	directory.writeBigUInt64BE(code.readBigUInt64LE(commands.text + SEGMENT.fileSize), DIRECTORY.codeSegmentSize);
 	directory.writeBigUInt64BE(MAIN_BINARY, DIRECTORY.codeSegmentFlags);
 
-	return Buffer.concat([code, container, directory, name, ...pageHashes(code, 2 ** PAGE_SHIFT)]);
+	return Buffer.concat([code, container, directory, name, ...pageHashes(code, PAGE_BYTES)]);
 }

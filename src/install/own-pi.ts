@@ -55,7 +55,10 @@ export async function installPi(agentDir: string, found: Pi | undefined): Promis
 	// `pi update` must be told how to update this kind of install. It splits the command at spaces and ignores quotes,
 	// so a path with a space cannot be given.
 	const update = reusable || /\s/.test(dir) ? undefined : [bun, ...ADD, `--cwd=${dir}`, "{installSpec}"].join(" ");
-	const launch = { argv: [bun, ...isolationFlags(config), script], env: update ? { PI_SELF_UPDATE_COMMAND: update } : undefined };
+	const launch = {
+		argv: [bun, ...isolationFlags(config), script],
+		env: update ? { PI_SELF_UPDATE_COMMAND: update } : undefined,
+	};
 	const launchers = Object.entries(launcherFiles("pi", launch, thisSystem()));
 	const isFree = (name: string) =>
 		!ifPresent(() => lstatSync(join(binDir(), name))) || isCopyOf(join(dir, name), join(binDir(), name));

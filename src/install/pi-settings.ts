@@ -1,13 +1,12 @@
-/** Pi's own `settings.json` and `trust.json`, as seen from outside Pi. */
-import { existsSync, statSync } from "node:fs";
-import { homedir } from "node:os";
+/** Pi's own `settings.json`, as seen from outside Pi. */
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { defaultAgentDir } from "../common/paths.ts";
 import { entryValue, readDocument } from "../config/document.ts";
-import { type Place, readEntries } from "../config/load.ts";
-import { ancestors, realPath } from "./system.ts";
+import type { Place } from "../config/load.ts";
+import { isTrusted } from "../config/trust.ts";
 
 export const piSettingsPath = (baseDir: string) => join(baseDir, "settings.json");
 
@@ -47,33 +46,6 @@ export function editPiList(agentDir: string, { list, before, after }: ListEdit):
 		writeAtomic(path, applyEdits(text, edits), statSync(path, { throwIfNoEntry: false })?.mode);
 		return true;
 	});
-}
-
-const NEEDS_TRUST = [
-	"settings.json",
-	"mcp.json",
-	"extensions",
-	"skills",
-	"prompts",
-	"themes",
-	"SYSTEM.md",
-	"APPEND_SYSTEM.md",
-];
-
-/** Whether Pi, started in `cwd`, trusts it without asking. It does not ask about a folder with none of its own files. */
-export function isTrusted(agentDir: string, cwd: string): boolean {
-	const folders = ancestors(realPath(cwd));
-	const decisions = [...(readEntries(join(agentDir, "trust.json"), [])?.values() ?? [])].flat();
-	for (const folder of folders) {
-		const decision = decisions.find(({ path }) => path[0] === folder)?.value;
-		if (typeof decision === "boolean") return decision;
-	}
-	const guarded = [
-		...NEEDS_TRUST.map((name) => join(cwd, ".pi", name)),
-		...folders.filter((folder) => folder !== realPath(homedir())).map((folder) => join(folder, ".agents", "skills")),
-	];
-	const settings = () => readEntries(piSettingsPath(agentDir), []) ?? new Map();
-	return !guarded.some(existsSync) || entryValue(settings(), "defaultProjectTrust") === "always";
 }
 
 /** Where Pi, started in the working directory, would read our settings from. */

@@ -1,13 +1,15 @@
 /** One fresh clone, used by each route that starts from one, and deleted before the last tests. */
 import { afterAll, beforeAll, expect, test } from "bun:test";
-import { existsSync, lstatSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { version } from "../../package.json";
+import { signatureFault } from "../../scripts/build/mach-o-signature.ts";
+import { lazy } from "../../src/common/values.ts";
 import { OLDEST_PI } from "../../src/common/version.ts";
 import { PI_PACKAGE } from "../../src/install/pi.ts";
 import { hostTarget } from "../../src/install/system.ts";
 import { call, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
-import { expectWorkingPi, machine, ONLINE, succeed } from "./machine.ts";
+import { expectSelfTestPassed, expectWorkingPi, machine, megabytesIn, ONLINE, succeed } from "./machine.ts";
 import { copySource, NPM } from "./source.ts";
 
 const BUN = ["npx", "-y", `bun@${Bun.version}`];
@@ -18,6 +20,13 @@ let clone;
 let setup;
 const inClone = (argv) => succeed(box, argv, { cwd: clone, env: { ...ONLINE, PI_OFFLINE: "" } });
 
+/** Packs a clone in which nothing has been installed. */
+const pack = lazy(async () => {
+	const cwd = await copySource(join(box.root, "fresh"));
+	await succeed(box, ["npm", "pack", "--pack-destination", box.tmp], { cwd, env: ONLINE });
+	return join(box.tmp, `pi-codex-${version}.tgz`);
+});
+
 beforeAll(async () => {
 	box = await machine({ programs: { ...NPM, pi: undefined } });
 	clone = await copySource(join(box.root, "clone"));
@@ -27,15 +36,14 @@ afterAll(() => box[Symbol.asyncDispose]());
 
 test("one command installs Pi and pi-codex where there is only Node and npm", () => {
 	expect(setup.stdout).toMatch(/Set up Pi [\d.]+ on Bun/);
-	expect(setup.stdout.match(/✓ self-test/g)).toHaveLength(6);
+	expectSelfTestPassed(setup.stdout);
 	expect(setup.stdout).toContain("Start Pi with: ~/.local/bin/pi");
 });
 
 test(
 	"the packed tarball gives the extension, the command and typed subpaths",
 	async () => {
-		await inClone(["npm", "pack", "--pack-destination", box.tmp]);
-		const tarball = join(box.tmp, `pi-codex-${version}.tgz`);
+		const tarball = await pack();
 		expect(lstatSync(tarball).size).toBeLessThan(5_000_000);
 		await using user = await machine({ programs: { npm: NPM.npm, node: RUNTIME_PATHS.node ?? NPM.node } });
 		await succeed(user, ["pi", "install", `npm:pi-codex@file:${tarball}`], { env: ONLINE });
@@ -96,14 +104,37 @@ test(
 		expect(stdout.trim().split("\n")).toEqual([
 			expect.stringContaining("'number' is not assignable to parameter of type 'string'"),
 		]);
+
+		await expectWorkingPi(user);
+		await succeed(user, ["pi", "remove", "npm:pi-codex"], { env: ONLINE });
+		expect(await megabytesIn(user.home)).toBeLessThan(10);
 	},
 	SLOW,
 );
 
 test(
-	"the release script cross-builds, with checksums and notices",
+	"a global npm install and its setup share one copy of the binary",
 	async () => {
-		await inClone([...BUN, "run", "release", hostTarget(), "win32-x64"]);
+		await using user = await machine({ programs: { npm: NPM.npm, node: RUNTIME_PATHS.node ?? NPM.node } });
+		const prefix = join(user.home, "global");
+		const npm = (...args) => succeed(user, ["npm", ...args, "--global", "--prefix", prefix], { env: ONLINE });
+		await npm("install", await pack());
+		expectSelfTestPassed((await succeed(user, [join(prefix, "bin/pi-codex"), "setup", "--yes"])).stdout);
+		expect(await megabytesIn(user.home)).toBeLessThan(220);
+		await npm("rebuild", "pi-codex");
+
+		await npm("uninstall", "pi-codex");
+		await expectWorkingPi(user);
+		await succeed(user, [user.command, "uninstall", "--yes"]);
+		expect(await megabytesIn(user.home)).toBeLessThan(10);
+	},
+	SLOW,
+);
+
+test(
+	"the release script cross-builds, with checksums, notices and a valid macOS signature",
+	async () => {
+		await inClone([...BUN, "run", "release", hostTarget(), "win32-x64", "darwin-x64"]);
 		const release = join(clone, "release");
 		const sums = box
 			.read(join(release, "SHA256SUMS"))
@@ -114,6 +145,13 @@ test(
 		for (const [sum, file] of sums)
 			expect(Bun.SHA256.hash(await Bun.file(join(release, file)).bytes(), "hex")).toBe(sum);
 		expect(await Bun.file(join(release, "pi-codex-windows-x64.exe")).slice(0, 2).text()).toBe("MZ");
+		const mac = readFileSync(join(release, "pi-codex-darwin-x64"));
+		expect(signatureFault(mac)).toBeUndefined();
+		// Bun's own file has a signature by Apple's tools, which the check must accept too.
+		const signedByApple = readFileSync(join(clone, "node_modules/@oven/bun-darwin-x64/bin/bun"));
+		expect(signatureFault(signedByApple)).toBeUndefined();
+		mac[mac.length >> 1] ^= 1;
+		expect(signatureFault(mac)).toMatch(/^1 of \d+ pages/);
 		expect((await succeed(box, [join(release, `pi-codex-${hostTarget()}`), "--version"])).stdout).toBe(`${version}\n`);
 		expect(box.read(join(release, "THIRD-PARTY-NOTICES.txt"))).toMatch(
 			/^Bun .*[\s\S]*^ink [\d.]+ \(MIT\)\n\nMIT License/m,

@@ -18,7 +18,7 @@ test("a healthy machine with no login is only warned, and the self-test leaves t
 	});
 	for (const check of report.checks) expect(Object.keys(check)).toEqual(["id", "status", "detail", "fix"]);
 	const passing = report.checks.filter(({ status }) => status === "ok").map(({ id }) => id);
-	const steps = ["tools", "command", "pty", "patch", "image", "cell"].map((step) => `self-test-${step}`);
+	const steps = ["tools", "command", "pty", "patch", "image", "cell", "guard"].map((step) => `self-test-${step}`);
 	expect(passing).toEqual(
 		expect.arrayContaining([
 			"pi",
@@ -127,6 +127,14 @@ test("what is broken is named with its fix, and --fix leaves the user's files al
 	expect(existsSync(box.entry)).toBe(false);
 });
 
+test("a Pi that is newer than any that was tested is a warning", async () => {
+	await using box = await machine({ programs: { pi: "#!/bin/sh\necho 1.100.0\n" } });
+	expect((await doctor(box)).pi).toMatchObject({
+		status: "warn",
+		detail: expect.stringMatching(/^Pi 1\.100\.0 is newer than [\d.]+, the newest .* tested/),
+	});
+});
+
 test("a broken settings file of Pi's is reported once, and a neighbour that cannot be opened not at all", async () => {
 	await using box = await installed(NO_PI);
 	symlinkSync("loop", join(box.agentDir, "extensions", "loop"));
@@ -229,7 +237,7 @@ describe("damage", () => {
 		expect(await pi.tool("exec_command", { cmd: "true", tty: true })).toContain(helper);
 		await pi.close();
 
-		expect(await box.run([box.command, "helpers", "install"])).toMatchObject({
+		expect(await box.cli(["helpers", "install"])).toMatchObject({
 			code: 0,
 			stdout: expect.stringContaining("Installed the helper"),
 		});

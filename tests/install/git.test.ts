@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { appendFileSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { RUNTIME_PATHS } from "../support/index.ts";
-import { CLASHING, expectRunningPiWorks, expectWorkingPi, machine, ONLINE, succeed } from "./machine.ts";
+import { CLASHING, expectRunningPiWorks, expectWorkingPi, machine, megabytesIn, ONLINE, succeed } from "./machine.ts";
 import { copySource, NPM } from "./source.ts";
 
 test("`pi install` from a git URL builds the package, and an update leaves a running Pi working", async () => {
@@ -45,9 +45,10 @@ test("`pi install` from a git URL builds the package, and an update leaves a run
 	await succeed(box, [command, "setup", "--yes"]);
 	expect([existsSync(box.command), existsSync(box.entry)]).toEqual([true, false]);
 
-	// The replaced package cannot come back beside the package.
-	const uninstall = [box.command, "uninstall", "--yes"];
-	expect(await box.run(uninstall)).toMatchObject({ code: 1, stderr: expect.stringContaining("pi remove") });
-	await succeed(box, ["pi", "remove", url]);
-	expect((await succeed(box, uninstall)).stdout).toContain("Switched pi-codex-core back on");
+	// The replaced package cannot come back beside ours.
+	const { stdout } = await succeed(box, [box.command, "uninstall", "--yes"]);
+	expect(stdout).toMatch(/Switched off the pi-codex package.*pi remove[\s\S]*Switched pi-codex-core back on/);
+	expect(await box.print("hi")).toMatchObject({ code: 0, stdout: "done\n" });
+	await succeed(box, ["pi", "remove", url], { env: ONLINE });
+	expect(await megabytesIn(box.home)).toBeLessThan(10);
 }, 300_000);

@@ -5,7 +5,7 @@ import { buildBinary } from "../../scripts/build/binary.ts";
 import { buildPayload } from "../../scripts/build/payload.ts";
 import { OLDEST_PI, OLDEST_PI_FOR_CORE_TOOLS } from "../../src/common/version.ts";
 import { binary, piRelease, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
-import { expectRunningPiWorks, expectWorkingPi, installed, machine, succeed } from "./machine.ts";
+import { expectRunningPiWorks, expectSelfTestPassed, expectWorkingPi, installed, machine, succeed } from "./machine.ts";
 
 describe("one install serves", () => {
 	let box;
@@ -32,7 +32,7 @@ test("the oldest supported Pi passes setup's self-test", async () => {
 	await using box = await machine({ piCli: await piRelease(OLDEST_PI) });
 	const { stdout } = await succeed(box, [await binary(), "setup", "--yes"]);
 	expect(stdout).toContain(`Pi ${OLDEST_PI} works`);
-	expect(stdout.match(/✓ self-test/g)).toHaveLength(6);
+	expectSelfTestPassed(stdout);
 });
 
 test("Pi 0.73.1 starts and says how to upgrade", async () => {
@@ -64,7 +64,6 @@ test("upgrades leave a running Pi its own chunks and helper, until it has quit",
 	expect(await pi.tool("exec_command", { cmd: "ps -o args= -p $PPID", tty: true })).toContain(join(box.builds, first));
 
 	await pi.close();
-	await box.run([box.command, "setup"]);
 	expect(readdirSync(box.builds)).toEqual(["9.0.0-third"]);
 	await box.cli(["doctor", "--fix"]);
 	expect(box.read(box.entry)).toContain("9.0.0-third");

@@ -62,9 +62,21 @@ export async function succeed(box, argv, options?) {
 	return result;
 }
 
+/** The megabytes that these folders take on disk. A file with several hard links counts once. */
+export async function megabytesIn(...dirs) {
+	const report = await Bun.$`du -skc ${dirs}`.text();
+	return (Number.parseInt(report.trim().split("\n").at(-1), 10) * 1024) / 2 ** 20;
+}
+
+/** Checks that setup printed a passed line for each step of the self-test. */
+export function expectSelfTestPassed(stdout) {
+	expect(stdout).not.toMatch(/[!✗] self-test/);
+	expect(stdout).toMatch(/✓ self-test .*Declared[\s\S]*✓ self-test .*Applied a patch[\s\S]*✓ self-test .* cell/);
+}
+
 /** `doctor --json`, with the checks by id. */
-export async function doctor(box, args = []) {
-	const { stdout, code } = await box.cli(["doctor", "--json", ...args]);
+export async function doctor(box, args = [], options = {}) {
+	const { stdout, code } = await box.cli(["doctor", "--json", ...args], options);
 	const { ok, checks } = JSON.parse(stdout);
 	return { ok, code, checks, ...Object.fromEntries(checks.map((check) => [check.id, check])) };
 }

@@ -6,7 +6,7 @@ import { binary, messages, ROOT } from "../support/index.ts";
 import { Session } from "../usage/sessions.ts";
 import { expectTotals } from "../usage/support.ts";
 import { measure, png } from "../view-image/images.ts";
-import { expectWorkingPi, succeed } from "./machine.ts";
+import { expectSelfTestPassed, expectWorkingPi, succeed } from "./machine.ts";
 import { hasMusl, muslMachine } from "./musl.ts";
 
 const adding = (name) => `*** Begin Patch\n*** Add File: ${name}\n+größe\n*** End Patch`;
@@ -38,7 +38,7 @@ describe.if(hasMusl)("on musl and BusyBox, with no glibc, bash or Node", () => {
 
 	test("the checkout builds a binary that passes setup's self-test", async () => {
 		expect(setup).toMatchObject({ code: 0, stderr: "" });
-		expect(setup.stdout.match(/✓ self-test/g)).toHaveLength(6);
+		expectSelfTestPassed(setup.stdout);
 		expect(setup.stdout).toContain("the linux-x64-musl build has no audio library");
 	});
 

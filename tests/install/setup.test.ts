@@ -16,7 +16,15 @@ import {
 	toolNames,
 	toolOutputs,
 } from "../support/index.ts";
-import { CLASHING, expectWorkingPi, machine, npmPackage, succeed } from "./machine.ts";
+import {
+	CLASHING,
+	expectRunningPiWorks,
+	expectWorkingPi,
+	machine,
+	megabytesIn,
+	npmPackage,
+	succeed,
+} from "./machine.ts";
 
 const NO_PI = { programs: { pi: undefined } };
 const OLD_NODE = '#!/bin/sh\n[ "$1" = -p ] && echo 20.11.0 && exit\necho "SyntaxError: too new for me" >&2; exit 1\n';
@@ -50,6 +58,18 @@ describe("the binary alone", () => {
 		expect(first.stdout).not.toContain("\x1b");
 		expect(existsSync(join(box.agentDir, "pi-codex-conversion.json"))).toBe(false);
 		expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-codex"))).toEqual([]);
+	});
+
+	test("the binary is installed once", async () => {
+		expect(await megabytesIn(box.home)).toBeLessThan(220);
+	});
+
+	test("another agent directory shares the command, and leaves it when it is removed", async () => {
+		const options = { env: { PI_CODING_AGENT_DIR: join(box.tmp, "other"), PATH: "" } };
+		const before = box.read(box.command);
+		await box.run([box.command, "setup"], options);
+		await succeed(box, [box.command, "uninstall", "--yes"], options);
+		expect(box.read(box.command)).toBe(before);
 	});
 
 	test("a second setup changes nothing", async () => {
@@ -88,8 +108,13 @@ describe("the binary alone", () => {
 		});
 		expect(existsSync(box.entry)).toBe(true);
 
+		const running = await box.rpc();
 		await succeed(box, [box.command, "uninstall", "--yes"]);
-		for (const path of [join(box.entry, ".."), box.builds, box.command]) expect(existsSync(path)).toBe(false);
+		await expectRunningPiWorks(box, running);
+		await running.close();
+		for (const path of [join(box.entry, ".."), box.command]) expect(existsSync(path)).toBe(false);
+		expect(readdirSync(box.builds)).toEqual([]);
+		expect(await megabytesIn(box.home)).toBeLessThan(5);
 		for (const path of ["pi-codex/kept.txt", "pi-codex-conversion.json", "auth.json"])
 			expect(existsSync(join(box.agentDir, path))).toBe(true);
 		await box.print("hi");
@@ -200,15 +225,17 @@ test("with Node too old for the Pi that is there, setup runs it on Bun without t
 test("without Pi, a pipe is not asked and PI_OFFLINE downloads nothing", async () => {
 	await using box = await machine(NO_PI);
 	const { pid: ended } = Bun.spawnSync(["true"]);
-	box.write({ [`${box.command}.${ended}.tmp`]: "left by a setup that was killed" });
+	const draft = join(box.builds, (await box.cli(["--build-id"])).stdout.trim(), `pi-codex.${ended}.tmp`);
+	box.write({ [draft]: "left by a setup that was killed" });
 	const unasked = await box.cli(["setup"]);
-	expect(readdirSync(join(box.command, ".."))).toEqual(["pi-codex"]);
+	expect(existsSync(draft)).toBe(false);
 	expect(unasked.stdout).toContain("To get one: ~/.local/bin/pi-codex setup --yes");
 	expect(unasked).toMatchObject({ code: 1, stderr: expect.stringMatching(/Pi is not installed.*\n.*--yes agrees/) });
 	expect(existsSync(box.entry)).toBe(true);
 
 	const offline = await box.cli(["setup", "--yes", "--preset", "recommended"]);
 	expect(offline).toMatchObject({ code: 1, stderr: expect.stringContaining("PI_OFFLINE is set") });
+	expect(offline.stdout).toContain("gives the model full access");
 	expect((await box.cli(["config", "get", "executionMode"])).stdout).toBe("notebook\n");
 });
 
@@ -256,6 +283,7 @@ test("on a terminal, setup asks, offers the recommended preset and shows the che
 	const screen = await box.cliScreen(["setup"], { cols: 80 });
 	await screen.shows("Switch off pi-codex-minimal-tools?");
 	await press(screen, "y", "❯ Default");
+	expect(screen.text).toContain("gives the model full access");
 	await press(screen, KEYS.down, "❯ Recommended");
 	await press(screen, KEYS.enter, "Start Pi with: pi");
 	expect(screen.text).toContain("✓ self-test   Ran a Notebook cell");

@@ -1,0 +1,70 @@
+/** Settings and packages as people bring them from the replaced extensions. */
+import { expect, test } from "bun:test";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { binary, sandbox, toolNames } from "../support/index.ts";
+import { CLASHING, doctor, machine, npmPackage, succeed } from "./machine.ts";
+
+const FILE = "pi-codex-conversion.json";
+
+test("tools that were switched off stay off, and retired keys are known, also after a migration", async () => {
+	await using box = await sandbox({
+		settings: {
+			tools: { webRun: false, imageGeneration: false },
+			openai: { compactionModel: "gpt-5.6-luna", compactionReasoning: "low" },
+			voice: { protocol: "v3", mode: "conversational", v2Voice: "marin" },
+		},
+	});
+	async function expectOffAndKnown() {
+		const pi = await box.rpc();
+		await pi.prompt("hi");
+		// With nothing to find, there is no tool_search either.
+		expect(toolNames(box.last).toSorted()).toEqual(["apply_patch", "exec_command", "view_image", "write_stdin"]);
+		expect(await pi.command("/codex status")).not.toContain("not a setting");
+	}
+	await expectOffAndKnown();
+	await succeed(box, [await binary(), "config", "migrate", "--yes"]);
+	const migrated = JSON.parse(box.read(join(box.agentDir, FILE)));
+	expect(migrated.tools).toEqual({ webSearchMode: "off", imageGenerationMode: "off" });
+	await expectOffAndKnown();
+});
+
+test.each([
+	[{ [FILE]: { webSearch: false } }, "off"],
+	[{ [FILE]: '\ufeff{\r\n"Tools": {"WebRun": "false"}\r\n}' }, "off"],
+	[{ [FILE]: { webSearch: false, tools: { webRun: true } } }, "deferred"],
+	[{ [FILE]: { tools: { webRun: false, webSearchMode: "declared" } } }, "declared"],
+	[{ "extensions/pi-codex-minimal-tools/config.json": { webSearch: false } }, "off"],
+])("%j leaves web search %s", async (agentFiles, mode) => {
+	await using box = await sandbox({ agentFiles });
+	expect((await box.cli(["config", "get", "tools.webSearchMode"])).stdout).toBe(`${mode}\n`);
+});
+
+test("pi-codex-core 3 is switched off with its tools, and any other clash undoes the whole setup", async () => {
+	const ours = ["npm:@oai404iao/pi-codex-core", "npm:@oai404iao/pi-codex-tools"];
+	const piSettings = { packages: [...ours, "npm:stranger"] };
+	await using box = await machine({
+		agentFiles: {
+			"settings.json": piSettings,
+			...npmPackage("@oai404iao/pi-codex-core", { "index.ts": "export default () => {};" }),
+			...npmPackage("@oai404iao/pi-codex-tools", { "index.ts": CLASHING.replace("exec_command", "apply_patch") }),
+			...npmPackage("stranger", { "index.ts": CLASHING.replace("exec_command", "view_image") }),
+		},
+	});
+	const settings = () => JSON.parse(box.read(join(box.agentDir, "settings.json")));
+	const refused = await box.cli(["setup", "--yes"]);
+	expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/Nothing was changed.*view_image/) });
+	expect(refused.stderr).toContain("stranger");
+	expect(settings()).toEqual(piSettings);
+	expect([join(box.entry, ".."), box.builds, box.command].filter(existsSync)).toEqual([]);
+	expect(await box.print("hi")).toMatchObject({ code: 0, stdout: "done\n" });
+
+	box.writeAgent({ "settings.json": { packages: ["npm:stranger"] } });
+	expect((await doctor(box, ["--fix"])).extension).toMatchObject({ status: "fail" });
+	expect(existsSync(box.entry)).toBe(false);
+
+	box.writeAgent({ "settings.json": { packages: ours } });
+	const { stdout } = await succeed(box, [await binary(), "setup", "--yes"]);
+	expect(stdout).toContain("Switched off @oai404iao/pi-codex-tools");
+	expect(stdout).toContain("pi-codex doctor --live");
+});
