@@ -12,6 +12,7 @@ export function addSetupCommand(program: Command): void {
 			.description("Install the extension and this command, and test them")
 			.option("-y, --yes", "agree to install Pi, switch off replaced packages and add import shims")
 			.addOption(preset.choices(["default", "recommended"]))
+			.addOption(new Option("--sandbox <mode>", "confine the model").choices(["off", "workspace-write", "read-only"]))
 			.action(async (options) => (await import("./setup.ts")).setup(options)),
 		["pi-codex setup", "Be guided through it; also upgrades"],
 		["pi-codex setup --yes --preset recommended", "Ask nothing, and give the model full access"],

@@ -24,6 +24,7 @@ import { report } from "../doctor/report.ts";
 import { MARKS } from "../doctor/text.ts";
 import { confirm, withProgress } from "../ui/ask.ts";
 import { isInteractive, printLine, printNote } from "../ui/terminal.ts";
+import { askSandbox, type SandboxMode, saveSandboxMode } from "./sandbox.ts";
 
 type Preset = "default" | "recommended";
 type Offer = (question: string) => Promise<boolean>;
@@ -38,7 +39,13 @@ const heading = (text: string) => console.log(styleText("bold", text));
 const did = (text: string) => console.log(`${styleText(MARKS.ok.color, MARKS.ok.sign)} ${inert(text)}`);
 const noteFailure = (error: unknown) => void printNote(inert(explainError(error)));
 
-export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset }): Promise<void> {
+interface SetupOptions {
+	yes?: boolean;
+	preset?: Preset;
+	sandbox?: SandboxMode;
+}
+
+export async function setup({ yes, preset, sandbox }: SetupOptions): Promise<void> {
 	const place = currentPlace();
 	const { agentDir } = place;
 	const offer: Offer = async (question) => {
@@ -57,6 +64,11 @@ export async function setup({ yes, preset }: { yes?: boolean; preset?: Preset })
 	if ((preset ?? (yes || isUpgrade ? "default" : await askPreset(agentDir))) === "recommended") {
 		await saveSettings(globalSettingsPath(agentDir), RECOMMENDED);
 		did("Chose Notebook, which gives the model full access, the heavy prompt overwrite and Codex V2 compaction");
+	}
+	const sandboxMode = sandbox ?? (yes || isUpgrade ? undefined : await askSandbox(agentDir));
+	if (sandboxMode) {
+		await saveSandboxMode(agentDir, sandboxMode);
+		did(`Set the sandbox to ${sandboxMode}`);
 	}
 
 	heading("\nChecking it with your Pi");

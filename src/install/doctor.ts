@@ -6,6 +6,7 @@ import { checkAudio } from "../voice/devices.ts";
 import { type Facts, type Finding, fail, gatherFacts } from "./checks/check.ts";
 import * as environment from "./checks/environment.ts";
 import * as installation from "./checks/installation.ts";
+import { checkSandbox } from "./checks/sandbox.ts";
 
 export interface Check extends Pick<Finding, "status" | "detail"> {
 	id: string;
@@ -26,6 +27,7 @@ const CHECKS = {
 	imports: installation.checkImports,
 	shell: environment.checkShell,
 	pty: environment.checkPty,
+	sandbox: checkSandbox,
 	settings: environment.checkSettings,
 	adapter: environment.checkAdapter,
 	tools: environment.checkCustomTools,

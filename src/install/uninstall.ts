@@ -28,6 +28,7 @@ export async function* uninstall(agentDir: string): AsyncGenerator<string> {
 	for (const dir of record.shims) if (removeShim(dir)) yield `Removed ${tidy(dir)}.`;
 	removeRecord(agentDir);
 	if (removePi(agentDir)) yield "Removed the Pi that setup installed.";
+	removeIfEmpty(statePath(agentDir, "approved-commands"));
 	removeIfEmpty(statePath(agentDir));
 	if (removeCommand(agentDir)) yield `Removed ${tidy(commandPath())}.`;
 }

@@ -285,6 +285,7 @@ test("on a terminal, setup asks, offers the recommended preset and shows the che
 	await press(screen, "y", "❯ Default");
 	expect(screen.text).toContain("gives the model full access");
 	await press(screen, KEYS.down, "❯ Recommended");
+	await press(screen, KEYS.enter, "Keep the model in a sandbox?");
 	await press(screen, KEYS.enter, "Start Pi with: pi");
 	expect(screen.text).toContain("✓ self-test   Ran a Notebook cell");
 	expect(await screen.process.exited).toBe(0);
