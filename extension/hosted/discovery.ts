@@ -31,7 +31,7 @@ export function registerDiscovery(
 ): (ctx: ExtensionContext, names: string[]) => void {
 	const { pi } = host;
 	let findable: string[] = [];
-	/** We have turned the tool on at some point of this branch, whose history must go on reading the same. */
+	/** True once we have turned the tool on in this branch. It stays true, so that what was sent never changes. */
 	let shortened = false;
 
 	transport.use({

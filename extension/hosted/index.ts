@@ -14,10 +14,11 @@ import { saveImage } from "../../src/hosted/save.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Item } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
+import type { Sandbox } from "../sandbox/index.ts";
 import type { Transport } from "../transport/index.ts";
 import { keepActive, mayAddTools, registerDiscovery } from "./discovery.ts";
-import { IMAGE_ENTRY, registerCards, SEARCH_ENTRY, toolRenderers } from "./render.ts";
-import { describeTool, type ImageParameters } from "./tools.ts";
+import { IMAGE_ENTRY, registerEntryRows, SEARCH_ENTRY, toolRenderers } from "./render.ts";
+import { describeTool } from "./tools.ts";
 
 const NAMES = [SEARCH_TOOL, IMAGE_TOOL] as const;
 
@@ -25,8 +26,13 @@ const contentTypesOf = ({ tools }: Profile) => (tools.webSearch ? tools.webSearc
 const implementationOf = ({ tools }: Profile, name: HostedName) =>
 	name === SEARCH_TOOL ? tools.webSearch !== false && tools.webSearch.implementation : tools.imageGeneration;
 
-export function registerHostedTools(host: Host, transport: Pick<Transport, "use" | "carries">): void {
+export function registerHostedTools(
+	host: Host,
+	transport: Pick<Transport, "use" | "carries">,
+	sandbox?: Pick<Sandbox, "imageFolder">,
+): void {
 	const { pi } = host;
+	const imageFolder = () => sandbox?.imageFolder() ?? host.settings().tools.imageOutputDir;
 	const offerDiscovery = registerDiscovery(host, transport);
 	/** The tools that are ours, each with the form that it was last registered in. */
 	const registered = new Map<HostedName, { mode: string; form: string }>();
@@ -54,21 +60,19 @@ export function registerHostedTools(host: Host, transport: Pick<Transport, "use"
 
 	const execute =
 		(name: HostedName): ToolDefinition["execute"] =>
-		async (id, params, signal, _onUpdate, ctx) => {
-			// Only a cell gets here with a hosted tool, and only the provider can run that.
+		async (_id, params, signal, _onUpdate, ctx) => {
+			// A Code Mode script has called a hosted tool, which only the provider can run. The call turns it on instead.
 			if (isHosted(host.profile(), name)) {
 				keepActive(host, name, true);
 				return {
 					content: [{ type: "text", text: `${name} is now a built-in tool. Use it directly, not from a script.` }],
-					details: {},
+					details: { turnedOn: true },
 				};
 			}
-			const { runImage, runSearch, Rejection } = await import("./run.ts");
-			const call = { id, host, ctx, signal };
-			return (
-				name === SEARCH_TOOL ? runSearch(params as object, call) : runImage(params as ImageParameters, call)
-			).catch((error) => {
-				if (error instanceof Rejection) reject(name, ctx, error.message);
+			const { runImage, runSearch, ToolUnavailable } = await import("./run.ts");
+			const run = { host, ctx, signal };
+			return (name === SEARCH_TOOL ? runSearch(params, run) : runImage(params, imageFolder(), run)).catch((error) => {
+				if (error instanceof ToolUnavailable) reject(name, ctx, error.message);
 				throw error;
 			});
 		};
@@ -104,7 +108,7 @@ export function registerHostedTools(host: Host, transport: Pick<Transport, "use"
 
 	function keepImage({ result, revised_prompt: prompt }: Item, cwd: string): void {
 		try {
-			const path = saveImage(String(result), cwd, host.settings().tools.imageOutputDir);
+			const path = saveImage(String(result), cwd, imageFolder());
 			pi.appendEntry(IMAGE_ENTRY, { path, prompt: String(prompt ?? "") });
 		} catch (error) {
 			host.tell(`The generated image could not be saved: ${errorMessage(error)}`, "warning");
@@ -138,11 +142,9 @@ export function registerHostedTools(host: Host, transport: Pick<Transport, "use"
 	});
 
 	host.addGuidance((profile) =>
-		isHosted(profile, IMAGE_TOOL)
-			? [`Your latest generated image is ${host.settings().tools.imageOutputDir}/latest.png`]
-			: [],
+		isHosted(profile, IMAGE_TOOL) ? [`Your latest generated image is ${imageFolder()}/latest.png`] : [],
 	);
-	registerCards(host);
+	registerEntryRows(host);
 	host.onChange(sync);
 	// Pi restores the tools that the destination had, which may belong to another model.
 	pi.on("session_tree", (_event, ctx) => sync(ctx));

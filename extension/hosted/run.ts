@@ -5,42 +5,34 @@ import { contentText } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CODEX_API } from "../../src/common/codex-login.ts";
 import { standaloneActivity } from "../../src/hosted/activity.ts";
+import { withoutFiller } from "../../src/hosted/arguments.ts";
 import { type Endpoint, generate, search } from "../../src/hosted/endpoint.ts";
 import { saveImage } from "../../src/hosted/save.ts";
 import { ORIGINAL_DETAIL } from "../../src/image/fit.ts";
 import { dataUrl, loadImage } from "../../src/image/load.ts";
 import type { Host } from "../host/host.ts";
-import { codexLogin } from "../host/login.ts";
-import { modelLimits, skipResize } from "../view-image/fitted.ts";
-import { imageSource } from "../view-image/source.ts";
+import { imageSource, modelLimits } from "../host/images.ts";
+import { codexLogin, providerLogin } from "../host/login.ts";
 import type { ImageParameters } from "./tools.ts";
 
-export { Rejection } from "../../src/hosted/endpoint.ts";
+export { ToolUnavailable } from "../../src/hosted/endpoint.ts";
 
-export interface Call {
-	id: string;
+export interface ToolRun {
 	host: Host;
 	ctx: ExtensionContext;
 	signal: AbortSignal | undefined;
 }
 
-async function endpointOf(model: Model<Api> | undefined, { host, ctx, signal }: Call): Promise<Endpoint> {
+async function endpointOf(model: Model<Api> | undefined, { host, ctx, signal }: ToolRun): Promise<Endpoint> {
 	const wire = host.profileFor(model).wire;
 	if (wire ? wire.endpoint === "codex" : model?.api === CODEX_API) {
 		const { baseUrl, headers } = await codexLogin(ctx, model);
 		return { baseUrl: `${baseUrl}/codex`, headers, signal };
 	}
-	const auth = model && (await ctx.modelRegistry.getApiKeyAndHeaders(model));
-	if (!auth?.ok || !model || !(auth.apiKey || auth.headers)) {
+	const login = model && ctx.modelRegistry.hasConfiguredAuth(model) && (await providerLogin(ctx, model));
+	if (!login)
 		throw new Error(`Pi has no API key for ${model?.provider ?? "openai"}. The user can add one with /login.`);
-	}
-	const given = Object.entries({
-		authorization: auth.apiKey && `Bearer ${auth.apiKey}`,
-		...model.headers,
-		...auth.headers,
-	});
-	const headers = Object.fromEntries(given.flatMap(([name, value]) => (value ? [[name.toLowerCase(), value]] : [])));
-	return { baseUrl: auth.baseUrl ?? model.baseUrl, headers, signal };
+	return { baseUrl: login.baseUrl, headers: login.headers, signal };
 }
 
 function lastQuestion({ sessionManager }: ExtensionContext): string {
@@ -51,24 +43,27 @@ function lastQuestion({ sessionManager }: ExtensionContext): string {
 	return "";
 }
 
-export async function runSearch(commands: object, call: Call): Promise<AgentToolResult<unknown>> {
-	if (!Object.values(commands).some((list) => Array.isArray(list) && list.length > 0)) {
+export async function runSearch(params: unknown, run: ToolRun): Promise<AgentToolResult<unknown>> {
+	const commands = withoutFiller(params) as object;
+	if (!Object.values(commands).some(Array.isArray)) {
 		throw new Error('web_search needs a command, such as {"search_query":[{"q":"..."}]}');
 	}
-	const { ctx } = call;
+	const { ctx } = run;
 	const request = {
 		id: ctx.sessionManager.getSessionId(),
 		model: ctx.model?.id ?? "",
 		question: lastQuestion(ctx),
 		commands,
 	};
-	const output = await search(await endpointOf(ctx.model, call), request);
+	const output = await search(await endpointOf(ctx.model, run), request);
 	return { content: [{ type: "text", text: output }], details: standaloneActivity(commands, output) };
 }
 
-export async function runImage(params: ImageParameters, call: Call): Promise<AgentToolResult<unknown>> {
-	const { id, host, ctx, signal } = call;
-	const { imageModel, imageOutputDir } = host.settings().tools;
+export async function runImage(given: unknown, folder: string, run: ToolRun): Promise<AgentToolResult<unknown>> {
+	const { host, ctx, signal } = run;
+	const { imageModel } = host.settings().tools;
+	const params = withoutFiller(given) as ImageParameters;
+	if (!params.prompt) throw new Error("image_generation needs a prompt.");
 	const sources: string[] = [];
 	for (const path of params.referenced_image_paths ?? [])
 		sources.push(dataUrl(await loadImage(path, ORIGINAL_DETAIL, imageSource(host, ctx, signal))));
@@ -77,17 +72,17 @@ export async function runImage(params: ImageParameters, call: Call): Promise<Age
 		? ctx.model
 		: ctx.modelRegistry.getAll().find(({ provider }) => provider === "openai");
 	const request = { prompt: params.prompt, model: imageModel, background: params.background ?? "auto", sources };
-	const path = saveImage(await generate(await endpointOf(route, call), request), ctx.cwd, imageOutputDir);
+	const path = saveImage(await generate(await endpointOf(route, run), request), ctx.cwd, folder);
 
 	const anywhere = { cwd: ctx.cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal };
 	const { data, mimeType } = await loadImage(path, modelLimits(ctx), anywhere);
 	const text = `The image is saved as ${path}`;
-	return skipResize(host.pi, ctx, id, {
+	return {
 		content: [
 			{ type: "text", text },
 			{ type: "image", data, mimeType },
 		],
 		details: { path },
 		structuredContent: { path, image_url: dataUrl({ data, mimeType }), output_hint: text },
-	});
+	};
 }

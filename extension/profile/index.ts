@@ -1,26 +1,24 @@
-/** Says which profile is active, and applies the one part of a profile that needs no transport. */
+/** `/codex status`, and the parts of a profile that apply on Pi's own transport too. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { raiseCopilotHeaders } from "../../src/profiles/copilot.ts";
+import { NO_EXTRA_TOOL } from "../../src/profiles/resolve.ts";
 import type { HostInternals } from "../host/create.ts";
-import type { Transport } from "../transport/index.ts";
 import { editRequestsThatPiSends } from "./pi-requests.ts";
+import type { StatusSources } from "./status.ts";
 
-export function registerProfile(
-	host: HostInternals,
-	{ transport }: { transport?: Pick<Transport, "carries"> } = {},
-): void {
-	const description = "Show the active profile and why";
+export function registerProfile(host: HostInternals, services: StatusSources = {}): void {
+	const description = "Show the model, its limits, the context in use, and the active profile";
 	async function show(_words: unknown, ctx: ExtensionContext): Promise<void> {
-		const { describeProfile } = await import("../../src/profiles/describe.ts");
-		const { settingsProblems } = await import("../../src/config/hints.ts");
-		const problems = settingsProblems(host.store.place(ctx), host.store.read(ctx)).map(({ message }) => message);
-		const tools = `Active tools: ${host.pi.getActiveTools().join(", ") || "none"}`;
-		host.tell([...describeProfile(host.profile(), host.settings()), tools, ...problems].join("\n"));
+		const { describeStatus } = await import("./status.ts");
+		host.tell(await describeStatus(host, services, ctx));
 	}
 	host.addCommand({ name: "status", description, run: show });
 	host.pi.registerCommand("codex-minimal-tools", { description, handler: show });
 
-	editRequestsThatPiSends(host, transport);
+	host.onChange(() => {
+		if (host.profile().reason === NO_EXTRA_TOOL) host.warnOnce(NO_EXTRA_TOOL);
+	});
+	editRequestsThatPiSends(host, services.transport);
 	host.pi.on("before_provider_headers", ({ headers }, { model }) => {
 		if (model?.provider === "github-copilot" && !host.settings().voiceFeaturesOnly)
 			raiseCopilotHeaders(headers, model.headers);

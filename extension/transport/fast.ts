@@ -3,6 +3,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError, UserError } from "../../src/common/errors.ts";
 import type { SettingValues } from "../../src/config/schema.ts";
 import { describeFastCost, familyOf, fastChoiceFor, withFastChoice } from "../../src/profiles/fast.ts";
+import { VIRTUAL_API } from "../../src/profiles/route.ts";
 import type { Host } from "../host/host.ts";
 
 const ACTIONS = ["on", "off", "status"];
@@ -26,6 +27,7 @@ export function registerFastCommand(host: Host): void {
 		const modelId = ctx.model?.id ?? "";
 		const scope = typeof host.settings().openai.fast === "boolean" ? "" : ` for ${familyOf(modelId)} models`;
 		if (!isOn(ctx)) return `Fast mode is off${scope}.`;
+		if (ctx.model?.api === VIRTUAL_API) return "Fast mode is on for the Codex models that this model routes to.";
 		if (!fast) return `Fast mode is on${scope}, but this model has no fast tier.`;
 		const cost = describeFastCost(modelId, fast.costMultiplier, wire?.endpoint === "codex");
 		return `Fast mode is on${scope}: the ${fast.serviceTier} tier, at ${cost}.`;

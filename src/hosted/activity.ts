@@ -1,4 +1,4 @@
-/** What a web search did, for the card that people see. */
+/** What a web search did, for the row that people see. */
 import { isRecord } from "../common/values.ts";
 import type { Item } from "../transport/types.ts";
 
@@ -11,7 +11,7 @@ export interface SearchActivity {
 const MAX_SOURCES = 50;
 
 const records = (value: unknown) => (Array.isArray(value) ? value.filter(isRecord) : []);
-const texts = (values: unknown[]) => [...new Set(values.filter((value) => typeof value === "string"))];
+const texts = (values: unknown[]) => [...new Set(values.filter((value) => typeof value === "string").filter(Boolean))];
 
 function toSources(found: Record<string, unknown>[]): SearchActivity["sources"] {
 	const titles = new Map<string, string | undefined>();

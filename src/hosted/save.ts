@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expandHome } from "../common/paths.ts";
 
@@ -13,7 +13,7 @@ export function saveImage(base64: string, cwd: string, outputDir: string): strin
 	const path = join(dir, `${time}-${crypto.randomUUID().slice(0, 8)}.png`);
 	writeFileSync(path, bytes, { flag: "wx" });
 	// A rename replaces `latest.png` itself. A write would follow a link that a cloned project put there.
-	copyFileSync(path, `${path}.tmp`);
+	writeFileSync(`${path}.tmp`, bytes, { flag: "wx" });
 	renameSync(`${path}.tmp`, join(dir, "latest.png"));
 	return path;
 }

@@ -11,6 +11,9 @@ export const CODEX_DEFAULT: ProfileSpec = {
 	fast: priority(2),
 };
 
+/** The same for OpenAI's API, whose documented web search is the hosted tool. */
+export const OPENAI_DEFAULT = mergeSpecs(CODEX_DEFAULT, { tools: { webSearch: { implementation: "hosted" } } });
+
 const LITE = mergeSpecs(CODEX_DEFAULT, { responses: { mode: "lite" }, tools: { applyPatch: "custom" } });
 const STANDARD = mergeSpecs(LITE, {
 	responses: { mode: "standard" },

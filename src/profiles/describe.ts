@@ -1,8 +1,9 @@
 import type { Settings } from "../config/schema.ts";
+import { describeFastCost } from "./fast.ts";
 import type { Profile, Wire } from "./profile.ts";
 
 /** The active profile and its reason, a line for each fact. */
-export function describeProfile(profile: Profile, settings: Settings): string[] {
+export function describeProfile(profile: Profile, settings: Settings, modelId = ""): string[] {
 	const adapter = { full: "Codex tools", extras: "Pi's tools", off: "off" }[profile.adapter];
 	const lines = [`Adapter: ${adapter}. ${profile.reason}`];
 	if (profile.adapter === "off") return lines;
@@ -16,8 +17,11 @@ export function describeProfile(profile: Profile, settings: Settings): string[] 
 		view_image: tools.viewImage === "describe" ? "descriptions" : tools.viewImage && "images",
 		"Web search": tools.webSearch && `${tools.webSearch.implementation}, ${settings.tools.webSearchMode}`,
 		"Image generation": tools.imageGeneration && `${tools.imageGeneration}, ${settings.tools.imageGenerationMode}`,
+		Verbosity: profile.verbosity && settings.openai.verbosity,
 		"Native compaction": profile.compaction !== "pi" && profile.compaction,
-		"Fast mode": fast && `${settings.openai.fast ? "on" : "off"} (${fast.serviceTier}, ${fast.costMultiplier}x cost)`,
+		"Fast mode":
+			fast &&
+			`${fast.wanted ? "on" : "off"}, at ${describeFastCost(modelId, fast.costMultiplier, wire?.endpoint === "codex")}`,
 	};
 	return [...lines, ...Object.entries(facts).map(([name, value]) => `${name}: ${value || "not available"}`)];
 }

@@ -12,7 +12,7 @@ export interface Profile {
 	sources: string[];
 	/** `configured` is an additional provider or a user profile; `other` is reached only by the all-providers scope. */
 	family: "codex" | "openai" | "copilot" | "configured" | "other";
-	/** Always `normal` unless the adapter is `full`. */
+	/** The execution mode. Always `normal` unless the adapter is `full`. */
 	mode: Settings["executionMode"];
 	/** The scope covers the model, on a Responses API: developer messages, notes and history are possible. */
 	responses: boolean;
@@ -38,6 +38,7 @@ export interface Profile {
 	prefersNativeCompaction: boolean;
 }
 
+/** How our transport shapes and sends the requests of a route. */
 export interface Wire {
 	/** `codex` is ChatGPT's backend (`/codex/responses`, account header); `openai` is a plain `/responses`. */
 	endpoint: "codex" | "openai";

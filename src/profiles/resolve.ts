@@ -1,4 +1,15 @@
-/** The one pure function from a model and the settings to the active profile. */
+/**
+ * Profiles decide what pi-codex does for a model: which tools it gets, and how its requests travel. This file is the one
+ * pure function from a model and the settings to that answer.
+ *
+ * The model is classified and its table entries are merged, which says what the route can do. The settings then choose
+ * from that what the user wants.
+ *
+ * - `profile.ts`: the result's type. `describe.ts`: the result in words, for `/codex status`.
+ * - `route.ts`: classifies a model and merges its entries. `spec.ts`: the shape of an entry.
+ * - `bundled.ts`: our entries. `table.ts`: reads the user's.
+ * - `fast.ts`: fast mode by model family, and its cost. `copilot.ts`: the headers for GitHub Copilot.
+ */
 import { CODEX_API } from "../common/codex-login.ts";
 import type { Settings } from "../config/schema.ts";
 import { fastChoiceFor } from "./fast.ts";
@@ -18,6 +29,9 @@ const NO_TOOLS: Tools = {
 	imageGeneration: false,
 	changeReasoning: false,
 };
+
+export const NO_EXTRA_TOOL =
+	"The scope is Extra tools only, but no extra tool is on. Turn on tools.applyPatchOnly or tools.viewImageOnly, or set scope.allProviders to off.";
 
 export function inactiveProfile(reason: string): Profile {
 	return {
@@ -72,10 +86,11 @@ export function resolveProfile(
 function chooseAdapter(route: Route, settings: Settings): Pick<Profile, "adapter" | "reason"> {
 	const { scope, tools, voiceFeaturesOnly } = settings;
 	const covered = route.family !== "other";
-	const standaloneApplies = { extras: true, off: covered, on: voiceFeaturesOnly }[scope.allProviders];
-	if (standaloneApplies && (tools.applyPatchOnly || tools.viewImageOnly))
+	const extrasApply = { extras: true, off: covered, on: voiceFeaturesOnly }[scope.allProviders];
+	if (extrasApply && (tools.applyPatchOnly || tools.viewImageOnly))
 		return { adapter: "extras", reason: "Standalone tools are added to Pi's own." };
 	if (voiceFeaturesOnly) return { adapter: "off", reason: "Voice only is on." };
+	if (scope.allProviders === "extras") return { adapter: "off", reason: NO_EXTRA_TOOL };
 	if (covered) return { adapter: "full", reason: route.reason };
 	if (scope.allProviders === "on") return { adapter: "full", reason: "The scope is all providers." };
 	return { adapter: "off", reason: route.reason };
@@ -91,7 +106,7 @@ function chooseWire(
 	const canCarry = onCodex || model.api === "openai-responses";
 	if (!canCarry || !(providerShim ?? listed)) return undefined;
 
-	// Lite forbids parallel calls, which only a cell can make up for. So unless a profile decides, it comes with Code Mode.
+	// Lite forbids parallel calls, but a Code Mode script can still run tools side by side. So by default the two go together.
 	const liteInCells = mode !== "normal" && (family === "codex" || openai.proxyResponsesLite);
 	const lite = openai.codexRequestExtensions && (shape.mode ? shape.mode === "lite" : liteInCells);
 	const socket = openai.webSocketEnabled && transport !== "sse";

@@ -1,7 +1,7 @@
 /** What kind of route a model is on, and which entries of the profile table describe it. */
-import { CODEX_API } from "../common/codex-login.ts";
+import { CODEX_API, CODEX_PROVIDER } from "../common/codex-login.ts";
 import type { Settings } from "../config/schema.ts";
-import { bundledSpec, CODEX_DEFAULT } from "./bundled.ts";
+import { bundledSpec, CODEX_DEFAULT, OPENAI_DEFAULT } from "./bundled.ts";
 import type { Profile } from "./profile.ts";
 import { mergeSpecs, type ProfileSpec } from "./spec.ts";
 import { lineage, type ProfileTable } from "./table.ts";
@@ -14,7 +14,18 @@ export interface ModelFacts {
 	baseUrl: string;
 	input: readonly string[];
 	compat?: object;
+	/** Pi's login for the provider is OAuth. On `openai` that is "Sign in with ChatGPT". */
+	usesOAuth?: boolean;
 }
+
+/** The `api` of a model that picks a real model for each request. */
+export const VIRTUAL_API = "pi-virtual";
+/** From GPT-5.6 on, the models of one backend can all do the same. */
+const FIRST_UNIFORM_VERSION = 506;
+const DEFAULT_NAMES = new Map([
+	[CODEX_DEFAULT, "Codex default"],
+	[OPENAI_DEFAULT, "OpenAI default"],
+]);
 
 const RESPONSES_APIS = [CODEX_API, "openai-responses", "azure-openai-responses"];
 
@@ -27,7 +38,7 @@ export interface Route extends Pick<Profile, "family" | "reason" | "responses">,
 }
 
 interface Entries extends Pick<Profile, "sources"> {
-	/** All of the entries, merged. */
+	/** The bundled entry, the user's entries and what they extend, merged. */
 	spec: ProfileSpec;
 	bundled?: ProfileSpec;
 	/** The user's entry for this very model. */
@@ -38,7 +49,7 @@ interface Entries extends Pick<Profile, "sources"> {
 export function describeRoute(model: ModelFacts, settings: Settings, table: ProfileTable): Route {
 	const provider = model.provider.toLowerCase();
 	const responses = RESPONSES_APIS.includes(model.api);
-	const listed = responses && settings.scope.additionalProviders.includes(provider);
+	const listed = (responses || model.api === VIRTUAL_API) && settings.scope.additionalProviders.includes(provider);
 	const route = { model, responses, listed, ...findEntries(model, table) };
 	const rule = table.endpoints.find((each) => each.provider === provider && sameUrl(each.baseUrl, model.baseUrl));
 	return { ...route, ...classify(route), allows: (kind, how) => rule?.[kind]?.includes(how) ?? true };
@@ -65,21 +76,48 @@ function findEntries(model: ModelFacts, table: ProfileTable): Entries {
 	const bundled = bundledFor(model);
 	const inherited = parents.toReversed().flatMap((parent) => [bundledSpec(parent), table.users.get(parent)]);
 	const usersOwn = [own, ...parents.map((parent) => table.users.get(parent)), table.overrides];
-	const bundledName = bundled === CODEX_DEFAULT ? "Codex default" : `bundled ${id}`;
+	const bundledName = (bundled && DEFAULT_NAMES.get(bundled)) ?? `bundled ${id}`;
+	const spec = mergeSpecs(bundled, ...inherited, own, (bundled ?? own) && table.overrides);
+	const signedIn = model.provider === "openai" && model.usesOAuth;
 	return {
-		spec: mergeSpecs(bundled, ...inherited, own, (bundled ?? own) && table.overrides),
+		spec: signedIn ? withinChatGptSignIn(spec) : spec,
 		bundled,
 		own,
-		sources: [...(own ? [`your ${id}`] : []), ...parents, ...(bundled ? [bundledName] : [])],
+		sources: [
+			...(own ? [`your ${id}`] : []),
+			...parents,
+			...(bundled ? [bundledName] : []),
+			...(signedIn ? ["Sign in with ChatGPT"] : []),
+		],
 		userChoseCompaction: usersOwn.some((entry) => entry?.compaction),
 	};
 }
 
-/** On the Codex backend the provider's name does not matter, and only older models follow the table. */
+/** Such a login reaches only `/responses`, and generates no images. Search must then be hosted, which rules out Lite. */
+function withinChatGptSignIn(spec: ProfileSpec): ProfileSpec {
+	return mergeSpecs(spec, {
+		responses: { mode: "standard" },
+		tools: { imageGeneration: false, webSearch: spec.tools?.webSearch && { implementation: "hosted" } },
+		compaction: spec.compaction === "responses-compact" ? "pi" : undefined,
+	});
+}
+
 function bundledFor(model: ModelFacts): ProfileSpec | undefined {
-	if (model.api !== CODEX_API) return bundledSpec(fullId(model));
-	const older = gptVersion(model) < 506 ? bundledSpec(`openai-codex/${model.id.toLowerCase()}`) : undefined;
+	const version = gptVersion(model);
+	if (model.api !== CODEX_API) {
+		const isNewer = model.provider.toLowerCase() === "openai" && version >= FIRST_UNIFORM_VERSION;
+		return bundledSpec(fullId(model)) ?? (isNewer ? OPENAI_DEFAULT : undefined);
+	}
+	// On the Codex backend the provider's name does not matter, and only older models follow the table.
+	const older = version < FIRST_UNIFORM_VERSION ? bundledSpec(`openai-codex/${model.id.toLowerCase()}`) : undefined;
 	return older ?? CODEX_DEFAULT;
+}
+
+function virtualModelAdvice(id: string, provider: string): string {
+	return (
+		`${id} is a virtual model, and Pi picks its route only after the tools are chosen. ` +
+		`If it routes to GPT models, add ${provider} to Additional providers (scope.additionalProviders).`
+	);
 }
 
 /** Whether the default scope covers the model, and why. */
@@ -90,6 +128,10 @@ function classify({ model, responses, listed, own, bundled }: Omit<Route, "famil
 	const is = (family: Profile["family"], reason: string) => ({ family, reason });
 
 	if (own?.enabled === false && !listed) return is("other", `Your profile switches ${id} off.`);
+	if (model.api === VIRTUAL_API) {
+		if (provider === CODEX_PROVIDER) return is("configured", `${id} is a virtual model of the Codex provider.`);
+		if (!listed && !own) return is("other", virtualModelAdvice(id, provider));
+	}
 	if (model.api === CODEX_API) return is("codex", `${id} runs on the Codex backend.`);
 	if (provider === "openai" && responses && (gpt || bundled))
 		return is("openai", `${id} is a GPT model on OpenAI's Responses API.`);

@@ -105,7 +105,7 @@ function deprecatedKeys(entries: Entries): unknown {
 		},
 		tools: {
 			parallelCalls: value("requestProfile.supportsParallelTools"),
-			applyPatch: unlessOff("applyPatchEnabled", value("requestProfile.patchTransport")),
+			applyPatch: unlessOff("applyPatchEnabled", unlessOff("applyPatch", value("requestProfile.patchTransport"))),
 			webSearch: unlessOff("webSearchEnabled"),
 			viewImage: value("viewImage"),
 		},

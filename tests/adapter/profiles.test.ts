@@ -58,6 +58,7 @@ describe("scope", () => {
 		[{ scope: { allProviders: "extras" }, tools: { viewImageOnly: true } }, "extras", "extras"],
 		[{ scope: { allProviders: "on" }, tools: { applyPatchOnly: true } }, "full", "full"],
 		[{ scope: { allProviders: "on" }, tools: { applyPatchOnly: true }, voiceFeaturesOnly: true }, "extras", "extras"],
+		[{ scope: { allProviders: "extras" } }, "off", "off"],
 		[{ scope: { allProviders: "on" }, voiceFeaturesOnly: true }, "off", "off"],
 	])("%j gives %s on Codex and %s elsewhere", (settings, onCodex, elsewhere) => {
 		const { profile } = configure({ settings });
@@ -101,8 +102,18 @@ describe("bundled profiles", () => {
 			fast: undefined,
 			compaction: "pi",
 		});
-		expect(profile("openai/gpt-6.2-sol").wire).toBeUndefined();
+		expect(profile("openai/gpt-5.4-nano")).toMatchObject({ wire: undefined, verbosity: true });
+		expect(profile("openai/gpt-4o").verbosity).toBe(false);
 		expect(profile("github-copilot/gpt-6-sol").wire).toBeUndefined();
+	});
+
+	test.each(["gpt-6.2-sol", "gpt-6.3-astra", "gpt-6.1-terra", "gpt-12-nova"])("openai/%s follows its family", (id) => {
+		expect(profile(`openai/${id}`)).toMatchObject({
+			verbosity: true,
+			wire: { endpoint: "openai", transport: "auto", prewarm: true },
+			fast: { costMultiplier: 2 },
+			tools: { webSearch: { implementation: "hosted" } },
+		});
 	});
 
 	test("Lite comes with Code Mode, on a proxy only when asked, and never without Codex extensions", () => {
