@@ -18,6 +18,7 @@ import { zstdDecompressSync } from "node:zlib";
 import { type WebSocket, WebSocketServer } from "ws";
 import { errorMessage } from "../common/errors.ts";
 import { fillOptionalFields } from "./fill.ts";
+import type { ModelRequest } from "./inspect.ts";
 import {
 	badRequest,
 	CAPABILITIES,
@@ -32,20 +33,7 @@ import {
 import { type Channel, type Item, type Reply, say, toEvents } from "./replies.ts";
 import { findRegionFault, findRequestFault, refusalFor } from "./validate.ts";
 
-export interface ModelRequest {
-	transport: "sse" | "websocket";
-	path: string;
-	/** Which socket carried it, counted from 1. */
-	socket?: number;
-	headers: IncomingHttpHeaders;
-	/** As it was sent. */
-	body: { input: Item[]; previous_response_id?: string; generate?: boolean; [field: string]: unknown };
-	/** The whole conversation, with a delta laid on what it continues. */
-	input: Item[];
-	/** `performance.now()` when it arrived, and when its reply was written. */
-	receivedAt: number;
-	completedAt?: number;
-}
+export type { ModelRequest };
 
 type Answer = Item | Item[] | Reply | Refusal;
 export type Step = Answer | ((request: ModelRequest) => Answer | Promise<Answer>);

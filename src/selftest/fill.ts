@@ -1,7 +1,6 @@
 /** Unless a function says `strict: false`, the service tries strict mode, and the model fills in every field. */
 import { isRecord } from "../common/values.ts";
-import type { ModelRequest } from "./backend.ts";
-import { declaredTools } from "./inspect.ts";
+import { declaredTools, type ModelRequest } from "./inspect.ts";
 import type { Item } from "./replies.ts";
 
 const FILLERS: Record<string, unknown> = { string: "", number: 0, integer: 0, boolean: false, array: [], object: {} };

@@ -1,6 +1,21 @@
 /** Reads a recorded request the way a model would, in any of the body layouts. */
-import type { ModelRequest } from "./backend.ts";
+import type { IncomingHttpHeaders } from "node:http";
 import type { Item } from "./replies.ts";
+
+export interface ModelRequest {
+	transport: "sse" | "websocket";
+	path: string;
+	/** Which socket carried it, counted from 1. */
+	socket?: number;
+	headers: IncomingHttpHeaders;
+	/** As it was sent. */
+	body: { input: Item[]; previous_response_id?: string; generate?: boolean; [field: string]: unknown };
+	/** The whole conversation, with a delta laid on what it continues. */
+	input: Item[];
+	/** `performance.now()` when it arrived, and when its reply was written. */
+	receivedAt: number;
+	completedAt?: number;
+}
 
 /** Every tool declared so far, with namespaces opened. */
 export function declaredTools({ body, input }: ModelRequest): Item[] {

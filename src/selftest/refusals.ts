@@ -1,8 +1,7 @@
 /** What the service is reported to answer when it turns a request down, and the capabilities that it may lack. */
 import type { IncomingHttpHeaders } from "node:http";
 import { LITE_HEADER } from "../transport/frames.ts";
-import type { ModelRequest } from "./backend.ts";
-import { declaredTools, isLite, textOf, toolNames } from "./inspect.ts";
+import { declaredTools, isLite, type ModelRequest, textOf, toolNames } from "./inspect.ts";
 import type { Item } from "./replies.ts";
 
 export interface Refusal {

@@ -3,8 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { isDeepStrictEqual } from "node:util";
 import { RESIDENCY_HEADER, tokenClaims } from "../common/codex-login.ts";
 import { isRecord } from "../common/values.ts";
-import type { ModelRequest } from "./backend.ts";
-import { isLite } from "./inspect.ts";
+import { isLite, type ModelRequest } from "./inspect.ts";
 import { badRequest, type Refusal, WRONG_REGION } from "./refusals.ts";
 import type { Item } from "./replies.ts";
 

@@ -131,7 +131,7 @@ describe("standalone", () => {
 		]);
 		expect(generations[0].body).toEqual({
 			prompt: "a heron",
-			model: "gpt-image-1.5",
+			model: "gpt-image-2",
 			background: "auto",
 			quality: "auto",
 			size: "auto",
@@ -144,6 +144,22 @@ describe("standalone", () => {
 		serve(box, DRAW, () => Response.json({ data: [{ b64_json: "bm90IGFuIGltYWdl" }] }));
 		expect(await pi.tool("image_generation", { prompt: "x" })).toContain("not a PNG");
 		expect(saved(box, "art")).toHaveLength(4);
+	});
+
+	test("a retired image model is asked only when its successor is refused, and filler is not sent", async () => {
+		await using box = await sandbox({ settings: { tools: { ...DECLARED.tools, imageModel: "gpt-image-1" } } });
+		box.backend.alwaysFills = true;
+		const unknown = () => Response.json({ error: { code: "model_not_found", message: "No." } }, { status: 404 });
+		const generations = serve(box, DRAW, () => (generations.length === 1 ? unknown() : drawn()));
+		const searches = serve(box, SEARCH, () => Response.json({ output: "found" }));
+		const pi = await box.rpc();
+		expect(await pi.tool("image_generation", { prompt: "a heron", referenced_image_paths: [""] })).toContain("saved");
+		expect(generations.map(({ body }) => body.model)).toEqual(["gpt-image-2", "gpt-image-1"]);
+
+		const screenshot = [{ ref_id: "doc", pageno: 0 }];
+		await pi.tool("web_search", { ...QUERY, screenshot, open: [{ ref_id: "" }], response_length: "long" });
+		expect(searches[0].body.commands).toEqual({ ...QUERY, screenshot, response_length: "long" });
+		expect(searches[0].headers["user-agent"]).toStartWith("pi-codex/");
 	});
 
 	test("a passing fault is an error, and a refusal turns the tool off for this session only", async () => {
@@ -164,7 +180,7 @@ describe("standalone", () => {
 		expect(seen).toHaveLength(2);
 	});
 
-	test("the Images API stands in only when the setting asks for it", async () => {
+	test("the Images API is used only when the setting asks for it", async () => {
 		const options = (directImageApiFallback) => ({
 			model: "other/plain",
 			settings: { scope: { allProviders: "on" }, tools: { ...DECLARED.tools, directImageApiFallback } },
@@ -240,15 +256,16 @@ describe("hosted", () => {
 		expect(box.backend.requests.map((request) => toolNames(request).includes("web_search"))).toEqual([true, false]);
 	});
 
-	test("the source card folds, and the web cannot control the terminal", async () => {
+	test("a search takes one line until it is expanded, and the web cannot control the terminal", async () => {
 		await using box = await sandbox({ model, settings: DECLARED });
 		const tui = await box.tui();
 		box.backend.reply([searchCall, say("High water is at six.")]);
 		await tui.submit("tides?");
-		const folded = await tui.shows("2 more sources");
-		expect(folded).toContain("• Searched the web tide tables\n   ├ High water https://tides.example/1\n");
+		const folded = await tui.shows("High water is at six.");
+		expect(folded).toContain("• Searched the web tide tables (5 sources)\n");
+		expect(folded).not.toContain("tides.example");
 		tui.type(KEYS.ctrlO);
-		await tui.shows("└ https://tides.example/5");
+		expect(await tui.shows("https://tides.example/5")).toContain("└ High water https://tides.example/1");
 		expect(tui.raw).not.toContain("owned");
 	});
 });
