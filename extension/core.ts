@@ -53,7 +53,7 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
 	if (requests && guards)
 		start("hosted tools", () => registerHostedTools(host, requests as NonNullable<typeof transport>));
-	if (shells) startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells));
+	if (shells) startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells, patcher, sandbox, transport));
 	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
 	if (transport) start("usage tracking", () => registerUsage(host, transport));
 	startUnlessOlderPi("voice", registerVoice);
