@@ -51,15 +51,15 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 		guards && patcher && sandbox && start("the shell tools and Code Mode", () => registerShell(host, patcher, guards));
 	if (guards) start("view_image", registerViewImage);
 	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
-	if (requests && guards)
-		start("hosted tools", () => registerHostedTools(host, requests as NonNullable<typeof transport>));
-	if (shells) startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells, patcher, sandbox, transport));
+	if (requests && sandbox) start("hosted tools", () => registerHostedTools(host, requests, sandbox));
+	if (shells && patcher && sandbox)
+		startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells, patcher, sandbox, transport));
 	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
-	if (transport) start("usage tracking", () => registerUsage(host, transport));
+	const usage = transport && start("usage tracking", () => registerUsage(host, transport));
 	startUnlessOlderPi("voice", registerVoice);
 	startUnlessOlderPi("change_reasoning", registerAutoReasoning);
 	startUnlessOlderPi("time reminders", registerTimeReminders);
-	start("/codex status and the Copilot headers", registerProfile);
+	start("/codex status and the Copilot headers", () => registerProfile(host, { transport, usage }));
 	start("its prompt", IS_OLDER_PI ? registerOlderPi : registerPrompt);
 	startUnlessOlderPi("developer messages", registerDeveloperMessages);
 	start("/codex", registerSettings);

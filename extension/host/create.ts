@@ -45,8 +45,9 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const loadout = createLoadout(pi, () => offers.map((offer) => offer.name));
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));
 
-	function profileFor(model: ModelFacts | undefined): Profile {
-		const resolved = resolveProfileForThisPi(model, settings(), store.current().table, objection?.cause);
+	function profileFor(model: ExtensionContext["model"]): Profile {
+		const facts = model && { ...model, usesOAuth: live?.modelRegistry.isUsingOAuth(model) };
+		const resolved = resolveProfileForThisPi(facts, settings(), store.current().table, objection?.cause);
 		const remedy = resolved.adapter !== "off" && objection?.remedy;
 		return remedy ? { ...resolved, reason: `${resolved.reason} ${remedy}` } : resolved;
 	}
@@ -59,7 +60,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		return cause ? { cause } : wanted.adapter === "off" ? undefined : raised;
 	}
 
-	function update(ctx: ExtensionContext, model: ModelFacts | undefined): void {
+	function update(ctx: ExtensionContext, model: ExtensionContext["model"]): void {
 		objection = objectionTo(ctx, model);
 		profile = profileFor(model);
 		for (const listener of listeners) {

@@ -25,9 +25,9 @@ function footerItems(reported: Item[], profile: Profile, { ui, openai }: Setting
 	return [
 		{ text: toolsName(profile), tone: "accent" },
 		{ text: profile.mode !== "normal" && `${profile.mode} mode` },
-		{ text: profile.fast && openai.fast && "fast" },
+		{ text: profile.fast?.wanted && "fast" },
 		...reported,
-		{ text: profile.wire && `${openai.verbosity} verbosity` },
+		{ text: profile.verbosity && `${openai.verbosity} verbosity` },
 	];
 }
 

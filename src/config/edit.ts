@@ -2,6 +2,7 @@
 import { existsSync, renameSync } from "node:fs";
 import { UserError } from "../common/errors.ts";
 import { withFileLock } from "../common/files.ts";
+import { isRecord } from "../common/values.ts";
 import { allowSavedValues } from "./consent.ts";
 import { expectation, type Field, type ModelRef, readValue, type Tab } from "./fields.ts";
 import { globalSettingsPath, loadSettings, type Place, projectSettingsPath, type Scope, settingValue } from "./load.ts";
@@ -32,6 +33,7 @@ export function visibleKeys(tab: Tab, settings: Settings, scope: Scope): Setting
 /** A value as a person types it. `parseValue` reads it back. */
 export function typedValue(key: SettingKey, value: unknown): string {
 	const { kind } = SCHEMA[key];
+	if (kind === "flag") return JSON.stringify(value);
 	if (kind === "list") return (value as string[]).join(", ");
 	return kind === "model" ? `${(value as ModelRef).provider}/${(value as ModelRef).modelId}` : String(value);
 }
@@ -39,6 +41,10 @@ export function typedValue(key: SettingKey, value: unknown): string {
 /** A value as a screen shows it. */
 export function displayValue(key: SettingKey, value: unknown): string {
 	const field: Field = SCHEMA[key];
+	if (field.kind === "flag" && isRecord(value)) {
+		const on = Object.keys(value).filter((member) => value[member]);
+		return on.length > 0 ? `On for ${on.join(", ")}` : "Off";
+	}
 	if (field.kind === "flag") return value ? "On" : "Off";
 	if (field.kind === "choice") return field.labels[field.options.indexOf(value as string)] ?? String(value);
 	return typedValue(key, value) || "(not set)";
@@ -47,7 +53,8 @@ export function displayValue(key: SettingKey, value: unknown): string {
 /** The value after this one, for a setting that is changed by pressing a key. Undefined for one that is typed. */
 export function nextValue(key: SettingKey, value: unknown): unknown {
 	const field: Field = SCHEMA[key];
-	if (field.kind === "flag") return !value;
+	// A keypress must not flatten a choice that was made for each member.
+	if (field.kind === "flag") return isRecord(value) ? undefined : !value;
 	if (field.kind !== "choice") return undefined;
 	return field.options[(field.options.indexOf(value as string) + 1) % field.options.length];
 }
@@ -62,7 +69,7 @@ export function parseValue(key: SettingKey, text: string): unknown {
 }
 
 function toRaw({ kind }: Field, text: string): unknown {
-	if (kind !== "list" && kind !== "model") return text;
+	if (kind !== "list" && kind !== "model" && !(kind === "flag" && text.startsWith("{"))) return text;
 	if (/^[[{]/.test(text)) {
 		try {
 			return JSON.parse(text);

@@ -10,7 +10,8 @@ export interface ModelRef {
 }
 
 export type Shape =
-	| { kind: "flag" }
+	/** With `members`, it may also be an object that has a flag, or one of `words`, for each member. */
+	| { kind: "flag"; members?: readonly string[]; words?: readonly string[] }
 	| { kind: "choice"; options: readonly (string | number)[]; labels: readonly string[] }
 	| { kind: "integer"; min: number; max: number }
 	| { kind: "text"; pattern?: RegExp; expected?: string }
@@ -39,6 +40,13 @@ export const flag = (value: boolean, about: About<boolean>): Field<boolean> => (
 	default: value,
 	...about,
 });
+
+export type Flags = boolean | Readonly<Record<string, boolean | string>>;
+
+/** A flag that may also be given for each of several members. One that is left out is off. */
+export function flags(members: readonly string[], words: readonly string[], about: About<Flags>): Field<Flags> {
+	return { kind: "flag", members, words, default: false, ...about };
+}
 
 /** One of the listed values, the first being the default. A value may be paired with its label. */
 export function choice<const T extends string | number>(
@@ -82,6 +90,13 @@ export function readFlag(raw: unknown): boolean | undefined {
 	return /^(true|on|yes|1)$/.test(word) ? true : /^(false|off|no|0)$/.test(word) ? false : undefined;
 }
 
+/** A member that we do not know is kept, because a later release may add one. */
+function readMembers(raw: Record<string, unknown>, words: readonly string[] = []): Flags | undefined {
+	const read = (value: unknown) => readFlag(value) ?? words.find((word) => word === toWord(value));
+	const members = Object.entries(raw).map(([name, value]) => [name.trim().toLowerCase(), read(value)]);
+	return members.every(([, value]) => value !== undefined) ? Object.fromEntries(members) : undefined;
+}
+
 /**
  * The setting's value for what a file holds, or undefined when that is not valid. Case and padding do not matter,
  * and a choice may be given by the label that the screens show.
@@ -90,7 +105,7 @@ export function readValue(field: Shape, raw: unknown): unknown {
 	const word = toWord(raw);
 	switch (field.kind) {
 		case "flag":
-			return readFlag(raw);
+			return field.members && isRecord(raw) ? readMembers(raw, field.words) : readFlag(raw);
 		case "choice": {
 			const wanted = word === "true" ? "on" : word === "false" ? "off" : word;
 			const byLabel = field.options[field.labels.findIndex((label) => label.toLowerCase() === word)];
@@ -117,7 +132,7 @@ export function readValue(field: Shape, raw: unknown): unknown {
 export function expectation(field: Shape): string {
 	switch (field.kind) {
 		case "flag":
-			return "true or false";
+			return `true or false${field.members ? `, or an object with one for each of ${field.members.join(", ")}` : ""}`;
 		case "choice":
 			return `one of ${field.options.join(", ")}`;
 		case "integer":

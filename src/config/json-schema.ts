@@ -7,7 +7,9 @@ function shapeOf(field: Field): object {
 	const string = { type: "string" };
 	switch (field.kind) {
 		case "flag":
-			return { type: "boolean" };
+			return field.members
+				? { type: ["boolean", "object"], additionalProperties: { enum: [true, false, ...(field.words ?? [])] } }
+				: { type: "boolean" };
 		case "choice":
 			return { enum: field.options };
 		case "integer":

@@ -175,7 +175,7 @@ function notUsed(source: string, key: string, given: unknown, field: Shape): str
 
 /** Shapes that later releases of pi-codex-conversion write. They are kept in the file without a warning at each start. */
 function isNewerShape(key: SettingKey, value: unknown): boolean {
-	return key === "openai.fast" ? isRecord(value) : key === "openai.harnessIdentifierHeader" && value === "codex";
+	return key === "openai.harnessIdentifierHeader" && value === "codex";
 }
 
 /** Turns dotted keys into the shape of the file. */

@@ -1,5 +1,5 @@
 /** Every setting, once. Types, defaults, validation, the JSON Schema, both editors and the reference derive from it. */
-import { type About, choice, type Field, flag, integer, list, model, paths, text } from "./fields.ts";
+import { type About, choice, type Field, flag, flags, integer, list, model, paths, text } from "./fields.ts";
 import { always, inOrder, never, whenAddedTo, whenHigher, whenOff, whenOn, whenOneOf } from "./widening.ts";
 
 const shortcut = (keys: string, about: About) =>
@@ -106,10 +106,11 @@ export const SCHEMA = {
 		tab: "tools", label: "Image generation",
 		widens: inOrder("off", "deferred", "declared"),
 		help: "On demand costs no schema until the model finds the tool." }),
-	"tools.imageModel": choice(["gpt-image-2", "gpt-image-1.5", "gpt-image-1"], {
+	"tools.imageModel": choice(["gpt-image-2", "gpt-image-2.5-flare", "gpt-image-2.5-sunburst", "gpt-image-2.6-flare",
+		"gpt-image-2.6-sunburst", "gpt-image-1.5", "gpt-image-1"], {
 		tab: "tools", when: { "tools.imageGenerationMode": ["deferred", "declared"] }, label: "Image model",
 		widens: always,
-		help: "The model that draws." }),
+		help: "The model that draws. 1 and 1.5 are retired: they are tried only if gpt-image-2 is refused." }),
 	"tools.imageOutputDir": text(".pi/openai-codex-images", {
 		label: "Image folder", pattern: /./, expected: "a path",
 		widens: always,
@@ -154,10 +155,10 @@ export const SCHEMA = {
 		widens: inOrder("never", "ask", "always"),
 		help: "When a run hits a usage limit, wait for the reset and continue the task." }),
 
-	"openai.fast": flag(false, {
+	"openai.fast": flags(["astra", "sol", "terra", "luna", "other"], ["ultrafast"], {
 		tab: "openai", label: "Fast mode",
-		widens: whenOn,
-		help: "Ask for the priority tier, which costs more. PI_CODEX_FAST overrides it for one process." }),
+		widens: (value) => value === true || Object.values(value).some(Boolean),
+		help: "Ask for the priority tier, which costs more. It may also be set by model family. PI_CODEX_FAST overrides it for one process." }),
 	"openai.verbosity": choice([["low", "Low"], ["medium", "Medium"], ["high", "High"]], {
 		tab: "openai", label: "Verbosity",
 		widens: inOrder("low", "medium", "high"),

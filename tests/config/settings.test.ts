@@ -100,7 +100,7 @@ describe("older shapes", () => {
 
 	test("shapes of later releases are kept and raise no warning", () => {
 		const text = JSON.stringify({ openai: { fast: { sol: true }, harnessIdentifierHeader: "codex" }, later: 1 });
-		expect(load({ global: text }).problems.map(({ level }) => level)).toEqual(["note", "note"]);
+		expect(load({ global: text }).problems.map(({ level }) => level)).toEqual(["note"]);
 		expect(JSON.parse(editSettings(text, { executionMode: "code" }))).toEqual({
 			...JSON.parse(text),
 			executionMode: "code",
