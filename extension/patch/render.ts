@@ -3,19 +3,28 @@
 import { sep } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import type { ApplyPatchToolDetails } from "../../src/api/apply-patch-display.ts";
 import { inert, oneLine, plural, resultText } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import { type FileDiff, previewPatch } from "../../src/patch/diff.ts";
-import { PATCH_TOOL, type PatchTool, patchText } from "../../src/patch/tool.ts";
-import { cachedLines, glyphs } from "../host/render.ts";
+import { splitFailure } from "../../src/patch/errors.ts";
+import { PATCH_TOOL, patchText } from "../../src/patch/tool.ts";
+import { glyphs } from "../host/render.ts";
+import {
+	gapLine,
+	heading,
+	isHeadingOnly,
+	type RenderContext,
+	type RowRenderers,
+	type RowState,
+	type RowView,
+	rowRenderers,
+	type ToolRow,
+} from "../host/rows.ts";
 
-export interface PatchView {
+export interface PatchView extends RowView {
 	/** `running` follows the newest lines. `failed` shows the diff only when expanded. `undo` is yet to happen. */
-	state: "running" | "done" | "failed" | "undo";
-	expanded: boolean;
-	width: number;
-	theme: Theme;
-	settings: Settings;
+	state: RowState | "undo";
 }
 
 const COLLAPSED_ROWS = 16;
@@ -26,37 +35,43 @@ const COLOURS = { "+": "toolDiffAdded", "-": "toolDiffRemoved", " ": "toolDiffCo
 /** A heading, then as much of the diff as the settings ask for. `files` is `details.files`, or `previewPatch(text)`. */
 export function drawPatch(files: FileDiff[], view: PatchView): string[] {
 	const { state, expanded, theme, settings } = view;
-	const { bullet, branch, last, more } = glyphs(settings);
+	const { branch, last } = glyphs(settings);
 	const verbs = state === "undo" ? UNDO_VERBS : VERBS;
 	const [only] = files.length === 1 ? files : [];
-	const done = verbs[only?.action ?? "update"];
-	const verb = { running: "Editing", done, failed: "Patch failed:", undo: done }[state];
-	const title = settings.ui.toolRenaming || state === "undo" ? verb : PATCH_TOOL;
+	const done = files.length === 0 ? "Nothing changed" : verbs[only?.action ?? "update"];
 	const count = new Set(files.map(({ path }) => path)).size;
-	const subject = only ? label(only, view) : `${plural(count, "file")}${counts(files, theme)}`;
-	const mark = theme.fg(state === "failed" ? "error" : "dim", bullet);
-	const heading = `${mark} ${theme.fg("toolTitle", theme.bold(title))} ${count > 0 ? subject : ""}`;
-	if (!expanded && settings.ui.compactTools === "minimal") return [heading];
+	const top = heading(
+		{
+			verb: { running: "Editing", done, failed: "Patch failed:", undo: done }[state],
+			tool: state === "undo" ? undefined : PATCH_TOOL,
+			subject: only ? name(only, view) : count > 0 ? plural(count, "file") : "",
+			suffix: counts(files, theme),
+			tone: state === "failed" ? "error" : "dim",
+		},
+		view,
+	);
+	if (isHeadingOnly(view)) return top;
 
 	// Rows are styled only if they are shown, which keeps a long patch cheap while it streams.
 	const withRows = expanded || (settings.ui.compactTools === "off" && state !== "failed");
 	const rows = files.flatMap((file, index) => {
 		const tree = theme.fg("dim", index === files.length - 1 ? last : branch);
-		const name = () => [`  ${tree} ${file.action === "update" ? "" : `${verbs[file.action]} `}${label(file, view)}`];
-		return [...(only ? [] : [name]), ...(withRows ? diffRows(file, view) : [])];
+		const verb = file.action === "update" ? "" : `${verbs[file.action]} `;
+		const title = () => [`  ${tree} ${verb}${name(file, view)}${counts([file], theme)}`];
+		return [...(only ? [] : [title]), ...(withRows ? diffRows(file, view) : [])];
 	});
 	const hidden = expanded || rows.length <= COLLAPSED_ROWS + 1 ? 0 : rows.length - COLLAPSED_ROWS;
 	const draw = (shown: typeof rows) => shown.flatMap((row) => row());
-	if (hidden === 0) return [heading, ...draw(rows)];
-	const gap = theme.fg("dim", `    ${more} ${plural(hidden, state === "running" ? "earlier line" : "more line")}`);
+	if (hidden === 0) return [...top, ...draw(rows)];
+	const gap = `    ${gapLine(hidden, state === "running" ? "earlier line" : "more line", view)}`;
 	return state === "running"
-		? [heading, gap, ...draw(rows.slice(hidden))]
-		: [heading, ...draw(rows.slice(0, -hidden)), gap];
+		? [...top, gap, ...draw(rows.slice(hidden))]
+		: [...top, ...draw(rows.slice(0, -hidden)), gap];
 }
 
-function label(file: FileDiff, { theme, settings }: PatchView): string {
-	const from = file.from ? `${file.from} ${glyphs(settings).arrow} ` : "";
-	return theme.fg("accent", oneLine(from + file.path)) + counts([file], theme);
+function name({ from, path, remark }: FileDiff, { theme, settings }: PatchView): string {
+	const source = from ? `${from} ${glyphs(settings).arrow} ` : "";
+	return theme.fg("accent", oneLine(source + path)) + (remark ? theme.fg("dim", ` (${oneLine(remark)})`) : "");
 }
 
 function counts(files: FileDiff[], theme: Theme): string {
@@ -82,7 +97,7 @@ function diffRows(file: FileDiff, { theme, settings, expanded, width }: PatchVie
 		if (sign !== " ") changes++;
 		digits = Math.max(digits, number.length);
 		rows.push(() => {
-			const text = oneLine(row.slice(1)).replaceAll("\t", "   ");
+			const text = inert(row.slice(1)).replaceAll("\t", "   ");
 			const parts = expanded ? wrapTextWithAnsi(text, Math.max(20, width - digits - 6)) : [text];
 			return parts.map((part, at) => {
 				const gutter = digits > 0 ? `${(at === 0 ? number : "").padStart(digits)} ` : "";
@@ -90,49 +105,37 @@ function diffRows(file: FileDiff, { theme, settings, expanded, width }: PatchVie
 			});
 		});
 	}
-	const unkept = file.added + file.removed - changes;
-	if (unkept > 0) note(` ${plural(unkept, "more changed line")}`);
+	const notShown = file.added + file.removed - changes;
+	if (notShown > 0) note(` ${plural(notShown, changes > 0 ? "more changed line" : "changed line")}`);
 	return rows;
 }
 
-/** A failed write is told in full. What follows a refusal's first line is there for the model's next try. */
-function causeOf(failure: string, expanded: boolean): string[] {
-	if (failure.startsWith("Exit code: ")) return failure.split("\n").slice(3);
-	const [first = "", ...rest] = failure.replace("apply_patch verification failed: ", "").split("\n");
-	return expanded ? [first, ...rest] : [first.replace(/:$/, "")];
+/** What is said under the diff: a failure's cause, or the notes on a patch that was applied. */
+function remarksOn({ state, result }: ToolRow<ApplyPatchToolDetails | undefined>, { expanded }: RowView): string[] {
+	if (!result || state !== "failed") return result?.details?.notes?.map((note) => `Note: ${note}`) ?? [];
+	const { cause, help } = splitFailure(resultText(result).trimEnd());
+	return expanded ? [...cause, ...help] : cause.map((line) => line.replace(/:$/, ""));
 }
 
 /** `drawnElsewhere` says that another extension shows the diffs, so that ours shrinks to a heading. */
 export function patchRenderers(
-	current: () => Settings,
+	settings: () => Settings,
+	draw: (files: FileDiff[], view: PatchView, context: RenderContext) => string[],
 	drawnElsewhere: () => boolean,
-): Pick<PatchTool, "renderCall" | "renderResult"> {
-	const settingsFor = (state: PatchView["state"]): Settings => {
-		const settings = current();
-		return state === "done" && drawnElsewhere()
-			? { ...settings, ui: { ...settings.ui, compactTools: "minimal" } }
-			: settings;
-	};
-	return {
-		renderCall: (args, theme, { isPartial, expanded }) =>
-			cachedLines((width) => {
-				const view: PatchView = { state: "running", expanded, width, theme, settings: current() };
-				return isPartial ? drawPatch(previewPatch(patchText(args) ?? ""), view) : [];
-			}, glyphs(current()).more),
-		renderResult: ({ content, details }, { expanded }, theme, { args, isError, cwd }) =>
-			cachedLines((width) => {
-				const state = isError ? "failed" : "done";
-				const settings = settingsFor(state);
-				// Sessions of the replaced packages have other details.
-				const files = details?.files?.[0]?.rows ? details.files : previewPatch(patchText(args) ?? "");
-				const lines = drawPatch(files, { state, expanded, width, theme, settings });
-				if (!expanded && settings.ui.compactTools === "minimal") return lines;
-				const said = inert(resultText({ content })).replaceAll(` ${cwd}${sep}`, " ").trimEnd();
-				const remarks = isError
-					? causeOf(said, expanded)
-					: said.split("\n").filter((line) => line.startsWith("Note: "));
-				const wrapped = remarks.flatMap((line) => wrapTextWithAnsi(line, Math.max(20, width - 2)));
-				return [...lines, ...wrapped.map((line) => `  ${theme.fg(isError ? "error" : "warning", line)}`)];
-			}, glyphs(current()).more),
-	};
+): RowRenderers<ApplyPatchToolDetails> {
+	return rowRenderers<ApplyPatchToolDetails>(settings, (row, given) => {
+		const view: PatchView = { ...given, state: row.state };
+		if (row.state === "done" && drawnElsewhere())
+			view.settings = { ...view.settings, ui: { ...view.settings.ui, compactTools: "minimal" } };
+		// Sessions of the replaced packages have `files` of another shape.
+		const stored = row.result?.details?.files;
+		const files = stored?.every((file) => file.rows) ? stored : previewPatch(patchText(row.args) ?? "");
+		const lines = draw(files, view, row.context);
+		if (isHeadingOnly(view)) return lines;
+		const colour = row.state === "failed" ? "error" : "warning";
+		const remarks = remarksOn(row, view)
+			.map((line) => inert(line).replaceAll(` ${view.cwd}${sep}`, " "))
+			.flatMap((line) => wrapTextWithAnsi(line, Math.max(20, view.width - 2)));
+		return [...lines, ...remarks.map((line) => `  ${view.theme.fg(colour, line)}`)];
+	});
 }

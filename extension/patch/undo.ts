@@ -4,11 +4,11 @@ import { UserError } from "../../src/common/errors.ts";
 import { plural } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { asDeveloperMessage } from "../../src/context/developer.ts";
-import type { Workspace } from "../../src/patch/apply.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
-import { prepareUndo } from "../../src/patch/undo.ts";
+import { PATCH_ENTRY, type PatchEntry } from "../../src/patch/entry.ts";
+import type { Workspace } from "../../src/patch/targets.ts";
+import { commitUndo, previewUndo } from "../../src/patch/undo.ts";
 import type { Host } from "../host/host.ts";
-import { PATCH_ENTRY, type PatchEntry, UNDO_MESSAGE } from "./entries.ts";
 import { drawPatch } from "./render.ts";
 
 const OUTCOMES = { add: "restored", replace: "reverted", update: "reverted", move: "moved back", delete: "removed" };
@@ -24,7 +24,13 @@ export async function undo(
 	requireIdle(ctx);
 	const ids = choosePatches(ctx, workspace, words.includes("run"));
 	const what = ids.length === 1 ? "the last patch" : `the last ${ids.length} patches`;
-	const prepared = prepareUndo(ids, ctx.cwd, workspace);
+	const steps = ids.flatMap((id) => {
+		const kept = workspace.journal.done.readSteps(id);
+		if (!kept) throw new UserError("That patch is no longer in the undo journal, which keeps 14 days and 256 MiB.");
+		return kept;
+	});
+	const prepared = previewUndo(steps, ctx.cwd);
+	if (prepared.conflicts[0]) throw new UserError(prepared.conflicts[0].message, "Nothing was changed.");
 
 	showDiff(host, prepared.files, ctx);
 	if (!words.includes("yes")) {
@@ -34,12 +40,16 @@ export async function undo(
 		requireIdle(ctx);
 	}
 
-	const changes = (await prepared.commit()).map(
+	const undone = await commitUndo(steps, ctx.cwd, workspace);
+	for (const id of ids) workspace.journal.done.write(id, "");
+	const changes = undone.files.map(
 		({ action, path, from }) => `${path} (${OUTCOMES[action]}${from ? ` from ${from}` : ""})`,
 	);
 	const report = `${what}: ${changes.join(", ") || "the files were already as before"}.`;
 	const content = `The user undid ${report} Read these files again before you edit them, and do not redo the change unasked.`;
-	host.pi.sendMessage(asDeveloperMessage({ customType: UNDO_MESSAGE, content, display: true }), { triggerTurn: false });
+	host.pi.sendMessage(asDeveloperMessage({ customType: "pi-codex-undo", content, display: true }), {
+		triggerTurn: false,
+	});
 	if (ctx.mode !== "tui") host.tell(`Undid ${report}`);
 }
 
@@ -53,7 +63,7 @@ function choosePatches(ctx: ExtensionCommandContext, { journal }: Workspace, who
 		.getEntries()
 		.flatMap((entry) => (entry.type === "custom" && entry.customType === PATCH_ENTRY ? [entry.data] : []))
 		.filter((data): data is PatchEntry => isRecord(data) && data.protocol === 1 && typeof data.id === "string");
-	const stands = ({ id }: PatchEntry) => !journal.isUndone(id);
+	const stands = ({ id }: PatchEntry) => journal.done.read(id)?.length !== 0;
 	const last = patches.findLast(stands);
 	if (!last) throw new UserError("This session has no patch to undo.");
 	const chosen = wholeRun ? patches.filter((patch) => patch.run === last.run && stands(patch)) : [last];

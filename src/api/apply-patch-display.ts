@@ -16,6 +16,10 @@ export interface FileDiff {
 	removed: number;
 	/** Lines led by a space, `-` or `+`. `@` starts a hunk, followed by its old and new line numbers when known. */
 	rows: string[];
+	/** What rows cannot show, such as `binary` or `mode 644 to 755`. */
+	remark?: string;
+	/** Set when `rows` lacks the removed lines of a deleted or replaced file. They are kept outside the session. */
+	privateRows?: { id: string; index: number };
 }
 
 /** The `details` of a successful `apply_patch` result. A failed patch changes nothing and has none. */

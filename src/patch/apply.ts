@@ -1,15 +1,18 @@
-/** Applies a patch: parse, hold the files, plan in memory, then write everything or nothing. */
-import { resolve } from "node:path";
+/** Applies a patch: parse, hold the files, plan in memory, run the checks, then write everything or nothing. */
+import { existsSync } from "node:fs";
+import { isAbsolute, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../common/errors.ts";
+import { nativePath } from "../common/paths.ts";
 import type { FileDiff } from "./diff.ts";
-import type { Draft } from "./draft.ts";
-import { unwritten } from "./errors.ts";
+import { verificationFailure, writeFailure } from "./errors.ts";
 import type { Journal } from "./journal.ts";
 import { parsePatch } from "./parse.ts";
+import { resolveLikeShell } from "./paths.ts";
 import { type Plan, planPatch } from "./plan.ts";
-import { originals } from "./steps.ts";
-import { type FileQueue, refuseAliases, withTargets } from "./targets.ts";
+import { withoutUnseenRows } from "./private-rows.ts";
+import { pathsOf, type Step } from "./steps.ts";
+import { type Workspace, withTargets } from "./targets.ts";
 
 /** A patch that is ready to be written. */
 export interface PlannedPatch {
@@ -24,17 +27,20 @@ export interface PlannedPatch {
  */
 export type PatchCheck = (patch: PlannedPatch, signal: AbortSignal | undefined) => void | Promise<void>;
 
-export interface Workspace {
-	journal: Journal;
-	queue: FileQueue;
+/** Is given the real path of each file before a patch reads or moves it. Refuses the patch by throwing. */
+export type ReadCheck = (path: string) => void;
+
+export interface ApplyOptions {
+	signal?: AbortSignal;
+	checks?: readonly PatchCheck[];
+	readChecks?: readonly ReadCheck[];
 }
 
-export interface Applied {
+export interface Applied extends PlannedPatch {
 	/** The journal's record. A patch that changed no byte has none. */
 	id: string | undefined;
 	/** Codex's list of the files, then any notes. */
 	summary: string;
-	files: FileDiff[];
 	notes: string[];
 }
 
@@ -43,47 +49,63 @@ const LETTERS = { add: "A", replace: "M", update: "M", move: "M", delete: "D" };
 export async function applyPatch(
 	text: string,
 	cwd: string,
-	{ journal, queue }: Workspace,
-	signal?: AbortSignal,
-	checks: readonly PatchCheck[] = [],
+	workspace: Workspace,
+	{ signal, checks = [], readChecks = [] }: ApplyOptions = {},
 ): Promise<Applied> {
 	const sections = parsePatch(text);
 	const spelled = sections.flatMap((section) =>
 		section.kind === "update" && section.moveTo ? [section.path, section.moveTo] : section.path,
 	);
-	const paths = [...new Set(spelled.map((path) => resolve(cwd, path)))];
-	/** What each check last saw. It sees a patch again only if that now does something else. */
+	const beforeRead = (path: string) => {
+		for (const check of readChecks) check(path);
+	};
+	/** What each check last saw. It sees the patch again only if that now does something else. */
 	const checked = new Map<PatchCheck, PlannedPatch>();
 	for (;;) {
-		const attempt = await withTargets(paths, queue, signal, (targets) => {
-			refuseAliases(targets);
-			const plan = planPatch(sections, cwd, targets);
-			const planned = { paths: [...originals(plan.draft.steps).keys()], files: plan.files };
+		const attempt = await withTargets(resolvePaths(spelled, cwd), workspace, signal, (targets) => {
+			const plan = planPatch(sections, cwd, targets, beforeRead);
+			const steps = plan.files.length > 0 ? plan.draft.steps : [];
+			const planned = { paths: [...new Set(steps.flatMap(pathsOf))], files: plan.files };
 			for (const check of checks) {
 				if (isDeepStrictEqual(checked.get(check), planned)) continue;
 				checked.set(check, planned);
 				const verdict = check(planned, signal);
 				if (verdict) return { verdict };
 			}
-			return { applied: { id: commit(plan.draft, journal), summary: summarise(plan), ...plan } };
+			const id = commit(steps, plan, workspace.journal);
+			const files = id ? withoutUnseenRows(plan.files, id, workspace.journal.privateDiffs) : [];
+			return { applied: { id, paths: planned.paths, files, notes: plan.notes, summary: summarise(plan) } };
 		});
 		if (attempt.applied) return attempt.applied;
 		await attempt.verdict;
 	}
 }
 
+/** Refuses paths that depend on a working folder which is gone, because writing to them would make that folder again. */
+function resolvePaths(spelled: string[], cwd: string): string[] {
+	const cwdIsGone = !existsSync(cwd);
+	const paths = spelled.map((path) => {
+		const absolute = resolveLikeShell(cwd, path);
+		if (!cwdIsGone || (isAbsolute(nativePath(path)) && !absolute.startsWith(cwd + sep))) return absolute;
+		throw verificationFailure(
+			`The working folder ${cwd} no longer exists: it was renamed or deleted. Give the file's absolute path in a folder that exists.`,
+		);
+	});
+	return [...new Set(paths)];
+}
+
 function summarise({ files, notes }: Plan): string {
 	const listed = [..."AMD"].flatMap((letter) =>
 		files.filter((file) => LETTERS[file.action] === letter).map((file) => `${letter} ${file.path}`),
 	);
-	const lines = ["Success. Updated the following files:", ...new Set(listed), ...notes.map((note) => `Note: ${note}`)];
-	return `${lines.join("\n")}\n`;
+	const heading = files.length > 0 ? "Success. Updated the following files:" : "Nothing changed.";
+	return `${[heading, ...new Set(listed), ...notes.map((note) => `Note: ${note}`)].join("\n")}\n`;
 }
 
-function commit({ steps, check }: Draft, journal: Journal): string | undefined {
+function commit(steps: Step[], { draft }: Plan, journal: Journal): string | undefined {
 	try {
-		return steps.length > 0 ? journal.commit(steps, check) : undefined;
+		return steps.length > 0 ? journal.commit(steps, draft.check) : undefined;
 	} catch (error) {
-		throw unwritten(errorMessage(error));
+		throw writeFailure(errorMessage(error));
 	}
 }

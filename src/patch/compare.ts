@@ -1,21 +1,13 @@
 /** Line differences between two versions of a file, where no patch spells them out. */
-import { diffArrays } from "diff";
+
 import { type DiffBody, diffBody } from "./diff.ts";
+import { editsBetween, type LineEdit } from "./line-edits.ts";
 import { countLineFeeds } from "./lines.ts";
 import { sharedEdges } from "./rewrite.ts";
 
-/** Lines `start` to `end` of the old version give way to `lines`. */
-interface Edit {
-	start: number;
-	end: number;
-	lines: string[];
-}
-
-/** Past this many differing lines, all that lies between the shared start and end counts as one edit. */
-const MAX_EDIT_LENGTH = 1_000;
-/** A larger change is only counted. */
+/** For a larger change, the lines are counted but not compared. */
 const MAX_COMPARED_BYTES = 32 * 2 ** 20;
-/** Of a deleted file, a session keeps just enough to recognise it. */
+/** Of a deleted file, a diff shows just enough to recognise it. */
 const MAX_DELETED_ROWS = 100;
 const CONTEXT = 3;
 
@@ -24,30 +16,12 @@ function splitLines(bytes: Buffer): string[] {
 	return bytes.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 
-function editsBetween(old: string[], next: string[]): Edit[] {
-	const limit = Math.min(old.length, next.length);
-	let [head, tail] = [0, 0];
-	while (head < limit && old[head] === next[head]) head++;
-	while (tail < limit - head && old.at(-1 - tail) === next.at(-1 - tail)) tail++;
-	const [from, to] = [old.slice(head, old.length - tail), next.slice(head, next.length - tail)];
-	if (from.length + to.length === 0) return [];
-	const parts = from.length > 0 && to.length > 0 && diffArrays(from, to, { maxEditLength: MAX_EDIT_LENGTH });
-	if (!parts) return [{ start: head, end: head + from.length, lines: to }];
-
-	const edits: Edit[] = [];
-	let at = head;
-	for (const { added, removed, value } of parts) {
-		const start = at;
-		if (!added) at += value.length;
-		if (!added && !removed) continue;
-		const joined = edits.at(-1)?.end === start ? edits.pop() : undefined;
-		edits.push({ start: joined?.start ?? start, end: at, lines: (joined?.lines ?? []).concat(added ? value : []) });
-	}
-	return edits;
+export function isBinary(bytes: Buffer): boolean {
+	return bytes.includes(0);
 }
 
 export function compareBytes(before: Buffer, after: Buffer): DiffBody {
-	if (before.includes(0) || after.includes(0)) return diffBody([]);
+	if (isBinary(before) || isBinary(after)) return diffBody([]);
 	const [head, tail] = sharedEdges(before, after);
 	if (before.length + after.length - 2 * (head + tail) > MAX_COMPARED_BYTES) {
 		const count = (bytes: Buffer) => countLineFeeds(bytes, head, bytes.length - tail);
@@ -81,7 +55,7 @@ export function mergeBytes(base: Buffer, ours: Buffer, theirs: Buffer): Buffer |
 		.flatMap((side) => editsBetween(lines, splitLines(side)))
 		.sort((a, b) => a.start - b.start || a.end - b.end);
 	const parts: string[] = [];
-	let previous: Edit | undefined;
+	let previous: LineEdit | undefined;
 	for (const edit of edits) {
 		const text = edit.lines.join("");
 		const samePlace = previous?.start === edit.start && previous.end === edit.end;

@@ -1,50 +1,85 @@
 /** The disk as it would be after some changes, and the steps that would make it so. It writes nothing. */
-import type { BigIntStats } from "node:fs";
-import { dirname } from "node:path";
-import { lazy } from "../common/values.ts";
+import { type BigIntStats, readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type Entry, type FileEntry, lazyFile, lstat, readEntry, sameEntry } from "./disk.ts";
 import { changesNothing, type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
-import { type Entry, type FileEntry, lstat, readEntry, type Step } from "./steps.ts";
+import { pathsOf, type Step } from "./steps.ts";
 
-/** A directory's time changes with our own steps inside it. */
-const stamp = (stats: BigIntStats | undefined) => (stats?.isFile() ? `${stats.size} ${stats.mtimeNs}` : stats?.mode);
+/** Changes when another program writes or replaces a file. A folder's time is left out, as our own steps change it. */
+const fingerprint = (stats: BigIntStats | undefined) =>
+	stats?.isFile() ? `${stats.size} ${stats.mtimeNs}` : stats?.mode;
 
 export class Draft {
-	readonly steps: Step[] = [];
+	readonly #steps: Step[] = [];
 	readonly #entries = new Map<string, Entry | undefined>();
-	/** The step that a further write to a path can join, so that a file is written and journalled once. */
-	readonly #open = new Map<string, Step>();
-	/** What each path was when it was read. */
+	/** What the disk held at each path that has been read. */
+	readonly #originals = new Map<string, Entry | undefined>();
+	/** The latest step for each path. A further write joins it, so that a file is written and journalled once. */
+	readonly #latestSteps = new Map<string, Step>();
+	/** The paths that steps have created, by their folder. */
+	readonly #newChildren = new Map<string, string[]>();
+	/** The metadata of each path when it was read. */
 	readonly #stats: Map<string, BigIntStats | undefined>;
+	/** The files with several hard links that an earlier step has written, by inode. */
+	readonly #writtenInodes = new Set<bigint>();
+	readonly #beforeRead: ((path: string) => void) | undefined;
 
-	/** `stats` are those already taken, by path. */
-	constructor(stats = new Map<string, BigIntStats | undefined>()) {
+	/** `stats` are those already taken, by path. `beforeRead` may throw to keep a file from being opened. */
+	constructor(stats = new Map<string, BigIntStats | undefined>(), beforeRead?: (path: string) => void) {
 		this.#stats = stats;
+		this.#beforeRead = beforeRead;
 	}
 
+	/** Links are never followed: nothing lies below a path that is a link. */
 	read(path: string): Entry | undefined {
-		if (!this.#entries.has(path)) {
+		if (this.#entries.has(path)) return this.#entries.get(path);
+		const parent = dirname(path);
+		const parentIsOnDisk =
+			parent === path || (this.read(parent)?.kind === "directory" && this.original(parent)?.kind === "directory");
+		let entry: Entry | undefined;
+		if (parentIsOnDisk) {
 			if (!this.#stats.has(path)) this.#stats.set(path, lstat(path));
-			this.#entries.set(path, readEntry(path, this.#stats.get(path)));
+			const stats = this.#stats.get(path);
+			if (stats?.isFile()) this.#beforeRead?.(path);
+			entry = stats && readEntry(path, stats);
 		}
-		return this.#entries.get(path);
+		this.#entries.set(path, entry);
+		this.#originals.set(path, entry);
+		return entry;
 	}
 
-	/** Every path that has been read or changed, with what it holds now. */
-	get entries(): ReadonlyMap<string, Entry | undefined> {
-		return this.#entries;
+	/** What the disk holds at a path that has been read. */
+	original(path: string): Entry | undefined {
+		return this.#originals.get(path);
+	}
+
+	/** Whether a path that has been read ends up with other content than the disk has. */
+	differs(path: string): boolean {
+		return !sameEntry(this.original(path), this.read(path));
+	}
+
+	isEmptyFolder(path: string): boolean {
+		const onDisk = this.original(path)?.kind === "directory" ? readdirSync(path).map((name) => join(path, name)) : [];
+		const children = [...onDisk, ...(this.#newChildren.get(path) ?? [])];
+		return children.every((child) => this.#entries.has(child) && !this.#entries.get(child));
+	}
+
+	/** A rename keeps its copy of the file only if other steps use its names, which a rollback could then mix up. */
+	get steps(): Step[] {
+		const uses = new Map<string, number>();
+		for (const step of this.#steps)
+			if (step.op !== "write") for (const path of pathsOf(step)) uses.set(path, (uses.get(path) ?? 0) + 1);
+		return this.#steps.map((step) =>
+			step.op === "rename" && uses.get(step.path) === 1 && uses.get(step.to) === 1
+				? { op: "rename", path: step.path, to: step.to }
+				: step,
+		);
 	}
 
 	write(path: string, file: FileEntry, rewrite: Rewrite): void {
 		if (changesNothing(rewrite)) return;
-		const bytes = lazy(() => rewritten(rewrite));
-		const entry: FileEntry = {
-			kind: "file",
-			mode: file.mode,
-			get bytes() {
-				return bytes();
-			},
-		};
-		const step = this.#open.get(path);
+		const entry = lazyFile(() => rewritten(rewrite), file.mode);
+		const step = this.#latestSteps.get(path);
 		if (step?.op === "write") Object.assign(step, rewriteOf(step.before, entry.bytes));
 		else if (step?.op === "create") step.entry = entry;
 		else this.#add({ op: "write", path, ...rewrite });
@@ -65,28 +100,44 @@ export class Draft {
 	rename(path: string, to: string, entry: FileEntry): void {
 		this.#makeParent(to);
 		this.#add({ op: "rename", path, to, entry });
-		this.#open.delete(to);
 		this.#entries.set(path, undefined).set(to, entry);
+	}
+
+	/** Renames to another spelling of the same name. The disk would answer to both, so it is not asked about `to`. */
+	respell(path: string, to: string, entry: Entry): void {
+		this.#add({ op: "respell", path, to });
+		this.#stats.delete(to);
+		this.#entries.set(path, undefined).set(to, entry);
+	}
+
+	changeMode(path: string, entry: Exclude<Entry, { kind: "link" }>, oldMode: number, newMode: number): void {
+		this.#add({ op: "chmod", path, oldMode, newMode });
+		this.#entries.set(path, entry.kind === "file" ? lazyFile(() => entry.bytes, newMode) : { ...entry, mode: newMode });
 	}
 
 	/** Throws if another program has written what a step is about to change. Call it for each step in turn. */
 	readonly check = (step: Step): void => {
-		for (const path of step.op === "rename" ? [step.path, step.to] : [step.path]) {
-			const read = this.#stats.get(path);
-			if (this.#stats.delete(path) && stamp(read) !== stamp(lstat(path)))
+		for (const path of pathsOf(step)) {
+			const stats = this.#stats.get(path);
+			if (!this.#stats.delete(path) || (stats && this.#writtenInodes.has(stats.ino))) continue;
+			if (fingerprint(stats) !== fingerprint(lstat(path)))
 				throw new Error("Another program changed it just now. Read it again and retry.");
+			if (step.op === "write" && stats && stats.nlink > 1) this.#writtenInodes.add(stats.ino);
 		}
 	};
 
 	#add(step: Step): void {
-		this.steps.push(step);
-		this.#open.set(step.path, step);
+		this.#steps.push(step);
+		for (const path of pathsOf(step)) this.#latestSteps.set(path, step);
 	}
 
 	#makeParent(path: string): void {
 		const parent = dirname(path);
 		const entry = this.read(parent);
+		if (entry && entry.kind !== "directory") throw new Error(`Not a directory: ${parent}`);
+		if (!entry && parent === path) throw new Error(`No such drive: ${parent}`);
 		if (!entry) this.create(parent, { kind: "directory" });
-		else if (entry.kind !== "directory") throw new Error(`Not a directory: ${parent}`);
+		if (!this.#newChildren.has(parent)) this.#newChildren.set(parent, []);
+		this.#newChildren.get(parent)?.push(path);
 	}
 }

@@ -1,7 +1,7 @@
 /** Applies hunks to a file's bytes. Whatever a hunk does not remove is copied as it is, its context too. */
 import { isUtf8 } from "node:buffer";
 import { type DiffBody, diffBody } from "./diff.ts";
-import { unverified } from "./errors.ts";
+import { verificationFailure } from "./errors.ts";
 import { bomLength, Lines } from "./lines.ts";
 import { Locator, type Placement } from "./locate.ts";
 import type { Hunk } from "./parse.ts";
@@ -23,7 +23,7 @@ export interface Edited {
 const MAX_NUMBERED_BYTES = 2 ** 20;
 
 export function editBytes(original: Buffer, hunks: Hunk[], path: string): Edited {
-	const notes = checkEncoding(original, hunks, path);
+	checkEncoding(original, hunks, path);
 	const unterminated = original.length > bomLength(original) && original.at(-1) !== 10;
 	const file = new Lines(unterminated ? terminate(original) : original);
 
@@ -41,25 +41,27 @@ export function editBytes(original: Buffer, hunks: Hunk[], path: string): Edited
 
 	const spliced = { before: file.bytes, splices: toSplices(file, changes.sort(byPosition), path) };
 	const rewrite = unterminated ? unterminate(original, spliced) : spliced;
-	return { rewrite, diff: describe(file, placements.sort(byPosition)), notes: [...notes, ...locator.notes] };
+	return { rewrite, diff: describe(file, placements.sort(byPosition)), notes: locator.notes };
 }
 
 function byPosition(a: Match, b: Match): number {
 	return a.start - b.start || a.end - b.end;
 }
 
-function checkEncoding(bytes: Buffer, hunks: Hunk[], path: string): string[] {
+function checkEncoding(bytes: Buffer, hunks: Hunk[], path: string): void {
 	if (bytes.length >= 2 && [0xfffe, 0xfeff].includes(bytes.readUInt16BE())) {
-		throw unverified(`Failed to read file to update ${path}: it is UTF-16 or UTF-32. Edit it with a script instead.`);
-	}
-	const wide = hunks.flatMap(({ lines }) => lines.filter(({ sign, text }) => sign === "+" && /[^\0-\x7f]/.test(text)));
-	if (wide.length === 0 || isUtf8(bytes)) return [];
-	if (wide.some(({ text }) => text.includes("\ufffd"))) {
-		throw unverified(
-			`${path} is not UTF-8, and an added line has U+FFFD in place of its bytes. Edit it with a script.`,
+		throw verificationFailure(
+			`Failed to read file to update ${path}: it is UTF-16 or UTF-32. Edit it with a script instead.`,
 		);
 	}
-	return [`${path} is not UTF-8, but the added non-ASCII text was written as UTF-8.`];
+	const addsNonAscii = hunks.some(({ lines }) =>
+		lines.some(({ sign, text }) => sign === "+" && /[^\0-\x7f]/.test(text)),
+	);
+	if (addsNonAscii && !isUtf8(bytes)) {
+		throw verificationFailure(
+			`${path} is not UTF-8, so adding non-ASCII text would leave it in two encodings. Edit it with a script that knows its encoding.`,
+		);
+	}
 }
 
 /** Gives the last line the ending of the one before it, for as long as the edit takes. */
@@ -93,13 +95,13 @@ function collectChanges(file: Lines, { start, lines }: Placement, changes: Chang
 function toSplices(file: Lines, changes: Change[], path: string): Splice[] {
 	return changes.map(({ start, end, lines }, index) => {
 		if (start < (changes[index - 1]?.end ?? 0))
-			throw unverified(`Two hunks for ${path} overlap at line ${file.numberAt(start)}.`);
+			throw verificationFailure(`Two hunks for ${path} overlap at line ${file.numberAt(start)}.`);
 		// New lines end like the lines they replace, else like the line above, else like the line below.
-		let model = end > start || start === file.first ? file.next(start) : start;
+		let endingAt = end > start || start === file.first ? file.next(start) : start;
 		let added = "";
 		for (const line of lines) {
-			added += line + file.endingBefore(model);
-			if (model < end) model = file.next(model);
+			added += line + file.endingBefore(endingAt);
+			if (endingAt < end) endingAt = file.next(endingAt);
 		}
 		// A model that saw the byte order mark may repeat it.
 		if (start === file.first && start > 0) added = added.replace(/^\ufeff/, "");

@@ -1,6 +1,7 @@
 /** Decides where each hunk of one file goes. It never guesses silently: a doubt is a refusal or a note. */
 
-import { unverified } from "./errors.ts";
+import { verificationFailure } from "./errors.ts";
+import { fitIndentation } from "./indent.ts";
 import type { Lines } from "./lines.ts";
 import { MAX_SHOWN, nearestLines } from "./nearest.ts";
 import type { Hunk, HunkLine } from "./parse.ts";
@@ -16,7 +17,7 @@ interface Origin {
 	from: number;
 	/** The matches of the last anchor, the one in use first. */
 	anchor?: Found;
-	/** The first match from here wins. Otherwise there must be only one. */
+	/** When true, the first match from here wins. When false, a second match makes the hunk ambiguous. */
 	ordered: boolean;
 }
 
@@ -38,7 +39,9 @@ export class Locator {
 	readonly #path: string;
 	readonly #hunks: Hunk[];
 	readonly #isFree: (match: Match) => boolean;
+	/** How many bytes past its match each hunk may search for further matches to name. */
 	readonly #reach: number;
+	/** The end of the furthest hunk so far. */
 	#cursor: number;
 
 	/** `isFree` says that no earlier hunk changes those bytes. */
@@ -60,7 +63,7 @@ export class Locator {
 		return placement;
 	}
 
-	/** Past the previous hunk, as the language defines; then from the top, for a hunk that is out of order. */
+	/** Where to search, in turn: past the previous hunk, as the language defines, then from the top of the file. */
 	*#origins({ anchors, numbered }: Hunk, index: number): Generator<Origin> {
 		const { first } = this.#file;
 		const cursor = this.#cursor;
@@ -73,7 +76,9 @@ export class Locator {
 		if (typeof again !== "string") {
 			if (cursor > first) yield { ...again, ordered: again.anchor?.matches.length === 1 };
 		} else if (typeof ahead === "string") {
-			throw unverified(`Failed to find context '${again}' in ${this.#path}\n${nearestLines(this.#file, [again])}`);
+			throw verificationFailure(
+				`Failed to find context '${again}' in ${this.#path}\n${nearestLines(this.#file, [again])}`,
+			);
 		}
 	}
 
@@ -89,7 +94,7 @@ export class Locator {
 		return origin;
 	}
 
-	/** `reach` may be short only where the first match wins anyway. */
+	/** `reach` limits the search past the first match. Limit it only where that match wins and others are merely named. */
 	#find(
 		block: string[],
 		from: number,
@@ -108,7 +113,9 @@ export class Locator {
 	#placeInsertion(hunk: Hunk, index: number): Placement {
 		const { first, end } = this.#file;
 		if (hunk.numbered && hunk.anchors.length === 0 && end > first) {
-			throw unverified(`Hunk ${index + 1} for ${this.#path} has only line numbers to place it. Add lines of context.`);
+			throw verificationFailure(
+				`Hunk ${index + 1} for ${this.#path} has only line numbers to place it. Add lines of context.`,
+			);
 		}
 		let at = end;
 		for (const { anchor, ordered } of this.#origins(hunk, index)) {
@@ -135,7 +142,7 @@ export class Locator {
 			? `They are at ${this.#name(elsewhere.matches)}, but must be ${rule}.`
 			: nearestLines(this.#file, block);
 		const quoted = block.slice(0, MAX_SHOWN).join("\n") + (block.length > MAX_SHOWN ? "\n…" : "");
-		throw unverified(`Failed to find expected lines in ${this.#path}:\n${quoted}\n\n${hint}`);
+		throw verificationFailure(`Failed to find expected lines in ${this.#path}:\n${quoted}\n\n${hint}`);
 	}
 
 	#seek(hunk: Hunk, lines: HunkLine[], index: number): Placement | undefined {
@@ -150,10 +157,37 @@ export class Locator {
 				// A hunk may repeat its anchor as its first line.
 				const found = search(from) ?? (anchor && search(anchor.matches[0].start));
 				if (!found) continue;
-				return { ...(lines.some(isChange) ? this.#choose(found, ordered, index) : found.matches[0]), lines };
+				if (!lines.some(isChange)) return { ...found.matches[0], lines };
+				const match = this.#choose(found, ordered, index);
+				return { ...match, lines: found.exact ? lines : this.#fitLooseMatch(lines, match, index) };
 			}
 		}
 		return undefined;
+	}
+
+	/** The hunk with the file's own text on its old side, and its new lines at the file's indentation. */
+	#fitLooseMatch(quoted: HunkLine[], match: Match, index: number): HunkLine[] {
+		const file = this.#file;
+		let next = match.start;
+		const found = quoted.map((line) => {
+			if (line.sign === "+") return line;
+			const text = file.text(next);
+			next = file.next(next);
+			return { sign: line.sign, text };
+		});
+		const matched = `Hunk ${index + 1} for ${this.#path} matched loosely at ${this.#name([match])}`;
+		const fitted = fitIndentation(quoted, found);
+		if (!fitted) {
+			throw verificationFailure(
+				`${matched}, but its indentation is not the file's and no consistent shift mends it.\n${nearestLines(file, oldSide(found), match.start)}`,
+			);
+		}
+		const shifted = fitted.some((line, at) => line.text !== found[at]?.text);
+		const how = shifted
+			? "its indentation is not the file's, so the new lines were shifted to match"
+			: "the file differs from it in whitespace, punctuation or the encoding of accents";
+		this.notes.push(`${matched}: ${how}.`);
+		return fitted;
 	}
 
 	#choose({ matches, exact }: Found, ordered: boolean, index: number): Match {
@@ -162,7 +196,7 @@ export class Locator {
 		const hunk = `Hunk ${index + 1} for ${this.#path}`;
 		if (!exact || !ordered) {
 			const how = exact ? "" : " (ignoring whitespace or punctuation)";
-			throw unverified(
+			throw verificationFailure(
 				`${hunk} is ambiguous: it matches${how} at ${this.#name(matches)}. Add lines of context, or an '@@ <line above it>' anchor.`,
 			);
 		}

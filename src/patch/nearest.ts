@@ -27,10 +27,9 @@ function likeliestStart(file: Lines, block: string[]): number | undefined {
 	return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
 }
 
-/** Numbered lines under a heading. */
-export function nearestLines(file: Lines, block: string[]): string {
+/** A heading, then the numbered lines around `start`, which defaults to the place that most resembles the block. */
+export function nearestLines(file: Lines, block: string[], start = likeliestStart(file, block)): string {
 	if (file.first === file.end) return "The file is empty.";
-	const start = likeliestStart(file, block);
 	const quoted = new Set(block.map(fold));
 	const rows = [start === undefined ? "Nothing in the file is similar. It begins:" : "Nearest lines in the file:"];
 	let at = file.back(start ?? file.first, 2);

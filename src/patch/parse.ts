@@ -1,5 +1,5 @@
 /** Reads Codex's patch language. A patch that is cut off or has one unknown line is refused whole. */
-import { PatchError, unverified } from "./errors.ts";
+import { PatchError, verificationFailure } from "./errors.ts";
 
 export interface HunkLine {
 	sign: " " | "-" | "+";
@@ -25,15 +25,19 @@ const HEADER = /^\*\*\* (Add|Delete|Update) File:\s*(\S.*)$/s;
 const MOVE = /^\*\*\* Move to:\s*(\S.*)$/s;
 const RANGE = /^@@ -\d+(,\d+)? \+\d+(,\d+)? @@/;
 const HEREDOC = /^(?:apply_?patch\s*)?<<-?\s*(['"]?)(\w+)\1\s*$/;
+const OPENING_FENCE = /^(`{3,}|~{3,})[\w -]*$/;
+const CLOSING_FENCE = /^\s*(`{3,}|~{3,})$/;
 
 export function parsePatch(text: string): Section[] {
 	const lines = text.trim().split(/\r?\n/);
 	let [at, end] = [0, lines.length - 1];
-	if (HEREDOC.exec(lines[0] ?? "")?.[2] === lines[end]?.trim()) [at, end] = [1, end - 1];
-	if (lines[at++]?.trim() !== "*** Begin Patch")
-		throw unverified("invalid patch: The first line of the patch must be '*** Begin Patch'");
-	if (lines[end]?.trim() !== "*** End Patch")
-		throw unverified("invalid patch: The last line of the patch must be '*** End Patch'");
+	if (OPENING_FENCE.test(lines[at] ?? "") && CLOSING_FENCE.test(lines[end] ?? "")) [at, end] = [at + 1, end - 1];
+	while (at < end && lines[at]?.trim() === "") at++;
+	while (at < end && lines[end]?.trim() === "") end--;
+	const delimiter = HEREDOC.exec(lines[at] ?? "")?.[2];
+	if (delimiter && delimiter === lines[end]?.trim()) [at, end] = [at + 1, end - 1];
+	requireMarker("first", "*** Begin Patch", lines[at++]);
+	requireMarker("last", "*** End Patch", lines[end]);
 
 	const sections: Section[] = [];
 	while (at < end) {
@@ -59,8 +63,16 @@ export function parsePatch(text: string): Section[] {
 	return sections;
 }
 
+function requireMarker(position: "first" | "last", marker: string, line = ""): void {
+	if (line.trim() === marker) return;
+	const quoted = line.slice(0, 200).toWellFormed();
+	throw verificationFailure(
+		`invalid patch: The ${position} line of the patch must be '${marker}', but it is '${quoted}'`,
+	);
+}
+
 function invalid(lineNumber: number, detail: string): PatchError {
-	return unverified(`invalid hunk at line ${lineNumber}, ${detail}`);
+	return verificationFailure(`invalid hunk at line ${lineNumber}, ${detail}`);
 }
 
 function parseAdd(path: string, body: string[], firstNumber: number): Section {

@@ -8,9 +8,11 @@ export interface Strictness {
 	unsure: RegExp;
 }
 
+/** A line without its outer whitespace, with accents composed and typographic punctuation read as ASCII. */
 export function fold(line: string): string {
 	return line
 		.trim()
+		.normalize("NFC")
 		.replace(/[\u2010-\u2015\u2212]/g, "-")
 		.replace(/[\u2018-\u201b]/g, "'")
 		.replace(/[\u201c-\u201f]/g, '"')
@@ -18,11 +20,12 @@ export function fold(line: string): string {
 }
 
 export const EXACT: Strictness = { key: (line) => line, unsure: /\ufffd/ };
+/** The ways to compare lines, strictest first. */
 export const STRICTNESSES: Strictness[] = [
 	EXACT,
 	{ ...EXACT, key: (line) => line.trimEnd() },
 	{ ...EXACT, key: (line) => line.trim() },
-	{ key: fold, unsure: /[-'" \ufffd]/ },
+	{ key: fold, unsure: /[-'" ]|[^\0-\x7f]/ },
 ];
 
 export interface Match {

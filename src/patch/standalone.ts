@@ -2,21 +2,23 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isApplyPatchToolDetails } from "../api/apply-patch-display.ts";
 import type { Engine } from "./engine.ts";
+import { openUndoFolder } from "./locations.ts";
 import { definePatchTool, PATCH_TOOL, type PatchTool, toOutcome } from "./tool.ts";
 
-/** A function tool. It journals like pi-codex's own, and rolls back interrupted patches on its first call. */
+/** A function tool. It journals like pi-codex's own, and rolls back interrupted patches before it applies one. */
 export function createApplyPatchTool(): PatchTool {
 	let engine: Promise<Engine> | undefined;
 	return definePatchTool("function", async (patch, ctx, signal) => {
-		engine ??= start(ctx);
-		return toOutcome(await (await engine).apply(patch, ctx.cwd, signal));
+		engine ??= startEngine(ctx);
+		return toOutcome(await (await engine).apply(patch, ctx.cwd, { signal }));
 	});
 }
 
-async function start({ ui }: ExtensionContext): Promise<Engine> {
-	const engine = (await import("./engine.ts")).createEngine(getAgentDir());
-	for (const report of engine.workspace.journal.recover()) ui.notify(report, "warning");
-	engine.workspace.journal.prune();
+async function startEngine({ ui, sessionManager }: ExtensionContext): Promise<Engine> {
+	const { createEngine } = await import("./engine.ts");
+	const undoFolder = openUndoFolder(getAgentDir(), sessionManager.getSessionFile() !== undefined);
+	const engine = createEngine(getAgentDir(), undoFolder.path, (report) => ui.notify(report, "warning"));
+	await engine.workspace.journal.prune();
 	return engine;
 }
 

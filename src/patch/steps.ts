@@ -3,61 +3,109 @@
  * rename, so that their owner, mode, attributes and hard links stay. All calls are synchronous: nothing else in the
  * process sees half a patch.
  */
-import * as fs from "node:fs";
+import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { errorCode } from "../common/errors.ts";
-import { ifPresent } from "../common/files.ts";
+import {
+	changeMode,
+	create,
+	type Entry,
+	type FileEntry,
+	lazyFile,
+	lstat,
+	move,
+	overwrite,
+	permissionsOf,
+	readEntry,
+	removeEmptyFolder,
+	sameEntry,
+	unlink,
+} from "./disk.ts";
 import type { Excerpt } from "./excerpt.ts";
-import { pieces, type Rewrite, rewriteOf, rewritten } from "./rewrite.ts";
+import { rewriteOf, rewritten } from "./rewrite.ts";
 
-/** A new file without a mode gets the default one. */
-export type FileEntry = { kind: "file"; bytes: Buffer; mode?: number };
-export type Entry = FileEntry | { kind: "link"; target: string } | { kind: "directory" };
-
-/** Paths are absolute and have no links among their directories. */
+/** Paths are absolute and have no links among their folders. */
 export type Step =
 	| ({ op: "write"; path: string } & Excerpt)
 	| { op: "create" | "remove"; path: string; entry: Entry }
-	| { op: "rename"; path: string; to: string; entry: FileEntry };
+	/** `entry` is a copy of the file. It is kept only when other steps reuse one of the two names. */
+	| { op: "rename"; path: string; to: string; entry?: FileEntry }
+	/** A rename between two spellings that the file system takes for one name, such as `Button.tsx` and `button.tsx`. */
+	| { op: "respell"; path: string; to: string }
+	| { op: "chmod"; path: string; oldMode: number; newMode: number };
 
-const MAX_FILE_BYTES = 256 * 2 ** 20;
+/** What steps tell about a path at one moment. `undefined` means that nothing is there. */
+export type PathState = Entry | { kind: "some file" } | undefined;
 
-export function lstat(path: string): fs.BigIntStats | undefined {
-	return ifPresent(() => fs.lstatSync(path, { bigint: true, throwIfNoEntry: false }));
+const SOME_FILE = { kind: "some file" } as const;
+
+export function pathsOf(step: Step): string[] {
+	return "to" in step ? [step.path, step.to] : [step.path];
 }
 
-export function readEntry(path: string, stats = lstat(path)): Entry | undefined {
-	if (!stats) return undefined;
-	if (stats.isFile()) {
-		if (stats.size > MAX_FILE_BYTES)
-			throw new Error(`it is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB. Use the shell for it.`);
-		return { kind: "file", bytes: fs.readFileSync(path), mode: Number(stats.mode) & 0o7777 };
+export function matchesState(entry: Entry | undefined, state: PathState): boolean {
+	return state?.kind === "some file" ? entry?.kind === "file" : sameEntry(entry, state);
+}
+
+/** What each path held before the first step. Changes of mode and of spelling are left out. */
+export function statesBefore(steps: Step[]): Map<string, PathState> {
+	const states = new Map<string, PathState>();
+	for (const step of steps.toReversed()) {
+		if (step.op === "write") states.set(step.path, { kind: "file", bytes: step.before });
+		else if (step.op === "create") states.set(step.path, undefined);
+		else if (step.op === "remove") states.set(step.path, step.entry);
+		else if (step.op === "rename") states.set(step.to, undefined).set(step.path, step.entry ?? SOME_FILE);
 	}
-	if (stats.isSymbolicLink()) return { kind: "link", target: fs.readlinkSync(path) };
-	if (stats.isDirectory()) return { kind: "directory" };
-	throw new Error("it is not a regular file");
+	return states;
 }
 
-export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
-	if (a?.kind === "file" && b?.kind === "file") return a.bytes.equals(b.bytes);
-	if (a?.kind === "link" && b?.kind === "link") return a.target === b.target;
-	return a?.kind === b?.kind;
+/** What each path holds after the last step. Changes of mode and of spelling are left out. */
+export function statesAfter(steps: Step[]): Map<string, PathState> {
+	const states = new Map<string, PathState>();
+	for (const step of steps) {
+		if (step.op === "write") {
+			const file = lazyFile(() => rewritten(step), undefined);
+			states.set(step.path, file);
+		} else if (step.op === "create") states.set(step.path, step.entry);
+		else if (step.op === "remove") states.set(step.path, undefined);
+		else if (step.op === "rename") states.set(step.path, undefined).set(step.to, step.entry ?? SOME_FILE);
+	}
+	return states;
 }
 
-/** Writes only the bytes that are new or have moved, front to back, and cuts the file last. */
-function overwrite(path: string, rewrite: Rewrite): void {
-	const fd = fs.openSync(path, "r+");
-	let position = 0;
-	try {
-		for (const { bytes, from } of pieces(rewrite)) {
-			for (let at = 0; from !== position && at < bytes.length; )
-				at += fs.writeSync(fd, bytes, at, bytes.length - at, position + at);
-			position += bytes.length;
+/** Where a removed file waits until the last step has succeeded, so that a failure can bring back the very same file. */
+export function asidePath(path: string, id: string, index: number): string {
+	return join(dirname(path), `.pi-codex-${id}-${index}`);
+}
+
+/** Runs the steps, and tells `starting` of each before it runs. */
+export function perform(steps: Step[], id: string, starting: (step: Step) => void): void {
+	const setAside: string[] = [];
+	const deleteSetAside = () => {
+		for (const path of setAside.splice(0)) unlink(path);
+	};
+	for (const [index, step] of steps.entries()) {
+		starting(step);
+		if (step.op === "write") overwrite(step.path, step);
+		else if (step.op === "chmod") changeMode(step.path, step.newMode);
+		else if (step.op === "create") create(step.path, step.entry);
+		else if (step.op === "rename") move(step.path, step.to);
+		else if (step.op === "respell") respell(step.path, step.to, asidePath(step.path, id, index));
+		else if (step.entry.kind === "directory") {
+			deleteSetAside();
+			removeEmptyFolder(step.path);
+		} else {
+			const aside = asidePath(step.path, id, index);
+			move(step.path, aside);
+			setAside.push(aside);
 		}
-		if (position < rewrite.before.length) fs.ftruncateSync(fd, position);
-	} finally {
-		fs.closeSync(fd);
 	}
+	deleteSetAside();
+}
+
+/** It goes by way of a third name, because some systems do nothing when asked to rename a file to itself. */
+function respell(from: string, to: string, aside: string): void {
+	if (!lstat(aside)) move(from, aside);
+	if (!lstat(to)) move(aside, to);
 }
 
 /** Whether `current` is one of two versions, or what writes of one over the other leave when they are cut short. */
@@ -68,101 +116,61 @@ function isBetween(current: Buffer, a: Buffer, b: Buffer): boolean {
 	);
 }
 
-function create(path: string, entry: Entry): void {
-	if (entry.kind === "directory") fs.mkdirSync(path);
-	else if (entry.kind === "link") fs.symlinkSync(entry.target, path);
-	else {
-		fs.writeFileSync(path, entry.bytes, { flag: "wx", mode: entry.mode });
-		if (entry.mode !== undefined) fs.chmodSync(path, entry.mode);
-	}
-}
-
 /** Removes an entry that we created, also in part, unless someone has changed it. */
-function uncreate(path: string, entry: Entry): void {
+function removeIfOurs(path: string, entry: Entry | undefined): void {
 	const current = readEntry(path);
 	if (current?.kind === "directory") {
-		if (entry.kind === "directory" && fs.readdirSync(path).length === 0) fs.rmdirSync(path);
-	} else if (current?.kind === "file" && entry.kind === "file") {
-		if (isBetween(current.bytes, Buffer.alloc(0), entry.bytes)) fs.unlinkSync(path);
-	} else if (sameEntry(current, entry)) fs.unlinkSync(path);
+		if (entry?.kind === "directory" && readdirSync(path).length === 0) removeEmptyFolder(path);
+	} else if (current?.kind === "file" && entry?.kind === "file") {
+		if (isBetween(current.bytes, Buffer.alloc(0), entry.bytes)) unlink(path);
+	} else if (current && sameEntry(current, entry)) unlink(path);
 }
 
-function rename(from: string, to: string, entry: FileEntry): void {
-	try {
-		fs.renameSync(from, to);
-	} catch (error) {
-		if (errorCode(error) !== "EXDEV") throw error;
-		create(to, entry);
-		fs.unlinkSync(from);
-	}
-}
-
-/** Where a removed file waits until the last step has succeeded, so that a failure can bring back the very same file. */
-function asidePath(path: string, id: string, index: number): string {
-	return join(dirname(path), `.pi-codex-${id}-${index}`);
-}
-
-/** Runs the steps, and tells `starting` of each before it runs. */
-export function perform(steps: Step[], id: string, starting: (step: Step) => void): void {
-	const aside: string[] = [];
-	const discard = () => {
-		for (const path of aside.splice(0)) fs.unlinkSync(path);
-	};
-	for (const [index, step] of steps.entries()) {
-		starting(step);
-		if (step.op === "write") overwrite(step.path, step);
-		else if (step.op === "create") create(step.path, step.entry);
-		else if (step.op === "rename") rename(step.path, step.to, step.entry);
-		else if (step.entry.kind === "directory") {
-			discard();
-			fs.rmdirSync(step.path);
-		} else {
-			const path = asidePath(step.path, id, index);
-			fs.renameSync(step.path, path);
-			aside.push(path);
-		}
-	}
-	discard();
+function takeBackRename({ path, to, entry }: Extract<Step, { op: "rename" }>): void {
+	const [source, destination] = [lstat(path), lstat(to)];
+	if (source) {
+		// Both names exist after a copy to another device that was cut short.
+		if (entry || source.dev !== destination?.dev) removeIfOurs(to, entry ?? readEntry(path));
+	} else if (!destination) {
+		if (entry) create(path, entry);
+	} else if (!entry || sameEntry(readEntry(to), entry)) move(to, path);
 }
 
 function takeBack(step: Step, aside: string): void {
 	const { path } = step;
-	if (step.op === "create") uncreate(path, step.entry);
-	else if (step.op === "write") {
+	if (step.op === "create") removeIfOurs(path, step.entry);
+	else if (step.op === "rename") takeBackRename(step);
+	else if (step.op === "respell") respell(step.to, path, aside);
+	else if (step.op === "chmod") {
+		const stats = lstat(path);
+		if (stats && permissionsOf(stats) === step.newMode) changeMode(path, step.oldMode);
+	} else if (step.op === "write") {
 		const current = readEntry(path);
 		if (current?.kind !== "file" || current.bytes.equals(step.before)) return;
 		if (isBetween(current.bytes, step.before, rewritten(step))) overwrite(path, rewriteOf(current.bytes, step.before));
-	} else if (step.op === "rename") {
-		if (lstat(path)) uncreate(step.to, step.entry);
-		else if (!lstat(step.to)) create(path, step.entry);
-		else if (sameEntry(readEntry(step.to), step.entry)) rename(step.to, path, step.entry);
-	} else if (lstat(path)) fs.rmSync(aside, { force: true });
-	else if (lstat(aside)) fs.renameSync(aside, path);
-	else create(path, step.entry);
+	} else if (lstat(aside)) {
+		if (lstat(path)) unlink(aside);
+		else move(aside, path);
+	} else if (!lstat(path)) create(path, step.entry);
 }
 
-/** What each path held before the first step. */
-export function originals(steps: Step[]): Map<string, Entry | undefined> {
-	const found = new Map<string, Entry | undefined>();
-	for (const step of steps.toReversed()) {
-		if (step.op === "rename") found.set(step.to, undefined);
-		if (step.op === "write") found.set(step.path, { kind: "file", bytes: step.before });
-		else found.set(step.path, step.op === "create" ? undefined : step.entry);
+function attempt<T>(operation: () => T): T | undefined {
+	try {
+		return operation();
+	} catch {
+		return undefined;
 	}
-	return found;
+}
+
+/** The paths that are not in the given states on the disk, with the state that each should have. */
+export function mismatches(states: Map<string, PathState>): [path: string, state: PathState][] {
+	return [...states].filter(([path, state]) => !attempt(() => matchesState(readEntry(path), state)));
 }
 
 /** Takes back steps that ran wholly, partly or not at all. Returns the paths that are not as they were, with what they held. */
-export function revert(steps: Step[], id: string): [path: string, original: Entry | undefined][] {
-	const attempt = <T>(operation: () => T) => {
-		try {
-			return operation();
-		} catch {
-			return undefined;
-		}
-	};
+export function revert(steps: Step[], id: string): [path: string, original: PathState][] {
 	// A failure shows in the comparison below, and must not stop the other files from coming back.
 	for (const [index, step] of [...steps.entries()].reverse())
 		attempt(() => takeBack(step, asidePath(step.path, id, index)));
-	return [...originals(steps)].filter(([path, original]) => !attempt(() => sameEntry(readEntry(path), original)));
+	return mismatches(statesBefore(steps));
 }

@@ -1,17 +1,25 @@
-/** Which files some paths really are, and holding those files against other tools. */
-import { type BigIntStats, realpathSync } from "node:fs";
+/** Which files some paths really are, and holding those files against other tools and other Pi processes. */
+import { type BigIntStats, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
-import { unverified } from "./errors.ts";
-import { lstat } from "./steps.ts";
+import { foldName, lstat } from "./disk.ts";
+import { verificationFailure } from "./errors.ts";
+import type { Journal } from "./journal.ts";
+import { withWriteLock } from "./lock.ts";
 
-/** Pi's per-file mutation queue. */
-export type FileQueue = <T>(path: string, work: () => Promise<T>) => Promise<T>;
+/** What a patch or an undo needs in order to write. */
+export interface Workspace {
+	journal: Journal;
+	/** Pi's per-file mutation queue. */
+	queue<T>(path: string, work: () => Promise<T>): Promise<T>;
+	/** Tells the user that an interrupted patch was found and dealt with. */
+	reportRecovery(report: string): void;
+}
 
 export interface Target {
 	path: string;
-	/** The path with the links among its directories resolved. */
+	/** The path with the links among its folders resolved. */
 	place: string;
 	/** What is at `place`. */
 	stats: BigIntStats | undefined;
@@ -41,45 +49,52 @@ function identify(paths: string[]): Target[] {
 			// Some network file systems give every file inode 0.
 			return { path, place, stats, key, inode: file && (file.ino ? `${file.dev}:${file.ino}` : key) };
 		} catch (error) {
-			throw unverified(`Failed to resolve ${path}: ${errorMessage(error)}`);
+			throw verificationFailure(`Failed to resolve ${path}: ${errorMessage(error)}`);
 		}
 	});
 }
 
-/** Two names for one file would each be planned from the same old bytes, and one edit would be lost. */
-export function findAliases(targets: Target[]): [string, string] | undefined {
-	const seen = new Map<string, string>();
-	for (const { path, key, inode = key } of targets) {
-		const alias = seen.get(inode);
-		if (alias) return [alias, path];
-		seen.set(inode, path);
-	}
-	return undefined;
-}
-
-export function refuseAliases(targets: Target[]): void {
-	const aliases = findAliases(targets);
-	if (aliases) throw unverified(`invalid patch: ${aliases.join(" and ")} are the same file. Use one path for it.`);
-	for (const { path, stats } of targets) {
-		const inside = stats?.isSymbolicLink() && targets.find((other) => other.path.startsWith(path + sep));
-		if (inside) throw unverified(`invalid patch: it changes the link ${path} and ${inside.path} behind it.`);
-	}
+/** Whether two names of one file are a single directory entry, on a file system that ignores case or composition. */
+function areSpellings(a: string, b: string): boolean {
+	if (foldName(a) !== foldName(b) || lstat(dirname(a))?.ino !== lstat(dirname(b))?.ino) return false;
+	const listed = readdirSync(dirname(a));
+	return basename(a) === basename(b) || !(listed.includes(basename(a)) && listed.includes(basename(b)));
 }
 
 /**
- * Runs `work` while holding the queue of every path. The queues are taken in one order, so that two holders never wait
- * for each other. An abort while waiting gives them up, and `work` never runs.
+ * Maps each place to the first spelling of its directory entry. Two different entries for one file are refused: each
+ * would be planned from the same old bytes, and one edit would be lost.
+ */
+export function firstSpellings(targets: Target[]): Map<string, string> {
+	const byFile = new Map<string, Target>();
+	const spellings = new Map<string, string>();
+	for (const target of targets) {
+		const { path, place, stats, key, inode = key } = target;
+		const first = byFile.get(inode) ?? target;
+		byFile.set(inode, first);
+		if (first.place !== place && stats && !areSpellings(first.place, place))
+			throw verificationFailure(`invalid patch: ${first.path} and ${path} are the same file. Use one path for it.`);
+		spellings.set(place, first.place);
+		const inside = stats?.isSymbolicLink() && targets.find((other) => other.path.startsWith(path + sep));
+		if (inside) throw verificationFailure(`invalid patch: it changes the link ${path} and ${inside.path} behind it.`);
+	}
+	return spellings;
+}
+
+/**
+ * Runs `work` while holding Pi's queue for every path, and the lock against other Pi processes. The queues are taken in
+ * one order, so that two holders never wait for each other. An abort while waiting gives them up, and `work` never runs.
  */
 export async function withTargets<T>(
 	paths: string[],
-	queue: FileQueue,
+	{ journal, queue, reportRecovery }: Workspace,
 	signal: AbortSignal | undefined,
 	work: (targets: Target[]) => T,
 ): Promise<T> {
 	const before = identify(paths);
-	const order = [...new Map(before.map((target) => [target.key, target])).values()].sort((a, b) =>
-		a.key < b.key ? -1 : 1,
-	);
+	// Two names of one file may share a queue, and taking that twice would wait for ever.
+	const onePerFile = new Map(before.map((target) => [target.inode ?? target.key, target]));
+	const order = [...onePerFile.values()].sort((a, b) => (a.key < b.key ? -1 : 1));
 	const released = Promise.withResolvers<void>();
 	let waiting = Promise.withResolvers<void>();
 	const abort = () => waiting.reject(signal?.reason);
@@ -95,11 +110,19 @@ export async function withTargets<T>(
 			}).catch(reject);
 			await waiting.promise;
 		}
-		signal?.throwIfAborted();
-		const targets = identify(paths);
-		const moved = targets.find(({ key, inode }, at) => key !== before[at]?.key || inode !== before[at].inode);
-		if (moved) throw unverified(`${moved.path} was replaced while the patch waited for it. Read it again and retry.`);
-		return work(targets);
+		return await withWriteLock(() => {
+			// A half-written patch goes first. Rolled back later, it would take this work with it.
+			const reports = journal.recover();
+			for (const report of reports) reportRecovery(report);
+			const targets = identify(paths);
+			const replaced = targets.find(
+				({ key, inode }, at) => key !== before[at]?.key || (inode !== before[at].inode && reports.length === 0),
+			);
+			if (!replaced) return work(targets);
+			throw verificationFailure(
+				`${replaced.path} was replaced while the patch waited for it. Read it again and retry.`,
+			);
+		}, signal);
 	} finally {
 		signal?.removeEventListener("abort", abort);
 		released.resolve();

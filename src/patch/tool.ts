@@ -39,7 +39,7 @@ export interface PatchOutcome {
 	text: string;
 	details: ApplyPatchToolDetails;
 	/** For scripts. */
-	structured: { summary: string; files: Omit<FileDiff, "rows">[] };
+	structured: { summary: string; files: Omit<FileDiff, "rows" | "privateRows">[] };
 }
 
 export function toOutcome({ summary, files, notes }: Applied): PatchOutcome {
@@ -53,7 +53,7 @@ export function toOutcome({ summary, files, notes }: Applied): PatchOutcome {
 	return {
 		text: `Exit code: 0\nWall time: 0 seconds\nOutput:\n${summary}`,
 		details: { status: "success", result, files, summary, notes },
-		structured: { summary, files: files.map(({ rows: _rows, ...file }) => file) },
+		structured: { summary, files: files.map(({ rows: _rows, privateRows: _privateRows, ...file }) => file) },
 	};
 }
 

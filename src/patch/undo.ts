@@ -1,117 +1,145 @@
-/** Takes finished patches back, keeping what was edited since. It is all or nothing, like a patch. */
-import { readdirSync } from "node:fs";
-import { isAbsolute, join, relative, sep } from "node:path";
-import { UserError } from "../common/errors.ts";
-import { ifPresent } from "../common/files.ts";
-import type { Workspace } from "./apply.ts";
-import { compareBytes, mergeBytes } from "./compare.ts";
-import type { FileDiff } from "./diff.ts";
+/** Takes recorded steps back, keeping what was edited since. Like a patch, it writes everything or nothing. */
+import { errorMessage, UserError } from "../common/errors.ts";
+import { describeChange, namerFor, withoutImpliedFolders } from "./describe.ts";
+import { diffBody, type FileDiff } from "./diff.ts";
+import { type Entry, lstat, permissionsOf } from "./disk.ts";
 import { Draft } from "./draft.ts";
-import { findExcerpt } from "./excerpt.ts";
-import { countLineFeeds } from "./lines.ts";
-import { rewriteOf, rewritten, shifted } from "./rewrite.ts";
-import { type Entry, originals, type Step, sameEntry } from "./steps.ts";
-import { findAliases, withTargets } from "./targets.ts";
+import { invert, LaterEdit } from "./invert.ts";
+import type { RecordFolder } from "./record-folder.ts";
+import { matchesState, mismatches, type PathState, pathsOf, type Step, statesAfter, statesBefore } from "./steps.ts";
+import { type Workspace, withTargets } from "./targets.ts";
 
-export interface Undo {
-	/** What undoing does to each file. */
+export interface Conflict {
+	path: string;
+	/** A sentence that starts with the file's name. */
+	message: string;
+}
+
+export interface UndoPreview {
+	/** What undoing does to each file, apart from those in conflict. */
 	files: FileDiff[];
-	/** Does it, with any edits made since the preview. Throws, changing nothing, if those now overlap. */
-	commit(): Promise<FileDiff[]>;
+	/** The files that stay as they are, because a later edit is in the way. */
+	conflicts: Conflict[];
 }
 
-/** `ids` are in the order in which the patches were applied. Throws a `UserError` when they cannot be undone. */
-export function prepareUndo(ids: string[], cwd: string, { journal, queue }: Workspace): Undo {
-	const steps = ids.flatMap((id) => {
-		const kept = journal.read(id);
-		if (!kept) throw new UserError("That patch is no longer in the undo journal, which keeps 14 days and 256 MiB.");
-		return kept;
+export interface Undone extends UndoPreview {
+	/** The undo's own record, from which it can be reversed. There is none if nothing had to change. */
+	id: string | undefined;
+	/** The files that this undo did not take back: they were in conflict, or already as before. */
+	untouched: Set<string>;
+}
+
+/** `steps` are in the order in which they were performed. */
+export function previewUndo(steps: Step[], cwd: string): UndoPreview {
+	const { draft, conflicts } = planUndo(steps, cwd);
+	return { files: describeDraft(draft, cwd), conflicts };
+}
+
+/** Plans again, so that edits made since the preview are kept. Any conflict but the `accepted` ones stops it. */
+export function commitUndo(
+	steps: Step[],
+	cwd: string,
+	workspace: Workspace,
+	{ accepted = [], keepIn }: { accepted?: Conflict[]; keepIn?: RecordFolder } = {},
+): Promise<Undone> {
+	return withTargets([...new Set(steps.flatMap(pathsOf))], workspace, undefined, () => {
+		const { draft, conflicts } = planUndo(steps, cwd);
+		const acceptedPaths = new Set(accepted.map(({ path }) => path));
+		const unexpected = conflicts.find(({ path }) => !acceptedPaths.has(path));
+		if (unexpected) throw new UserError(unexpected.message, "Nothing was changed.");
+		const files = describeDraft(draft, cwd);
+		const reversal = draft.steps;
+		const id = reversal.length > 0 ? workspace.journal.commit(reversal, draft.check, keepIn) : undefined;
+		return { id, files, conflicts, untouched: untouchedFiles(steps, reversal) };
 	});
-	const name = (path: string) => {
-		const inside = relative(cwd, path);
-		return inside.startsWith(`..${sep}`) || isAbsolute(inside) ? path : inside;
-	};
-	const plan = () => {
+}
+
+/** A conflict leaves its file out altogether, so the plan is made again without that file until none is left. */
+function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Conflict[] } {
+	const name = namerFor(cwd);
+	const conflicts = new Map<string, Conflict>();
+	// Content that is already as before says nothing about the mode, so changes of mode stay in the plan.
+	let groups = groupByFile(steps).map((group) =>
+		isAlreadyAsBefore(group) ? group.filter(({ op }) => op === "chmod") : group,
+	);
+	for (;;) {
 		const draft = new Draft();
-		for (const step of steps.toReversed()) invert(step, draft, name);
-		return draft;
-	};
-	return {
-		files: describe(plan(), name),
-		commit: () =>
-			withTargets([...originals(steps).keys()], queue, undefined, (targets) => {
-				const aliases = findAliases(targets.filter(({ stats }) => stats?.isFile()));
-				if (aliases) {
-					const cause = `Cannot undo: ${aliases.map(name).join(" and ")} are the same file.`;
-					throw new UserError(cause, "Nothing was changed. Undo one patch at a time.");
-				}
-				const draft = plan();
-				if (draft.steps.length > 0) journal.commit(draft.steps, draft.check);
-				for (const id of ids) journal.markUndone(id);
-				return describe(draft, name);
-			}),
-	};
-}
-
-function invert(step: Step, draft: Draft, name: (path: string) => string): void {
-	const { path } = step;
-	const current = draft.read(path);
-	const conflict = (what: string, at = path) =>
-		new UserError(
-			`Cannot undo: ${name(at)} ${what}.`,
-			"Nothing was changed. Take that edit back first, or edit by hand.",
-		);
-
-	if (step.op === "write") {
-		if (current?.kind !== "file") throw conflict("was removed or replaced after the patch");
-		const place = findExcerpt(step, current.bytes);
-		if (!place) throw conflict("was edited so that the patch's place cannot be found");
-		const [after, now] = [rewritten(step), current.bytes.subarray(place.start, place.end)];
-		const merged = now.equals(after) ? step.before : mergeBytes(after, now, step.before);
-		if (typeof merged === "number") {
-			const line = merged + countLineFeeds(current.bytes, 0, place.start);
-			throw conflict(`was edited near line ${line}, where the patch changed it too`);
+		const wanted = new Set(groups.flat());
+		const known = conflicts.size;
+		const addConflict = (path: string, reason: string) => {
+			if (!conflicts.has(path)) conflicts.set(path, { path, message: `${name(path)} ${reason}.` });
+		};
+		for (const step of steps.toReversed().filter((each) => wanted.has(each))) {
+			try {
+				invert(step, draft, cwd);
+			} catch (error) {
+				const reason = errorMessage(error).replace(/\.$/, "");
+				addConflict(step.path, error instanceof LaterEdit ? reason : `cannot be put back: ${reason}`);
+			}
 		}
-		const splices = rewriteOf(now, merged).splices.map((splice) => shifted(splice, place.start));
-		draft.write(path, current, { before: current.bytes, splices });
-	} else if (step.op === "rename") {
-		const moved = draft.read(step.to);
-		if (!moved && current?.kind === "file" && sameEntry(current, step.entry)) return;
-		if (current) throw conflict("exists again, so the file cannot move back");
-		if (moved?.kind !== "file") throw conflict("was removed or replaced after the patch", step.to);
-		draft.rename(step.to, path, moved);
-	} else if (step.op === "remove") {
-		if (!current) draft.create(path, step.entry);
-		else if (!sameEntry(current, step.entry)) throw conflict("was created again after the patch deleted it");
-	} else if (step.entry.kind === "directory") {
-		if (current?.kind === "directory" && isEmptied(path, draft)) draft.remove(path, current);
-	} else if (current) {
-		if (!sameEntry(current, step.entry)) throw conflict("was edited after the patch created it");
-		draft.remove(path, current);
+		for (const [path, twin] of clashingHardLinks(draft)) addConflict(path, `and ${name(twin)} are the same file`);
+		if (conflicts.size === known) return { draft, conflicts: [...conflicts.values()] };
+		groups = groups.filter((group) => !group.flatMap(pathsOf).some((path) => conflicts.has(path)));
 	}
 }
 
-function isEmptied(dir: string, { entries }: Draft): boolean {
-	const children = (ifPresent(() => readdirSync(dir)) ?? []).map((child) => join(dir, child));
-	return children.every((child) => entries.has(child) && !entries.get(child));
+/** Groups the steps by path, in order. Paths that a rename connects share a group. */
+function groupByFile(steps: Step[]): Step[][] {
+	const joinedTo = new Map<string, string>();
+	const groupOf = (path: string): string => (joinedTo.has(path) ? groupOf(joinedTo.get(path) as string) : path);
+	for (const step of steps)
+		if ("to" in step && groupOf(step.to) !== groupOf(step.path)) joinedTo.set(groupOf(step.to), groupOf(step.path));
+	return [...Map.groupBy(steps, (step) => groupOf(step.path)).values()];
 }
 
-function describe(draft: Draft, name: (path: string) => string): FileDiff[] {
-	const before = originals(draft.steps);
-	const bytes = (entry: Entry | undefined) => (entry?.kind === "file" ? entry.bytes : Buffer.alloc(0));
-	const isListed = (entry: Entry | undefined) => entry !== undefined && entry.kind !== "directory";
-	const files: FileDiff[] = [];
-	for (const step of draft.steps) {
-		if (step.op !== "rename" || draft.read(step.path) || before.get(step.to) || !draft.read(step.to)) continue;
-		const diff = compareBytes(bytes(before.get(step.path)), bytes(draft.read(step.to)));
-		files.push({ action: "move", path: name(step.to), from: name(step.path), ...diff });
-		for (const path of [step.path, step.to]) before.delete(path);
-	}
-	for (const [path, old] of before) {
-		const next = draft.read(path);
-		if (sameEntry(old, next) || !(isListed(old) || isListed(next))) continue;
-		const action = isListed(old) ? (isListed(next) ? "update" : "delete") : "add";
-		files.push({ action, path: name(path), ...compareBytes(bytes(old), bytes(next)) });
-	}
-	return files;
+/** Whether something else, such as `git stash`, has put a file back. Its steps could not be reversed one by one then. */
+function isAlreadyAsBefore(group: Step[]): boolean {
+	if (group.some(({ op }) => op === "respell")) return false;
+	const [before, after] = [statesBefore(group), statesAfter(group)];
+	const existenceChanged = [...before].some(([path, state]) => !state !== !after.get(path));
+	// Moved files are known by their names alone, which say nothing when they have only traded places.
+	if (!existenceChanged && [...before.values()].some((state) => state?.kind === "some file")) return false;
+	const hasOldMode = ([path, state]: [string, PathState]) =>
+		state?.kind !== "file" || state.mode === undefined || state.mode === permissionsOf(lstat(path) ?? { mode: 0 });
+	return mismatches(before).length === 0 && [...before].every(hasOldMode);
+}
+
+/** Pairs of hard links to one file that the draft would give different bytes. */
+function clashingHardLinks(draft: Draft): [path: string, twin: string][] {
+	const firstNames = new Map<string, string>();
+	return draft.steps.flatMap(({ op, path }) => {
+		const stats = op === "write" ? lstat(path) : undefined;
+		if (!stats || stats.nlink < 2) return [];
+		const twin = firstNames.get(`${stats.dev}:${stats.ino}`) ?? path;
+		firstNames.set(`${stats.dev}:${stats.ino}`, twin);
+		return matchesState(draft.read(path), draft.read(twin)) ? [] : [[path, twin] as [string, string]];
+	});
+}
+
+function untouchedFiles(steps: Step[], reversal: Step[]): Set<string> {
+	const touched = new Set(reversal.flatMap(pathsOf));
+	const changedAFile = (group: Step[]) => {
+		if (group.some((step) => step.op === "chmod" || "to" in step)) return true;
+		const [before, after] = [statesBefore(group), statesAfter(group)].map((states) => [...states.values()][0]);
+		const isFolder = (state: PathState) => !state || state.kind === "directory";
+		return !(isFolder(before) && isFolder(after)) && !matchesState(before as Entry | undefined, after);
+	};
+	const untouched = groupByFile(steps).filter((group) => !group.flatMap(pathsOf).some((path) => touched.has(path)));
+	return new Set(untouched.filter(changedAFile).flat().flatMap(pathsOf));
+}
+
+function describeDraft(draft: Draft, cwd: string): FileDiff[] {
+	const name = namerFor(cwd);
+	const steps = draft.steps;
+	const paths = new Set(steps.flatMap(pathsOf));
+	const moves = steps.flatMap((step): FileDiff[] => {
+		if (!("to" in step) || !paths.has(step.path) || !paths.has(step.to)) return [];
+		const [old, next] = [draft.original(step.path), draft.read(step.to)];
+		if (!old || !next || draft.read(step.path) || draft.original(step.to)) return [];
+		for (const path of pathsOf(step)) paths.delete(path);
+		const edits = describeChange("", old, next) ?? diffBody([]);
+		return [{ ...edits, action: "move", path: name(step.to), from: name(step.path) }];
+	});
+	const others = [...paths].flatMap((path) => describeChange(name(path), draft.original(path), draft.read(path)) ?? []);
+	return withoutImpliedFolders([...moves, ...others]);
 }

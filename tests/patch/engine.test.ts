@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { statSync, truncateSync } from "node:fs";
+import { readdirSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { modeOf, patchOf, scratch, update } from "./tree.ts";
 
@@ -35,7 +35,6 @@ describe("placing hunks", () => {
 		["a last line that ends in a bare CR keeps it", "a\nb\r", ["@@", "-a", "+A"], "A\nb\r"],
 		["replacing lines keep the endings of the replaced", "a\r\nb\nc\r\n", ["@@", "-a", "-b", "+A", "+B"], "A\r\nB\nc\r\n"],
 		["a line goes behind the byte order mark", "\ufeffa\n", ["@@", "+x", " a"], "\xef\xbb\xbfx\na\n"],
-		["a quoted byte order mark is not doubled", "\ufeffa\n", ["@@", "-\ufeffa", "+\ufeffb"], "\xef\xbb\xbfb\n"],
 		["legacy bytes match as the shell shows them", Buffer.from("caf\xe9\nx\n", "latin1"), ["@@", " caf\ufffd", "-x", "+y"], "caf\xe9\ny\n"],
 	])("%s", async (_name, before, lines, after) => {
 		expect(await edit(before, ...lines)).toEqual({ text: after, said: "Success. Updated the following files:\nM f\n" });
@@ -57,6 +56,11 @@ describe("placing hunks", () => {
 		["a line without a sign", "a\n", ["@@", "a"], "invalid hunk at line 4, 'a' must start"],
 		["a UTF-16 file", Buffer.from("\ufeffa\n", "utf16le"), ["@@", "+b"], "it is UTF-16"],
 		["U+FFFD in place of legacy bytes", Buffer.from("\xe9=1\n", "latin1"), ["@@", "-\ufffd=1", "+\ufffd=2"], "is not UTF-8"],
+		["non-ASCII text for a Latin-1 file", Buffer.from("\xe9\n", "latin1"), ["@@", "+é"], "f is not UTF-8, so adding non-ASCII text"],
+		["indentation that no one shift explains", "if a:\n        b\n", ["@@", " if a:", "-    b", "+    c"], "no consistent shift"],
+		["a new line that the shift would push out", "b\n", ["@@", "-    b", "+  c"], "no consistent shift"],
+		["a new line that may or may not want the shift", "        b\n", ["@@", "-b", "+        c"], "no consistent shift"],
+		["a shift that would put spaces behind a tab", "\tb\n", ["@@", " b", "+    c"], "no consistent shift"],
 	])("refuses %s", async (_name, before, lines, reason) => {
 		const { text, said } = await edit(before, ...lines);
 		expect(text).toBe(Buffer.from(before).toString("latin1"));
@@ -73,8 +77,35 @@ describe("placing hunks", () => {
 		expect(among.said).toContain("It also matched at line 3.");
 	});
 
-	test("non-ASCII text added to a legacy file is flagged", async () => {
-		expect((await edit(Buffer.from("\xe9\n", "latin1"), "@@", "+ü")).said).toContain("written as UTF-8");
+	// biome-ignore format: a table
+	test.each([
+		["too little indentation", "for s in t:\n        log(s)\n", ["-    log(s)", "+    log(s, x)"], "for s in t:\n        log(s, x)\n"],
+		["too much, with nested and blank lines", "  a\n  b\n", ["     a", "+    if x:", "+", "+      y", "     b"], "  a\n  if x:\n\n    y\n  b\n"],
+		["spaces for tabs", "f {\n\ta\n}\n", [" f {", "-    a", "+    if (x)", "+        a"], "f {\n\tif (x)\n\t\ta\n}\n"],
+		["tabs for spaces", "f {\n  a\n}\n", [" f {", "-\ta", "+\t\tb"], "f {\n    b\n}\n"],
+		["a tab too few", "\t\ta\r\n", ["-\ta", "+\tb"], "\t\tb\r\n"],
+	])("a hunk with %s takes the file's, with a note", async (_name, before, lines, after) => {
+		const { text, said } = await edit(before, "@@", ...lines);
+		expect(text).toBe(after);
+		expect(said).toMatch(/Note: Hunk 1 for f matched loosely at line \d: .* the new lines were shifted to match/);
+	});
+
+	test.each([
+		["composed accents against decomposed ones", "cafe\u0301\n", ["-caf\u00e9", "+tea"], "tea\n"],
+		["decomposed accents against composed ones", "caf\u00e9\nx\n", [" cafe\u0301", "-x", "+y"], "caf\xc3\xa9\ny\n"],
+		["trailing spaces", "a  \n", ["-a", "+b"], "b\n"],
+		["a quoted byte order mark", "\ufeffa\n", ["-\ufeffa", "+\ufeffb"], "\xef\xbb\xbfb\n"],
+	])("a match despite %s is reported as loose", async (_name, before, lines, after) => {
+		expect(await edit(before, "@@", ...lines)).toEqual({
+			text: after,
+			said: expect.stringContaining("matched loosely"),
+		});
+	});
+
+	test("the diff of a loose match has the file's own lines", async () => {
+		using dir = scratch({ files: { f: "\ta\n\tb\n" } });
+		const { files } = await dir.apply(update("f", "     a", "-    b", "+    c"));
+		expect(files[0].rows).toEqual(["@1 1", " \ta", "-\tb", "+\tc"]);
 	});
 
 	test("a failed match shows the nearest lines, and quoting those succeeds", async () => {
@@ -143,7 +174,7 @@ describe("files", () => {
 		expect(summary.match(/.*CRLF.*/g)).toEqual(["Note: c had CRLF line endings, and now has LF."]);
 		expect(summary).toContain(`Note: l is a link to ${dir.cwd}/b.`);
 		expect(files.map(({ action }) => action)).toEqual(["replace", "replace", "replace"]);
-		expect(files[0].rows).toEqual(["@1 1", "-1", "-2", "+3"]);
+		expect(files[0]).toMatchObject({ rows: ["@1 1", "+3"], removed: 2 });
 	});
 
 	test("hard links survive an update and a move", async () => {
@@ -178,6 +209,64 @@ describe("files", () => {
 		expect(dir.tree()).toEqual({ "d/a": "3\n" });
 	});
 
+	test("paths name the file that the shell would open, also through a linked folder", async () => {
+		const files = { "config.yml": "top\n", "pkgs/config.yml": "inner\n", "pkgs/a/x": "1\n" };
+		using dir = scratch({ files, symlinks: { link: "pkgs/a", indirect: "link/../config.yml" } });
+		await dir.apply(update("indirect", "-inner", "+changed"));
+		expect(dir.tree()["pkgs/config.yml"]).toBe("changed\n");
+		await dir.apply(
+			patchOf(
+				"*** Delete File: link/../config.yml",
+				"*** Update File: link/x",
+				"+2",
+				"*** Update File: pkgs/a/x",
+				"+3",
+			),
+		);
+		expect(dir.tree()).toEqual({
+			"config.yml": "top\n",
+			"pkgs/a/x": "1\n2\n3\n",
+			link: "-> pkgs/a",
+			indirect: "-> link/../config.yml",
+		});
+	});
+
+	test.each([
+		["a line replaced by itself", ["*** Update File: a", "-1", "+1"]],
+		["context alone", ["*** Update File: a", " 1"]],
+		["the same content added again", ["*** Add File: a", "+1", "+1", "+2"]],
+		["a delete and an add", ["*** Delete File: a", "*** Add File: a", "+1", "+1", "+2"]],
+		["two sections that cancel out", ["*** Update File: a", "-2", "+33", "*** Update File: a", "-33", "+2"]],
+		["changes that cancel out", ["*** Update File: a", "+1", " 1", "-1", " 2"]],
+	])("%s says that nothing changed", async (_name, [header, ...lines]) => {
+		using dir = scratch({ files: { a: "1\n1\n2\n" } });
+		const section = [header, ...(lines.length < 3 && header.includes("Update") ? ["@@", " 1", ...lines] : lines)];
+		const note = "Note: a did not change: the patch leaves it as it was.\n";
+		expect(await dir.apply(patchOf(...section))).toMatchObject({ id: undefined, summary: `Nothing changed.\n${note}` });
+		const { summary } = await dir.apply(patchOf(...section, "*** Add File: b"));
+		expect(summary).toBe(`Success. Updated the following files:\nA b\n${note}`);
+	});
+
+	test("a Markdown fence is taken off, and other wrapping is quoted", async () => {
+		using dir = scratch();
+		const add = (name) => patchOf(`*** Add File: ${name}`, "+```");
+		await dir.apply(`\`\`\`diff\r\n${add("a")}\r\n\`\`\`\r\n`);
+		await dir.apply(`~~~~bash\n\napply_patch <<'EOF'\n${add("b")}\nEOF\n\n~~~~`);
+		await expect(dir.apply(`Here it is:\n${add("c")}`)).rejects.toThrow("but it is 'Here it is:'");
+		await expect(dir.apply(`${add("c")}\nDone.`)).rejects.toThrow("but it is 'Done.'");
+		expect(dir.tree()).toEqual({ a: "```\n", b: "```\n" });
+	});
+
+	test("moving large files costs the journal nothing, and can be undone", async () => {
+		using dir = scratch({ files: { a: "", b: "" } });
+		for (const name of ["a", "b"]) truncateSync(join(dir.cwd, name), 300 * 2 ** 20);
+		const move = (name) => [`*** Update File: ${name}`, `*** Move to: d/${name}`];
+		const { id } = await dir.apply(patchOf(...move("a"), ...move("b")));
+		const undone = await dir.undo(id);
+		for (const record of [id, undone.id]) expect(dir.journal.done.read(record).length).toBeLessThan(1_000);
+		expect(readdirSync(dir.cwd).sort()).toEqual(["a", "b"]);
+	});
+
 	test("a deleted file makes room for a move or a directory", async () => {
 		using dir = scratch({ files: { a: "1\n", b: "2\n" } });
 		await dir.apply(patchOf("*** Delete File: b", "*** Update File: a", "*** Move to: b", "*** Add File: a/c", "+3"));
@@ -189,9 +278,6 @@ describe("files", () => {
 		["a move onto a file", ["*** Update File: d/a", "*** Move to: b"], "it already exists"],
 		["a hard link beside its twin", both("d/a", "hard"), "are the same file"],
 		["a link beside its target", both("d/a", "soft"), "are the same file"],
-		["one file through two directories", both("d/a", "dir/a"), "are the same file"],
-		["one new file through two directories", ["*** Add File: d/n/x", "*** Add File: dir/n/x"], "are the same file"],
-		["a move onto its own alias", ["*** Update File: d/a", "*** Move to: dir/a"], "are the same file"],
 		["a link and a file behind it", ["*** Delete File: dir", "*** Add File: dir/x"], "behind it"],
 		["a link that loops", ["*** Add File: loop/x"], "Failed to resolve"],
 		["an add through a dangling link", ["*** Add File: dangling"], "does not exist"],
@@ -217,7 +303,7 @@ describe("files", () => {
 		using dir = scratch();
 		const { id } = await dir.apply(patchOf(...Array.from({ length: 2_500 }, (_, n) => `*** Add File: d/${n}\n+${n}`)));
 		expect(Object.keys(dir.tree())).toHaveLength(2_500);
-		await dir.undo(id).commit();
+		await dir.undo(id);
 		expect(dir.tree()).toEqual({});
 	});
 

@@ -9,7 +9,7 @@ export default function () {
 	let armed = true;
 	fs.openSync = (path, flags, ...rest) => {
 		const fd = openSync(path, flags, ...rest);
-		if (armed && flags === "r+" && String(path).endsWith(`/${name}`)) target = fd;
+		if (armed && flags & fs.constants.O_RDWR && String(path).endsWith(`/${name}`)) target = fd;
 		return fd;
 	};
 	fs.writeSync = (fd, bytes, offset, length, position) => {

@@ -126,7 +126,7 @@ test("any mix of sections changes everything or nothing, and undo brings the tre
 				);
 				return {};
 			});
-			if (id) undone += Number(Boolean(await dir.undo(id).commit()));
+			if (id) undone += Number(Boolean(await dir.undo(id)));
 			expect(dir.tree()).toEqual(before);
 		}),
 		RUNS,
@@ -145,7 +145,7 @@ test("recovery brings a file back from a write that was cut at any byte", async 
 			const written = cut % (next.length + 1);
 			using dir = scratch({ files: { f: next.slice(0, written) + old.slice(written) } });
 			const record = Buffer.concat(encodeRecord([{ op: "write", path: `${dir.cwd}/f`, ...rewrite }]));
-			expect([revert(decodeRecord(record), "id"), dir.tree()]).toEqual([[], { f: old }]);
+			expect([revert(decodeRecord(record).steps, "id"), dir.tree()]).toEqual([[], { f: old }]);
 		}),
 		RUNS,
 	);
@@ -165,7 +165,7 @@ test("recovery brings the tree back from a crash before any step", async () => {
 				if (step === planned[when % (planned.length + 1)]) throw new Error("crash");
 			};
 			await Promise.try(perform, planned, "id", crash).catch(({ message }) => expect(message).toBe("crash"));
-			expect(revert(decodeRecord(Buffer.concat(encodeRecord(planned))), "id")).toEqual([]);
+			expect(revert(decodeRecord(Buffer.concat(encodeRecord(planned))).steps, "id")).toEqual([]);
 			expect(dir.tree()).toEqual(before);
 		}),
 		RUNS,

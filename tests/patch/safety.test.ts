@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import { encodeRecord } from "../../src/patch/record.ts";
+import { encodeRecord, STEP_STARTED } from "../../src/patch/record.ts";
 import { rewriteOf } from "../../src/patch/rewrite.ts";
 import { call, RUNTIMES, sandbox, textOf, toolOutputs, until } from "../support/index.ts";
 import { modeOf, patchOf, plant, scratch, tree, update } from "./tree.ts";
@@ -101,7 +101,7 @@ test.skipIf(!fs.existsSync("/dev/shm"))(
 		expect([dir.tree(), tree(other)]).toEqual([{ a: "1\n2\n" }, {}]);
 		const { id } = await dir.apply(update("a", ...move));
 		expect([dir.tree(), tree(other), modeOf(other, "d/b")]).toEqual([{}, { "d/b": "one\n2\n" }, "750"]);
-		await dir.undo(id).commit();
+		await dir.undo(id);
 		expect([dir.tree(), tree(other), modeOf(dir.cwd, "a")]).toEqual([{ a: "1\n2\n" }, {}, "750"]);
 	},
 );
@@ -110,7 +110,7 @@ describe("the journal", () => {
 	const steps = (dir) => [
 		{ op: "write", path: join(dir.cwd, "a"), ...rewriteOf(Buffer.from("1\n"), Buffer.from("2\n")) },
 	];
-	function leave(dir, pid, bytes = Buffer.concat(encodeRecord(steps(dir)))) {
+	function leave(dir, pid, bytes = Buffer.concat([...encodeRecord(steps(dir)), STEP_STARTED])) {
 		fs.mkdirSync(pendingIn(dir.agentDir), { recursive: true });
 		fs.writeFileSync(join(pendingIn(dir.agentDir), `${Date.now()}-abc.${pid}`), bytes);
 	}
@@ -136,7 +136,7 @@ describe("the journal", () => {
 
 	test("keeps a record of another version, and says so", () => {
 		using dir = scratch();
-		leave(dir, process.pid, '{"version":2}\n');
+		leave(dir, process.pid, '{"version":3}\n');
 		expect(dir.journal.recover()).toEqual([expect.stringContaining("another version")]);
 		expect(fs.readdirSync(pendingIn(dir.agentDir))).toHaveLength(1);
 	});
@@ -161,10 +161,10 @@ describe("the journal", () => {
 		};
 		const kept = [older(1, 200 * 2 ** 20), id];
 		const aged = older(15, 1);
-		dir.journal.prune();
-		expect(() => dir.undo(aged)).toThrow("no longer in the undo journal");
+		await dir.journal.prune();
+		expect(dir.journal.done.readSteps(aged)).toBeUndefined();
 		older(2, 100 * 2 ** 20);
-		dir.journal.prune();
+		await dir.journal.prune();
 		expect(fs.readdirSync(done).sort()).toEqual(kept);
 	});
 });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
-import { encodeRecord } from "../../src/patch/record.ts";
+import { encodeRecord, STEP_STARTED } from "../../src/patch/record.ts";
 import { rewriteOf } from "../../src/patch/rewrite.ts";
 import { call, declaredTools, messages, piRelease, ROOT, sandbox, textOf, toolOutputs } from "../support/index.ts";
 import { measure, png } from "../view-image/images.ts";
@@ -121,7 +121,7 @@ export default (pi) => {
 };`;
 	await using box = await sandbox({ files: { "embedder.ts": embedder, a: "2\n" }, extensions: () => ["embedder.ts"] });
 	const step = { op: "write", path: join(box.cwd, "a"), ...rewriteOf(Buffer.from("1\n"), Buffer.from("2\n")) };
-	box.writeAgent({ "pi-codex/patches/pending/1-abc.1": Buffer.concat(encodeRecord([step])) });
+	box.writeAgent({ "pi-codex/patches/pending/1-abc.1": Buffer.concat([...encodeRecord([step]), STEP_STARTED]) });
 	const pi = await box.rpc();
 	for (const input of [update("a", "-1", "+3"), "partial"]) await pi.tool("apply_patch", { input });
 	expect(box.read("a")).toBe("3\n");

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { applyPatch } from "../../src/patch/apply.ts";
 import { Journal } from "../../src/patch/journal.ts";
-import { prepareUndo } from "../../src/patch/undo.ts";
+import { commitUndo, previewUndo } from "../../src/patch/undo.ts";
 
 export const patchOf = (...lines) => ["*** Begin Patch", ...lines, "*** End Patch"].join("\n");
 export const update = (path, ...lines) => patchOf(`*** Update File: ${path}`, ...lines);
@@ -38,18 +38,23 @@ export function tree(root, dir = root) {
 
 export const modeOf = (...path) => (fs.statSync(join(...path)).mode & 0o777).toString(8);
 
-export function scratch(layout = {}) {
+export function scratch(layout = {}, parent = undefined) {
 	const root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "pi-codex-patch-")));
-	const [cwd, agentDir] = [join(root, "project"), join(root, "agent")];
-	fs.mkdirSync(cwd);
+	const [cwd, agentDir] = [fs.mkdtempSync(join(parent ?? root, "project")), join(root, "agent")];
 	plant(cwd, layout);
-	const workspace = { journal: new Journal(agentDir), queue: (_path, work) => work() };
+	const journal = new Journal(agentDir, join(agentDir, "pi-codex"));
+	const recoveries = [];
+	const workspace = { journal, queue: (_path, work) => work(), reportRecovery: (report) => recoveries.push(report) };
+	const stepsOf = (ids) => ids.flatMap((id) => journal.done.readSteps(id));
 	return {
 		cwd,
 		agentDir,
-		journal: workspace.journal,
-		apply: (patch) => applyPatch(patch, cwd, workspace),
-		undo: (...ids) => prepareUndo(ids, cwd, workspace),
+		journal,
+		workspace,
+		recoveries,
+		apply: (patch, options) => applyPatch(patch, cwd, workspace, options),
+		previewUndo: (...ids) => previewUndo(stepsOf(ids), cwd),
+		undo: (...ids) => commitUndo(stepsOf(ids), cwd, workspace),
 		tree: () => tree(cwd),
 		write: (name, content) => fs.writeFileSync(join(cwd, name), content),
 		[Symbol.dispose]: () => fs.rmSync(root, { recursive: true, force: true }),

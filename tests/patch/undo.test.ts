@@ -87,7 +87,7 @@ describe("undoing", () => {
 		const { id } = await dir.apply(patch);
 		dir.write("a", Buffer.from("caf\xe9\r\n1\r\ntwo\r\nthree\r\n4", "latin1"));
 		dir.write("d/mine", "mine\n");
-		const undo = dir.undo(id);
+		const undo = dir.previewUndo(id);
 		expect(undo.files.map(({ action, path }) => `${action} ${path}`).sort()).toEqual([
 			"add gone",
 			"delete d/new",
@@ -96,7 +96,7 @@ describe("undoing", () => {
 			"update over",
 		]);
 		dir.write("d/moved", "M\nn\nlater\n");
-		await undo.commit();
+		await dir.undo(id);
 		expect(dir.tree()).toEqual({
 			...files,
 			a: "caf\xe9\r\n1\r\n2\r\nthree\r\n4",
@@ -109,7 +109,7 @@ describe("undoing", () => {
 	test.each([
 		["a", "1\r\nTWO\r\n3\r\n4", "a was edited near line 2"],
 		["a", "1\r\n3\r\n4", "a was edited near line 2"],
-		["d/new", "n\nmine\n", "d/new was edited after the patch created it"],
+		["d/new", "n\nmine\n", "d/new was edited after it was created"],
 		["gone", "mine\n", "gone was created again"],
 		["old", "mine\n", "old exists again"],
 		["over", undefined, "over was removed"],
@@ -119,7 +119,7 @@ describe("undoing", () => {
 		if (content) dir.write(name, content);
 		else rmSync(join(dir.cwd, name));
 		const before = dir.tree();
-		expect(() => dir.undo(id)).toThrow(reason);
+		await expect(dir.undo(id)).rejects.toThrow(reason);
 		expect(dir.tree()).toEqual(before);
 	});
 
@@ -128,16 +128,17 @@ describe("undoing", () => {
 		using dir = scratch({ files: { a: large } });
 		const ids = [];
 		for (const n of [5, 150_000, 199_990]) ids.push((await dir.apply(update("a", `-line ${n}`, `+was ${n}`))).id);
-		for (const id of ids) expect(dir.journal.read(id)[0].before.length).toBeLessThan(140_000);
+		await dir.journal.prune();
+		for (const id of ids) expect(dir.journal.done.readSteps(id)[0].before.length).toBeLessThan(140_000);
 		const patched = dir.tree().a;
 
 		dir.write("a", patched.replace(/^line 14\d{4}\n/gm, ""));
-		expect(() => dir.undo(...ids)).toThrow("place cannot be found");
+		await expect(dir.undo(...ids)).rejects.toThrow("place of the change cannot be found");
 		dir.write("a", patched.replace("was 150000", "mine"));
-		expect(() => dir.undo(...ids)).toThrow("near line 150001");
+		await expect(dir.undo(...ids)).rejects.toThrow("near line 150001");
 		const edit = (text) => `mine\n${text.replace("line 150001\n", "").replace("line 70000\n", "mine\n")}mine\n`;
 		dir.write("a", edit(patched));
-		await dir.undo(...ids).commit();
+		await dir.undo(...ids);
 		expect(dir.tree().a === edit(large)).toBe(true);
 	});
 
@@ -145,8 +146,8 @@ describe("undoing", () => {
 		using dir = scratch({ files: { a: "1\n2\n" }, hardLinks: { twin: "a" } });
 		const first = await dir.apply(update("a", "+top", " 1"));
 		const second = await dir.apply(update("twin", "+bottom"));
-		await expect(dir.undo(first.id, second.id).commit()).rejects.toThrow("are the same file");
-		for (const { id } of [second, first]) await dir.undo(id).commit();
+		await expect(dir.undo(first.id, second.id)).rejects.toThrow("are the same file");
+		for (const { id } of [second, first]) await dir.undo(id);
 		expect(dir.tree()).toEqual({ a: "1\n2\n", twin: "1\n2\n" });
 	});
 
@@ -154,7 +155,7 @@ describe("undoing", () => {
 		using dir = scratch({ files: { a: "1\n22\n3\n4\n5\n6\n" } });
 		const { id } = await dir.apply(update("a", "-1", "+11", "-22", "+2", " 3", "-4", " 5", "+4", " 6", "+7"));
 		expect(dir.tree().a).toBe("11\n2\n3\n5\n4\n6\n7\n");
-		await dir.undo(id).commit();
+		await dir.undo(id);
 		expect(dir.tree().a).toBe("1\n22\n3\n4\n5\n6\n");
 	});
 
@@ -163,7 +164,7 @@ describe("undoing", () => {
 		const { id } = await dir.apply(patch);
 		for (const name of ["a", "gone"]) dir.write(name, files[name]);
 		rmSync(join(dir.cwd, "d/new"));
-		await dir.undo(id).commit();
+		await dir.undo(id);
 		expect(dir.tree()).toEqual(files);
 	});
 });

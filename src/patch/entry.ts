@@ -1,11 +1,10 @@
-/** What patches leave in a session. */
+/** The custom entry by which a session refers to each of its patches. */
 export const PATCH_ENTRY = "pi-codex-patch";
-export const UNDO_MESSAGE = "pi-codex-undo";
 
 export interface PatchEntry {
 	protocol: 1;
 	/** The patch's record in the journal. */
 	id: string;
-	/** The id of the first patch of the same run. */
+	/** The same for all patches of one run. */
 	run: string;
 }

@@ -1,0 +1,58 @@
+/** Diffs between two known states of a path, for undo's preview and `/codex diff`. */
+import { realpathSync } from "node:fs";
+import { isAbsolute, relative, sep } from "node:path";
+import { ifPresent } from "../common/files.ts";
+import { compareBytes, isBinary } from "./compare.ts";
+import { diffBody, type FileDiff } from "./diff.ts";
+import { type Entry, sameEntry } from "./disk.ts";
+
+const NOTHING = Buffer.alloc(0);
+
+export function isInside(folder: string, path: string): boolean {
+	const rest = relative(folder, path);
+	return rest !== ".." && !rest.startsWith(`..${sep}`) && !isAbsolute(rest);
+}
+
+/** Returns a function that names a real path for the user: relative to `cwd` if it lies there. */
+export function namerFor(cwd: string): (path: string) => string {
+	const root = ifPresent(() => realpathSync.native(cwd)) ?? cwd;
+	return (path) => (isInside(root, path) ? relative(root, path) || "." : path);
+}
+
+export function describeModes(oldMode: number | undefined, newMode: number | undefined): string | undefined {
+	if (oldMode === undefined || newMode === undefined || oldMode === newMode) return undefined;
+	return `mode ${oldMode.toString(8)} to ${newMode.toString(8)}`;
+}
+
+/** Undefined if the two states are the same. A folder's name gets a closing slash. */
+export function describeChange(name: string, old: Entry | undefined, next: Entry | undefined): FileDiff | undefined {
+	const modeOf = (entry: Entry | undefined) => (entry?.kind === "link" ? undefined : entry?.mode);
+	const modes = old?.kind === next?.kind ? describeModes(modeOf(old), modeOf(next)) : undefined;
+	const same = sameEntry(old, next);
+	if (same && !modes) return undefined;
+
+	const bytesOf = (entry: Entry | undefined) => (entry?.kind === "file" && !same ? entry.bytes : NOTHING);
+	const shown = next ?? old;
+	const remarks = [
+		shown?.kind === "link" && `link to ${shown.target}`,
+		[old, next].map(bytesOf).some(isBinary) && "binary",
+		modes,
+	].filter(Boolean);
+	return {
+		action: old ? (next ? "update" : "delete") : "add",
+		path: shown?.kind === "directory" ? name + sep : name,
+		...(same ? diffBody([]) : compareBytes(bytesOf(old), bytesOf(next))),
+		...(remarks.length > 0 && { remark: remarks.join(", ") }),
+	};
+}
+
+/** Drops each folder that is added or removed only along with something listed inside it. Sorts the rest by path. */
+export function withoutImpliedFolders(files: FileDiff[]): FileDiff[] {
+	const implied = new Set<string>();
+	for (const path of files.flatMap(({ path, from }) => (from ? [path, from] : path)))
+		for (let at = path.indexOf(sep); at >= 0 && at < path.length - 1; at = path.indexOf(sep, at + 1))
+			implied.add(path.slice(0, at + 1));
+	return files
+		.filter(({ action, path }) => action === "update" || !implied.has(path))
+		.sort((a, b) => Number(a.path > b.path) - Number(a.path < b.path));
+}
