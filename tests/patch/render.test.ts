@@ -50,7 +50,7 @@ test("several files fold until expanded, and removed lines show", async () => {
 			...numbered,
 		),
 	);
-	expect(tui.text).toMatch(
+	await tui.shows(
 		/Edited 3 files \(\+40 -4\)\n +├ Deleted gone.ts \(\+0 -1\)\n +1 -last words\n +├ Moved old.ts → new.ts\n +└ Replaced a.ts/,
 	);
 	expect(tui.text).toContain("… 31 more lines\n   Note: a.ts already existed");
