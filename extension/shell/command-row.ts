@@ -1,7 +1,7 @@
 /** Draws a call of `exec_command` or `write_stdin`, as a row of its own or inside a cell's. */
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { inert } from "../../src/common/text.ts";
-import { clean } from "../../src/shell/clean.ts";
+import { readable } from "../../src/shell/clean.ts";
 import { failureLines } from "../../src/shell/failure-lines.ts";
 import { readResult, type ShellDetails } from "../../src/shell/result.ts";
 import { withoutWarning } from "../../src/shell/truncate.ts";
@@ -83,7 +83,9 @@ function body({ state }: CommandRow, title: Title, outcome: Outcome, failed: boo
 
 	const { body: output, lines: totalLines } = withoutWarning(outcome.output);
 	const drawn = output.slice(-MAX_DRAWN_CHARACTERS);
-	const text = inert(clean(drawn)).trimEnd().replaceAll("\t", "   ");
+	const text = inert(readable(drawn).text.replace(/\r+\n?/g, "\n"))
+		.trimEnd()
+		.replaceAll("\t", "   ");
 	if (text === "") return [];
 	const all = text.split("\n");
 	const kept = view.expanded ? [...all.keys()] : previewIndexes(all, failed);

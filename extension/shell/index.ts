@@ -9,6 +9,7 @@ import type { Guards } from "../guards/index.ts";
 import type { Host } from "../host/host.ts";
 import { type RowView, rowRenderers } from "../host/rows.ts";
 import type { Patcher } from "../patch/index.ts";
+import type { Sandbox } from "../sandbox/index.ts";
 import { createBackgroundCells, type TrackedCell, type YieldedCell } from "./cells.ts";
 import { type CommandRow, drawCommandRow } from "./command-row.ts";
 import { trackHistory } from "./history.ts";
@@ -47,11 +48,20 @@ const SHORTCUTS = [
 	["backgroundShellCloseShortcut", "stop", "Stop the selected background shell"],
 ] as const;
 
+const SANDBOX_OFF: Sandbox = {
+	on: false,
+	enter: async () => undefined,
+	placeCommand: async () => undefined,
+	declareExec: (tool) => tool,
+	explainFailure: () => undefined,
+	imageFolder: () => "",
+};
+
 const FIRST_REQUEST_MS = 100;
 
 const usesOurShell = (profile: Profile) => profile.adapter === "full";
 
-export function registerShell(host: Host, patcher: Patcher, guards?: Guards): ShellService {
+export function registerShell(host: Host, patcher: Patcher, guards: Guards, sandbox = SANDBOX_OFF): ShellService {
 	const { pi } = host;
 	const shell = piShell(host);
 	const polls = trackPolls(host);
@@ -63,7 +73,16 @@ export function registerShell(host: Host, patcher: Patcher, guards?: Guards): Sh
 	const live = () => [...(loaded?.sessions.live.values() ?? [])];
 	const history = trackHistory(host, live);
 	const load = lazy(async () => {
-		loaded = (await import("./tools.ts")).createShellTools({ host, patcher, guards, shell, history, polls, cells });
+		loaded = (await import("./tools.ts")).createShellTools({
+			host,
+			patcher,
+			guards,
+			sandbox,
+			shell,
+			history,
+			polls,
+			cells,
+		});
 		loaded.sessions.listeners.add({
 			changed() {
 				for (const listener of changeListeners) listener();
@@ -74,26 +93,43 @@ export function registerShell(host: Host, patcher: Patcher, guards?: Guards): Sh
 	const drawCommand: ShellService["drawCommand"] = (row, view) => drawCommandRow(row, view, patcher.draw);
 
 	function register<Schema extends TObject>(
-		{ usage, ...tool }: { name: CommandRow["tool"]; description: string; usage: string; parameters: Schema },
+		{ name, description, parameters }: { name: CommandRow["tool"]; description: string; parameters: Schema },
 		pick: (tools: ShellTools) => (args: Static<Schema>, call: ShellToolCall) => Promise<ShellResult>,
 	): void {
 		pi.registerTool({
-			...tool,
+			name,
+			description,
+			parameters,
 			...rowRenderers<ShellDetails>(host.settings, ({ result, ...row }, view) =>
-				drawCommand({ ...row, tool: tool.name, text: result && resultText(result), details: result?.details }, view),
+				drawCommand({ ...row, tool: name, text: result && resultText(result), details: result?.details }, view),
 			),
-			label: tool.name,
+			label: name,
 			outputSchema: RESULT_SCHEMA,
 			defaultActive: false,
-			prepareArguments: (args) => prepareArgs(tool.parameters, args),
+			prepareArguments: (args) => prepareArgs(parameters, args),
 			execute: async (id, args, signal, onUpdate, ctx) =>
 				pick(await load())(args, { id, nested: nested.delete(id), signal, onUpdate, ctx }),
 		});
-		host.offerTool({ name: tool.name, when: usesOurShell, usage });
 	}
 
-	register(EXEC, (tools) => tools.exec);
+	/** `exec_command` has more parameters while the sandbox is on. */
+	let declaredForSandbox: boolean | undefined;
+	function declareExec(): void {
+		if (declaredForSandbox === sandbox.on) return;
+		declaredForSandbox = sandbox.on;
+		register(sandbox.declareExec(EXEC), (tools) => tools.exec);
+	}
+	declareExec();
+	host.onChange(declareExec);
 	register(WRITE, (tools) => tools.write);
+	host.offerTool({
+		name: EXEC.name,
+		when: usesOurShell,
+		get usage() {
+			return sandbox.declareExec(EXEC).usage;
+		},
+	});
+	host.offerTool({ name: WRITE.name, when: usesOurShell, usage: WRITE.usage });
 	host.addGuidance((profile) => (usesOurShell(profile) ? [shellGuidance(shell)] : []));
 
 	pi.on("tool_call", ({ toolName, toolCallId, parentToolCallId }) => {
@@ -103,7 +139,7 @@ export function registerShell(host: Host, patcher: Patcher, guards?: Guards): Sh
 	// The helper starts while the model thinks. A one-off run gets its first request out before that.
 	pi.on("agent_start", (_event, { hasUI }) => {
 		if (!usesOurShell(host.profile())) return;
-		const warm = async () => (await load()).sessions.engine();
+		const warm = async () => (await load()).sessions.engine(await sandbox.enter());
 		warming ??= setTimeout(() => warm().catch(() => {}), hasUI ? 0 : FIRST_REQUEST_MS).unref();
 	});
 	pi.on("session_shutdown", async () => {

@@ -10,8 +10,10 @@ import {
 	type Shell,
 	shellName,
 } from "../../src/shell/command.ts";
+import { startsFullScreenProgram } from "../../src/shell/full-screen.ts";
 import { callsPatchProgram } from "../../src/shell/patch-command.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
+import { printsFiles } from "../../src/shell/summary.ts";
 import type { Host } from "../host/host.ts";
 import type { ExecArgs } from "./parameters.ts";
 
@@ -49,13 +51,19 @@ export function launchFor(host: Host, pi: PiShell, args: ExecArgs, ctx: Extensio
 	const command = prefix && shellName(shell.shell) === shellName(usual.shell) ? `${prefix}\n${args.cmd}` : args.cmd;
 	const cwd = resolveWorkdir(ctx.cwd, args.workdir);
 	const { env, ...rest } = invocation(shell, command, { login: args.login === true, cwd });
+	const fullScreen = args.tty === true && startsFullScreenProgram(args.cmd);
 	return {
 		...rest,
+		command: args.cmd.slice(0, 2_000),
 		cwd,
 		tty: args.tty === true,
+		fullScreen,
+		printsFiles: !fullScreen && printsFiles(args.cmd),
 		usesPatchProgram: callsPatchProgram(args.cmd),
 		env: commandEnv(join(host.agentDir, "bin"), {
 			...env,
+			// Other programs are told that the terminal is dumb, so that they print plain lines.
+			...(fullScreen && { TERM: "xterm" }),
 			PI_SESSION_ID: ctx.sessionManager.getSessionId(),
 			PI_SESSION_FILE: ctx.sessionManager.getSessionFile(),
 			PI_PROVIDER: ctx.model?.provider,

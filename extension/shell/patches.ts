@@ -16,7 +16,7 @@ export interface Caller {
 	details: { files?: FileDiff[] };
 }
 
-export function createShellPatches(patcher: Patcher, guards: Guards | undefined) {
+export function createShellPatches(patcher: Patcher, guards: Guards) {
 	const callers = new Map<number, Caller>();
 	let latest: ExtensionToolContext | undefined;
 
@@ -40,7 +40,7 @@ export function createShellPatches(patcher: Patcher, guards: Guards | undefined)
 
 		/** For a profile that does not declare the tool. */
 		async function directly() {
-			const reviewed = (await guards?.reviewPatch(input)) ?? input;
+			const reviewed = await guards.reviewPatch(input);
 			const { text, structured, details } = await patcher.apply(reviewed, ctx.cwd, signal);
 			return { text, summary: structured.summary, files: details.files };
 		}

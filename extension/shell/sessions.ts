@@ -1,21 +1,23 @@
-/** Pi's side of the engine: starts it, numbers the commands, and knows which of them run in the background. */
+/** Pi's side of the engine: starts one for each place where commands run,
+ * numbers the commands, and knows which of them run in the background. */
 import { randomInt, randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { errorMessage, UserError } from "../../src/common/errors.ts";
-import { type Connection, connect } from "../../src/shell/connect.ts";
+import { UserError } from "../../src/common/errors.ts";
+import type { Place } from "../../src/sandbox/place.ts";
+import { type Connection, type ConnectionEvents, connect } from "../../src/shell/connect.ts";
 import type { Chunk, Input, ReadRequest } from "../../src/shell/engine.ts";
 import type { PatchHandler } from "../../src/shell/patch-requests.ts";
 import { quietly } from "../../src/shell/quietly.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
 import type { Guards } from "../guards/index.ts";
 import type { Host } from "../host/host.ts";
+import { followReply, type WaitOptions } from "./reply.ts";
 
 /** Above the ids of Code Mode's cells, which count from 1. */
 const FIRST_ID = 1_000;
 const MAX_LIVE = 64;
 const MAX_REMEMBERED = 64;
-const PROGRESS_MS = 100;
 const KILLED = 137;
 
 export interface LiveSession {
@@ -34,14 +36,11 @@ export interface EndedSession extends LiveSession {
 	cause?: string;
 }
 
-export interface WaitOptions {
-	/** The tool call that waits. */
-	callId: string;
-	signal: AbortSignal | undefined;
-	/** Ends the wait as if its time had run out. */
-	endWait?: AbortSignal;
-	/** Gets the latest output while the call waits. */
-	progress?: (recent: string) => void;
+export interface Start {
+	id: number;
+	command: string;
+	launch: Launch;
+	place: Place | undefined;
 }
 
 export interface SessionListener {
@@ -55,34 +54,54 @@ export interface SessionListener {
 	reported?(id: number): void;
 }
 
+/** A command that has started and not ended. */
+interface Running {
+	session: LiveSession;
+	/** Inside the sandbox or outside it. Undefined if the sandbox was off. */
+	place: Place | undefined;
+	engine: Connection;
+	/** Set once the user has asked to stop it. */
+	cause?: string;
+}
+
 export class Sessions {
-	readonly tempDir = resolve(tmpdir(), `pi-codex-${randomUUID()}`);
 	/** Commands that outlasted their first call and still run. */
 	readonly live = new Map<number, LiveSession>();
 	readonly listeners = new Set<SessionListener>();
+	readonly #tempDir = resolve(tmpdir(), `pi-codex-${randomUUID()}`);
 	readonly #host: Host;
-	readonly #guards: Guards | undefined;
+	readonly #guards: Guards;
 	readonly #applyPatch: PatchHandler;
-	#started = new Map<number, LiveSession & { cause?: string }>();
-	#ended = new Map<number, EndedSession>();
-	#connection: Promise<Connection> | undefined;
+	readonly #engines = new Map<Place | undefined, Promise<Connection>>();
+	#running = new Map<number, Running>();
+	/** Their engines may still hold unread output. */
+	#ended = new Map<number, Running & { session: EndedSession }>();
 	#lastId = randomInt(FIRST_ID, 90_000);
 	#closed = false;
 
-	constructor(host: Host, guards: Guards | undefined, applyPatch: PatchHandler) {
+	constructor(host: Host, guards: Guards, applyPatch: PatchHandler) {
 		this.#host = host;
 		this.#guards = guards;
 		this.#applyPatch = applyPatch;
 	}
 
-	engine(): Promise<Connection> {
+	/** The engine that runs commands in this place. It starts on first use, and again after it has died. */
+	engine(place: Place | undefined): Promise<Connection> {
 		if (this.#closed) return Promise.reject(new Error("the session has ended"));
-		this.#connection ??= connect(this.#host.helperCommand, this.tempDir, {
-			finished: (id, exitCode, recent) => void this.#endUnwatched(id, exitCode, recent),
-			applyPatch: this.#applyPatch,
-			lost: (cause) => this.#lost(cause),
-		});
-		return this.#connection;
+		const known = this.#engines.get(place);
+		if (known) return known;
+		const events: ConnectionEvents = {
+			// A helper in the sandbox is not trusted to send the right types, nor to speak only of its own commands.
+			finished: (id, exitCode, recent) => {
+				if (this.#running.get(id)?.place === place) void this.#endUnwatched(id, Number(exitCode), String(recent));
+			},
+			applyPatch: (patch, folder, id) => this.#applyPatch(String(patch), String(folder), Number(id)),
+			lost: (cause) => this.#lost(place, place?.confined ? "The sandbox that it ran in has ended." : cause.message),
+		};
+		const starting = connect(this.#host.helperCommand, place?.tempDir ?? this.#tempDir, events, place);
+		this.#engines.set(place, starting);
+		starting.catch(() => this.#engines.delete(place));
+		return starting;
 	}
 
 	/** Ids start at a random number, so that one from before a restart is unlikely to name a new command. */
@@ -90,144 +109,116 @@ export class Sessions {
 		return ++this.#lastId;
 	}
 
-	find(id: number): LiveSession | undefined {
-		return this.#started.get(id) ?? this.#ended.get(id);
+	/** A command that runs, or that ended not long ago. */
+	find(id: number): Pick<Running, "session" | "place"> | undefined {
+		return this.#running.get(id) ?? this.#ended.get(id);
 	}
 
 	ended(id: number): EndedSession | undefined {
-		return this.#ended.get(id);
+		return this.#ended.get(id)?.session;
 	}
 
 	/** An abort stops the command. */
-	async exec(id: number, command: string, launch: Launch, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
-		const engine = await this.engine();
-		this.#admit(engine, launch);
+	async exec({ id, command, launch, place }: Start, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
+		const engine = await this.engine(place);
+		this.#checkCanStart(engine, launch);
 		options.signal?.throwIfAborted();
 		const session = { id, command, folder: launch.cwd, tty: launch.tty, startedAt: Date.now() };
-		this.#started.set(id, session);
-		let chunk: Chunk | undefined;
-		try {
-			chunk = await this.#watch(engine, id, engine.call("exec", id, launch, read), options, "stop");
-		} finally {
-			if (!chunk || chunk.exitCode !== undefined) this.#started.delete(id);
-			if (this.#started.has(id)) {
-				this.live.set(id, session);
-				this.#emit((listener) => {
-					listener.changed?.();
-					listener.yielded?.(session);
-				});
-			}
+		this.#running.set(id, { session, place, engine });
+		const reply = engine.call("exec", id, { ...launch, env: { ...launch.env, ...place?.env } }, read);
+		const chunk = await followReply(engine, id, reply, options, "stop").catch((error) => {
+			this.#running.delete(id);
+			throw error;
+		});
+		if (chunk.exitCode !== undefined) this.#running.delete(id);
+		if (this.#running.has(id)) {
+			this.live.set(id, session);
+			this.#emit((listener) => {
+				listener.changed?.();
+				listener.yielded?.(session);
+			});
 		}
 		return { ...chunk, text: await this.#review(session, chunk, options.callId) };
 	}
 
 	/** An abort ends only the wait. */
 	async write(id: number, input: Input, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
-		const engine = await this.engine();
+		const { session, engine } = this.#running.get(id) ?? this.#ended.get(id) ?? {};
+		if (!session || !engine) throw this.#unknownId(id);
 		options.signal?.throwIfAborted();
-		const session = this.find(id);
-		const reply = engine.call("write", id, input, read).catch((error) => {
-			throw this.#started.has(id) ? error : new UserError(errorMessage(error), this.#explainId(id));
-		});
-		const chunk = await this.#watch(engine, id, reply, options, "cancel");
-		const text = session ? await this.#review(session, chunk, options.callId) : "";
-		if (chunk.exitCode !== undefined) this.#end(id, chunk.exitCode, text, true);
+		const hadEnded = this.#ended.has(id);
+		const chunk = await followReply(engine, id, engine.call("write", id, input, read), options, "cancel").catch(
+			(error) => {
+				throw hadEnded ? this.#unknownId(id) : error;
+			},
+		);
+		const text = await this.#review(session, chunk, options.callId);
+		if (chunk.exitCode !== undefined) this.#end(id, Number(chunk.exitCode), text, true);
 		return { ...chunk, text };
 	}
 
 	/** For the user's own keys. The output stays unread for the model. */
 	async type(id: number, chars: string): Promise<void> {
-		await (await this.engine()).call("type", id, chars);
+		await this.#running.get(id)?.engine.call("type", id, chars);
 	}
 
 	async recent(id: number): Promise<string> {
-		return this.#ended.get(id)?.recent ?? (await this.engine()).call("recent", id);
+		return String((await this.#running.get(id)?.engine.call("recent", id)) ?? this.ended(id)?.recent ?? "");
 	}
 
 	async stop(id: number, cause: string): Promise<void> {
-		const session = this.#started.get(id);
-		if (!session) return;
-		session.cause = cause;
-		await (await this.engine()).call("stop", id);
+		const running = this.#running.get(id);
+		if (!running) return;
+		running.cause = cause;
+		await running.engine.call("stop", id);
 	}
 
 	async close(): Promise<void> {
 		this.#closed = true;
 		this.listeners.clear();
 		this.live.clear();
-		await (await this.#connection)?.close();
+		await Promise.allSettled([...this.#engines.values()].map(async (engine) => (await engine).close()));
 	}
 
-	/** What is known of an id that names no running session. */
-	#explainId(id: number): string | undefined {
-		const ended = this.#ended.get(id);
-		if (ended) return `It exited with code ${ended.exitCode}. Its last output:\n${ended.recent}`;
-		return id < FIRST_ID && this.#host.profile().mode !== "normal" ? "If that is a cell ID, use wait." : undefined;
+	/** Codex's error, with what we know of the id. */
+	#unknownId(id: number): UserError {
+		const ended = this.ended(id);
+		const mayBeCell = id < FIRST_ID && this.#host.profile().mode !== "normal";
+		const advice = ended
+			? `It exited with code ${ended.exitCode}. Its last output:\n${ended.recent}`
+			: mayBeCell
+				? "If that is a cell ID, use wait."
+				: undefined;
+		return new UserError(`Unknown process id ${id}`, advice);
 	}
 
-	#admit({ problem }: Connection, { tty }: Launch): void {
+	#checkCanStart({ problem }: Connection, { tty }: Launch): void {
 		if (problem) this.#host.warnOnce(`pi-codex: commands run inside Pi, with no terminal (tty) sessions. ${problem}`);
 		if (problem && tty) throw new UserError("a terminal needs the pi-codex helper", `rerun with tty=false. ${problem}`);
-		if (this.live.size >= MAX_LIVE) {
-			const ids = [...this.live.keys()].join(", ");
-			throw new UserError(
-				`${MAX_LIVE} sessions are running`,
-				`end one with write_stdin (terminate=true) first: ${ids}`,
-			);
-		}
-	}
-
-	async #watch(
-		engine: Connection,
-		id: number,
-		reply: Promise<Chunk>,
-		options: WaitOptions,
-		onAbort: "stop" | "cancel",
-	) {
-		const { signal, endWait, progress } = options;
-		const returnNow = () => engine.notify("endWait", id);
-		const abort = () => engine.notify(onAbort, id);
-		let shown: string | undefined = "";
-		const show = (recent: string) => {
-			if (shown === undefined || recent === shown) return;
-			shown = recent;
-			progress?.(recent);
-		};
-		const timer =
-			progress &&
-			setInterval(
-				() =>
-					engine
-						.call("recent", id)
-						.then(show)
-						.catch(() => {}),
-				PROGRESS_MS,
-			);
-		signal?.addEventListener("abort", abort);
-		endWait?.addEventListener("abort", returnNow);
-		if (endWait?.aborted) returnNow();
-		try {
-			return await reply;
-		} finally {
-			shown = undefined;
-			clearInterval(timer);
-			signal?.removeEventListener("abort", abort);
-			endWait?.removeEventListener("abort", returnNow);
-		}
+		if (this.live.size < MAX_LIVE) return;
+		const ids = [...this.live.keys()].join(", ");
+		throw new UserError(`${MAX_LIVE} sessions are running`, `end one with write_stdin (terminate=true) first: ${ids}`);
 	}
 
 	/** Output as the model may read it. Other extensions' hooks may mask parts of it. */
-	async #review(
+	#review(
 		{ id, command, folder }: LiveSession,
 		{ text, exitCode }: Pick<Chunk, "text" | "exitCode">,
 		toolCallId?: string,
 	) {
-		const output = { toolCallId, session: id, command, folder, output: text, failed: Boolean(exitCode) };
-		return (await this.#guards?.reviewOutput(output)) ?? text;
+		return this.#guards.reviewOutput({
+			toolCallId,
+			session: id,
+			command,
+			folder,
+			output: text,
+			failed: Boolean(exitCode),
+		});
 	}
 
+	/** For a command that ended while no call was waiting for it. */
 	async #endUnwatched(id: number, exitCode: number, recent: string): Promise<void> {
-		const session = this.#started.get(id);
+		const session = this.#running.get(id)?.session;
 		if (!session) return;
 		const reviewed = await this.#review(session, { text: recent, exitCode }).catch(() => "");
 		this.#end(id, exitCode, reviewed, false);
@@ -235,12 +226,12 @@ export class Sessions {
 
 	/** `reported` says that a call is returning the exit to the model. */
 	#end(id: number, exitCode: number, recent: string, reported: boolean): void {
-		const started = this.#started.get(id);
-		if (started) {
-			const session = { ...started, exitCode, recent: lastLines(recent) };
-			this.#started.delete(id);
+		const running = this.#running.get(id);
+		if (running) {
+			const session = { ...running.session, exitCode, recent: lastLines(recent), cause: running.cause };
+			this.#running.delete(id);
 			this.live.delete(id);
-			this.#ended.set(id, session);
+			this.#ended.set(id, { ...running, session });
 			for (const old of [...this.#ended.keys()].slice(0, -MAX_REMEMBERED)) this.#ended.delete(old);
 			this.#emit((listener) => {
 				listener.changed?.();
@@ -250,10 +241,12 @@ export class Sessions {
 		if (reported) this.#emit((listener) => listener.reported?.(id));
 	}
 
-	#lost(cause: Error): void {
-		this.#connection = undefined;
-		for (const id of this.live.keys()) {
-			Object.assign(this.#started.get(id) ?? {}, { cause: cause.message });
+	/** The helper of this place has died, and its commands with it. */
+	#lost(place: Place | undefined, cause: string): void {
+		this.#engines.delete(place);
+		for (const [id, running] of this.#running) {
+			if (running.place !== place || !this.live.has(id)) continue;
+			running.cause = cause;
 			this.#end(id, KILLED, "", false);
 		}
 	}

@@ -2,15 +2,17 @@
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { clamp } from "../../src/common/values.ts";
+import type { Place } from "../../src/sandbox/place.ts";
 import { resolveWorkdir } from "../../src/shell/command.ts";
 import type { Chunk, ReadRequest } from "../../src/shell/engine.ts";
 import { patchInCommand, runsPatchAsCommands } from "../../src/shell/patch-command.ts";
 import { formatResult, type ShellDetails, toDetails, toResult } from "../../src/shell/result.ts";
-import { checkWorkdir } from "../../src/shell/spawn.ts";
+import { checkWorkdir, INTERRUPT } from "../../src/shell/spawn.ts";
 import { countTokens } from "../../src/shell/truncate.ts";
 import type { Guards } from "../guards/index.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
+import type { Sandbox } from "../sandbox/index.ts";
 import type { BackgroundCells } from "./cells.ts";
 import { announceExits } from "./exits.ts";
 import type { History } from "./history.ts";
@@ -19,7 +21,8 @@ import { explainResult } from "./notes.ts";
 import type { ExecArgs, WriteArgs } from "./parameters.ts";
 import { createShellPatches } from "./patches.ts";
 import type { Polls } from "./polls.ts";
-import { Sessions, type WaitOptions } from "./sessions.ts";
+import type { WaitOptions } from "./reply.ts";
+import { Sessions } from "./sessions.ts";
 import { createShellWidget } from "./widget.ts";
 
 /** The bounds of `yield_time_ms`, for starting a command, typing into it, and polling it. */
@@ -45,7 +48,8 @@ export interface ShellToolCall {
 interface Services {
 	host: Host;
 	patcher: Patcher;
-	guards: Guards | undefined;
+	guards: Guards;
+	sandbox: Sandbox;
 	shell: PiShell;
 	history: History;
 	polls: Polls;
@@ -66,7 +70,7 @@ interface Exchange {
 
 export type ShellTools = ReturnType<typeof createShellTools>;
 
-export function createShellTools({ host, patcher, guards, shell, history, polls, cells }: Services) {
+export function createShellTools({ host, patcher, guards, sandbox, shell, history, polls, cells }: Services) {
 	const patches = createShellPatches(patcher, guards);
 	const sessions = new Sessions(host, guards, patches.applyForProgram);
 	announceExits(host, sessions, cells, history);
@@ -90,20 +94,27 @@ export function createShellTools({ host, patcher, guards, shell, history, polls,
 			sessionId: id,
 			details: {},
 			yieldsToUserAfterMs: call.nested ? undefined : QUICK_COMMAND_MS,
-			work(options) {
+			async work(options) {
 				if (runsPatchAsCommands(args.cmd)) {
 					const cause = "nothing was run, because the shell would take this patch's lines for commands";
 					throw new UserError(cause, "send it to the apply_patch tool, or enclose it: apply_patch <<'EOF' … EOF");
 				}
 				const launch = launchFor(host, shell, args, call.ctx);
-				return sessions.exec(id, args.cmd, launch, readRequest(args, "exec", call), options);
+				const place = await sandbox.placeCommand(args, launch.cwd, call.signal);
+				const chunk = await sessions.exec(
+					{ id, command: args.cmd, launch, place },
+					readRequest(args, "exec", call),
+					options,
+				);
+				return withSandboxAdvice(chunk, place, call);
 			},
 		});
 	}
 
 	async function write(args: WriteArgs, call: ShellToolCall): Promise<ShellResult> {
 		const { session_id: id, chars = "", terminate } = args;
-		const details: ShellDetails = { command: sessions.find(id)?.command.slice(0, 200).toWellFormed() };
+		const found = sessions.find(id);
+		const details: ShellDetails = { command: found?.session.command.slice(0, 200).toWellFormed() };
 		const request = readRequest(args, chars === "" || terminate ? "poll" : "write", call);
 		const isPoll = chars === "" && !terminate;
 		if (isPoll) {
@@ -121,8 +132,24 @@ export function createShellTools({ host, patcher, guards, shell, history, polls,
 			details,
 			chars,
 			yieldsToUserAfterMs: keepsItsTime ? undefined : isPoll ? 0 : QUICK_COMMAND_MS,
-			work: (options) => sessions.write(id, terminate ? "terminate" : { chars }, request, options),
+			async work(options) {
+				if (found?.place?.confined) await sandbox.enter();
+				if (found && !found.place && sandbox.on && !isPoll && !terminate && chars !== INTERRUPT) {
+					const cause = `session ${id} was started before the sandbox was turned on, and takes no more input`;
+					throw new UserError(cause, "end it with terminate=true, and start it again");
+				}
+				const chunk = await sessions.write(id, terminate ? "terminate" : { chars }, request, options);
+				return withSandboxAdvice(chunk, found?.place, call);
+			},
 		});
+	}
+
+	/** Says so if the sandbox caused a failure. A script may pass on only the output, so there it goes into that. */
+	function withSandboxAdvice(chunk: Chunk, place: Place | undefined, { nested }: ShellToolCall): Chunk {
+		const advice = place?.confined && sandbox.explainFailure(chunk.text, chunk.exitCode);
+		if (!advice) return chunk;
+		if (nested) return { ...chunk, text: `${chunk.text}\n[${advice}]` };
+		return { ...chunk, note: [chunk.note, advice].filter(Boolean).join(" ") };
 	}
 
 	async function patch(text: string, folder: string, { ctx, signal, nested }: ShellToolCall): Promise<ShellResult> {

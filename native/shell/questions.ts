@@ -1,6 +1,6 @@
 /** Answers the questions that programs put to their terminal. Some, such as all of .NET, wait for good without. */
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
-import { TERMINAL } from "../../src/shell/clean.ts";
+import { TERMINAL } from "../../src/shell/page.ts";
 
 /** A plain VT100 in good order, whose cursor is at the start of its last line. */
 const ANSWERS: Record<string, string> = {

@@ -2,13 +2,12 @@
 import { dlopen } from "bun:ffi";
 import { closeSync } from "node:fs";
 import { lazy } from "../../src/common/values.ts";
-import { TERMINAL } from "../../src/shell/clean.ts";
+import { TERMINAL } from "../../src/shell/page.ts";
 import { type ChildEvents, exitCodeOf, type Launch, type Spawner, spawnPiped } from "../../src/shell/spawn.ts";
+import { splitLongLines, terminalMode } from "../../src/shell/terminal-mode.ts";
 import { answerer } from "./questions.ts";
+import SESSION_LEADER from "./session-leader.sh" with { type: "text" };
 
-const ECHO = 0x8;
-const ICANON = process.platform === "linux" ? 0x2 : 0x100;
-const MAX_CANON = process.platform === "linux" ? 4096 : 1024;
 const [O_CLOEXEC, O_NONBLOCK, F_SETFL, F_SETPIPE_SZ] = [0x80000, 0x800, 4, 1031];
 const LARGE_PIPE = 1024 * 1024;
 
@@ -36,14 +35,14 @@ function spawnOptions({ cwd, env, verbatimArguments }: Launch, events: ChildEven
 function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 	if (launch.script !== undefined) throw new Error("this shell cannot run on a terminal; rerun with tty=false");
 	const answer = answerer();
-	const { pid, terminal } = Bun.spawn(launch.argv, {
+	const { pid, terminal } = Bun.spawn(underSessionLeader(launch), {
 		...spawnOptions(launch, events),
 		terminal: {
 			...TERMINAL,
 			data(open, bytes) {
 				const reply = answer(bytes);
 				// A program that reads whole lines has not asked: it shows a file, and would take the reply for typing.
-				if (reply && !open.closed && !(open.localFlags & ICANON)) open.write(reply);
+				if (reply && !open.closed && !terminalMode(open.localFlags).editsLines) open.write(reply);
 				events.data(bytes);
 			},
 			exit(ended) {
@@ -56,18 +55,23 @@ function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 		pid,
 		terminal: terminal && {
 			write(text: string) {
-				if (!terminal.closed) terminal.write(terminal.localFlags & ICANON ? splitLongLines(text) : text);
+				if (!terminal.closed) terminal.write(splitLongLines(text, terminalMode(terminal.localFlags)));
 			},
-			raw: () => (terminal.localFlags & (ICANON | ECHO)) !== (ICANON | ECHO),
+			mode: () => terminalMode(terminal.localFlags),
 		},
 	};
 }
 
-/** A terminal that edits lines silently drops the rest of a long one. Ctrl+D in mid-line passes on what it holds. */
-function splitLongLines(text: string): string {
-	return text.replace(/[^\r\n\cD]+/g, (line) =>
-		Buffer.byteLength(line) < MAX_CANON ? line : line.replace(/.{250}(?=.)/gsu, "$&\x04"),
-	);
+/**
+ * When a terminal's first process exits, the system hangs up on the process group in front, and so on any `job &` of a
+ * shell without job control. So the first process is a shell that runs the command as a job, and takes the front back.
+ */
+function underSessionLeader({ argv, env, cwd }: Launch): string[] {
+	if (process.platform === "win32") return argv;
+	if (!Bun.which(argv[0], { PATH: env.PATH, cwd })) throw Object.assign(new Error("not found"), { code: "ENOENT" });
+	// dash would drop exported functions from the environment. With -p, bash passes it on and runs no start-up file.
+	const bash = Bun.which("bash");
+	return [...(bash ? [bash, "-p"] : ["/bin/sh"]), "-m", "-c", SESSION_LEADER.replace(/^#.*\n/gm, ""), "sh", ...argv];
 }
 
 /** Runtimes give children sockets, on which Linux fails `> /dev/stderr`. A true pipe also takes both streams in order. */

@@ -1,148 +1,70 @@
-/** Reduces terminal output to the text that a person would be left looking at. */
+/** Makes a command's output readable: colours go and redraws fold, but control characters that may be content stay. */
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
+import { BEGIN_LINE, CONTROL_CHARACTER, Page } from "./page.ts";
+import { isRedrawn } from "./redraws.ts";
 
-const COLOURS = /\x1b\[[\d;:]*m/g;
-const ACTIVE = /[\r\b\x07\x1b]/;
+/** Colours, window titles and links, and the bold and underline of manual pages. */
+const DECORATION = /\x1b\[[\d;:]*m|\x1b\]\d+;[^\x07\x1b\n]*(?:\x07|\x1b\\)?|(?<=([^\b\n]))[\b]\1|_[\b](?=[^\b\n])/gu;
+/** On a pipe, a CR before a line feed is only a line ending. */
+const PIPE_CONTROL_CHARACTER = /[\b\x07\x1b]|\r(?!\n)/;
 const GOES_UP = /\x1b\[\d*[AF]/;
-/** A cursor command with its arguments, any other escape, one control character, or a run of text. */
-const TOKEN =
-	/\x1b\[([0-?]*)[ -/]*([@-~])|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\r\n\b\x07]|[^\r\n\b\x07\x1b]{1,1000}/g;
 const UNFINISHED_ESCAPE = /\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)$/;
-
 /** How zsh and fish make sure that a prompt starts a line: a mark, then blanks that wrap if output went before. */
 const FRESH_LINE = /[%#⏎] {78,79}\r⏎? \r/g;
-/** Stands for that on the page. No program sends it. */
-const BEGIN_LINE = "\x1b#0";
 
-/** A longer line wraps, as on a terminal, so that a redraw neither erases nor copies all of it. */
-const WIDTH = 1_000;
-/** How far a cursor jump may pad a line or a screen, so that a few bytes cannot grow into megabytes. */
-const MAX_COLUMN = 200;
-export const TERMINAL = { cols: 80, rows: 24 };
+/** Where output came from. */
+export interface OutputOrigin {
+	tty?: boolean;
+	/** The command only prints files, so every control character is content. */
+	printsFiles?: boolean;
+}
+
+export interface Readable {
+	text: string;
+	/** A redraw replaced text that now shows nowhere. */
+	folded: boolean;
+}
 
 /** A menu redraws only what has changed, so lines that `output` goes back to are taken from the output `before` it. */
-export function clean(output: string, before = ""): string {
-	const text = plain(output);
-	if (!ACTIVE.test(text)) return text;
+export function readable(output: string, origin: OutputOrigin = {}, before = ""): Readable {
+	// A terminal turns each LF into CRLF.
+	if (origin.printsFiles) return { text: origin.tty ? output.replaceAll("\r\n", "\n") : output, folded: false };
+	const text = undecorated(output, origin);
+	const mayDraw = origin.tty ? CONTROL_CHARACTER : PIPE_CONTROL_CHARACTER;
+	if (!mayDraw.test(text)) return { text, folded: false };
+
 	const page = new Page();
-	if (GOES_UP.test(text)) page.write(plain(before)).markSeen();
-	return page.write(text).text();
+	const earlier = GOES_UP.test(text) ? undecorated(before, origin) : "";
+	page.draw(earlier).markSeen();
+	for (const [index, line] of text.split("\n").entries()) {
+		if (index > 0) page.draw("\n");
+		if (mayDraw.test(`${line}\n`) && isRedrawn(line, origin.tty === true)) page.draw(line);
+		else page.print(line);
+	}
+	const shown = page.text();
+	return { text: shown, folded: [...page.replaced].some((line) => !shown.includes(line) && !earlier.includes(line)) };
 }
 
-/** The same as far as the cursor, which is where a prompt ends. */
+/** For output of unknown origin that a script passes on to the model. It says so when it has dropped text. */
+export function clean(output: string): string {
+	const { text, folded } = readable(output);
+	if (!folded) return text;
+	return `${text}${text.endsWith("\n") ? "" : "\n"}[Redrawn lines show their last state. text(JSON.stringify(string)) shows a string raw.]\n`;
+}
+
+/** What a terminal shows as far as its cursor, which is where a prompt ends. */
 export function untilCursor(output: string): string {
-	const text = plain(output);
-	return ACTIVE.test(text) ? new Page().write(`${text}\x1b[J`).text() : text;
+	const text = undecorated(output, { tty: true });
+	return CONTROL_CHARACTER.test(text) ? new Page().draw(`${text}\x1b[J`).text() : text;
 }
 
-function plain(output: string): string {
-	return ACTIVE.test(output) ? output.replace(COLOURS, "").replaceAll("\r\n", "\n") : output;
+function undecorated(output: string, { tty }: OutputOrigin): string {
+	if (!CONTROL_CHARACTER.test(output)) return output;
+	const text = output.replace(DECORATION, "").replace(FRESH_LINE, BEGIN_LINE);
+	return tty ? text.replaceAll("\r\n", "\n") : text;
 }
 
 /** The length of an escape sequence that the text ends in the middle of. */
 export function unfinishedEscape(text: string): number {
 	return UNFINISHED_ESCAPE.exec(text)?.[0].length ?? 0;
-}
-
-/** Lines that never scroll away. One that wraps ends in a carriage return. */
-class Page {
-	#lines = [""];
-	#row = 0;
-	#column = 0;
-	/** The first line of the screen. Clearing the screen keeps what was there, as scrollback does. */
-	#top = 0;
-	#saved: [row: number, column: number] = [0, 0];
-	/** The first line that the cursor has been on since the page was last seen. */
-	#unseen = 0;
-
-	write(text: string): this {
-		for (const [token, args, command] of text.replace(FRESH_LINE, BEGIN_LINE).matchAll(TOKEN)) {
-			if (command) this.#command(command, args ?? "");
-			else this.#put(token);
-		}
-		return this;
-	}
-
-	markSeen(): void {
-		this.#unseen = this.#row;
-	}
-
-	#put(token: string): void {
-		if (token === "\n" || (token === BEGIN_LINE && this.#column > 0)) this.#move(this.#row + 1, 0, true);
-		else if (token === "\r") this.#column = 0;
-		else if (token === "\b") this.#column = Math.max(0, this.#column - 1);
-		else if (token === "\x1b7") this.#command("s", "");
-		else if (token === "\x1b8") this.#command("u", "");
-		else if (token === "\x1bM") this.#command("A", "");
-		else if (token === "\x1bc") this.#command("J", "2");
-		else if (!ACTIVE.test(token.charAt(0))) this.#print(token);
-	}
-
-	#command(name: string, args: string): void {
-		if (/^[<-?]/.test(args)) return;
-		const [first = 0, second = 0] = args.split(";").map((arg) => Number.parseInt(arg, 10) || 0);
-		const count = Math.max(1, first);
-		const [row, column] = [this.#row, this.#column];
-		if (name === "A" || name === "F") this.#move(row - count, name === "A" ? column : 0);
-		else if (name === "B" || name === "E") this.#move(row + count, name === "B" ? column : 0);
-		else if (name === "C") this.#move(row, column + count);
-		else if (name === "D") this.#move(row, column - count);
-		else if (name === "G") this.#move(row, count - 1);
-		else if (name === "H" || name === "f") this.#move(this.#screenTop() + count - 1, second - 1);
-		else if (name === "s") this.#saved = [row, column];
-		else if (name === "u") this.#move(...this.#saved);
-		else if (name === "K") this.#eraseLine(first);
-		else if (name === "J") this.#eraseScreen(first);
-	}
-
-	text(): string {
-		while (this.#lines.length - 1 > this.#row && this.#lines.at(-1) === "") this.#lines.pop();
-		// Blanks past the cursor only wiped out what was there.
-		const line = this.#line();
-		this.#lines[this.#row] = line.slice(0, Math.max(this.#column, line.trimEnd().length));
-		return this.#lines.slice(this.#unseen).join("\n").replace(/\r\n?/g, "").toWellFormed();
-	}
-
-	#line(): string {
-		return this.#lines[this.#row] ?? "";
-	}
-
-	#screenTop(): number {
-		return Math.max(this.#top, this.#lines.length - TERMINAL.rows);
-	}
-
-	#print(text: string): void {
-		const line = this.#line();
-		const before = line.slice(0, this.#column).padEnd(this.#column);
-		this.#column += text.length;
-		const wraps = this.#column >= WIDTH;
-		this.#lines[this.#row] = before + text + (wraps ? "\r" : line.slice(this.#column));
-		if (wraps) this.#move(this.#row + 1, 0, true);
-	}
-
-	#move(row: number, column: number, scrolls = false): void {
-		const bottom = scrolls ? row : Math.max(this.#lines.length, this.#top + TERMINAL.rows) - 1;
-		this.#row = Math.max(this.#top, Math.min(row, bottom));
-		this.#unseen = Math.min(this.#unseen, this.#row);
-		while (this.#lines.length <= this.#row) this.#lines.push("");
-		this.#column = Math.max(0, Math.min(column, Math.max(MAX_COLUMN, this.#line().length)));
-	}
-
-	#eraseLine(mode: number): void {
-		const line = this.#line();
-		if (mode === 0) this.#lines[this.#row] = line.slice(0, this.#column);
-		else this.#lines[this.#row] = mode === 1 ? line.slice(this.#column + 1).padStart(line.length) : "";
-		this.#move(this.#row, this.#column);
-	}
-
-	#eraseScreen(mode: number): void {
-		if (mode === 0) {
-			this.#lines.length = this.#row + 1;
-			this.#eraseLine(0);
-		} else if (mode === 2) {
-			while (this.#lines.length > this.#top && this.#lines.at(-1) === "") this.#lines.pop();
-			this.#top = this.#lines.length;
-			this.#move(this.#top, 0);
-		}
-	}
 }

@@ -3,6 +3,7 @@ import { parse } from "node:path";
 import { explainError } from "../common/errors.ts";
 import { createChannel, type Peer } from "../helper/channel.ts";
 import { type HelperCommand, startHelper } from "../helper/start.ts";
+import type { Place } from "../sandbox/place.ts";
 import type { Engine, EngineEvents } from "./engine.ts";
 
 export type ShellHelper = Engine & { ready(): void };
@@ -19,17 +20,20 @@ export interface ConnectionEvents extends EngineEvents {
 	lost(cause: Error): void;
 }
 
+/** With a `place`, the helper runs there or not at all, because an engine in this process would be outside the sandbox. */
 export async function connect(
 	command: () => HelperCommand,
 	tempDir: string,
 	events: ConnectionEvents,
+	place?: Place,
 ): Promise<Connection> {
+	// Pi's own folder may have been deleted, and Bun does not start in such a folder.
+	const cwd = parse(tempDir).root;
 	try {
-		const helper = startHelper<ShellHelper, EngineEvents>(command(), "shell", {
+		const helper = startHelper<ShellHelper, EngineEvents>(place?.wrap(command(), { cwd }) ?? command(), "shell", {
 			handlers: { finished: events.finished, applyPatch: events.applyPatch },
-			// Pi's own folder may have been deleted, and Bun does not start in such a folder.
-			cwd: parse(tempDir).root,
-			env: { PI_CODEX_SHELL_TEMP: tempDir },
+			cwd,
+			env: { PI_CODEX_SHELL_TEMP: tempDir, ...place?.env },
 		});
 		// No command goes out before this answer, so that falling back never runs one twice.
 		await helper.call("ready");
@@ -40,11 +44,12 @@ export async function connect(
 			close: () => helper.call("close").then(helper.stop, () => {}),
 		};
 	} catch (error) {
-		return { ...(await runHere(tempDir, events)), problem: explainError(error) };
+		if (place) throw error;
+		return { ...(await runInThisProcess(tempDir, events)), problem: explainError(error) };
 	}
 }
 
-async function runHere(tempDir: string, events: EngineEvents): Promise<Connection> {
+async function runInThisProcess(tempDir: string, events: EngineEvents): Promise<Connection> {
 	const [{ createEngine }, { spawnPiped }] = await Promise.all([import("./engine.ts"), import("./spawn.ts")]);
 	const engine = createEngine(spawnPiped, tempDir, events);
 	const loop = createChannel<Engine>((message) => queueMicrotask(() => loop.receive(message)), engine);

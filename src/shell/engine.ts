@@ -1,18 +1,37 @@
-/** The shell engine. It runs in the helper, or inside Pi when there is none, so everything here travels as JSON. */
+/**
+ * The shell engine: starts commands, keeps their output, and decides when a call that waits for one returns. It runs in
+ * the helper, or inside Pi when there is none, so its arguments and results travel as JSON.
+ *
+ * `exec` starts a process and `write` types into one. Both then wait until it exits, asks for input, goes idle or the
+ * time is up, and return what it wrote since the last read.
+ *
+ * | Job                      | Files                                                                                   |
+ * | ------------------------ | --------------------------------------------------------------------------------------- |
+ * | Reaching the engine      | `connect`                                                                               |
+ * | Starting a command       | `command` (arguments), `spawn`, `programs` and `patch-requests` (what we add to PATH)   |
+ * | One running command      | `session`, `terminal-mode` (typing)                                                     |
+ * | When a wait ends         | `pauses` asks `prompts` and `idle`, about `foreground` and `activity`; `growing-wait`   |
+ * | What the system tells    | `processes`, `threads`, `procfs`                                                        |
+ * | Keeping output           | `output`, `tail`, `spool` (files with the raw bytes)                                    |
+ * | Making it readable       | `clean`, `redraws`, `page`, `full-screen`, `truncate`, `result`, `failure-lines`        |
+ * | Ending commands          | `reaper`, `watchdog.sh`                                                                 |
+ * | Reading a command's text | `syntax`, `summary` (Read, Search, List), `patch-command`                               |
+ */
 import { errorCode, errorMessage, UserError } from "../common/errors.ts";
-import type { Output, View } from "./output.ts";
+import type { IdleKind } from "./idle.ts";
+import type { Output, OutputFormat } from "./output.ts";
 import type { PatchHandler } from "./patch-requests.ts";
 import { Programs } from "./programs.ts";
-import { killTrees, Reaper, signal } from "./reaper.ts";
+import { Reaper, signal } from "./reaper.ts";
 import { Session } from "./session.ts";
 import { checkWorkdir, INTERRUPT, type Launch, type Spawner } from "./spawn.ts";
 import { Spool } from "./spool.ts";
 
 const MAX_FINISHED_SESSIONS = 64;
 
-export interface ReadRequest extends View {
+export interface ReadRequest extends OutputFormat {
 	waitMs: number;
-	/** The call before this one polled the same command. */
+	/** The wait has grown, because the call before this one polled the same command. */
 	repeated?: boolean;
 }
 
@@ -24,9 +43,7 @@ export interface Chunk extends Output {
 	exitCode?: number;
 	tty?: boolean;
 	/** Set when the call returned because the command, which runs on, has nothing to do. */
-	idle?: "server" | "watcher";
-	/** Says how the text differs from what the command wrote. */
-	note?: string;
+	idle?: IdleKind;
 }
 
 export interface EngineEvents {
@@ -45,7 +62,8 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 	const programs = new Programs(tempDir, events.applyPatch);
 
 	function finished(id: number, session: Session): void {
-		events.finished(id, session.exitCode ?? 0, session.recent());
+		const report = (recent: string) => events.finished(id, session.exitCode ?? 0, recent);
+		void session.recent().then(report, () => report(""));
 		const unread = [...sessions].filter(([, { exitCode }]) => exitCode !== undefined);
 		for (const [oldId, old] of unread.slice(0, -MAX_FINISHED_SESSIONS)) {
 			old.output.discard();
@@ -54,10 +72,12 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 	}
 
 	async function read(id: number, session: Session, request: ReadRequest): Promise<Chunk> {
-		if (await session.wait(request.waitMs)) return { text: "", tokens: 0 };
+		const reason = await session.wait(request);
+		if (reason === "cancelled") return { text: "", tokens: 0 };
 		const { exitCode } = session;
 		if (exitCode !== undefined) sessions.delete(id);
-		return { ...session.output.take(request, exitCode !== undefined), exitCode, tty: Boolean(session.child?.terminal) };
+		const idle = exitCode === undefined && (reason === "server" || reason === "watcher") ? reason : undefined;
+		return { ...(await session.read(request)), exitCode, idle, tty: Boolean(session.child?.terminal) };
 	}
 
 	function type(id: number, chars: string, by: "model" | "user"): void {
@@ -72,12 +92,12 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 
 	function stop(id: number): void {
 		const session = sessions.get(id);
-		if (session?.child && session.alive) killTrees([session.child.pid]);
+		if (session?.child && session.alive) reaper.stop(session.child.pid);
 	}
 
 	return {
 		async exec(id: number, launch: Launch, request: ReadRequest): Promise<Chunk> {
-			const session: Session = new Session(spool, {
+			const session: Session = new Session(launch, spool, {
 				exited: () => void (session.child && reaper.exited(session.child.pid)),
 				finished: (watched) => void (watched || finished(id, session)),
 			});
@@ -105,13 +125,13 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 
 		/** Sends the user's own keys and leaves the output unread. */
 		type: (id: number, chars: string): void => type(id, chars, "user"),
-		/** Kills a command with all that it started. */
+		/** Ends a command with all that it started. */
 		stop,
 		/** Ends the calls that wait on a session, leaving it running and its output unread. */
-		cancel: (id: number): void => sessions.get(id)?.wake(true),
+		cancel: (id: number): void => sessions.get(id)?.endWaits("cancelled"),
 		/** Makes the calls that wait on a session return what it has written so far. */
-		endWait: (id: number): void => sessions.get(id)?.wake(false),
-		recent: (id: number): string => sessions.get(id)?.recent() ?? "",
+		endWait: (id: number): void => sessions.get(id)?.endWaits("time"),
+		recent: async (id: number): Promise<string> => sessions.get(id)?.recent() ?? "",
 
 		close(): void {
 			reaper.close();

@@ -1,130 +1,79 @@
-/** Reads from Linux what the programs in front of a terminal are blocked on. */
-import { HAS_PROCFS, processStat, procLink, procList, procText } from "./procfs.ts";
+/** What the programs in front of a terminal are doing: computing, reading keys, or waiting for something else. */
+import { isFullScreenProgram } from "./full-screen.ts";
+import { isWorking, type ProcessInfo, processTree } from "./processes.ts";
+import { HAS_PROCFS, openFiles, procLink } from "./procfs.ts";
+import { type BlockedThread, blockedThreads, timerOf, watchesTerminal } from "./threads.ts";
 
 export interface Foreground {
-	/** `blocked` in a read of the terminal, or `polling` it among other things. */
+	/** `blocked` in a read of the terminal, or `polling` it among other things. Undefined if nothing reads it. */
 	reader: "blocked" | "polling" | undefined;
 	/**
-	 * What else can wake them. `work` is a socket, another process or a timer that is soon due. `timers` are those that
-	 * most runtimes keep for themselves.
+	 * What else can wake the programs. `work` is a socket, another process or a timer that is soon due. `timers` are only
+	 * those that most runtimes keep for themselves.
 	 */
 	expecting: "nothing" | "timers" | "work";
-	/** A job runs behind them, and may write to the terminal. */
+	/** A job runs in the background, and may write to the terminal. */
 	jobs: boolean;
 }
 
-type Call = "read" | "poll" | "ppoll" | "select" | "epoll" | "epoll2" | "futex" | "child";
-
-// biome-ignore format: system call numbers, as a table
-const CALLS: Record<number, Call> | undefined = {
-	x64: { 0: "read", 19: "read", 7: "poll", 271: "ppoll", 23: "select", 270: "select", 232: "epoll", 281: "epoll",
-		441: "epoll2", 202: "futex", 61: "child", 247: "child", 130: "child", 275: "read" } as const,
-	arm64: { 63: "read", 65: "read", 73: "ppoll", 72: "select", 22: "epoll",
-		441: "epoll2", 98: "futex", 260: "child", 95: "child", 133: "child", 76: "read" } as const,
-}[process.arch as "x64" | "arm64"];
-
-/** Which argument holds a call's timeout. `poll` and `epoll` take milliseconds or -1, the others a pointer or null. */
-const TIMEOUT_ARGUMENT: Partial<Record<Call, number>> = { poll: 2, ppoll: 2, select: 4, epoll: 3, epoll2: 3, futex: 3 };
-const MAX_THREADS = 256;
-/** An idle Node wakes after 8 seconds to collect garbage. */
-const SOON_MS = 5_000;
-/** Their timers only save drafts and blink. */
+/** The timers of these programs only save drafts and blink the cursor. */
 const EDITORS = /^(vi|vim(\.\w+)?|view|editor|nano|emacs.*)$/;
 
-interface Thread {
-	pid: number;
-	program: string;
-	call: Call | undefined;
-	args: bigint[];
-}
-
-/** `busy` while any of them computes. Undefined where the system does not tell, as for a setuid program. */
+/** `busy` while any of them computes. Undefined where the system does not tell what they are blocked on. */
 export function inspectForeground(leader: number): Foreground | "busy" | undefined {
-	const found = blockedThreads(leader);
-	if (typeof found !== "object") return found;
-	const readers = found.threads.filter((thread) => watchesTerminal(thread) && !relays(thread.pid));
+	// A process may be in front of a terminal that `script` or the like has made inside ours.
+	const tree = HAS_PROCFS ? processTree(leader) : undefined;
+	const threads = tree && blockedThreads(tree.filter(({ inFront }) => inFront));
+	if (!tree || typeof threads !== "object") return threads === "busy" ? threads : undefined;
+	const readers = threads.filter((thread) => watchesTerminal(thread) && !relaysKeys(thread.pid));
 	const blocked = readers.some(({ call }) => call === "read");
 	return {
 		reader: blocked ? "blocked" : readers.length > 0 ? "polling" : undefined,
-		expecting: expectation(found.threads, readers),
-		jobs: found.jobs,
+		expecting: whatElseWakes(threads, readers),
+		jobs: tree.some((process) => process.state !== "T" && !leadsToFront(process, tree)),
 	};
 }
 
-function expectation(threads: Thread[], readers: Thread[]): Foreground["expecting"] {
+/** The little that every Unix tells: whether the programs in front are at rest, and not merely running `sleep`. */
+export function foregroundRests(leader: number): boolean {
+	return !programsInFront(leader).some((process) => isWorking(process) || process.name === "sleep");
+}
+
+export function hasFullScreenProgram(leader: number): boolean {
+	return programsInFront(leader).some(({ name }) => isFullScreenProgram(name));
+}
+
+function programsInFront(leader: number): ProcessInfo[] {
+	return processTree(leader)?.filter(({ inFront }) => inFront) ?? [];
+}
+
+/** Whether it is in front itself, or is a shell that waits for what is. */
+function leadsToFront({ pid, inFront }: ProcessInfo, tree: ProcessInfo[]): boolean {
+	return inFront || tree.some((child) => child.parent === pid && leadsToFront(child, tree));
+}
+
+function whatElseWakes(threads: BlockedThread[], readers: BlockedThread[]): Foreground["expecting"] {
 	if (readers.some(({ pid, call }) => call !== "read" && hasOtherSources(pid))) return "work";
 	const wakers = threads
 		.filter(({ program }) => !EDITORS.test(program))
-		.filter((thread) => timer(thread) || !(readers.includes(thread) || onlyFollows(thread)));
-	const works = (waker: Thread) =>
-		readers.includes(waker) ? timer(waker) === "soon" : readers.every(({ pid }) => pid !== waker.pid);
+		.filter((thread) => timerOf(thread) || !(readers.includes(thread) || waitsForOwnJob(thread)));
+	const works = (waker: BlockedThread) =>
+		readers.includes(waker) ? timerOf(waker) === "soon" : readers.every(({ pid }) => pid !== waker.pid);
 	if (wakers.some(works)) return "work";
 	return wakers.length > 0 ? "timers" : "nothing";
 }
 
-/** Of each process that is in front of its terminal, which may be one that `script` or the like has made. */
-function blockedThreads(leader: number): { threads: Thread[]; jobs: boolean } | "busy" | undefined {
-	if (!HAS_PROCFS || !CALLS) return undefined;
-	const threads: Thread[] = [];
-	const pids = [leader];
-	let jobs = false;
-	for (const pid of pids) {
-		const stat = processStat(pid);
-		if (!stat) return "busy";
-		if (stat.state === "Z") continue;
-		const inFront = stat.group === stat.foreground;
-		jobs ||= !inFront && stat.state !== "T" && stat.group !== leader;
-		for (const id of procList(`${pid}/task`)) {
-			const children = procText(`${pid}/task/${id}/children`);
-			const text = inFront ? procText(`${pid}/task/${id}/syscall`) : "";
-			if (children === undefined || text === undefined || threads.length + pids.length > MAX_THREADS) return undefined;
-			pids.push(...children.split(" ").filter(Boolean).map(Number));
-			if (!inFront) continue;
-			const [number, ...args] = text.trim().split(" ");
-			if (number === "running" || number === "-1") return "busy";
-			threads.push({ pid, program: stat.name, call: CALLS[Number(number)], args: args.map(BigInt) });
-		}
-	}
-	return { threads, jobs };
-}
-
-function isTerminal(pid: number, fd: unknown): boolean {
-	return /^\/dev\/(pts\/|tty$)/.test(procLink(`${pid}/fd/${fd}`));
-}
-
-function watchesTerminal({ pid, call, args: [first, second] }: Thread): boolean {
-	if (call === "read") return isTerminal(pid, first);
-	// The sets of these live in the program's memory. An empty one is a sleep.
-	if (call === "select") return Boolean(first && second) && isTerminal(pid, 0);
-	if (call === "poll" || call === "ppoll") return Boolean(second) && isTerminal(pid, 0);
-	if (call !== "epoll" && call !== "epoll2") return false;
-	const watched = [...(procText(`${pid}/fdinfo/${first}`) ?? "").matchAll(/^tfd:\s*(\d+) events:\s*(\w+)/gm)];
-	return watched.some(([, fd, events = "0"]) => Number.parseInt(events, 16) & 1 && isTerminal(pid, fd));
-}
-
-/** A timeout behind a pointer counts as soon, except with `epoll2`, where an idle Bun always has one. */
-function timer({ call, args }: Thread): "soon" | "routine" | undefined {
-	const timeout = call && args[TIMEOUT_ARGUMENT[call] ?? -1];
-	if (timeout === undefined) return undefined;
-	if (call === "poll" || call === "epoll") {
-		const ms = BigInt.asIntN(32, timeout);
-		if (ms < 0n) return undefined;
-		return ms < SOON_MS ? "soon" : "routine";
-	}
-	if (timeout === 0n) return undefined;
-	return call === "epoll2" ? "routine" : "soon";
-}
-
 /** Whether only another thread or process of the same job can wake it. */
-function onlyFollows({ pid, call, args }: Thread): boolean {
+function waitsForOwnJob({ pid, call, args }: BlockedThread): boolean {
 	if (call === "read") return /^(pipe|anon_inode:\[eventfd)/.test(procLink(`${pid}/fd/${args[0]}`));
 	return call === "child" || call === "futex" || (call !== undefined && !hasOtherSources(pid));
 }
 
-const hasOtherSources = (pid: number) => holds(pid, /^socket:|timerfd|inotify/);
-/** It reads keys only to pass them on to another terminal. */
-const relays = (pid: number) => holds(pid, /^\/dev\/(pts\/)?ptmx$/);
+function hasOtherSources(pid: number): boolean {
+	return openFiles(pid).some((file) => /^socket:|timerfd|inotify/.test(file));
+}
 
-function holds(pid: number, file: RegExp): boolean {
-	return procList(`${pid}/fd`).some((fd) => file.test(procLink(`${pid}/fd/${fd}`)));
+/** Whether it reads keys only to pass them on to another terminal. */
+function relaysKeys(pid: number): boolean {
+	return openFiles(pid).some((file) => /^\/dev\/(pts\/)?ptmx$/.test(file));
 }

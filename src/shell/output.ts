@@ -1,16 +1,17 @@
 /** A command's unread output, in bounded memory: the first and last half MiB, with the rest spilled to a file. */
-import { clean, unfinishedEscape } from "./clean.ts";
+import { isContinuationByte } from "../common/cut.ts";
+import { type OutputOrigin, readable, unfinishedEscape } from "./clean.ts";
 import { MAX_FILE_BYTES, type Spool, type SpoolFile } from "./spool.ts";
-import { DEFAULT_OUTPUT_TOKENS, fit, type GappedText, gapNote, isContinuationByte } from "./truncate.ts";
+import { Tail } from "./tail.ts";
+import { DEFAULT_OUTPUT_TOKENS, type Fitted, fit, type GappedText, gapNote } from "./truncate.ts";
 
-const HALF = 512 * 1024;
+const HALF_MIB = 512 * 1024;
 const LONGEST_ESCAPE = 256;
 /** Enough for a few screens. */
 export const RECENT_BYTES = 8 * 1024;
-const NOTHING = Buffer.alloc(0);
 
 /** How output is handed over. */
-export interface View {
+export interface OutputFormat {
 	/** For scripts: exactly as written, and cut only if `maxTokens` asks for it. */
 	raw: boolean;
 	maxTokens?: number;
@@ -19,81 +20,56 @@ export interface View {
 export interface Output {
 	text: string;
 	tokens: number;
-	/** Holds the raw bytes when `text` is cut. */
+	/** Holds the raw bytes when `text` lacks some of them. */
 	file?: string;
-}
-
-/** The last bytes of a stream. */
-export class Tail {
-	/** How many bytes have passed through. */
-	total = 0;
-	readonly #capacity: number;
-	#ring: Buffer | undefined;
-
-	constructor(capacity: number) {
-		this.#capacity = capacity;
-	}
-
-	push(bytes: Uint8Array): void {
-		if (bytes.length === 0) return;
-		this.#ring ??= Buffer.allocUnsafe(this.#capacity);
-		const kept = bytes.subarray(-this.#capacity);
-		this.total += bytes.length;
-		const at = (this.total - kept.length) % this.#capacity;
-		this.#ring.set(kept.subarray(0, this.#capacity - at), at);
-		this.#ring.set(kept.subarray(this.#capacity - at), 0);
-	}
-
-	bytes(): Buffer {
-		const ring = this.#ring ?? NOTHING;
-		const end = this.total % this.#capacity;
-		if (this.total <= this.#capacity) return ring.subarray(0, this.total);
-		return Buffer.concat([ring.subarray(end), ring.subarray(0, end)]);
-	}
+	/** Says how `text` differs from what the command wrote, unless the text says so itself. */
+	note?: string;
 }
 
 export class OutputBuffer {
 	/** Unread bytes. */
 	size = 0;
 	readonly #spool: Spool;
+	readonly #origin: OutputOrigin;
 	#head: Buffer[] = [];
-	#tail = new Tail(HALF);
+	#tail = new Tail(HALF_MIB);
 	#file: SpoolFile | undefined;
 	/** The end of what has been handed over. */
 	#before = "";
 
-	constructor(spool: Spool) {
+	constructor(spool: Spool, origin: OutputOrigin = {}) {
+		this.#origin = origin;
 		this.#spool = spool;
 	}
 
 	push(bytes: Uint8Array): void {
-		if (!this.#file && this.size + bytes.length > 2 * HALF) this.#file = this.#spill();
-		this.#file?.write(bytes.subarray(0, Math.max(0, MAX_FILE_BYTES - HALF - 100 - this.size)));
-		const room = Math.max(0, HALF - this.size);
+		if (!this.#file && this.size + bytes.length > 2 * HALF_MIB) this.#file = this.#spill();
+		this.#file?.write(bytes.subarray(0, Math.max(0, MAX_FILE_BYTES - HALF_MIB - 100 - this.size)));
+		const room = Math.max(0, HALF_MIB - this.size);
 		if (room > 0) this.#head.push(Buffer.from(bytes.subarray(0, room)));
 		this.#tail.push(bytes.subarray(room));
 		this.size += bytes.length;
 	}
 
 	/** Hands over what is unread. Unless `final`, half a character or escape sequence stays for the next read. */
-	take(view: View, final: boolean): Output {
+	take(format: OutputFormat & { alwaysSave?: boolean }, final: boolean): Output {
 		const tail = this.#tail.bytes();
-		const gapped = this.size > 2 * HALF;
+		const gapped = this.size > 2 * HALF_MIB;
 		const last = gapped ? tail : Buffer.concat([...this.#head, tail]);
-		const end = last.length - (final ? 0 : unfinished(last, view.raw));
+		const end = last.length - (final ? 0 : unfinished(last, format.raw));
 		const parts = gapped
-			? aroundGap(Buffer.concat(this.#head), this.size - 2 * HALF, last.subarray(0, end))
+			? aroundGap(Buffer.concat(this.#head), this.size - 2 * HALF_MIB, last.subarray(0, end))
 			: { head: last.toString("utf8", 0, end), omittedBytes: 0, tail: "" };
-		const { text, tokens, cut } = present(parts, view, this.#before);
-		const file = cut ? this.#save(tail) : undefined;
+		const { text, tokens, cut, folded } = present(parts, format, this.#origin, this.#before);
+		const file = cut || folded || (format.alwaysSave && this.size > 0) ? this.#save(tail) : undefined;
 
 		this.#before = (parts.tail || this.#before + parts.head).slice(-RECENT_BYTES);
 		this.size = 0;
 		this.#head = [];
-		this.#tail = new Tail(HALF);
+		this.#tail = new Tail(HALF_MIB);
 		this.#file = undefined;
 		if (end < last.length) this.push(last.subarray(end));
-		return { text, tokens, file };
+		return { text, tokens, file, ...(folded && { note: "Redrawn lines show their last state." }) };
 	}
 
 	discard(): void {
@@ -116,10 +92,17 @@ export class OutputBuffer {
 	}
 }
 
-function present({ head, omittedBytes, tail }: GappedText, { raw, maxTokens }: View, before: string) {
+function present(
+	parts: GappedText,
+	{ raw, maxTokens }: OutputFormat,
+	origin: OutputOrigin,
+	before: string,
+): Fitted & { folded?: boolean } {
+	const { head, omittedBytes, tail } = parts;
 	if (!raw) {
 		const budget = Math.min(maxTokens ?? Infinity, DEFAULT_OUTPUT_TOKENS);
-		return fit({ head: clean(head, before), omittedBytes, tail: clean(tail) }, budget);
+		const [start, end] = [readable(head, origin, before), readable(tail, origin)];
+		return { ...fit({ head: start.text, omittedBytes, tail: end.text }, budget), folded: start.folded || end.folded };
 	}
 	if (maxTokens !== undefined || omittedBytes === 0) return fit({ head, omittedBytes, tail }, maxTokens ?? Infinity);
 	return { ...fit({ head, omittedBytes, tail }, 0), text: `${head}\n${gapNote(omittedBytes)}\n${tail}` };

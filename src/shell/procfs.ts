@@ -1,7 +1,9 @@
-/** What Linux's /proc says about processes. Any of them can vanish between two reads. */
-import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+/** Reads Linux's /proc. A process can vanish between any two reads, so a failed read gives an empty answer. */
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readlinkSync, readSync } from "node:fs";
 
-export const HAS_PROCFS = process.platform === "linux" && existsSync("/proc/self/stat");
+/** `PI_CODEX_NO_PROCFS` makes Linux take the path of systems without /proc, such as macOS, so that it can be tested. */
+export const HAS_PROCFS =
+	process.platform === "linux" && !process.env.PI_CODEX_NO_PROCFS && existsSync("/proc/self/stat");
 
 function orElse<T>(fallback: T, read: () => T): T {
 	try {
@@ -16,31 +18,20 @@ export const procText = (path: string) =>
 export const procList = (path: string) => orElse([], () => readdirSync(`/proc/${path}`));
 export const procLink = (path: string) => orElse("", () => readlinkSync(`/proc/${path}`));
 
-export interface ProcessStat {
-	pid: number;
-	name: string;
-	state: string;
-	group: number;
-	session: number;
-	/** The process group that owns its terminal. */
-	foreground: number;
-	/** Bit n - 1 is set when it ignores signal n. */
-	ignoredSignals: number;
+/** What each of a process's descriptors refers to, such as `socket:[123]` or `/dev/pts/0`. */
+export function openFiles(pid: number): string[] {
+	return procList(`${pid}/fd`).map((fd) => procLink(`${pid}/fd/${fd}`));
 }
 
-export function processStat(pid: number): ProcessStat | undefined {
-	const text = procText(`${pid}/stat`);
-	if (!text) return undefined;
-	// The name may hold spaces and brackets.
-	const nameEnd = text.lastIndexOf(")");
-	const name = text.slice(text.indexOf("(") + 1, nameEnd);
-	const fields = text.slice(nameEnd + 2).split(" ");
-	const at = (index: number) => Number(fields[index]);
-	return { pid, name, state: fields[0] ?? "", group: at(2), session: at(3), foreground: at(5), ignoredSignals: at(30) };
-}
-
-export function liveProcesses(): ProcessStat[] {
-	return procList("")
-		.flatMap((name) => (/^\d+$/.test(name) && processStat(Number(name))) || [])
-		.filter(({ state }) => state !== "Z");
+/** Bytes of a process's memory, for the arguments that a system call takes by address. */
+export function processMemory(pid: number, address: bigint, length: number): Buffer | undefined {
+	return orElse(undefined, () => {
+		const fd = openSync(`/proc/${pid}/mem`, "r");
+		try {
+			const bytes = Buffer.alloc(length);
+			return readSync(fd, bytes, 0, length, Number(address)) === length ? bytes : undefined;
+		} finally {
+			closeSync(fd);
+		}
+	});
 }

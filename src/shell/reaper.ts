@@ -1,10 +1,11 @@
 /**
- * Makes sure that commands do not outlive the engine. Each command leads a session of its own, which everything it
- * starts belongs to. Only `setsid` leaves it, and `nohup` spares what a finished command left in the background.
+ * Ends commands, and makes sure that none outlives the engine. Each command leads a session of its own, which everything
+ * it starts belongs to. Only a new session escapes, and `nohup` spares what a finished command left in the background.
  */
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { HAS_PROCFS, liveProcesses, type ProcessStat } from "./procfs.ts";
+import { type ProcessInfo, sessionMembers, stillRunning } from "./processes.ts";
+import { HAS_PROCFS } from "./procfs.ts";
 import { quietly } from "./quietly.ts";
 import WATCHDOG from "./watchdog.sh" with { type: "text" };
 
@@ -12,14 +13,19 @@ const WINDOWS = process.platform === "win32";
 const PUBLISH_MS = 20;
 /** A session that has emptied is forgotten long before the system can reuse its number. */
 const SWEEP_MS = 2_000;
+/** Between SIGTERM and SIGKILL: time to run a trap and remove a lock file. Closing holds up Pi, so it gives less. */
+const GRACE_MS = { stop: 2_000, close: 1_000 };
 const [SIGHUP_BIT, SIGTERM_BIT] = [1 << 0, 1 << 14];
 
 export class Reaper {
 	readonly #tempDir: string;
 	#running = new Set<number>();
+	/** Commands that have exited, and may have left something in the background. */
 	#finished = new Set<number>();
 	/** The finished commands whose own process group may still have members, which is all that the watchdog can reach. */
 	#left: number[] = [];
+	/** For each command that is being stopped, its process groups and the end of its grace. */
+	#stopping = new Map<number, { groups: number[]; timer: NodeJS.Timeout }>();
 	#watchdog: ChildProcess | undefined;
 	#publishing: NodeJS.Timeout | undefined;
 	#sweeping: NodeJS.Timeout | undefined;
@@ -41,15 +47,50 @@ export class Reaper {
 		this.#changed();
 	}
 
+	/** Asks a command and all that it started to end, and kills what is left after a grace. */
+	stop(leader: number): void {
+		if (WINDOWS) killTrees([leader]);
+		if (WINDOWS || this.#stopping.has(leader)) return;
+		const groups = groupsOf([leader]);
+		askToEnd(groups.map((group) => -group));
+		const timer = setTimeout(() => this.#kill(leader), GRACE_MS.stop).unref();
+		this.#stopping.set(leader, { groups, timer });
+	}
+
+	/** Ends everything. It blocks, because it may run while the process exits. */
 	close(): void {
 		clearTimeout(this.#publishing);
 		clearTimeout(this.#sweeping);
+		const running = [...new Set([...this.#running, ...this.#stopping.keys()])];
+		if (!WINDOWS) this.#endGently(running);
+		for (const leader of this.#stopping.keys()) this.#kill(leader);
 		killTrees([...this.#running]);
-		if (!HAS_PROCFS) for (const leader of this.#finished) signal(-leader, "SIGHUP");
-		else for (const member of members([...this.#finished])) if (!underNohup(member)) signal(member.pid, "SIGKILL");
 		this.#running.clear();
 		this.#finished.clear();
 		this.#watchdog?.kill("SIGKILL");
+	}
+
+	#endGently(running: number[]): void {
+		const leftovers = sessionMembers([...this.#finished]);
+		// Only /proc shows who is under `nohup`. Elsewhere a hangup, which those ignore, ends the others.
+		if (!HAS_PROCFS) for (const { pid } of leftovers) signal(pid, "SIGHUP");
+		const doomed = [...sessionMembers(running), ...(HAS_PROCFS ? leftovers.filter((each) => !underNohup(each)) : [])];
+		let alive = doomed.map(({ pid }) => pid);
+		askToEnd(alive);
+		for (const deadline = performance.now() + GRACE_MS.close; alive.length > 0 && performance.now() < deadline; ) {
+			Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+			alive = stillRunning(alive);
+		}
+		for (const pid of alive) signal(pid, "SIGKILL");
+	}
+
+	#kill(leader: number): void {
+		const { groups = [], timer } = this.#stopping.get(leader) ?? {};
+		clearTimeout(timer);
+		this.#stopping.delete(leader);
+		killTrees([leader]);
+		// Where sessions are not known, a job whose parent has ended can no longer be found.
+		for (const group of groups) signal(-group, "SIGKILL");
 	}
 
 	/** The bookkeeping runs on timers, off the path of a quick command. */
@@ -70,10 +111,7 @@ export class Reaper {
 
 	#sweep(): void {
 		this.#sweeping = undefined;
-		const leaders = [...this.#finished];
-		this.#finished = new Set(
-			HAS_PROCFS ? members(leaders).map(({ session }) => session) : leaders.filter((leader) => signal(-leader, 0)),
-		);
+		this.#finished = new Set(sessionMembers([...this.#finished]).flatMap(({ session, group }) => session ?? group));
 		this.#changed();
 	}
 }
@@ -97,7 +135,7 @@ export function signal(target: number, name: NodeJS.Signals | 0): boolean {
 	return quietly(() => process.kill(target, name));
 }
 
-/** Ends these commands with everything that they started. */
+/** Kills these commands at once, with everything that they started. */
 export function killTrees(leaders: number[]): void {
 	if (leaders.length === 0) return;
 	if (WINDOWS) {
@@ -107,17 +145,22 @@ export function killTrees(leaders: number[]): void {
 		return;
 	}
 	// Stopped first, so that a shell cannot see one command die and start the next.
-	for (const name of ["SIGSTOP", "SIGKILL"] as const) for (const leader of leaders) signal(-leader, name);
-	// Job control and `timeout` make groups of their own.
-	for (const { group } of members(leaders)) signal(-group, "SIGKILL");
+	for (const leader of leaders) signal(-leader, "SIGSTOP");
+	const groups = groupsOf(leaders);
+	for (const name of ["SIGSTOP", "SIGKILL"] as const) for (const group of groups) signal(-group, name);
 }
 
-function members(leaders: number[]): ProcessStat[] {
-	const sessions = new Set(leaders);
-	return HAS_PROCFS && sessions.size > 0 ? liveProcesses().filter(({ session }) => sessions.has(session)) : [];
+/** The commands' own process groups, then those that job control or `timeout` made inside them. */
+function groupsOf(leaders: number[]): number[] {
+	return [...new Set([...leaders, ...sessionMembers(leaders).map(({ group }) => group)])];
+}
+
+/** Give parents first, so that no shell sees one program end and starts the next. A stopped process is woken to end. */
+function askToEnd(targets: number[]): void {
+	for (const name of ["SIGTERM", "SIGCONT"] as const) for (const target of targets) signal(target, name);
 }
 
 /** A process that ignores SIGTERM too is stubborn, not detached. */
-function underNohup({ ignoredSignals }: ProcessStat): boolean {
+function underNohup({ ignoredSignals = 0 }: ProcessInfo): boolean {
 	return (ignoredSignals & (SIGHUP_BIT | SIGTERM_BIT)) === SIGHUP_BIT;
 }

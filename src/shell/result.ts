@@ -108,5 +108,3 @@ function detailsOfStoredText(text: string): ShellDetails {
 		file: /^Full output: (.+)/m.exec(header)?.[1],
 	};
 }
-
-export const parseResult = (text: string) => readResult(text, undefined);

@@ -1,19 +1,29 @@
 /** One running command: its process, its unread output, and the calls that wait on it. */
-import { clean, untilCursor } from "./clean.ts";
-import { inspectForeground } from "./foreground.ts";
-import { firstCharacter, OutputBuffer, RECENT_BYTES, Tail } from "./output.ts";
-import type { Child, ChildEvents } from "./spawn.ts";
+import { type OutputOrigin, readable } from "./clean.ts";
+import { hasFullScreenProgram } from "./foreground.ts";
+import { FullScreen } from "./full-screen.ts";
+import { firstCharacter, type Output, OutputBuffer, type OutputFormat, RECENT_BYTES } from "./output.ts";
+import { type Pause, PauseDetector, type Traffic } from "./pauses.ts";
+import type { Child, ChildEvents, Launch } from "./spawn.ts";
 import type { Spool } from "./spool.ts";
-import { isWaiting } from "./waiting.ts";
+import { Tail } from "./tail.ts";
+import { withEnterKey } from "./terminal-mode.ts";
+import { DEFAULT_OUTPUT_TOKENS, fit } from "./truncate.ts";
 
 /** After the shell exits, a child may still hold the output. Reading goes on until it pauses, within a limit. */
 const DRAIN = { pauseMs: 60, limitMs: 500 };
-const SCREEN_CHARACTERS = 1_000;
-const MAX_PROBE_GAP_MS = 200;
+
+const FRAME_CHARACTERS = 1_000;
+const DUMB_TERMINAL_NOTE =
+	"This terminal is dumb. Put TERM=xterm before a full-screen program to get its current screen.";
+
+/** Why a wait ended. */
+export type WaitEnd = "exit" | "time" | "cancelled" | Pause;
 
 interface Hooks {
+	/** The process has exited. Output may still come. */
 	exited(): void;
-	/** `watched` says that a call is waiting, and will report the exit. */
+	/** Its output is in too. `watched` says that a call is waiting, and will report the exit. */
 	finished(watched: boolean): void;
 }
 
@@ -22,25 +32,28 @@ export class Session implements ChildEvents {
 	child: Child | undefined;
 	/** Set once the process has exited and its output is in. */
 	exitCode: number | undefined;
+	readonly #command: string;
+	readonly #origin: OutputOrigin;
 	readonly #hooks: Hooks;
+	readonly #screen: FullScreen | undefined;
+	#pauses: PauseDetector | undefined;
 	#recent = new Tail(RECENT_BYTES);
-	#waiters = new Set<(cancelled: boolean) => void>();
+	#waiters = new Set<(reason: WaitEnd) => void>();
+	/** The time of the last input or output. */
 	#activeAt = performance.now();
 	#exit: { code: number; at: number } | undefined;
-	#ended = false;
-	#drain: NodeJS.Timeout | undefined;
-	#probe: NodeJS.Timeout | undefined;
-	/** How much had been written when the program last seemed to wait. */
-	#waitingAt: number | undefined;
-	#writtenAtInput = 0;
-	/** How many calls in a row have returned for a waiting program, with no input or output between them. */
-	#idleReturns = 0;
-	/** The user is in the middle of a line, and a poll should not return for each key. */
+	#outputClosed = false;
+	#drainTimer: NodeJS.Timeout | undefined;
+	#writtenAtLastInput = 0;
 	#userIsTyping = false;
 
-	constructor(spool: Spool, hooks: Hooks) {
-		this.output = new OutputBuffer(spool);
+	constructor({ command, tty, printsFiles, fullScreen }: Launch, spool: Spool, hooks: Hooks) {
+		this.#command = command;
+		this.#origin = { tty, printsFiles };
 		this.#hooks = hooks;
+		this.output = new OutputBuffer(spool, this.#origin);
+		const inFront = () => (this.child && this.alive ? hasFullScreenProgram(this.child.pid) : fullScreen === true);
+		this.#screen = tty ? new FullScreen(inFront) : undefined;
 	}
 
 	/** False once the process has exited, after which its number may be another's. */
@@ -53,110 +66,119 @@ export class Session implements ChildEvents {
 		if (this.exitCode !== undefined) return;
 		this.output.push(bytes);
 		this.#recent.push(bytes);
+		this.#screen?.push(bytes);
 		this.#activeAt = performance.now();
-		if (this.#probe) this.#scheduleProbe(1);
+		this.#pauses?.onOutput();
 	}
 
 	end(): void {
-		this.#ended = true;
+		this.#outputClosed = true;
 		this.#finishIfDrained();
 	}
 
 	exit(code: number): void {
 		this.#exit = { code, at: performance.now() };
+		this.#pauses?.stop();
 		this.#hooks.exited();
 		this.#finishIfDrained();
 	}
 
 	type(text: string, by: "model" | "user"): void {
-		this.#userIsTyping = by === "user" && !/[\r\n\cC\cD]$/.test(text);
 		const terminal = this.child?.terminal;
-		// Models end a line with LF, but a program that reads keys may take only CR for Enter. What is typed ahead, in
-		// this call or beside another, keeps its LF: a program that reads whole lines may get it.
-		const asKeys = by === "model" && this.#waiters.size === 0 && terminal?.raw();
-		terminal?.write(asKeys ? text.replace(/^([^\r\n]*)\r?\n$/, "$1\r") : text);
+		if (!terminal) return;
+		this.#userIsTyping = by === "user" && !/[\r\n\cC\cD]$/.test(text);
+		// While another call waits, this text is typed ahead, and may reach a later program that reads whole lines.
+		const mode = { ...terminal.mode(), ...(this.#waiters.size > 0 && { raw: false }) };
+		terminal.write(by === "model" ? withEnterKey(text, mode) : text);
 		this.#activeAt = performance.now();
-		this.#writtenAtInput = this.#recent.total;
-		this.#idleReturns = 0;
-		this.#waitingAt = undefined;
+		this.#writtenAtLastInput = this.#recent.total;
+		this.#pauses?.onInput(text);
 	}
 
 	/** The latest output, read or not, as a person would see it. */
-	recent(show: (output: string) => string = clean): string {
-		const bytes = this.#recent.bytes();
-		return show(bytes.toString("utf8", firstCharacter(bytes)));
+	async recent(): Promise<string> {
+		return this.#screen?.inUse ? this.#screen.peek() : readable(this.#recentRaw(), this.#origin).text;
 	}
 
-	/** Waits for the exit, a prompt or the time limit. Resolves to whether it was cancelled instead. */
-	wait(ms: number): Promise<boolean> {
-		if (this.exitCode !== undefined) return Promise.resolve(false);
+	/** Hands over what is unread. For a full-screen program, that is its screen. */
+	async read(format: OutputFormat): Promise<Output> {
+		const screen = this.#screen?.read();
+		const output = this.output.take({ ...format, alwaysSave: screen !== undefined }, this.exitCode !== undefined);
+		if (!screen) return this.#printsFrames(output) ? { ...output, note: DUMB_TERMINAL_NOTE } : output;
+		const { text, cursor } = await screen;
+		const fitted = fit(
+			{ head: text, omittedBytes: 0, tail: "" },
+			Math.min(format.maxTokens ?? Infinity, DEFAULT_OUTPUT_TOKENS),
+		);
+		const where = this.alive ? ` The cursor is at line ${cursor.line}, column ${cursor.column}.` : "";
+		return {
+			text: fitted.text,
+			tokens: fitted.tokens,
+			file: output.file,
+			note: `This is the terminal's screen.${where}`,
+		};
+	}
+
+	wait({ waitMs, repeated }: { waitMs: number; repeated?: boolean }): Promise<WaitEnd> {
+		if (this.exitCode !== undefined) return Promise.resolve("exit");
 		return new Promise((resolve) => {
-			const wake = (cancelled: boolean) => {
+			const end = (reason: WaitEnd) => {
 				clearTimeout(timer);
-				this.#waiters.delete(wake);
-				if (this.#waiters.size === 0) this.#stopProbing();
-				resolve(cancelled);
+				this.#waiters.delete(end);
+				if (this.#waiters.size === 0) this.#pauses?.stop();
+				resolve(reason);
 			};
-			const timer = setTimeout(wake, ms, false);
-			this.#waiters.add(wake);
-			if (this.child?.terminal) this.#scheduleProbe(5);
+			const timer = setTimeout(end, waitMs, "time");
+			this.#waiters.add(end);
+			if (!this.child || !this.alive) return;
+			this.#pauses ??= new PauseDetector(
+				this.child,
+				this.#command,
+				() => this.#traffic(),
+				(pause) => this.endWaits(pause),
+			);
+			this.#pauses.start(repeated ? waitMs : 0);
 		});
 	}
 
-	wake(cancelled: boolean): void {
-		for (const wake of this.#waiters) wake(cancelled);
+	endWaits(reason: WaitEnd): void {
+		for (const end of this.#waiters) end(reason);
+	}
+
+	/** Whether a program such as `top`, typed into a shell, prints frame after frame because it finds a dumb terminal. */
+	#printsFrames({ text }: Output): boolean {
+		const suspicious = text.length > FRAME_CHARACTERS || text.includes("terminal is not fully functional");
+		return suspicious && this.alive && this.child?.terminal !== undefined && hasFullScreenProgram(this.child.pid);
+	}
+
+	#recentRaw(): string {
+		const bytes = this.#recent.bytes();
+		return bytes.toString("utf8", firstCharacter(bytes));
+	}
+
+	#traffic(): Traffic {
+		return {
+			written: this.#recent.total,
+			quietMs: performance.now() - this.#activeAt,
+			unread: this.output.size > 0 && this.#recent.total > this.#writtenAtLastInput,
+			userIsTyping: this.#userIsTyping,
+			onSecondScreen: this.#screen?.onSecondScreen === true,
+			recent: () => this.#recentRaw(),
+		};
 	}
 
 	#finishIfDrained(): void {
 		if (!this.#exit || this.exitCode !== undefined) return;
-		clearTimeout(this.#drain);
+		clearTimeout(this.#drainTimer);
 		const { code, at } = this.#exit;
 		const left = Math.min(Math.max(at, this.#activeAt) + DRAIN.pauseMs, at + DRAIN.limitMs) - performance.now();
-		if (!this.#ended && left > 0) {
+		if (!this.#outputClosed && left > 0) {
 			// A late timer runs before pending reads do, so they get their turn first.
-			this.#drain = setTimeout(() => setImmediate(() => this.#finishIfDrained()), left);
+			this.#drainTimer = setTimeout(() => setImmediate(() => this.#finishIfDrained()), left);
 			return;
 		}
 		this.exitCode = code;
 		this.#hooks.finished(this.#waiters.size > 0);
-		this.wake(false);
-	}
-
-	#scheduleProbe(ms: number): void {
-		clearTimeout(this.#probe);
-		this.#probe = setTimeout(() => this.#runProbe(), ms);
-	}
-
-	#stopProbing(): void {
-		clearTimeout(this.#probe);
-		this.#probe = undefined;
-		this.#waitingAt = undefined;
-	}
-
-	/** Two looks in a row must agree, with no output between them. Looks grow rarer while the program stays quiet. */
-	#runProbe(): void {
-		const quietMs = performance.now() - this.#activeAt;
-		const waiting = this.#seemsWaiting(quietMs);
-		if (waiting && this.#waitingAt === this.#recent.total) {
-			this.#idleReturns = this.output.size === 0 ? this.#idleReturns + 1 : 1;
-			this.wake(false);
-			return;
-		}
-		this.#waitingAt = waiting ? this.#recent.total : undefined;
-		this.#scheduleProbe(waiting ? 1 : Math.min(MAX_PROBE_GAP_MS, 1 + quietMs / 3));
-	}
-
-	#seemsWaiting(quietMs: number): boolean {
-		if (!this.child?.terminal || !this.alive || this.#userIsTyping) return false;
-		const foreground = inspectForeground(this.child.pid);
-		if (foreground === "busy") return false;
-		return isWaiting({
-			foreground,
-			raw: this.child.terminal.raw(),
-			screen: this.recent(untilCursor).slice(-SCREEN_CHARACTERS),
-			quietMs,
-			unread: this.output.size > 0 && this.#recent.total > this.#writtenAtInput,
-			repeated: this.#idleReturns > 1,
-		});
+		this.endWaits("exit");
 	}
 }

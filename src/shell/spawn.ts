@@ -4,10 +4,13 @@ import { statSync } from "node:fs";
 import { constants } from "node:os";
 import { UserError } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
+import type { TerminalMode } from "./terminal-mode.ts";
 
 export const INTERRUPT = "\x03";
 
 export interface Launch {
+	/** The command as the model wrote it, or its start. */
+	command: string;
 	argv: [program: string, ...args: string[]];
 	cwd: string;
 	env: Record<string, string | undefined>;
@@ -37,8 +40,7 @@ export interface Child {
 	pid: number;
 	terminal?: {
 		write(text: string): void;
-		/** Whether the program has turned line editing or echo off. */
-		raw(): boolean;
+		mode(): TerminalMode;
 	};
 }
 

@@ -40,6 +40,8 @@ const ACTS = new Map([
 	["less", /^(-[a-zA-Z]*[oO]|--log|\+)/i],
 	["bat", /^--pager/],
 ]);
+/** Programs that print parts of files, but can do too much else to be summarised. */
+const PRINTERS = /^(sed|g?awk|tac|cut|diff|jq|zcat|git (--no-pager |-C \S+ )*(diff|show|log|blame|cat-file))( |$)/;
 const LINE_RANGES = /^(?:[\d$]+(?:,\+?[\d$]+)?p;? ?)+$/;
 
 /** Undefined if any part of the command might do more than look, so that a summary never hides an action. */
@@ -64,6 +66,16 @@ export function summarize(command: string, workdir = ""): Look[] | undefined {
 		}
 	}
 	return looks.length > 0 ? looks : undefined;
+}
+
+/** Whether all that a command prints is text from files, so that any control character in its output is content. */
+export function printsFiles(command: string): boolean {
+	const parts = parseCommands(command) ?? [];
+	const prints = ({ words: [program = "", ...args] }: SimpleCommand) =>
+		PRINTERS.test([program, ...args].join(" ")) || describe(program, args) !== undefined;
+	const harmless = (part: SimpleCommand) => prints(part) || onlyFormats(part) || part.words[0] === "cd";
+	const colours = /--colou?r(?!=never)/.test(command);
+	return !colours && parts.every(harmless) && parts.some((part) => part.after !== "|" && prints(part));
 }
 
 /** The paths that a command's reading and searching programs are given, also beside programs that do more. */

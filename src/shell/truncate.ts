@@ -1,7 +1,7 @@
 /** Codex's token estimate, and its way of cutting text down to a head and a tail. */
+import { BYTES_PER_TOKEN, firstBytes, lastBytes } from "../common/cut.ts";
 
 export const DEFAULT_OUTPUT_TOKENS = 10_000;
-const BYTES_PER_TOKEN = 4;
 const WARNING = /^Warning: truncated output .*\n(?:Total output lines: (\d+)|.*)\n\n/;
 
 /** Text whose middle may be gone already. Without a gap, `head` is all of it. */
@@ -50,25 +50,6 @@ export function withoutWarning(text: string): { body: string; lines: number | un
 
 export function gapNote(omittedBytes: number): string {
 	return `... ${omittedBytes} bytes omitted ...`;
-}
-
-export function isContinuationByte(byte: number | undefined): boolean {
-	return byte !== undefined && (byte & 0xc0) === 0x80;
-}
-
-// One more UTF-16 unit than needed is encoded, so that a surrogate split by `slice` falls outside the bytes kept.
-function firstBytes(text: string, count: number): string {
-	const bytes = Buffer.from(text.slice(0, count + 1));
-	let end = Math.min(count, bytes.length);
-	while (isContinuationByte(bytes[end])) end--;
-	return bytes.toString("utf8", 0, end);
-}
-
-function lastBytes(text: string, count: number): string {
-	const bytes = Buffer.from(text.slice(-count - 1));
-	let start = Math.max(0, bytes.length - count);
-	while (isContinuationByte(bytes[start])) start++;
-	return bytes.toString("utf8", start);
 }
 
 function countLines(text: string): number {

@@ -7,13 +7,12 @@ import {
 	messages,
 	piRelease,
 	RUNTIMES,
-	sandbox,
 	textOf,
 	toolNames,
 	toolOutputs,
 	until,
 } from "../support/index.ts";
-import { BRIEF, gate, isAlive, pidIn, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
+import { BRIEF, gate, isAlive, pidIn, sandbox, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
 
 const HOSTS = [
 	...RUNTIMES.map((runtime) => [`Pi on ${runtime}`, async () => ({ runtime })]),
@@ -65,6 +64,21 @@ describe("exec_command", () => {
 		expect(await sh.pi.tool("exec_command", { command: "ls", cwd: "sub dir", ...extra })).toEndWith("\na.txt\n");
 		expect(await sh.pi.tool("exec_command", { cmd: "ls", working_directory: "sub dir" })).toEndWith("\na.txt\n");
 		expect(await sh.pi.tool("exec_command", { command: ["echo", "it's $HOME"] })).toEndWith("\nit's $HOME\n");
+	});
+
+	test("takes filler values for arguments that were not given", async () => {
+		const fillers = { workdir: "", shell: "", login: false, tty: false, yield_time_ms: 0, max_output_tokens: 0 };
+		expect(await sh.exec("sleep 0.4; echo said", fillers)).toMatchObject({ exitCode: 0, output: "said\n" });
+		sh.box.backend.alwaysFills = true;
+		const filled = await sh.pi.tool("exec_command", { cmd: "sleep 0.4; echo said" });
+		sh.box.backend.alwaysFills = false;
+		expect(filled).toEndWith("\nsaid\n");
+		expect(await sh.pi.tool("exec_command", { cmd: "", command: "ls", workdir: "", cwd: "sub dir" })).toEndWith(
+			"\na.txt\n",
+		);
+		const { sessionId } = await sh.exec("sleep 0.4; echo late", BRIEF);
+		const last = await sh.write(sessionId, "", { yield_time_ms: 0, max_output_tokens: 0, terminate: false });
+		expect(last).toMatchObject({ exitCode: 0, output: "late\n" });
 	});
 
 	test("bad arguments name their cause", async () => {
@@ -170,7 +184,7 @@ describe("write_stdin", () => {
 	});
 
 	test("waits are at least 250 ms, and 5 s for a poll", async () => {
-		const started = await sh.exec(`${gate("b")}; sleep 0.6`, { yield_time_ms: 0 });
+		const started = await sh.exec(`${gate("b")}; sleep 0.6`, { yield_time_ms: 1 });
 		expect(started.seconds).toBeGreaterThan(0.24);
 		sh.box.write({ b: "" });
 		expect((await sh.write(started.sessionId, "", { yield_time_ms: 1 })).exitCode).toBe(0);
@@ -183,6 +197,20 @@ describe("write_stdin", () => {
 			"write_stdin failed: stdin is closed for this session; rerun exec_command with tty=true to keep stdin open",
 		);
 		expect((await sh.write(sessionId, "\x03")).exitCode).toBe(130);
+	});
+
+	test("terminate ends a program that ignores an interrupt, and a stubborn one too", async () => {
+		const start = async (traps) => {
+			const { sessionId } = await sh.exec(`${traps}; echo $$ > pid; sleep 600`, BRIEF);
+			await pidIn(sh.box, "pid");
+			await sh.exec("rm pid");
+			return sessionId;
+		};
+		const polite = await start("trap '' INT; trap 'echo tidied; exit 5' TERM");
+		expect((await sh.write(polite, "\x03", BRIEF)).note).toContain("terminate=true");
+		const ended = await sh.write(polite, "", { terminate: true });
+		expect(ended).toMatchObject({ exitCode: 5, output: expect.stringContaining("tidied") });
+		expect((await sh.write(await start("trap '' INT TERM"), "", { terminate: true })).exitCode).toBe(137);
 	});
 
 	test("a line longer than the terminal's limit arrives whole", async () => {
@@ -232,7 +260,7 @@ describe("the shell", () => {
 			piSettings: { shellCommandPrefix: "greet() { echo hello; }" },
 			env: { PATH: `/venv/bin:${join(process.execPath, "..")}:${process.env.PATH}`, PAGER: "less" },
 		});
-		box.write({ ".bash_profile": "export PATH=/login:$PATH" }, box.home);
+		box.write({ ".bash_profile": "export PATH=/login:$PATH; cd ~" }, box.home);
 		const pi = await box.rpc();
 		const { exec } = shellOf(pi);
 		const { sessionId, sessionFile } = await pi.send("get_state");
@@ -243,6 +271,7 @@ describe("the shell", () => {
 			`hello\n${sessionId} ${sessionFile} openai-codex/gpt-6-sol cat dumb 1\n${box.agentDir}/bin:/venv/bin:`,
 		);
 		expect((await exec("echo $PATH", { login: true })).output).toMatch(/^[^:]+:\/venv\/bin:.*:\/login:/);
+		expect((await exec("pwd", { login: true, workdir: box.tmp })).output).toBe(`${box.tmp}\n`);
 		expect((await exec("echo $0", { shell: "sh" })).output).toBe("sh\n");
 		expect(messages(box.last, "developer")[0]).toContain("The shell is bash.");
 	});

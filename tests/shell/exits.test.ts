@@ -1,12 +1,23 @@
 import { describe, expect, test } from "bun:test";
-import { call, messages, sandbox, say } from "../support/index.ts";
-import { BRIEF, gate, PATIENT, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { call, messages, say, until } from "../support/index.ts";
+import { BRIEF, gate, PATIENT, sandbox, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
+
+/** Writes `ended-x` for `built x` once Pi has learnt of a background command's end: that is when guards are shown its last output. */
+const END_MARKS = `
+import { writeFileSync } from "node:fs";
+export default (pi) => pi.on("tool_result", ({ toolName, content }) => {
+	const [, name] = (toolName === "bash" && /^built (\\w+)/.exec(content[0].text)) || [];
+	if (name) writeFileSync("ended-" + name, "");
+});`;
+const WITH_END_MARKS = { files: { "marks.ts": END_MARKS }, extensions: (ours) => [ours, "marks.ts"] };
 
 const isNotice = (event) => event.type === "message_end" && event.message.customType === "pi-codex-shell-exit";
 const noticesFor = (request, id) => messages(request, "developer").filter((text) => text.startsWith(`Session ${id} `));
 
 describe("when a background command ends", () => {
-	const sh = sharedPi();
+	const sh = sharedPi(WITH_END_MARKS);
 
 	test("an idle agent stays idle, and learns of it with its next request, once", async () => {
 		const { sessionId } = await sh.exec(`${gate("a")}; seq 50; exit 4`, BRIEF);
@@ -24,9 +35,9 @@ describe("when a background command ends", () => {
 	});
 
 	test("a working agent learns of it after the tool that was running", async () => {
-		const { sessionId } = await sh.exec(`echo $$ > pid; ${gate("b")}; echo built`, BRIEF);
-		await sh.exec(`${gate("pid")}; touch b; while kill -0 $(cat pid) 2>/dev/null; do sleep 0.02; done; sleep 0.1`);
-		expect(noticesFor(sh.box.last, sessionId)).toEqual([expect.stringContaining('"built"')]);
+		const { sessionId } = await sh.exec(`${gate("b")}; echo built b`, BRIEF);
+		await sh.exec(`touch b; ${gate("ended-b")}`);
+		expect(noticesFor(sh.box.last, sessionId)).toEqual([expect.stringContaining('"built b"')]);
 	});
 
 	test("an exit that the model reads itself is not announced", async () => {
@@ -90,7 +101,7 @@ describe("a command that the history shows as running", () => {
 });
 
 describe("with tools.wakeOnBackgroundExit", () => {
-	const sh = sharedPi({ settings: { tools: { wakeOnBackgroundExit: true } } });
+	const sh = sharedPi({ ...WITH_END_MARKS, settings: { tools: { wakeOnBackgroundExit: true } } });
 
 	test("an idle agent starts a turn", async () => {
 		const { sessionId } = await sh.exec(`${gate("a")}; echo built`, BRIEF);
@@ -103,10 +114,10 @@ describe("with tools.wakeOnBackgroundExit", () => {
 	});
 
 	test("an exit during the last reply is not slept through", async () => {
-		const { sessionId } = await sh.exec(gate("b"), BRIEF);
+		const { sessionId } = await sh.exec(`${gate("b")}; echo built b`, BRIEF);
 		sh.box.backend.reply(async () => {
 			sh.box.write({ b: "" });
-			await Bun.sleep(300);
+			await until(() => existsSync(join(sh.box.cwd, "ended-b")));
 			return say("I will wait.");
 		});
 		const from = sh.pi.events.length;

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { available, call, extensionDir, messages, RUNTIMES, sandbox, until } from "../support/index.ts";
-import { allDead, BRIEF, isAlive, PATIENT, pidIn, shellOf, WITH_PROBE } from "./support.ts";
+import { available, call, extensionDir, messages, RUNTIMES, until } from "../support/index.ts";
+import { allDead, BRIEF, isAlive, PATIENT, pidIn, sandbox, shellOf, WITH_PROBE } from "./support.ts";
 
 const leftovers = (box) => readdirSync(box.tmp).filter((name) => name.startsWith("pi-codex-"));
 
@@ -52,31 +52,61 @@ describe("no process or temporary file outlives", () => {
 	});
 });
 
-test("an abort kills the command's whole tree, and says so", async () => {
-	await using box = await sandbox();
-	const pi = await box.rpc();
-	const cmd = "echo begun; trap '' INT TERM; sleep 600 & echo $! > pid; wait; touch next";
-	box.backend.reply(call("exec_command", { cmd, ...PATIENT }));
-	await pi.send("prompt", { message: "go" });
-	const pid = await pidIn(box, "pid");
-	await pi.send("abort");
-	await allDead([pid]);
-	const { result } = await pi.event("tool_execution_end");
-	expect(result.content[0].text).toMatch(/code 137\n.*begun\n\n\[The user interrupted this call\.\]$/s);
-	expect(readdirSync(box.cwd)).toEqual(["pid"]);
-});
+test.each([false, true])(
+	"with tty %p, an abort lets traps run, then kills the whole tree, and says so",
+	async (tty) => {
+		await using box = await sandbox();
+		const pi = await box.rpc();
+		const stubborn = `sh -c 'trap "" INT TERM HUP; echo $$ > pid; exec sleep 600' &`;
+		const cmd = `echo begun; touch lock; trap 'sleep 0.1; rm lock; exit 9' TERM; ${stubborn} wait; touch next`;
+		box.backend.reply(call("exec_command", { cmd, tty, ...PATIENT }));
+		await pi.send("prompt", { message: "go" });
+		const pid = await pidIn(box, "pid");
+		await pi.send("abort");
+		await allDead([pid]);
+		const { result } = await pi.event("tool_execution_end");
+		expect(result.content[0].text).toMatch(/code 9\n.*begun\n\n\[The user interrupted this call\.\]$/s);
+		expect(readdirSync(box.cwd)).toEqual(["pid"]);
+	},
+);
 
-test.if(available("setsid"))("what detached on purpose lives on", async () => {
+test("what detached on purpose lives on", async () => {
 	await using box = await sandbox();
 	const pi = await box.rpc();
-	const detach = (how) => `${how} sh -c 'echo $$ > ${how}; exec sleep 60' >/dev/null 2>&1 &`;
-	await shellOf(pi).exec(`${detach("setsid")} ${detach("nohup")} sleep 600 & echo $! > plain`);
-	const [plain, ...detached] = await Promise.all(["plain", "setsid", "nohup"].map((name) => pidIn(box, name)));
+	const ways = {
+		nohup: "nohup",
+		...(available("setsid") && { setsid: "setsid" }),
+		...(available("perl") && { perl: "perl -MPOSIX -e 'setsid; exec @ARGV'" }),
+	};
+	const starts = Object.entries(ways).map(
+		([name, how]) => `${how} sh -c 'echo $$ > ${name}; exec sleep 60' >/dev/null 2>&1 &`,
+	);
+	await shellOf(pi).exec(`${starts.join(" ")} sleep 600 & echo $! > plain`);
+	const [plain, ...detached] = await Promise.all(["plain", ...Object.keys(ways)].map((name) => pidIn(box, name)));
 	await pi.close();
 	await allDead([plain]);
 	const alive = detached.filter(isAlive);
 	for (const pid of alive) process.kill(pid, "SIGKILL");
 	expect(alive).toEqual(detached);
+});
+
+test("jobs in groups of their own live until Pi quits, which lets a trap run", async () => {
+	await using box = await sandbox();
+	const pi = await box.rpc();
+	const { exec, write } = shellOf(pi);
+	const job = (name) => `sh -c 'echo $$ > ${name}; exec sleep 600'`;
+	expect((await exec(`${job("terminal")} &`, { tty: true })).exitCode).toBe(0);
+	await exec(`timeout 600 ${job("timed")}; true`, BRIEF);
+	await exec(`timeout 600 ${job("left")} &`);
+	await write((await exec("PS1='$ ' bash --norc", { tty: true })).sessionId, `${job("interactive")} &\n`);
+	await exec("trap 'touch tidied; exit' TERM; echo $$ > trapping; sleep 600", BRIEF);
+	const pids = await Promise.all(
+		["terminal", "timed", "left", "interactive", "trapping"].map((name) => pidIn(box, name)),
+	);
+	expect(pids.filter(isAlive)).toEqual(pids);
+	await pi.close();
+	await allDead(pids);
+	expect(readdirSync(box.cwd)).toContain("tidied");
 });
 
 test("when the helper is killed, its commands end, the model is told, and the next command works", async () => {

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { call, textOf, toolOutputs, until } from "../support/index.ts";
-import { BRIEF, gate, sharedPi, WITH_PROBE } from "./support.ts";
+import { available, call, textOf, toolOutputs, until } from "../support/index.ts";
+import { BRIEF, gate, sandbox, sharedPi, WITH_PROBE } from "./support.ts";
 
 const adding = (path, line = "made") => `*** Begin Patch\n*** Add File: ${path}\n+${line}\n*** End Patch`;
 const heredoc = (patch) => `apply_patch <<'EOF'\n${patch}\nEOF`;
@@ -85,8 +85,50 @@ describe("apply_patch in the shell", () => {
 		expect(JSON.parse(result)).toMatchObject({ exit_code: 0, output: expect.stringMatching(/^Success.*\nA g.txt\n$/) });
 	});
 
+	test("a bare patch is applied or refused, and never run", async () => {
+		sh.box.write({ config: "precious" });
+		const line = "const pick = c => config";
+		const forms = ["PATCH", "\n PATCH\n", "apply_patch\nPATCH", "apply_patch PATCH"];
+		for (const [at, form] of forms.entries()) {
+			await sh.exec(form.replace("PATCH", adding(`bare${at}`, line)));
+			expect(sh.box.read(`bare${at}`)).toBe(`${line}\n`);
+		}
+		for (const form of ["cd . && PATCH", "ls\nPATCH", "bash -lc 'PATCH'"])
+			expect((await sh.exec(form.replace("PATCH", adding("never", line)))).text).toContain("nothing was run");
+		await sh.exec(`*** Add File: headless\n+${line}`);
+		expect(sh.box.read("config")).toBe("precious");
+	});
+
 	test("a command that only mentions it is left alone", async () => {
 		await sh.exec(`cat > notes.md <<'END'\n${heredoc(adding("h.txt"))}\nEND`);
 		expect([exists("notes.md"), exists("h.txt")]).toEqual([true, false]);
 	});
 });
+
+const IN_NAMESPACE = ["unshare", "--map-root-user", "--mount"];
+const canMount = Bun.which("unshare") && Bun.spawnSync([...IN_NAMESPACE, "true"]).success;
+
+test.if(available("a mount namespace", canMount ?? false))(
+	"with a full temporary folder a patch fails loudly, and works once there is room",
+	async () => {
+		await using box = await sandbox();
+		const patching = (name) => `apply_patch <<'E' && echo ok\n${adding(name)}\nE`;
+		const fill = 'cat /dev/zero > "$TMPDIR/filler"';
+		const commands = [
+			`rm -r "$TMPDIR"/pi-codex-*; ${fill}; truncate -s -4096 "$TMPDIR/filler"`,
+			patching("a"),
+			'rm "$TMPDIR/filler"',
+			patching("b"),
+			fill,
+			patching("c"),
+		];
+		box.backend.reply(...commands.map((cmd) => call("exec_command", { cmd })));
+		const mounted = 'mount -t tmpfs -o size=4m none "$TMPDIR" && exec "$@"';
+		await box.run([...IN_NAMESPACE, "sh", "-c", mounted, "sh", ...box.piArgv(["-p", "go"])]);
+		const [, withoutProgram, , withRoom, , withoutRoom] = toolOutputs(box.last).map(textOf);
+		expect(withoutProgram).toMatch(/^exec_command failed: the apply_patch program could not be written.*ENOSPC/);
+		expect(withRoom).toEndWith("A b\nok\n");
+		expect(withoutRoom).toMatch(/exited with code 1\n.*Is its disk full\?\n$/s);
+		expect(readdirSync(box.cwd)).toEqual(["b"]);
+	},
+);

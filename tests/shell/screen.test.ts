@@ -1,10 +1,11 @@
 import { describe, expect, test } from "bun:test";
-import { call, KEYS, messages, piRelease, sandbox, say, textOf, toolOutputs } from "../support/index.ts";
-import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn } from "./support.ts";
+import { call, KEYS, messages, piRelease, say, textOf, toolOutputs, until } from "../support/index.ts";
+import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn, sandbox } from "./support.ts";
 
 const exec = (cmd, rest = {}) => call("exec_command", { cmd, ...PATIENT, ...rest });
 const alt = (key) => `\x1b${key}`;
-const files = { "src/a.ts": "const needle = 1;\n", long: "row\n".repeat(2_000) };
+const TAPE_LOG = `TAP version 13\nok 1 loads\nnot ok 2 adds\n${"  detail\n".repeat(6)}${"npm notice\n".repeat(5)}`;
+const files = { "tape.log": TAPE_LOG, "src/a.ts": "const needle = 1;\n", long: "row\n".repeat(2_000) };
 
 let turns = 0;
 /** Has the model make these calls, one reply each, and resolves to the screen. */
@@ -36,16 +37,20 @@ describe("a command on screen", () => {
 			...commands.map((cmd) => exec(cmd)),
 			exec("true", { workdir: "gone" }),
 			exec("cat long", { max_output_tokens: 10 }),
+			exec("cat tape.log; exit 1"),
+			exec("printf 'a 1%%\\ra 2%%'"),
 		);
 		expect(screen).toContain("• Search absent in src (no matches)");
-		expect(screen).toMatch(/• Read long.*\n +└ row\n +row\n +row\n +… 1,997 more lines/);
-		expect(screen).toMatch(/• Read src\/a.ts.*\n +└ const needle = 1;/);
-		expect(screen).toContain("• Search needle in src");
-		expect(screen).toMatch(/• Explored.*\n +├ List src\n +└ Read src\/a.ts/);
+		expect(screen).toMatch(
+			/• Read src\/a.ts.*\n+ • Search needle in src.*\n+ • List src.*\n • Read src\/a.ts\n+ • Ran/,
+		);
+		expect(screen).toMatch(/• Read long.*\n+ • Ran/);
+		expect(screen).toMatch(/• Ran cat tape.log; exit 1.*\n +└ … 2 earlier lines\n +not ok 2 adds\n/);
+		expect(screen).not.toContain("npm notice");
 		expect(screen).toMatch(/• Ran seq 101 120; exit 2 \(exit 2.*\)\n +└ … 15 earlier lines\n +116\n/);
 		expect(screen).toMatch(/• Added b.ts \(\+1 -0\)\n.*\+fresh/);
-		expect(screen).toMatch(/• Ran true in gone \(failed\)\n +└ exec_command failed/);
-		expect(screen).not.toContain("Chunk ID");
+		expect(screen).toMatch(/• Ran true in gone \(failed\)\n +└ the working directory/);
+		expect(screen).not.toMatch(/Chunk ID|as workdir|Redrawn lines|truncated output/);
 		expect(tui.raw).not.toMatch(/\x1b\]0;TITLE|\x1b\]52|\x9b/);
 
 		box.backend.reply(exec(`echo half$((1 + 1)); ${gate("go")}`), say("all done"));
@@ -53,6 +58,10 @@ describe("a command on screen", () => {
 		expect((await tui.shows("half2")).match(/• Running echo/g)).toHaveLength(1);
 		box.write({ go: "" });
 		expect(await tui.shows("all done")).not.toContain("Running");
+
+		const row = tui.text.split("\n").findIndex((line) => line.includes("• Read src/a.ts")) + 1;
+		tui.type(`\x1b[<0;5;${row}M\x1b[<0;5;${row}m`);
+		expect(await tui.shows(/│ cat src\/a.ts\n +└ const needle = 1;/)).not.toContain("│ grep");
 
 		tui.type(KEYS.ctrlO);
 		expect(await tui.shows(/└ 101\n +102/)).toContain("│ grep -rn needle src");
@@ -101,7 +110,7 @@ describe("the background shells", () => {
 		const pid = await pidIn(box, "pid");
 		tui.type(alt("r"));
 		await allDead([pid]);
-		await tui.shows(`Session ${sleeper} exited with code 137`);
+		await tui.shows(`Session ${sleeper} was stopped`);
 		await tui.shows("1 background shell ");
 
 		const screen = await turn(box, tui, call("write_stdin", { session_id: Number(asker), chars: "\x03", ...PATIENT }));
@@ -119,15 +128,41 @@ describe("the background shells", () => {
 		const poll = () => call("write_stdin", { session_id, ...PATIENT });
 		box.backend.reply(poll(), poll(), say("greeted"));
 		await tui.submit("wait for me");
-		await tui.shows(/Waited for.*Waiting for/s);
+		await tui.shows(/Waited for.*Waiting for read -p [^\n]*\(\ds of up to 2m 0s\)/s);
 		tui.type(alt("w"));
 		await tui.shows("keys go to the shell");
 		tui.type("Z");
 		await tui.shows("Name? Z");
-		await Bun.sleep(300);
+		const waited = Number(/\((\d+)s of up to/.exec(tui.text)[1]);
+		await until(() => Number(/\((\d+)s of up to/.exec(tui.text)?.[1]) > waited + 1);
 		tui.type(KEYS.enter);
 		await tui.shows("greeted");
 		expect(textOf(toolOutputs(box.last).at(-1))).toEndWith("Z\nhello Z\n");
+	});
+
+	test("are named before a new session or a fork ends them, and after a reload has", async () => {
+		await using box = await sandbox();
+		const tui = await box.tui();
+		await turn(box, tui, exec("echo $$ > first; exec sleep 601", BRIEF));
+		const first = await pidIn(box, "first");
+		await tui.submit("/clone");
+		await tui.shows(/Forking ends 1 background command\s+echo .*sleep 601/);
+		tui.type(KEYS.escape);
+		await tui.hides("Forking ends");
+		await turn(box, tui, exec("true"));
+		expect(isAlive(first)).toBe(true);
+
+		await tui.submit("/new");
+		await tui.shows("A new session ends 1 background command");
+		tui.type(KEYS.enter);
+		await allDead([first]);
+		await tui.shows("New session started");
+
+		await turn(box, tui, exec("sleep 602", BRIEF));
+		await tui.submit("/reload");
+		await tui.shows("Reloaded");
+		await tui.shows(/The reload ended 1 background command:\s+sleep 602/);
+		expect(await turn(box, tui, exec("true"))).not.toContain("may be unfinished");
 	});
 
 	test("take their keys from the settings", async () => {

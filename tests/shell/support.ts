@@ -1,8 +1,30 @@
 import { afterAll, beforeAll } from "bun:test";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { parseResult } from "../../src/shell/result.ts";
-import { sandbox, until } from "../support/index.ts";
+import { procText } from "../../src/shell/procfs.ts";
+import { sandbox as plainSandbox, until } from "../support/index.ts";
+
+/** With `PI_CODEX_NO_PROCFS=1`, the suite runs the code for systems without /proc, such as macOS. */
+const { PI_CODEX_NO_PROCFS } = process.env;
+export const HAS_PROCFS = process.platform === "linux" && !PI_CODEX_NO_PROCFS;
+
+export const sandbox = (options = {}) =>
+	plainSandbox({ ...options, env: { ...(PI_CODEX_NO_PROCFS && { PI_CODEX_NO_PROCFS }), ...options.env } });
+
+/** A result as the model reads it. Text without a header is all output. */
+export function parseResult(text) {
+	const [header = ""] = /^Chunk ID: .*?\nOutput:\n/s.exec(text) ?? [];
+	const [footer = "", note] = (header && /\n\[([A-Z].*\.)\]$/.exec(text)) || [];
+	const number = (pattern) => (pattern.test(header) ? Number(pattern.exec(header)[1]) : undefined);
+	return {
+		output: text.slice(header.length, text.length - footer.length),
+		note,
+		seconds: number(/^Wall time: ([\d.]+)/m),
+		exitCode: number(/^Process exited with code (-?\d+)/m),
+		sessionId: number(/^Process running with session ID (\d+)/m),
+		file: /^Full output: (.+)/m.exec(header)?.[1],
+	};
+}
 
 /** Long enough that a call which returns has not merely run out of time. */
 export const PATIENT = { yield_time_ms: 30_000 };
@@ -37,10 +59,13 @@ export const gate = (name) => `until [ -e ${name} ]; do sleep 0.02; done`;
 
 /** A zombie that nobody reaps is dead too. */
 export function isAlive(pid) {
-	const state = Bun.spawnSync(["ps", "-o", "stat=", "-p", String(pid)])
-		.stdout.toString()
-		.trim();
-	return state !== "" && !state.startsWith("Z");
+	const state =
+		process.platform === "linux"
+			? /\) (\S) [^)]*$/.exec(procText(`${pid}/stat`) ?? "")?.[1]
+			: Bun.spawnSync(["ps", "-o", "stat=", "-p", String(pid)])
+					.stdout.toString()
+					.trim()[0];
+	return state !== undefined && state !== "Z";
 }
 
 export const pidIn = (box, name) => until(() => existsSync(resolve(box.cwd, name)) && Number(box.read(name)));

@@ -5,14 +5,17 @@ import { join, resolve } from "node:path";
 import { Terminal } from "@xterm/headless";
 import * as fc from "fast-check";
 import { parsePatch } from "../../src/patch/parse.ts";
-import { clean } from "../../src/shell/clean.ts";
-import { invocation } from "../../src/shell/command.ts";
+import { readable } from "../../src/shell/clean.ts";
+import { invocation, resolveWorkdir } from "../../src/shell/command.ts";
 import { createEngine } from "../../src/shell/engine.ts";
+import { failureLines } from "../../src/shell/failure-lines.ts";
 import { OutputBuffer } from "../../src/shell/output.ts";
-import { patchInCommand, rebasePatch } from "../../src/shell/patch-command.ts";
+import { Page } from "../../src/shell/page.ts";
+import { patchInCommand, rebasePatch, runsPatchAsCommands } from "../../src/shell/patch-command.ts";
 import { Spool } from "../../src/shell/spool.ts";
-import { summarize } from "../../src/shell/summary.ts";
+import { printsFiles, summarize } from "../../src/shell/summary.ts";
 import { parseCommands } from "../../src/shell/syntax.ts";
+import { terminalMode, withEnterKey } from "../../src/shell/terminal-mode.ts";
 import { truncate } from "../../src/shell/truncate.ts";
 
 const SEEDED = { seed: 7, numRuns: 200 };
@@ -20,6 +23,8 @@ const dir = realpathSync(mkdtempSync(join(tmpdir(), "pi-codex-test-")));
 afterAll(() => rmSync(dir, { recursive: true }));
 
 const pieces = (...options) => fc.array(fc.constantFrom(...options), { maxLength: 30 }).map((parts) => parts.join(""));
+
+const clean = (output, origin = { tty: true }) => readable(output, origin).text;
 
 describe("truncation", () => {
 	test("matches Codex's", () => {
@@ -53,11 +58,54 @@ describe("cleaning", () => {
 		["blanks that wipe a line", `long first\r${" ".repeat(70)}\r$ `, "$ "],
 		["zsh's prompt after a whole line", `a\r\n%${" ".repeat(79)}\r \r\r% `, "a\n% "],
 		["fish's prompt after half a line", `a⏎${" ".repeat(78)}\r⏎ \r\r> `, "a\n> "],
-		["a redraw after a line that wraps", `${"😀a".repeat(1000)}\rdone`, `${"😀a".repeat(1000)}done`],
+		["a redraw after a line that wraps", `${"😀a".repeat(1000)}\r\x1b[Kdone`, `${"😀a".repeat(1000)}done`],
 		["an unended title", "\x1b]0;title\nnext", "\nnext"],
 	])("%s", (_name, output, seen) => expect(clean(output)).toBe(seen));
 
-	test("agrees with a terminal", async () => {
+	test.each([
+		["a percentage", "\r1%\r50%\r100%\n", "100%\n"],
+		[
+			"git's count",
+			"Receiving objects:  1% (1/90)\rReceiving objects: 50% (45/90)\rReceiving objects: 100% (90/90), done.\n",
+			"Receiving objects: 100% (90/90), done.\n",
+		],
+		[
+			"tqdm",
+			"\r  0%|   | 0/9 [00:00<?, ?it/s]\r 50%|█  | 5/9 [00:01<00:01, 4it/s]\r100%|███| 9/9 [00:02<00:00, 4it/s]\n",
+			"100%|███| 9/9 [00:02<00:00, 4it/s]\n",
+		],
+		["a counter", "\rfiles 1\rfiles 2\rfiles 3\n", "files 3\n"],
+		["a spinner", "⠋ fetch\r⠙ parse\r✔ built\n", "✔ built\n"],
+		["a spinner that steps back", "|\b/\b-\b\\\bok", "ok"],
+	])("%s folds, and that is reported", (_name, output, text) => {
+		expect(readable(output)).toEqual({ text, folded: true });
+	});
+
+	test.each([
+		"name,qty\rapples,12\rfig,3\r",
+		"quarter,share\rq1,10%\rq2,20%\r",
+		"first line\rsecond\rthird",
+		"row 1\rrow 2\rrow 3\r",
+		"1\r2\r3\r",
+		"a long line\rshort\n",
+		"secret\b\b\b\b\b\bpublic\n",
+		"one\r\ntwo\r\n",
+		"key\x1bvalue\x07\n",
+	])("%j may be content, and stays", (text) => expect(readable(text)).toEqual({ text, folded: false }));
+
+	test("whatever it drops, it reports", async () => {
+		const words = ["alpha", "beta 5%", "gamma,1"];
+		const parts = fc.array(
+			fc.tuple(fc.constantFrom(...words), fc.constantFrom("\r", "\n", "\r\n", "\b", "\r\x1b[K", "\n\x1b[A")),
+		);
+		const property = fc.property(parts, fc.boolean(), (pairs, tty) => {
+			const { text, folded } = readable(pairs.flat().join(""), { tty });
+			return folded || pairs.every(([word]) => text.includes(word));
+		});
+		await fc.assert(property, SEEDED);
+	});
+
+	test("a page agrees with a terminal", async () => {
 		const moves = [
 			"\r",
 			"\r\n",
@@ -81,7 +129,7 @@ describe("cleaning", () => {
 		const property = fc.asyncProperty(pieces("ab", "c", "é", "\x1b[31m", "\x1b[?25l", ...moves), async (output) => {
 			await new Promise((done) => terminal.write(`\x1bc${output}`, done));
 			const shown = Array.from({ length: 40 }, (_, row) => terminal.buffer.active.getLine(row).translateToString());
-			expect(trimmed(clean(output).split("\n"))).toBe(trimmed(shown));
+			expect(trimmed(new Page().draw(output).text().split("\n"))).toBe(trimmed(shown));
 		});
 		await fc.assert(property, SEEDED);
 	});
@@ -150,8 +198,11 @@ test("output that comes after the exit is kept, even if nothing ever closes the 
 		// Above any system's pid limit, so that no process is signalled.
 		return { pid: 2 ** 30 };
 	};
-	const engine = createEngine(spawner, join(dir, "late"), { finished() {} });
-	expect(await engine.exec(1, {}, { waitMs: 30_000, raw: false })).toMatchObject({ text: "late", exitCode: 0 });
+	const engine = createEngine(spawner, join(dir, "late"), { finished() {}, applyPatch() {} });
+	expect(await engine.exec(1, { env: {} }, { waitMs: 30_000, raw: false })).toMatchObject({
+		text: "late",
+		exitCode: 0,
+	});
 	engine.close();
 });
 
@@ -248,6 +299,26 @@ describe("reading a command", () => {
 		["echo apply_patch 'P'", undefined],
 	])("%p as a lone patch", (command, found) => expect(patchInCommand(command)).toEqual(found));
 
+	test.each([
+		["cat a | head; sed -n 1p b", true],
+		["cd src && git diff", true],
+		["npm test | tail", false],
+		["cat a; make", false],
+		["grep --color=always a b", false],
+	])("whether %p only prints files", (command, prints) => expect(printsFiles(command)).toBe(prints));
+
+	test.each([
+		["cd a && PATCH", true],
+		["cat x\nPATCH", true],
+		["bash -lc 'PATCH'", true],
+		["bash -lc 'apply_patch <<E\nPATCH\nE'", false],
+		["cat > p <<'E'\nPATCH\nE", false],
+		['echo "PATCH" | apply_patch', false],
+	])("whether %j would run a patch's lines", (command, runs) => {
+		const patch = "*** Begin Patch\n*** Add File: a\n+pick = (c) => config\n*** End Patch";
+		expect(runsPatchAsCommands(command.replace("PATCH", patch))).toBe(runs);
+	});
+
 	test("a patch from another folder names the same files and keeps every other line", async () => {
 		const folder = join(dir, "sub");
 		mkdirSync(folder);
@@ -281,15 +352,62 @@ describe("reading a command", () => {
 	});
 });
 
-test("Windows shells get their command the way that each takes it", () => {
-	const { argv } = invocation({ shell: "C:\\PowerShell\\pwsh.EXE", args: ["-c"] }, "dir", false);
-	expect(argv.slice(1)).toEqual(["-NoLogo", "-NoProfile", "-Command", expect.stringMatching(/UTF8Encoding.*; dir\n/)]);
-	expect(invocation({ shell: "bash.exe", args: ["-s"], commandTransport: "stdin" }, "ls", false)).toEqual({
-		argv: ["bash.exe", "-s"],
-		script: "ls",
+test.each([
+	[
+		"tape",
+		"TAP version 13\nok 1 handles errors\nnot ok 2 adds\n  a\n  b\n1..2\nnpm notice\nnpm notice new",
+		"not ok 2 adds",
+	],
+	[
+		"a compiler",
+		"cc -c a.c\na.c:3:1: error: expected ';'\n  3 | }\n    | ^\nmake: *** [a.o]\nLeaving",
+		"a.c:3:1: error: expected ';'",
+	],
+	["an unknown failure", "a\nb\nc\nit broke\n\nnpm notice\nnpm notice", "c"],
+])("the preview of %s starts at what failed", (_name, output, first) => {
+	const lines = output.split("\n");
+	expect(lines[failureLines(lines, 2)[0]]).toBe(first);
+});
+
+describe("on Windows", () => {
+	const plain = { login: false, cwd: "C:\\p", platform: "win32" };
+
+	test("each shell gets its command the way that it takes it", () => {
+		const { argv } = invocation({ shell: "C:\\PowerShell\\pwsh.EXE", args: ["-c"] }, "dir", plain);
+		expect(argv.slice(1)).toEqual([
+			"-NoLogo",
+			"-NoProfile",
+			"-Command",
+			expect.stringMatching(/UTF8Encoding.*; dir\n/),
+		]);
+		expect(invocation({ shell: "bash.exe", args: ["-s"], commandTransport: "stdin" }, "ls", plain)).toEqual({
+			argv: ["bash.exe", "-s"],
+			script: "ls",
+			env: {},
+		});
+		const login = { ...plain, login: true };
+		expect(invocation({ shell: "bash.exe", args: ["-c", "run"], commandTransport: "env" }, "ls", login)).toEqual({
+			argv: ["bash.exe", "-l", "-c", "run"],
+			env: { PI_CODEX_WORKDIR: "C:\\p", PI_BASH_COMMAND: 'cd "$PI_CODEX_WORKDIR" || exit; ls' },
+		});
 	});
-	expect(invocation({ shell: "bash.exe", args: ["-c", "run"], commandTransport: "env" }, "ls", true)).toEqual({
-		argv: ["bash.exe", "-l", "-c", "run"],
-		env: { PI_BASH_COMMAND: expect.stringMatching(/\bls$/) },
+
+	test("cmd gets its quotes as they were written", () => {
+		const { argv, verbatimArguments } = invocation({ shell: "cmd", args: [] }, 'type "a b.txt"', plain);
+		expect([argv.join(" "), verbatimArguments]).toEqual(['cmd /d /s /c "chcp 65001 >nul & type "a b.txt""', true]);
+	});
+
+	test.each([
+		["/c/Users/me/p", "C:\\Users\\me\\p"],
+		["/d", "D:\\"],
+		["sub/dir", "E:\\project\\sub\\dir"],
+		["C:/x", "C:\\x"],
+		[undefined, "E:\\project"],
+	])("workdir %p is %p", (workdir, folder) => expect(resolveWorkdir("E:\\project", workdir, "win32")).toBe(folder));
+
+	test("a terminal does not count as raw, and every line ends with Enter", () => {
+		const mode = terminalMode(0, "win32");
+		expect([mode.raw, terminalMode(0, "linux").raw]).toEqual([false, true]);
+		expect(withEnterKey("a\nb\r\nc", mode, "win32")).toBe("a\rb\rc");
 	});
 });

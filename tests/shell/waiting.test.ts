@@ -1,15 +1,14 @@
 import { describe, expect, test } from "bun:test";
-import { isWaiting } from "../../src/shell/waiting.ts";
+import { waitsForInput } from "../../src/shell/prompts.ts";
 import { available, call, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
-import { BRIEF, gate, PATIENT, sharedPi } from "./support.ts";
+import { BRIEF, gate, HAS_PROCFS, PATIENT, sharedPi } from "./support.ts";
 
 const TTY = { tty: true };
-const linux = process.platform === "linux";
 const python =
 	available("python3") &&
 	Bun.spawnSync(["python3", "-c", "import sys; print(sys.executable)"]).stdout.toString().trim();
 
-describe.if(linux)("a program on a terminal", () => {
+describe("a program on a terminal", () => {
 	const sh = sharedPi({
 		files: {
 			"watcher.cjs": `
@@ -73,12 +72,37 @@ describe.if(linux)("a program on a terminal", () => {
 		expect((await sh.write(sessionId, "abc\n")).output).toBe("abc\n3\n");
 	});
 
+	test.each(
+		[
+			["read -p", 'read -p "Continue? [y/N] "', "Continue? [y/N] "],
+			["Python's input()", python && `${python} -c "input('Name: ')"`, "Name: "],
+			["rm -i", "touch doomed; rm -i doomed", "? "],
+		].filter(([, cmd]) => cmd),
+	)("%s is noticed although it reads whole lines", async (_name, cmd, prompt) => {
+		const { sessionId, output } = early(await sh.exec(cmd, TTY));
+		expect(output).toEndWith(prompt);
+		expect((await sh.write(sessionId, "y\n")).exitCode).toBe(0);
+	});
+
+	test.if(Boolean(python))("Python's REPL is waited for while it waits for a child", async () => {
+		const { sessionId } = await sh.exec(`${python} -q`, TTY);
+		const line =
+			"import subprocess; 42 + subprocess.run('timeout 5 sleep .7'.split(), capture_output=True).returncode\n";
+		expect(early(await sh.write(sessionId, line)).output).toEndWith("\n42\n>>> ");
+	});
+
+	test("Ctrl+Z does not end a command", async () => {
+		const { sessionId } = await sh.exec('read -p "Name? " name; echo "hello $name"', TTY);
+		await sh.write(sessionId, "\x1a", BRIEF);
+		expect(await sh.write(sessionId, "you\n")).toMatchObject({ exitCode: 0, output: "you\nhello you\n" });
+	});
+
 	test("several lines at once return after the last", async () => {
 		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
 		expect(early(await sh.write(sessionId, "echo a\nsleep .3\necho $((6 * 7))\n")).output).toEndWith("42\n$ ");
 	});
 
-	test("a read with no prompt, and one with no echo, are noticed", async () => {
+	test.if(HAS_PROCFS)("a read with no prompt, and one with no echo, are noticed", async () => {
 		const { sessionId, output } = early(await sh.exec('read a; read -s b; sleep .3; echo "$a$b"; cat', TTY));
 		expect(output).toBe("");
 		expect(early(await sh.write(sessionId, "x\n")).output).toBe("x\n");
@@ -86,7 +110,7 @@ describe.if(linux)("a program on a terminal", () => {
 		expect((await sh.write(sessionId, "\x03")).exitCode).toBe(130);
 	});
 
-	test.if(Boolean(python))("a raw program that only a key can wake is noticed", async () => {
+	test.if(HAS_PROCFS && Boolean(python))("a raw program that only a key can wake is noticed", async () => {
 		const cmd = `${python} -c "import select, tty; tty.setcbreak(0); print('ready'); select.select([0], [], [])"`;
 		expect(early(await sh.exec(cmd, TTY)).output).toBe("ready\n");
 	});
@@ -126,16 +150,19 @@ describe.if(linux)("a program on a terminal", () => {
 		expect((await sh.write(sessionId, "\n")).exitCode).toBe(3);
 	});
 
-	test("a poll at a prompt waits for a job's output, and says only once that there is nothing", async () => {
-		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
-		await sh.write(sessionId, `(${gate("go")}; sleep .5; echo $((6 * 7))) &\n`);
-		sh.box.write({ go: "" });
-		expect(early(await sh.write(sessionId)).output).toBe("42\n");
+	test.if(HAS_PROCFS)(
+		"a poll at a prompt waits for a job's output, and says only once that there is nothing",
+		async () => {
+			const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
+			await sh.write(sessionId, `(${gate("go")}; sleep .5; echo $((6 * 7))) &\n`);
+			sh.box.write({ go: "" });
+			expect(early(await sh.write(sessionId)).output).toBe("42\n");
 
-		const reader = await sh.exec("cat", TTY);
-		early(await sh.write(reader.sessionId));
-		expect((await sh.write(reader.sessionId, "", BRIEF)).seconds).toBeGreaterThan(4.9);
-	});
+			const reader = await sh.exec("cat", TTY);
+			early(await sh.write(reader.sessionId));
+			expect((await sh.write(reader.sessionId, "", BRIEF)).seconds).toBeGreaterThan(4.9);
+		},
+	);
 
 	test.each(
 		[
@@ -146,9 +173,14 @@ describe.if(linux)("a program on a terminal", () => {
 			["a watcher with key shortcuts", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'press q to quit\n'`],
 			["a watcher's progress line", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'Compiling: '`],
 			["a watcher's arrow", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'building> '`],
-			["a label before a timer", RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'tests: '`],
-			["a label in a loop that looks for keys", "printf 'tests: '; read -t .5; echo built"],
+			["a label before a timer", HAS_PROCFS && RUNTIME_PATHS.node && `${RUNTIME_PATHS.node} watcher.cjs 'tests: '`],
+			["a label in a loop that looks for keys", HAS_PROCFS && "printf 'tests: '; read -t .5; echo built"],
 			["a terminal inside it", python && `${python} -c "import pty; pty.spawn(['sh', '-c', 'sleep .5; echo built'])"`],
+			...["run", "Popen"].map((how) => [
+				`Python that reads a child in a group of its own, through ${how}`,
+				python &&
+					`${python} -c "from subprocess import *; print('go', end=' ', flush=True); p = ${how}('timeout 5 sleep .7', shell=True, stdout=PIPE, stderr=PIPE); ${how === "run" ? "" : "p.communicate(); "}print('built')"`,
+			]),
 			["a watcher on Bun", `${RUNTIME_PATHS.bun} watcher.cjs 'Building 45%'`],
 			["a thread that reads keys beside one that works", python && `${python} keys.py`],
 		].filter(([, cmd]) => cmd),
@@ -158,7 +190,7 @@ describe.if(linux)("a program on a terminal", () => {
 });
 
 describe("where the system does not say what a program is blocked on", () => {
-	const signs = { foreground: undefined, raw: true, quietMs: 300, unread: true };
+	const signs = { foreground: undefined, raw: false, quietMs: 300, unread: true, rests: () => true };
 
 	test.each([
 		">>> ",
@@ -170,18 +202,18 @@ describe("where the system does not say what a program is blocked on", () => {
 		"In [3]: ",
 		"Password:",
 		"Go on [y/N] ",
-		"? Name ",
+		"Name: ",
 		"Is this OK? (yes) ",
-	])("%p is a prompt once it is raw, quiet and new", (line) => {
-		expect(isWaiting({ ...signs, screen: line })).toBe(true);
-		for (const lack of [{ raw: false }, { quietMs: 10 }, { unread: false }])
-			expect(isWaiting({ ...signs, screen: line, ...lack })).toBe(false);
+	])("%p is a prompt once it is new and quiet, and the program rests", (line) => {
+		expect(waitsForInput({ ...signs, screen: line })).toBe(true);
+		for (const lack of [{ rests: () => false }, { quietMs: 10 }, { unread: false }])
+			expect(waitsForInput({ ...signs, screen: line, ...lack })).toBe(false);
 	});
 
 	test.each(["", "Building 45%", "[=====> ", "[#### ", "Compiling: ", "Working...", "3 of 9 [00:12]"])(
 		"%p is not",
 		(line) => {
-			expect(isWaiting({ ...signs, screen: line })).toBe(false);
+			expect(waitsForInput({ ...signs, screen: line })).toBe(false);
 		},
 	);
 });

@@ -1,7 +1,8 @@
-/** Decides whether a program on a terminal waits for input. A wrong yes costs a model turn, so doubt means no. */
+/** Decides whether a program on a terminal waits for input. A wrong yes costs a model request, so doubt means no. */
 import type { Foreground } from "./foreground.ts";
 
-export interface Signs {
+/** The two functions are asked last, because they may have to run `ps`. */
+export interface PromptSigns {
 	/** Undefined where the system does not say what the program is blocked on. */
 	foreground: Foreground | undefined;
 	/** Line editing or echo is off. */
@@ -14,6 +15,10 @@ export interface Signs {
 	unread: boolean;
 	/** A poll has already returned at this point, with nothing new. */
 	repeated: boolean;
+	/** Whether the programs in front neither compute nor run `sleep`. */
+	rests(): boolean;
+	/** Whether a program such as `vim` or `top` draws the whole screen. */
+	drawsScreen(): boolean;
 }
 
 /** Last lines that ask for input, whatever else the program has going. */
@@ -23,15 +28,21 @@ const QUESTIONS = [
 ];
 /** The prompts of shells and REPLs, and labels such as `Name: ` or `version: (1.0.0) `. Progress can look like both. */
 const PROMPT = /([$❯›»]|(?<!#)#|(?<![=-]{2})>|(?<![\d.] ?)%) ?$/;
-const LABEL = /\S ?:( [[(].*[\])])? ?$/;
+const LABEL = /\S ?:( [[(].*[\])])? ?$|^(enter|type|press|choose|select|please) /i;
 const PROGRESS = /^\W*(\w+ing|progress|status)[ :.…>]/i;
 /** How the common prompt libraries head a question, whose choices may follow on further lines. */
 const MENU = /^[?◆] +\S/m;
 
 /** How long each kind of evidence must stand. Input and output can still be on their way through the terminal. */
-const QUIET_MS = { answered: 15, silent: 50, unconfirmed: 100, polling: 150, menu: 300 };
+const QUIET_MS = { answered: 15, silent: 50, textAlone: 100, polling: 150, menu: 300 };
 
-export function isWaiting({ foreground, raw, screen, quietMs, unread, repeated }: Signs): boolean {
+export function waitsForInput(signs: PromptSigns): boolean {
+	const { raw, unread, quietMs } = signs;
+	// A full-screen program has timers of its own. What it has drawn is its answer.
+	return showsPrompt(signs) || (raw && unread && quietMs >= QUIET_MS.polling && signs.drawsScreen() && signs.rests());
+}
+
+function showsPrompt({ foreground, raw, screen, quietMs, unread, repeated, rests }: PromptSigns): boolean {
 	if (foreground && !foreground.reader) return false;
 	// With nothing to report, the caller is waiting for a job's output or for the user's keys.
 	if (!unread && (repeated || foreground?.jobs)) return false;
@@ -40,7 +51,7 @@ export function isWaiting({ foreground, raw, screen, quietMs, unread, repeated }
 	const endsIn = (pattern: RegExp) => unread && pattern.test(line) && !PROGRESS.test(line);
 	const prompts = endsIn(PROMPT) || (unread && QUESTIONS.some((question) => question.test(line)));
 	const menu = unread && raw && quietMs >= QUIET_MS.menu && MENU.test(screen);
-	if (!foreground) return menu || (prompts && raw && quietMs >= QUIET_MS.unconfirmed);
+	if (!foreground) return (menu || prompts || endsIn(LABEL)) && quietMs >= QUIET_MS.textAlone && rests();
 
 	const blocked = foreground.reader === "blocked";
 	if (foreground.expecting !== "nothing") {

@@ -1,0 +1,155 @@
+/** Looks at a running command while a call waits for it, and reports when it asks for input or has gone idle. */
+import { inspectActivity } from "./activity.ts";
+import { untilCursor } from "./clean.ts";
+import { foregroundRests, hasFullScreenProgram, inspectForeground } from "./foreground.ts";
+import { IDLE_QUIET_MS, type IdleKind, idleKind } from "./idle.ts";
+import { waitsForInput } from "./prompts.ts";
+import type { Child } from "./spawn.ts";
+
+export type Pause = "input" | IdleKind;
+
+/** What the command has written and been sent, at one moment. */
+export interface Traffic {
+	/** Bytes of output so far. */
+	written: number;
+	/** Since the last input or output. */
+	quietMs: number;
+	/** There is output that the caller has not seen, and it came after the last input. */
+	unread: boolean;
+	/** The user is in the middle of a line, and a poll should not return for each key. */
+	userIsTyping: boolean;
+	onSecondScreen: boolean;
+	/** The end of the output, raw. */
+	recent(): string;
+}
+
+const SCREEN_CHARACTERS = 1_000;
+/** Looks grow rarer while the command stays quiet, up to these gaps. */
+const MAX_GAP_MS = { input: 200, idle: 2_000 };
+const FIRST_IDLE_LOOK_MS = IDLE_QUIET_MS / 2;
+/** An idle runtime's own timers take a little processor time. */
+const IDLE_CPU_SHARE = 0.1;
+
+export class PauseDetector {
+	readonly #child: Child;
+	readonly #command: string;
+	readonly #traffic: () => Traffic;
+	readonly #report: (pause: Pause) => void;
+	#inputTimer: NodeJS.Timeout | undefined;
+	#idleTimer: NodeJS.Timeout | undefined;
+	/** The time limit of the wait, if that is a repeated poll. Else 0. */
+	#repeatedWaitMs = 0;
+	/** How much had been written when the program last seemed to want input. */
+	#promptedAt: number | undefined;
+	/** How many calls in a row have returned for input, with no input or output between them. */
+	#returnsAtPrompt = 0;
+	#lastIdleLook: { written: number; cpuMs: number; at: number } | undefined;
+	#knownServer = false;
+	/** In an interactive shell, this is the command that runs. */
+	#lastTyped = "";
+
+	constructor(child: Child, command: string, traffic: () => Traffic, report: (pause: Pause) => void) {
+		this.#child = child;
+		this.#command = command;
+		this.#traffic = traffic;
+		this.#report = report;
+	}
+
+	start(repeatedWaitMs: number): void {
+		this.#repeatedWaitMs = repeatedWaitMs;
+		if (this.#child.terminal) this.#lookForPromptIn(5);
+		this.#lookForIdleIn(Math.max(0, FIRST_IDLE_LOOK_MS - this.#traffic().quietMs));
+	}
+
+	stop(): void {
+		clearTimeout(this.#inputTimer);
+		clearTimeout(this.#idleTimer);
+		this.#inputTimer = undefined;
+		this.#idleTimer = undefined;
+		this.#promptedAt = undefined;
+		this.#lastIdleLook = undefined;
+	}
+
+	onOutput(): void {
+		if (this.#inputTimer) this.#lookForPromptIn(1);
+	}
+
+	onInput(text: string): void {
+		if (text.trim()) this.#lastTyped = text.slice(0, SCREEN_CHARACTERS);
+		this.#returnsAtPrompt = 0;
+		this.#promptedAt = undefined;
+	}
+
+	#lookForPromptIn(ms: number): void {
+		clearTimeout(this.#inputTimer);
+		this.#inputTimer = setTimeout(() => this.#lookForPrompt(), ms);
+	}
+
+	/** Two looks in a row must agree, with no output between them. */
+	#lookForPrompt(): void {
+		const traffic = this.#traffic();
+		const prompts = this.#seemsToWantInput(traffic);
+		if (prompts && this.#promptedAt === traffic.written) {
+			this.#returnsAtPrompt = traffic.unread ? 1 : this.#returnsAtPrompt + 1;
+			this.#report("input");
+			return;
+		}
+		this.#promptedAt = prompts ? traffic.written : undefined;
+		this.#lookForPromptIn(prompts ? 1 : Math.min(MAX_GAP_MS.input, 1 + traffic.quietMs / 3));
+	}
+
+	#seemsToWantInput({ quietMs, unread, userIsTyping, onSecondScreen, recent }: Traffic): boolean {
+		const { pid, terminal } = this.#child;
+		if (!terminal || userIsTyping) return false;
+		const foreground = inspectForeground(pid);
+		if (foreground === "busy") return false;
+		return waitsForInput({
+			foreground,
+			raw: terminal.mode().raw,
+			screen: untilCursor(recent()).slice(-SCREEN_CHARACTERS),
+			quietMs,
+			unread,
+			repeated: this.#returnsAtPrompt > 1,
+			rests: () => foregroundRests(pid),
+			// A repeated poll waits for the program's end, and not for its next frame.
+			drawsScreen: () => this.#repeatedWaitMs === 0 && (onSecondScreen || hasFullScreenProgram(pid)),
+		});
+	}
+
+	#lookForIdleIn(ms: number): void {
+		clearTimeout(this.#idleTimer);
+		this.#idleTimer = setTimeout(() => this.#lookForIdle(), ms);
+	}
+
+	#lookForIdle(): void {
+		const traffic = this.#traffic();
+		const { unread, quietMs, userIsTyping } = traffic;
+		const worthLooking = unread && !userIsTyping && quietMs >= FIRST_IDLE_LOOK_MS;
+		const kind = worthLooking ? this.#idleKind(traffic) : undefined;
+		if (kind) {
+			this.#knownServer ||= kind === "server";
+			this.#report(kind);
+			return;
+		}
+		const gapMs = Math.min(MAX_GAP_MS.idle, Math.max(FIRST_IDLE_LOOK_MS, quietMs / 4));
+		this.#lookForIdleIn(worthLooking ? gapMs : Math.max(20, FIRST_IDLE_LOOK_MS - (unread ? quietMs : 0)));
+	}
+
+	/** Two looks must find it at rest, with no output and next to no processor time between them. */
+	#idleKind({ written, quietMs, recent }: Traffic): IdleKind | undefined {
+		const activity = inspectActivity(this.#child.pid);
+		const last = this.#lastIdleLook;
+		const at = performance.now();
+		this.#lastIdleLook = activity && { written, cpuMs: activity.cpuMs, at };
+		if (!activity || last?.written !== written || activity.cpuMs - last.cpuMs > (at - last.at) * IDLE_CPU_SHARE)
+			return undefined;
+		return idleKind({
+			command: `${this.#command}\n${this.#lastTyped}`,
+			recent: untilCursor(recent()),
+			quietMs,
+			activity,
+			knownServer: this.#knownServer,
+			leastQuietMs: this.#repeatedWaitMs / 10,
+		});
+	}
+}

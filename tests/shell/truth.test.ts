@@ -1,0 +1,118 @@
+import { describe, expect, test } from "bun:test";
+import { readFileSync, rmSync } from "node:fs";
+import { available } from "../support/index.ts";
+import { sandbox, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
+
+const TTY = { tty: true };
+
+describe("control characters", () => {
+	const files = {
+		"old-mac.csv": "name,qty\rapples,12\rfig,3\r",
+		"escapes.txt": "keep\x1b[2J\x1b[31mred\x1b[0m\b\b10%\r20%\r\nlast\r\n",
+	};
+	const sh = sharedPi({ files });
+
+	test.each(Object.keys(files))("in %s are shown, on a pipe and on a terminal", async (name) => {
+		for (const tty of [false, true])
+			expect(await sh.exec(`cat ${name}`, { tty })).toMatchObject({ output: files[name], note: undefined });
+	});
+
+	test("that end rows are shown also when a program prints them", async () => {
+		expect((await sh.exec("dd status=none < old-mac.csv")).output).toBe(files["old-mac.csv"]);
+	});
+
+	test("that redraw progress are acted on, with a note and the raw file", async () => {
+		const { output, note, file } = await sh.exec(String.raw`printf 'Copying 1%%\rCopying 50%%\rCopying 100%%\n'`);
+		expect([output, note]).toEqual(["Copying 100%\n", "Redrawn lines show their last state."]);
+		expect(readFileSync(file, "utf8")).toBe("Copying 1%\rCopying 50%\rCopying 100%\n");
+	});
+});
+
+describe("a full-screen program", () => {
+	const lines = Array.from({ length: 100 }, (_, at) => `line ${at + 1}`);
+	const sh = sharedPi({ ...WITH_PROBE, files: { ...WITH_PROBE.files, text: `${lines.join("\n")}\n` } });
+	const rowsOf = ({ output }) => output.split("\n");
+
+	test.if(available("vim"))("vim is shown as its screen, also from a shell and to a script", async () => {
+		const opened = await sh.exec("vim -u NONE -i NONE -n text", TTY);
+		expect(rowsOf(opened).slice(0, 23)).toEqual(lines.slice(0, 23));
+		const moved = await sh.write(opened.sessionId, "jx");
+		expect(rowsOf(moved).slice(0, 3)).toEqual(["line 1", "ine 2", "line 3"]);
+		expect(moved.note).toBe("This is the terminal's screen. The cursor is at line 2, column 1.");
+		const args = { session_id: opened.sessionId, chars: "x", yield_time_ms: 30_000 };
+		expect(JSON.parse(await sh.pi.tool("script", { tool: "write_stdin", args })).output).toStartWith("line 1\nne 2\n");
+		expect((await sh.write(opened.sessionId, ":q!\n")).exitCode).toBe(0);
+
+		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
+		await sh.write(sessionId, "vim -u NONE -i NONE -n text\n");
+		expect((await sh.write(sessionId, "jx")).output).toContain("line 1\nine 2\nline 3");
+		await sh.write(sessionId, ":q!\n");
+		expect((await sh.write(sessionId, "echo back\n")).output).toBe("echo back\nback\n$ ");
+	});
+
+	test.if(available("less"))("less scrolls, and what was printed around it is kept", async () => {
+		const opened = await sh.exec("echo before; less text; seq 201 260", TTY);
+		expect(rowsOf(opened)).toEqual(["before", ...lines.slice(0, 23), "text"]);
+		expect(rowsOf(await sh.write(opened.sessionId, "j"))).toEqual([...lines.slice(1, 24), ":"]);
+		expect((await sh.write(opened.sessionId, "q")).output).toMatch(/201\n202\n[\d\n]+260$/);
+	});
+
+	test.if(process.platform === "linux" && available("top"))("top returns with one frame", async () => {
+		const first = await sh.exec("top -d 0.5", TTY);
+		for (const frame of [first, await sh.write(first.sessionId)]) {
+			expect(frame.seconds).toBeLessThan(29);
+			expect(frame.output.match(/load average/g)).toHaveLength(1);
+			expect(rowsOf(frame).length).toBeLessThanOrEqual(24);
+		}
+		expect((await sh.write(first.sessionId, "q")).exitCode).toBe(0);
+	});
+});
+
+describe.if(available("git"))("an editor on a pipe", () => {
+	const identity = {
+		GIT_AUTHOR_NAME: "a",
+		GIT_AUTHOR_EMAIL: "a@b",
+		GIT_COMMITTER_NAME: "a",
+		GIT_COMMITTER_EMAIL: "a@b",
+	};
+	const sh = sharedPi({ env: { EDITOR: "vim", ...identity } });
+
+	test("ends at once and says how to go on, while one that needs nobody still runs", async () => {
+		await sh.exec("git init -q; echo 1 > a; git add a; git commit -qm one; echo 2 > a");
+		const editors = ["", "-c core.editor=/usr/bin/nano", "-c 'core.editor=code --wait'"];
+		for (const option of editors) {
+			const refused = await sh.exec(`git ${option} commit -a`);
+			expect(refused).toMatchObject({ exitCode: 1, output: expect.stringContaining("GIT_EDITOR=true") });
+		}
+		expect((await sh.exec("$EDITOR a")).output).toContain("rerun with tty=true");
+		for (const way of [
+			"GIT_EDITOR=true git",
+			"EDITOR=true git",
+			"git -c core.editor=true",
+			"git -c 'core.editor=echo two >'",
+		])
+			expect((await sh.exec(`${way} commit -q --amend`)).exitCode).toBe(0);
+		expect((await sh.exec("git log --format=%s")).output).toBe("two\n");
+		expect((await sh.exec("echo $EDITOR", TTY)).output).toBe("vim\n");
+	});
+});
+
+test.if(available("pgrep"))("a search for processes does not find the shell that runs it", async () => {
+	await using box = await sandbox();
+	const { exec } = shellOf(await box.rpc());
+	const name = `absent-${crypto.randomUUID()}`;
+	for (const tty of [false, true])
+		expect((await exec(`pgrep -f ${name} && echo running || echo "it's not"`, { tty })).output).toBe("it's not\n");
+});
+
+test("when the project folder is gone, a command says so, and works in another", async () => {
+	await using box = await sandbox();
+	const { exec } = shellOf(await box.rpc());
+	rmSync(box.cwd, { recursive: true });
+	expect((await exec("pwd")).text).toBe(
+		`exec_command failed: the working directory ${box.cwd} does not exist; give a folder that exists as workdir`,
+	);
+	for (const tty of [false, true]) expect((await exec("pwd", { workdir: box.tmp, tty })).output).toBe(`${box.tmp}\n`);
+	await exec("apply_patch '*** Begin Patch\n*** Add File: a\n+made\n*** End Patch'", { workdir: box.tmp });
+	expect(box.read(`${box.tmp}/a`)).toBe("made\n");
+});
