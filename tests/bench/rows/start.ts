@@ -33,12 +33,12 @@ export default async function* () {
 		};
 	}
 	const prompt = { heavySystemPromptOverwrite: true };
-	yield tokenRow("First request", 1200, { ours: {}, codex: { model: "gpt-5.5" }, pi: {} }, "exec_command");
-	yield tokenRow("First request, heavy overwrite", 650, { ours: { settings: { prompt } } }, "exec_command");
+	yield tokenRow("First request", 1500, { ours: {}, codex: { model: "gpt-5.5" }, pi: {} }, "exec_command");
+	yield tokenRow("First request, heavy overwrite", 1100, { ours: { settings: { prompt } } }, "exec_command");
 	const cells = {
 		ours: { settings: { prompt, executionMode: "code" } },
 		codex: { model: "gpt-6.1-sol" },
 		pi: { args: ["--tools", "+codemode"] },
 	};
-	yield tokenRow("First request in Code Mode, heavy overwrite", 555, cells, "exec");
+	yield tokenRow("First request in Code Mode, heavy overwrite", 1000, cells, "exec");
 }
