@@ -48,7 +48,10 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 	// Nothing that starts a process or saves a file runs without it, so that a sandbox setting can never be ignored.
 	const sandbox = patcher && start("the shell tools, hosted tools and Code Mode", () => registerSandbox(host, patcher));
 	const shells =
-		guards && patcher && sandbox && start("the shell tools and Code Mode", () => registerShell(host, patcher, guards));
+		guards &&
+		patcher &&
+		sandbox &&
+		start("the shell tools and Code Mode", () => registerShell(host, patcher, guards, sandbox));
 	if (guards) start("view_image", registerViewImage);
 	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
 	if (requests && sandbox) start("hosted tools", () => registerHostedTools(host, requests, sandbox));
