@@ -1,8 +1,8 @@
 /** A patch as Pi's `write` and `edit`: one call for each added, deleted or updated file, and both ends of a move. */
-import { readFileSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
-import { nativePath } from "../common/paths.ts";
+import { readFileSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { type Hunk, parsePatch, type Section } from "../patch/parse.ts";
+import { resolveLikeShell } from "../patch/paths.ts";
 import { cannotAdopt, type Equivalent } from "./equivalent.ts";
 
 interface Edit {
@@ -55,7 +55,7 @@ function sectionEquivalents(section: Section, cwd: string): Equivalent[] {
 
 	const edits = section.hunks.length > 0 ? [editEquivalent(section, cwd)] : [];
 	if (!section.moveTo) return edits;
-	const moved = textOf(resolve(cwd, shownPath(section.path, cwd)));
+	const moved = textOf(resolveLikeShell(cwd, section.path));
 	const arrival = fixedWrite(section.moveTo, moved, (moveTo) => Object.assign(section, { moveTo }));
 	return [...edits, arrival, { ...removal, implied: edits.length > 0 }];
 }
@@ -92,20 +92,8 @@ const linesOf = (text: string) => (text === "" ? [] : text.split(/\r?\n/));
 
 /** A guard cancels `link/..` as text, while a patch follows the link as a shell does. So it is shown the real folder. */
 function shownPath(spelled: string, cwd: string): string {
-	const path = nativePath(spelled);
-	const steps = path.split(sep === "/" ? "/" : /[\\/]/);
-	if (!steps.includes("..")) return path;
-	return followLinks(isAbsolute(path) ? path : cwd + sep + path);
-}
-
-function followLinks(path: string): string {
-	const folder = dirname(path);
-	if (folder === path) return path;
-	try {
-		return join(realpathSync.native(folder), basename(path));
-	} catch {
-		return join(followLinks(folder), basename(path));
-	}
+	const path = resolveLikeShell(cwd, spelled);
+	return path === resolve(cwd, spelled) ? spelled : path;
 }
 
 function textOf(path: string): string {
