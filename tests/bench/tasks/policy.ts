@@ -5,6 +5,9 @@
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { call, declaredTools, textOf, toolNames, toolOutputs } from "../../support/index.ts";
 
+/** Pi's `bash` never returns by itself from a command that hangs. This is above the longest job of the tasks. */
+const BASH_TIMEOUT_SECONDS = 120;
+
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** The tokens that the model reads in a request: all of it, whether it was sent whole or as a delta. */
@@ -75,7 +78,7 @@ export class Policy {
 
 	/** Runs a command to its end, or until its output matches `stuck`, and then stops it. */
 	async run(cmd, stuck) {
-		if (!this.#has("exec_command")) return this.#reply(call("bash", { command: cmd }));
+		if (!this.#has("exec_command")) return this.#reply(call("bash", { command: cmd, timeout: BASH_TIMEOUT_SECONDS }));
 		const first = await this.#reply(call("exec_command", { cmd, yield_time_ms: this.#pollMs }));
 		const { output, session } = await this.#follow(first, stuck);
 		if (session) await this.stop({ session, cmd });
