@@ -1,12 +1,11 @@
 /** `apply_patch` written as a shell command. */
 import { realpathSync } from "node:fs";
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { isAbsolute, relative } from "node:path";
 import { ifPresent } from "../common/files.ts";
-import { nativePath } from "../common/paths.ts";
+import { resolveLikeShell } from "../patch/paths.ts";
 import { parseCommands } from "./syntax.ts";
 
 const PROGRAM = /^apply_?patch$/;
-const PARENT_AFTER_NAME = /[^./\\][/\\]+\.\.[/\\]/;
 const PATH_LINE = /^(\s*)(\*\*\* (?:(Add|Delete|Update) File|Move to):\s*)(\S.*)$/s;
 
 /** A patch with no command around it, or only the program's name or a Markdown fence before it. */
@@ -63,9 +62,7 @@ export function rebasePatch(patch: string, folder: string, root: string): string
 		// In an update, a header behind a space is a line of context.
 		if (!spelled || (indent && inUpdate)) return line;
 		if (verb) inUpdate = verb === "Update";
-		// After a link, `..` is the parent of its target, so such a path must not be shortened.
-		if (PARENT_AFTER_NAME.test(spelled)) return `${label}${isAbsolute(spelled) ? "" : from + sep}${spelled}`;
-		const path = resolve(from, nativePath(spelled.trimEnd()));
+		const path = resolveLikeShell(from, spelled.trimEnd());
 		const inside = to === undefined ? "" : relative(to, path);
 		return `${label}${inside === "" || /^(\.\.|\s)/.test(inside) || isAbsolute(spelled) ? path : inside}`;
 	});

@@ -27,6 +27,12 @@ describe("apply_patch in the shell", () => {
 		expect(sh.box.read("seen-patches")).toContain("*** Add File: sub/deep er/b.txt");
 	});
 
+	test("a path through a link names the file that the shell would open", async () => {
+		await sh.exec("mkdir -p pkgs/a && ln -s ../pkgs/a sub/link");
+		await sh.exec(heredoc(adding("link/../beside")), { workdir: "sub" });
+		expect([exists("pkgs/beside"), exists("sub/beside")]).toEqual([true, false]);
+	});
+
 	test("a login shell around it, which would drop it from the PATH, is not started", async () => {
 		const command = ["bash", "-lc", `cd sub && ${heredoc(adding("wrapped", "it's $x"))}`];
 		expect(await sh.pi.tool("exec_command", { command })).toStartWith("Wall time");
