@@ -31,6 +31,11 @@ function explainState(chunk: Chunk, { interrupted, cause, chars }: Circumstances
 	if (cause) return { note: cause, status: cause === STOPPED_BY_USER ? "stopped" : "helper lost" };
 	if (chunk.idle === "server") return { note: "It is listening and idle, and keeps running.", status: "listening" };
 	if (chunk.idle === "watcher") return { note: "It is idle, and keeps running.", status: "idle" };
+	if (chunk.idle === "editor") {
+		const note =
+			"An editor is open, and gets no keys without a terminal. End it with terminate=true, then avoid the editor or rerun with tty=true.";
+		return { note, status: "stuck in an editor" };
+	}
 	if (chunk.tty) return {};
 	if (chunk.exitCode !== 0 && WANTED_TERMINAL.test(chunk.text.slice(-500)))
 		return { note: "To give it a terminal, rerun with tty=true." };

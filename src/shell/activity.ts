@@ -1,4 +1,5 @@
 /** What a quiet command's processes are doing, as far as it shows whether they serve, watch files, or still work. */
+import { TERMINAL_EDITOR } from "./foreground.ts";
 import { isWorking, outputOf, processTree } from "./processes.ts";
 import { HAS_PROCFS, openFiles, procText } from "./procfs.ts";
 import { blockedThreads, soonTimeoutMs } from "./threads.ts";
@@ -12,6 +13,8 @@ export interface Activity {
 	connectedTo: number[];
 	/** It has asked the system to tell it of changed files. Only /proc shows this. */
 	watchesFiles: boolean;
+	/** One of its programs is a terminal editor such as `vim`. */
+	runsEditor: boolean;
 	/** One of its programs is in a `sleep`, after which it goes on. */
 	sleeps: boolean;
 	/** The longest timer that is due within a few seconds, or 0. */
@@ -41,6 +44,7 @@ export function inspectActivity(leader: number): Activity | undefined {
 			listening.includes(localPort) ? [] : (remotePort ?? []),
 		),
 		watchesFiles: files.includes("anon_inode:inotify"),
+		runsEditor: tree.some(({ name }) => TERMINAL_EDITOR.test(name)),
 		sleeps: tree.some(({ name }) => name === "sleep") || threads.some(({ isMain, call }) => isMain && call === "sleep"),
 		timerMs: Math.max(0, ...threads.map((thread) => soonTimeoutMs(thread) ?? 0)),
 	};

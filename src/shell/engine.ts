@@ -18,7 +18,7 @@
  * | Reading a command's text | `syntax`, `summary` (Read, Search, List), `patch-command`                               |
  */
 import { errorCode, errorMessage, UserError } from "../common/errors.ts";
-import type { IdleKind } from "./idle.ts";
+import { type IdleKind, isIdleKind } from "./idle.ts";
 import type { Output, OutputFormat } from "./output.ts";
 import type { PatchHandler } from "./patch-requests.ts";
 import { Programs } from "./programs.ts";
@@ -76,7 +76,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		if (reason === "cancelled") return { text: "", tokens: 0 };
 		const { exitCode } = session;
 		if (exitCode !== undefined) sessions.delete(id);
-		const idle = exitCode === undefined && (reason === "server" || reason === "watcher") ? reason : undefined;
+		const idle = exitCode === undefined && isIdleKind(reason) ? reason : undefined;
 		return { ...(await session.read(request)), exitCode, idle, tty: Boolean(session.child?.terminal) };
 	}
 

@@ -16,8 +16,7 @@ export interface Foreground {
 	jobs: boolean;
 }
 
-/** The timers of these programs only save drafts and blink the cursor. */
-const EDITORS = /^(vi|vim(\.\w+)?|view|editor|nano|emacs.*)$/;
+export const TERMINAL_EDITOR = /^(vi|vim(\.\w+)?|view|editor|nano|emacs.*)$/;
 
 /** `busy` while any of them computes. Undefined where the system does not tell what they are blocked on. */
 export function inspectForeground(leader: number): Foreground | "busy" | undefined {
@@ -54,8 +53,9 @@ function leadsToFront({ pid, inFront }: ProcessInfo, tree: ProcessInfo[]): boole
 
 function whatElseWakes(threads: BlockedThread[], readers: BlockedThread[]): Foreground["expecting"] {
 	if (readers.some(({ pid, call }) => call !== "read" && hasOtherSources(pid))) return "work";
+	// An editor's timers only save drafts and blink the cursor.
 	const wakers = threads
-		.filter(({ program }) => !EDITORS.test(program))
+		.filter(({ program }) => !TERMINAL_EDITOR.test(program))
 		.filter((thread) => timerOf(thread) || !(readers.includes(thread) || waitsForOwnJob(thread)));
 	const works = (waker: BlockedThread) =>
 		readers.includes(waker) ? timerOf(waker) === "soon" : readers.every(({ pid }) => pid !== waker.pid);

@@ -19,6 +19,7 @@ export const startsFullScreenProgram = (command: string) => PROGRAM_IN_COMMAND.t
 
 /** A switch to or from the terminal's second screen, which only full-screen programs use, or a jump to a cell. */
 const SCREEN_CONTROL = /\x1b\[(?:\?(?:1049|1047|47)([hl])|[\d;]*H)/g;
+export const jumpsToCell = (output: string) => /\x1b\[\d+;\d+H/.test(output);
 const UNFINISHED_CONTROL = /\x1b(?:\[[?\d;]*)?$/;
 const MAX_UNDRAWN_BYTES = 512 * 1024;
 const SCROLLBACK_LINES = 1_000;

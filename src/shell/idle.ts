@@ -1,10 +1,12 @@
 /**
- * Decides whether a quiet command is a server that is up or a watcher that has done its round. Neither ends by itself,
- * so waiting for it is pointless. A wrong yes costs a model request, so doubt means no.
+ * Decides whether a quiet command is a server that is up, a watcher that has done its round, or an editor without a
+ * terminal. None of them ends by itself, so waiting is pointless. A wrong yes costs a model request, so doubt means no.
  */
 import type { Activity } from "./activity.ts";
 
-export type IdleKind = "server" | "watcher";
+const IDLE_KINDS = ["server", "watcher", "editor"] as const;
+export type IdleKind = (typeof IDLE_KINDS)[number];
+export const isIdleKind = (word: string): word is IdleKind => IDLE_KINDS.includes(word as IdleKind);
 
 export interface IdleSigns {
 	command: string;
@@ -13,6 +15,8 @@ export interface IdleSigns {
 	/** Since the last input or output. */
 	quietMs: number;
 	activity: Activity;
+	/** It has drawn a whole screen into a pipe. */
+	drewOnPipe: boolean;
 	/** An earlier call has found it to be a server, so its address may have scrolled away. */
 	knownServer: boolean;
 	/** How long it must be quiet unless it says that it waits. Repeated polls ask for more, so that a log wakes few of them. */
@@ -22,6 +26,8 @@ export interface IdleSigns {
 export const IDLE_QUIET_MS = 300;
 /** Time for a timer's work to show, once the timer is due. */
 const AFTER_TIMER_MS = 100;
+/** A watcher that says it waits may be about to start a round, but not behind a timer longer than this. */
+const LONGEST_DEBOUNCE_MS = 1_000;
 
 /** A test run may print the address of a server that it is about to test. */
 const RUNS_TESTS = /(?<![a-z])(tests?|specs?|pytest|unittest|jest|vitest|mocha|rspec|e2e)(?![a-z/])/i;
@@ -40,10 +46,10 @@ export function idleKind(signs: IdleSigns): IdleKind | undefined {
 	const { command, recent, quietMs, activity, knownServer, leastQuietMs } = signs;
 	const { listening, connectedTo, watchesFiles, sleeps, timerMs } = activity;
 	if (quietMs < IDLE_QUIET_MS) return undefined;
+	if (signs.drewOnPipe && activity.runsEditor && !sleeps) return "editor";
 	const lines = recent.trimEnd().split("\n");
 	// A timer that is about to fire may be the job's next step, so it gets the chance to show that.
-	const timersHaveFired = quietMs >= timerMs + AFTER_TIMER_MS;
-	const settled = timersHaveFired && !sleeps && quietMs >= leastQuietMs;
+	const settled = !sleeps && quietMs >= Math.max(leastQuietMs, timerMs + AFTER_TIMER_MS);
 
 	const lastLines = lines.slice(-20).join("\n");
 	const printedAddress = listening.some((port) =>
@@ -56,7 +62,8 @@ export function idleKind(signs: IdleSigns): IdleKind | undefined {
 	if (serves && !testsItself && (settled || saysItServes)) return "server";
 
 	const lastWords = lines.findLast((line) => line.trim() !== "" && !KEY_HINT.test(line)) ?? "";
-	if (timersHaveFired && SAYS_IT_WATCHES.test(lastWords)) return "watcher";
+	const debounced = timerMs > LONGEST_DEBOUNCE_MS || quietMs >= timerMs + AFTER_TIMER_MS;
+	if (debounced && SAYS_IT_WATCHES.test(lastWords)) return "watcher";
 	const watches = ASKS_TO_WATCH.test(command) || (watchesFiles && !RUNS_TESTS.test(command));
 	return watches && settled && connectedTo.length === 0 ? "watcher" : undefined;
 }

@@ -2,6 +2,7 @@
 import { inspectActivity } from "./activity.ts";
 import { untilCursor } from "./clean.ts";
 import { foregroundRests, hasFullScreenProgram, inspectForeground } from "./foreground.ts";
+import { jumpsToCell } from "./full-screen.ts";
 import { IDLE_QUIET_MS, type IdleKind, idleKind } from "./idle.ts";
 import { waitsForInput } from "./prompts.ts";
 import type { Child } from "./spawn.ts";
@@ -148,6 +149,7 @@ export class PauseDetector {
 			recent: untilCursor(recent()),
 			quietMs,
 			activity,
+			drewOnPipe: !this.#child.terminal && jumpsToCell(recent()),
 			knownServer: this.#knownServer,
 			leastQuietMs: this.#repeatedWaitMs / 10,
 		});

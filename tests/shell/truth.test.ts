@@ -95,6 +95,12 @@ describe.if(available("git"))("an editor on a pipe", () => {
 		expect((await sh.exec("git log --format=%s")).output).toBe("two\n");
 		expect((await sh.exec("echo $EDITOR", TTY)).output).toBe("vim\n");
 	});
+
+	test.if(available("vim"))("that the command itself names is reported, and can be ended", async () => {
+		const { sessionId, note } = await sh.exec("vim -u NONE -i NONE -n notes");
+		expect(note).toContain("End it with terminate=true");
+		expect((await sh.write(sessionId, "", { terminate: true })).exitCode).toBeGreaterThan(0);
+	});
 });
 
 test.if(available("pgrep"))("a search for processes does not find the shell that runs it", async () => {
