@@ -7,7 +7,9 @@
  * verbosity and hosted tools, and `checkTurnsAreRecognised` warns after the first reply.
  */
 import type { Api, Model, SimpleStreamOptions } from "@earendil-works/pi-ai";
+import type { RequestBody } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
+import type { ProviderCall } from "./borrowed-codec.ts";
 
 export function callerOf(
 	{ sessionId, disableContinuation, cacheRetention, maxTokens, onPayload }: SimpleStreamOptions,
@@ -17,6 +19,16 @@ export function callerOf(
 	if (!sessionId || disableContinuation || cacheRetention === "none" || maxTokens === 1) return "single request";
 	// Another extension may borrow the session's id to share its prompt cache.
 	return sessionId === ownSessionId && onPayload !== undefined ? "agent loop" : "other conversation";
+}
+
+/** Shows a body to the caller's hook. For a turn, that is every extension's `before_provider_request`. */
+export async function runPayloadHooks(body: RequestBody, { options, model }: ProviderCall): Promise<RequestBody> {
+	return ((await options.onPayload?.(body, model)) ?? body) as RequestBody;
+}
+
+/** Lets a request of ours pass through the same hooks as an earlier turn. */
+export function inheritPayloadHooks(options: SimpleStreamOptions, turn: SimpleStreamOptions | undefined): void {
+	options.onPayload = turn?.onPayload;
 }
 
 export function checkTurnsAreRecognised(host: Host, carries: (model: Model<Api>) => boolean, sawTurn: () => boolean) {

@@ -1,7 +1,7 @@
 /** The `/fast` command. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError, UserError } from "../../src/common/errors.ts";
-import type { SettingValues } from "../../src/config/schema.ts";
+import { loadSettings } from "../../src/config/load.ts";
 import { describeFastCost, familyOf, fastChoiceFor, withFastChoice } from "../../src/profiles/fast.ts";
 import { VIRTUAL_API } from "../../src/profiles/route.ts";
 import type { Host } from "../host/host.ts";
@@ -37,8 +37,11 @@ export function registerFastCommand(host: Host): void {
 		if (action === "status") return describe(ctx);
 		if (action && !ACTIONS.includes(action)) throw new UserError(`/fast takes on, off or status, not "${action}".`);
 		const wanted = action ? action === "on" : !(pending ?? isOn(ctx));
-		const value = withFastChoice(ctx.model?.id ?? "", host.settings().openai.fast, wanted);
-		await host.saveSettings({ "openai.fast": value } as SettingValues, ctx);
+		// The variable hides the saved value, which may be a choice by family that must survive.
+		const { openai } = process.env.PI_CODEX_FAST
+			? loadSettings({ agentDir: host.agentDir }, {}).settings
+			: host.settings();
+		await host.saveSettings({ "openai.fast": withFastChoice(ctx.model?.id ?? "", openai.fast, wanted) }, ctx);
 		if (!ctx.isIdle()) {
 			pending = wanted;
 			return `Fast mode turns ${wanted ? "on" : "off"} when this run ends.`;

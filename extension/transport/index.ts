@@ -6,12 +6,13 @@
  * `exchange.ts` sends it and turns the answer into Pi's events. Other features join in through `service.ts`.
  */
 import { lazyStream, registerSessionResourceCleanup } from "@earendil-works/pi-ai";
-import { isOffline } from "../../src/common/environment.ts";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
+import { LIVE_CHECK, REPORT_VARIABLE } from "../../src/live-check/protocol.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
 import { checkTurnsAreRecognised } from "../pi-compat/turn-requests.ts";
 import { registerFastCommand } from "./fast.ts";
+import { mayReach } from "./offline.ts";
 import { continueOpenTurns } from "./open-turns.ts";
 import { type Handler, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
 import type { Transport } from "./service.ts";
@@ -28,6 +29,7 @@ export function registerTransport(host: Host): Transport {
 	let session:
 		| { id: string; leave(): void; loading?: Promise<SessionTransport>; transport?: SessionTransport }
 		| undefined;
+	const liveReportPath = process.env[REPORT_VARIABLE];
 	let prewarmTimer: NodeJS.Timeout | undefined;
 
 	async function loadTransport(): Promise<SessionTransport> {
@@ -73,7 +75,7 @@ export function registerTransport(host: Host): Transport {
 
 	function prewarmSoon(delayMs: number): void {
 		clearTimeout(prewarmTimer);
-		if (!host.profile().wire?.prewarm) return;
+		if (!host.profile().wire?.prewarm || liveReportPath) return;
 		const prewarm = async () => {
 			const { model, isIdle } = liveContext(host);
 			// A run counts as started while extensions still prepare its first request.
@@ -87,6 +89,15 @@ export function registerTransport(host: Host): Transport {
 	if (!host.settings().voiceFeaturesOnly) routeCodex(pi);
 	registerFastCommand(host);
 	continueOpenTurns(host);
+	if (liveReportPath) {
+		pi.registerFlag(LIVE_CHECK, { type: "boolean" });
+		pi.registerCommand(LIVE_CHECK, {
+			async handler(_words, ctx) {
+				const { writeLiveReport } = await import("./live-check.ts");
+				await writeLiveReport(liveReportPath, host, ctx, await loadTransport(), carries);
+			},
+		});
+	}
 	checkTurnsAreRecognised(host, carries, () => session?.transport?.lastTurn() !== undefined);
 	host.onChange((ctx) => {
 		const id = ctx.sessionManager.getSessionId();
@@ -130,9 +141,4 @@ export function registerTransport(host: Host): Transport {
 		send: async (request) => (await loadTransport()).send(request),
 		toItems: async (model, messages) => (await loadTransport()).toItems(model, messages),
 	};
-}
-
-/** `PI_OFFLINE` forbids network use that nobody asked for. */
-function mayReach(url: string): boolean {
-	return !isOffline() || /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 }

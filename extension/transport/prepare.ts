@@ -10,6 +10,7 @@ import { repairInput } from "../../src/transport/repair.ts";
 import { declaresTools, turnStrictModeOff } from "../../src/transport/strict.ts";
 import type { Delivery, HeaderMap, RequestBody, WireRequest } from "../../src/transport/types.ts";
 import { type ProviderCall, render } from "../pi-compat/borrowed-codec.ts";
+import { runPayloadHooks } from "../pi-compat/turn-requests.ts";
 import type { OutgoingRequest, RequestKind, TransportHooks } from "./service.ts";
 
 /** One request, with all that decides its form. */
@@ -40,7 +41,7 @@ export async function prepare(plan: RequestPlan): Promise<{ request: OutgoingReq
 		model,
 		profile,
 		accountId: headers["chatgpt-account-id"],
-		body: ((await options.onPayload?.(body, model)) ?? body) as RequestBody,
+		body: await runPayloadHooks(body, plan),
 		headers,
 		metadata: {
 			session_id: options.sessionId,

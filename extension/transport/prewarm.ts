@@ -39,7 +39,7 @@ export function forecast(host: Host, model: Model<Api>, given: ToolForecast[]): 
 	const next: SystemMessage = {
 		role: "system",
 		content: "",
-		...getToolStateChanges(sent, activeTools(host, [...definitions, ...sent])),
+		...getToolStateChanges(sent, declareTools(host, host.pi.getActiveTools(), [...definitions, ...sent])),
 		timestamp: 0,
 	};
 	// The first reply pins the request's effort.
@@ -66,17 +66,26 @@ export function toPrewarm(body: RequestBody, wire: Wire, known: Forecast): Reque
 	return { ...body, input: body.input.slice(0, Number(tools) + Number(known.knowsPrompt && !promptIsField)) };
 }
 
-/** Pi lists tools without their grammars, so those come from our definitions or from what was sent before. */
-function activeTools(host: Host, known: ToolForecast["definitions"]): Tool[] {
+/** Tools as a request declares them. Pi lists them without their grammars, so those come from the `known` definitions. */
+export function declareTools(host: Host, names: string[], known: ToolForecast["definitions"]): Tool[] {
 	const patch = definePatchTool(host.profile().tools.applyPatch || "function", () => Promise.reject());
 	const listed = host.pi.getAllTools();
-	return host.pi.getActiveTools().flatMap((name) => {
+	return names.flatMap((name) => {
 		const named = (tool: { name: string }) => tool.name === name;
 		const tool = listed.find(named);
 		return tool
 			? { ...tool, constrainedSampling: [patch, ...known].find(named)?.constrainedSampling || undefined }
 			: [];
 	});
+}
+
+/** The tools that pi-codex has registered, active or not, and Pi's `tool_search`, which it turns on. */
+export function ownToolNames({ pi }: Host): string[] {
+	const listed = pi.getAllTools().filter(({ exposure }) => exposure !== "hidden");
+	const ourPath = listed.find(({ name }) => name === "apply_patch")?.sourceInfo.path;
+	return listed
+		.filter(({ name, sourceInfo }) => name === TOOL_SEARCH || sourceInfo.path === ourPath)
+		.map(({ name }) => name);
 }
 
 function cellTools(host: Host): ToolForecast {
@@ -97,9 +106,7 @@ function withoutTools(hidden: string[]): (message: SystemMessage) => SystemMessa
 /** An MCP server that is still connecting may yet add tools. */
 function onlyOurTools(host: Host): boolean {
 	const { pi, agentDir } = host;
-	const listed = pi.getAllTools();
-	const source = (name: string) => listed.find((tool) => tool.name === name)?.sourceInfo.path;
-	const isOurs = (name: string) => name === TOOL_SEARCH || source(name) === source("apply_patch");
+	const ours = ownToolNames(host);
 	const mcp = [agentDir, join(liveContext(host).cwd, ".pi")].some((dir) => existsSync(join(dir, "mcp.json")));
-	return !mcp && !pi.getMcpServers?.().length && pi.getActiveTools().every(isOurs);
+	return !mcp && !pi.getMcpServers?.().length && pi.getActiveTools().every((name) => ours.includes(name));
 }

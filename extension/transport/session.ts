@@ -13,7 +13,7 @@ import { ConversationClient } from "../../src/transport/client.ts";
 import { pausedExtras, pauseExtra, RefusalLadder, type RefusalRecord } from "../../src/transport/ladder.ts";
 import type { Host } from "../host/host.ts";
 import { type CodecUnavailable, callCodec, type ProviderCall, render } from "../pi-compat/borrowed-codec.ts";
-import { callerOf } from "../pi-compat/turn-requests.ts";
+import { callerOf, inheritPayloadHooks } from "../pi-compat/turn-requests.ts";
 import { createDiagnostics } from "./diagnostics.ts";
 import { exchange, type Outcome, tellOfRefusal } from "./exchange.ts";
 import { createKeepalive } from "./keepalive.ts";
@@ -135,21 +135,22 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 		return events;
 	}
 
-	function ownCall(model: Model<Api>, messages: Message[]): Promise<ProviderCall> {
-		return callLikeAgentLoop(host, model, messages, last?.model.provider === model.provider ? last.options : undefined);
+	/** For a request that the agent loop does not start. */
+	async function planOwnRequest(model: Model<Api>, messages: Message[], kind: RequestKind): Promise<RequestPlan> {
+		const earlier = last?.model.provider === model.provider ? last.options : undefined;
+		return planRequest(await callLikeAgentLoop(host, model, messages, earlier), kind);
 	}
 
 	async function send(side: SideRequest): Promise<ResponseReport> {
 		const { kind, model = host.context()?.model, edit, reasoning, signal, compactEndpoint } = side;
 		if (!model) throw new UserError("No model is selected.");
-		const call = await ownCall(model, side.messages);
-		const { options } = call;
+		const plan = { ...(await planOwnRequest(model, side.messages, kind)), compactEndpoint };
+		const { options } = plan;
 		if (reasoning) options.reasoning = reasoning === "off" ? undefined : reasoning;
 		options.signal = signal;
 		options.maxRetries = side.maxRetries ?? options.maxRetries;
 		// Another extension's edits are part of the conversation's prefix.
-		if (kind !== "other") options.onPayload = last?.options.onPayload;
-		const plan = { ...planRequest(call, kind), compactEndpoint };
+		if (kind !== "other") inheritPayloadHooks(options, last?.options);
 		plan.hooks.push({ onRequest: edit });
 		const outcome = await run(plan, kind === "compaction" ? main : undefined, () => {});
 		if ("error" in outcome) throw outcome.error;
@@ -162,7 +163,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 			model,
 			registered.toolForecasts.map((foresee) => foresee()),
 		);
-		const plan = planRequest(await ownCall(model, expected.messages), "prewarm");
+		const plan = await planOwnRequest(model, expected.messages, "prewarm");
 		const { sent } = await prepare(plan);
 		const delivery = chooseDelivery(plan);
 		const opening = delivery.transport === "websocket-cached" ? toPrewarm(sent.body, plan.wire, expected) : undefined;
@@ -181,11 +182,13 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 			pauseExtra(refusalsOf(model), "compaction");
 			tellOfRefusal(host, model, "compaction");
 		},
+		planOwnRequest,
+		toolDefinitions: () => registered.toolForecasts.flatMap((foresee) => foresee().definitions),
 		codecWorks: () => codecWorks,
 		endTurn: () => main.endTurn(),
 		lastTurn: () => last,
 		toItems: async (model: Model<Api>, messages: Message[]) =>
-			(await render(planRequest(await ownCall(model, messages), "other"))).body.input,
+			(await render(await planOwnRequest(model, messages, "other"))).body.input,
 		close(): void {
 			keepalive.stop();
 			diagnostics.close();

@@ -1,8 +1,9 @@
 /** Fast mode: which models the user wants it for, and what it costs. */
+import type { Settings } from "../config/schema.ts";
 import { gptVersion } from "./route.ts";
 
 /** One answer for all models, or one for each family. A string names a tier that is faster still. */
-export type FastSetting = boolean | Readonly<Record<string, boolean | string>>;
+type FastSetting = Settings["openai"]["fast"];
 
 const FAMILIES = ["astra", "sol", "terra", "luna"];
 

@@ -1,22 +1,17 @@
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "bun:test";
+import { describe, expect, test } from "bun:test";
 import { call, RUNTIMES, requestValue, sandbox, say, think, until } from "../support/index.ts";
-import { cut, endEarly, failInStream, play, refusal, silence, stall, startProxy, withProbe } from "./support.ts";
-
-/** One Pi for the cases of a block. Each case has a new session that has finished one turn. */
-function sharedPi(options) {
-	const shared = { play: (...steps) => play(shared.box, shared.pi, ...steps) };
-	beforeAll(async () => {
-		shared.box = await sandbox({ extensions: withProbe, ...options });
-		shared.pi = await shared.box.rpc();
-	});
-	beforeEach(async () => {
-		shared.box.backend.onHandshake = undefined;
-		await shared.pi.send("new_session");
-		await shared.play();
-	});
-	afterAll(() => shared.box[Symbol.asyncDispose]());
-	return shared;
-}
+import {
+	cut,
+	endEarly,
+	failInStream,
+	play,
+	refusal,
+	sharedPi,
+	silence,
+	stall,
+	startProxy,
+	withProbe,
+} from "./support.ts";
 
 const RETRIES = { retry: { enabled: false, provider: { maxRetries: 2 } } };
 const garbage = { items: [], deliver: (_events, channel) => channel.write(["<html>"]) };

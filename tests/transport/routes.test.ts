@@ -1,7 +1,7 @@
 /** Which requests the transport takes, and how profiles and settings shape them. */
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
-import { loopbackToken } from "../../src/selftest/account.ts";
+import { loopbackAuth, loopbackToken } from "../../src/selftest/account.ts";
 import {
 	call,
 	declaredTools,
@@ -13,6 +13,7 @@ import {
 	RUNTIMES,
 	sandbox,
 	say,
+	toolNames,
 	toolOutputs,
 	until,
 } from "../support/index.ts";
@@ -241,6 +242,76 @@ test("/fast asks for the priority tier, and the reply is priced for it once", as
 	expect(box.last.body.service_tier).toBeUndefined();
 	expect(await pi.command("/fast sideways")).toContain("takes on, off or status");
 	expect(await pi.command("/fast OFF")).toBe("Fast mode is off.");
+});
+
+test("fast mode by model family: /fast changes one family, and a faster tier is priority with a notice", async () => {
+	await using box = await sandbox({ settings: { openai: { fast: { Sol: true, astra: "ultrafast", luna: false } } } });
+	const pi = await box.rpc();
+	async function tierOf(id) {
+		await select(pi, `openai-codex/${id}`);
+		return (await play(box, pi)).requests[0].body.service_tier;
+	}
+	const tiers = [];
+	for (const id of ["gpt-6.2-sol", "gpt-6-astra", "gpt-6.1-terra", "gpt-6-luna"]) tiers.push(await tierOf(id));
+	expect(tiers).toEqual(["priority", "priority", undefined, undefined]);
+	expect(pi.notices).toEqual([expect.stringContaining("ultrafast tier is not known")]);
+	expect(await pi.command("/fast")).toStartWith("Fast mode is on for luna models");
+	const { fast } = JSON.parse(box.read(join(box.agentDir, "pi-codex-conversion.json"))).openai;
+	expect([fast, await tierOf("gpt-6-luna")]).toEqual([{ sol: true, astra: "ultrafast", luna: true }, "priority"]);
+});
+
+test("newer models on OpenAI's API get our transport, and Sign in with ChatGPT keeps to /responses", async () => {
+	await using box = await sandbox({
+		model: "openai/gpt-6.2-sol",
+		settings: { openai: { fast: true }, tools: { webSearchMode: "declared", imageGenerationMode: "declared" } },
+		providers: (origin) => ({ openai: { baseUrl: `${origin}/v1` } }),
+		agentFiles: { "auth.json": { openai: { type: "api_key", key: "sk-key" } } },
+	});
+	const hostedTools = () =>
+		declaredTools(box.last).flatMap(({ type, name = type }) => (/^(web|image)_/.test(name) ? `${name} ${type}` : []));
+	const withKey = await box.rpc();
+	await play(box, withKey);
+	expect(box.last).toMatchObject({
+		transport: "websocket",
+		body: { service_tier: "priority", text: { verbosity: "low" } },
+	});
+	expect(hostedTools().sort()).toEqual(["image_generation function", "web_search web_search"]);
+
+	box.writeAgent({ "auth.json": { openai: loopbackAuth() } });
+	await play(box, await box.rpc(["--model", "openai/gpt-6.1-sol"]));
+	expect([hostedTools(), isLite(box.last)]).toEqual([["web_search web_search"], false]);
+});
+
+test("/codex status begins with model, limits and context, and says what a virtual model or a scope needs", async () => {
+	const router = `export default (pi) => ["router", "openai-codex"].forEach((provider) => pi.registerVirtualModel({ provider, id: "auto", name: "Auto",
+		route: (_request, ctx) => ({ model: ctx.modelRegistry.find("openai-codex", "gpt-6-sol"), thinkingLevel: "low" }) }));`;
+	await using box = await sandbox({ agentFiles: { "extensions/router.ts": router } });
+	const primary_window = { used_percent: 40, limit_window_seconds: 18_000, reset_after_seconds: 600 };
+	box.backend.routes.set("GET /backend-api/wham/usage", () =>
+		Response.json({ plan_type: "pro", rate_limit: { primary_window } }),
+	);
+	const pi = await box.rpc();
+	await play(box, pi);
+	expect(await pi.command("/codex status")).toMatch(
+		/^Model: openai-codex\/gpt-6-sol, reasoning medium\n.*60% left.*\nContext: 0% used \(105 of 272,000 tokens\)\n\nAdapter: /,
+	);
+
+	const adapted = async () => toolNames((await play(box, pi)).requests[0]).includes("exec_command");
+	await select(pi, "openai-codex/auto");
+	expect(await adapted()).toBe(true);
+	await pi.send("new_session");
+	await select(pi, "router/auto");
+	expect([await adapted(), await pi.command("/codex status")]).toEqual([
+		false,
+		expect.stringContaining("add router to Additional providers"),
+	]);
+	await pi.command("/codex set scope.additionalProviders router");
+	expect([await adapted(), box.last.transport]).toEqual([true, "websocket"]);
+
+	await pi.send("new_session");
+	await select(pi, "openai-codex/gpt-6-sol");
+	expect(await pi.command("/codex set scope.allProviders extras")).toContain("no extra tool is on");
+	expect(await adapted()).toBe(false);
 });
 
 test("PI_CODEX_FAST wins over /fast, and says so", async () => {

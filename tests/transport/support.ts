@@ -1,8 +1,9 @@
 /** Faults, a prompt cache and a proxy for the loopback backend. */
+import { afterAll, beforeAll, beforeEach } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { say } from "../support/index.ts";
+import { sandbox, say } from "../support/index.ts";
 
 export const PROBE = join(import.meta.dir, "probe.ts");
 export const withProbe = (ours) => [ours, PROBE];
@@ -99,6 +100,30 @@ export async function play(box, pi, ...steps) {
 	const events = await pi.prompt("go");
 	const requests = box.backend.requests.slice(from);
 	return { requests, ways: requests.map(how), reply: replies(events).at(-1), events };
+}
+
+/** One Pi for the cases of a block. Each case has a new session that has finished one turn. */
+export function sharedPi(options) {
+	const shared = {
+		play: (...steps) => play(shared.box, shared.pi, ...steps),
+		/** What the user was told, and what the backend declined, in this case. */
+		told: () => shared.pi.notices.slice(shared.since.notices),
+		declined: () => shared.box.backend.declined.slice(shared.since.declined),
+	};
+	beforeAll(async () => {
+		shared.box = await sandbox({ extensions: withProbe, ...options });
+		shared.pi = await shared.box.rpc();
+	});
+	beforeEach(async () => {
+		const { backend } = shared.box;
+		Object.assign(backend, { onHandshake: undefined, vague: false, challenges: false, maxBodyBytes: Infinity });
+		backend.lacks.clear();
+		await shared.pi.send("new_session");
+		await shared.play();
+		shared.since = { notices: shared.pi.notices.length, declined: backend.declined.length };
+	});
+	afterAll(() => shared.box[Symbol.asyncDispose]());
+	return shared;
 }
 
 export function readLog(box) {
