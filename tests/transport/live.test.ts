@@ -20,8 +20,8 @@ test("it asks first, reports what works and what falls back, and its JSON is saf
 	backend.routes.set("GET /backend-api/wham/usage", () => Response.json({ plan_type: "pro" }));
 	async function live(...flags) {
 		const result = await box.cli(["doctor", "--live", "--yes", ...flags]);
-		const report = flags.includes("--json") && JSON.parse(result.stdout);
-		const notOk = report && report.checks.flatMap(({ id, status }) => (status === "ok" ? [] : `${id} ${status}`));
+		const report = flags.includes("--json") ? JSON.parse(result.stdout) : undefined;
+		const notOk = report?.checks.flatMap(({ id, status }) => (status === "ok" ? [] : `${id} ${status}`));
 		return { ...result, report, notOk };
 	}
 
