@@ -21,6 +21,7 @@ export default async function* () {
 		mapValues(results[0], (_, agent) => results.reduce((sum, costs) => sum + costs[agent][figure], 0));
 	for (const [figure, unit] of Object.entries(UNITS))
 		yield { work: "All tasks", unit, values: total(figure), target: figure === "calls" ? undefined : HALF_OF_CODEX };
+	yield { work: "All tasks, only the polls", unit: UNITS.requests, values: total("polls") };
 	const ownSeconds = tasks.reduce((sum, task) => sum + (task.ownSeconds ?? 0), 0);
 	yield {
 		work: `All tasks, beyond the ${ownSeconds} s that their programs sleep`,

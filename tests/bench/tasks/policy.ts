@@ -21,6 +21,8 @@ export class Policy {
 	/** Every request so far. The last is the one that the final answer would go to. */
 	#requests;
 	#calls = 0;
+	/** The calls that only waited for a running program. */
+	#polls = 0;
 	#waitedMs = 0;
 	#agent;
 	#pollMs;
@@ -39,6 +41,7 @@ export class Policy {
 		return {
 			requests: tokens.length,
 			calls: this.#calls,
+			polls: this.#polls,
 			tokens: tokens.reduce((sum, count) => sum + count),
 			promptTokens: tokens[0],
 			waitedSeconds: this.#waitedMs / 1000,
@@ -70,6 +73,7 @@ export class Policy {
 		let [output, latest] = [first, first];
 		const running = () => Number(/running with session ID (\d+)/.exec(latest)?.[1]) || undefined;
 		for (let polls = 0; running() && !until?.test(output) && polls < most; polls++) {
+			this.#polls++;
 			latest = await this.#reply(call("write_stdin", { session_id: running(), yield_time_ms: this.#pollMs }));
 			output += `\n${latest}`;
 		}
@@ -102,6 +106,7 @@ export class Policy {
 	async read(job, wanted) {
 		if (job.session) return (await this.#follow(`running with session ID ${job.session}`, wanted)).output;
 		for (;;) {
+			this.#polls++;
 			const output = await this.#reply(call("bash", { command: `sleep 1; tail -n +${job.seen + 1} ${job.log}` }));
 			if (wanted.test(output)) return output;
 		}
