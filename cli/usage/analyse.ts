@@ -1,21 +1,22 @@
+/** `pi-codex usage analyse`. */
 import { realpathSync, statSync } from "node:fs";
 import { UserError } from "../../src/common/errors.ts";
 import { defaultAgentDir, expandHome, statePath } from "../../src/common/paths.ts";
 import { inert } from "../../src/common/text.ts";
 import { listAccounts } from "../../src/usage/accounts.ts";
 import { parseDay, startOf } from "../../src/usage/calendar.ts";
-import { type ImportOptions, importSessions } from "../../src/usage/import.ts";
-import { FOREVER, type Ledger } from "../../src/usage/ledger.ts";
+import { type CodexSources, codexSources, type PiSources, piSources } from "../../src/usage/import/sources.ts";
+import { FOREVER, Ledger, type Ledgers, type Sum } from "../../src/usage/ledger.ts";
+import { type LedgerPlaces, usualPlaces, withImportedLedgers } from "../../src/usage/ledgers.ts";
 import type { Grouping } from "../../src/usage/names.ts";
 import { type Query, reportOf, selectSums } from "../../src/usage/report.ts";
-import { piSources } from "../../src/usage/sources.ts";
-import { ledgerPath, verify, withAnyLedger } from "../../src/usage/store.ts";
 import { isInteractive, printJson, printNote, UsageError } from "../ui/terminal.ts";
-import { importing } from "./importing.ts";
+import { runImport } from "./importing.ts";
 import { adoptTimezone, type OutputOptions, printLines, stdoutCanvas } from "./output.ts";
 
 interface Options extends OutputOptions {
 	by: Grouping;
+	app?: Query["app"];
 	since?: string;
 	until?: string;
 	all?: boolean;
@@ -31,23 +32,21 @@ export async function analyse(options: Options): Promise<void> {
 	if (options.json && options.csv) throw new UsageError("--json and --csv cannot be combined.", "Choose one.");
 	adoptTimezone(options);
 	const query = toQuery(options);
-	const { path, sources } = await locate(options.sessions);
+	const places = await findLedgers(options.sessions, query);
 	const dashboard = !options.json && !options.csv && isInteractive() ? await import("./dashboard.tsx") : undefined;
 
-	async function read(ledger: Ledger, how: ImportOptions, problems: string[]) {
-		if (options.rescan) await forgetProgress(ledger);
-		const unread = await importSessions(ledger, sources, how);
-		return ledger.snapshot(() => {
-			checkAccount(ledger, query);
-			const sums = selectSums(ledger, query);
-			const report = reportOf(ledger, query, sums);
-			report.warnings = report.warnings.concat(problems, unread);
-			return { report, charts: dashboard?.chartsOf(ledger, query, sums) };
+	function read(ledgers: Ledgers, warnings: string[]) {
+		return Ledger.snapshot(ledgers, () => {
+			const sums = selectSums(ledgers, query);
+			checkAccount(ledgers, query, sums);
+			const report = reportOf(ledgers, query, sums);
+			report.warnings.push(...warnings);
+			return { report, charts: dashboard?.chartsOf(ledgers, query, sums) };
 		});
 	}
 
-	const { report, charts } = await importing((how) =>
-		withAnyLedger(path, (ledger, problems) => read(ledger, how, problems)),
+	const { report, charts } = await runImport((importOptions) =>
+		withImportedLedgers(places, { ...importOptions, rescan: options.rescan }, read),
 	);
 
 	if (options.json) return printJson(report);
@@ -59,12 +58,12 @@ export async function analyse(options: Options): Promise<void> {
 	for (const warning of report.warnings) printNote(inert(warning));
 }
 
-function toQuery({ by, since, until, all, account }: Options): Query {
+function toQuery({ by, app, since, until, all, account }: Options): Query {
 	const bounded = since !== undefined || until !== undefined || all;
 	const from = since !== undefined ? day("--since", since) : bounded ? 0 : startOf("day", Date.now(), 1 - DEFAULT_DAYS);
 	const to = until === undefined ? FOREVER : startOf("day", day("--until", until), 1);
 	if (from >= to) throw new UsageError(`--since ${since} is after --until ${until}.`, "Swap the two dates.");
-	return { by, from, to, account: account?.toLowerCase() };
+	return { by, app: app ?? (by === "app" ? "all" : "pi"), from, to, account: account?.toLowerCase() };
 }
 
 function day(flag: string, text: string): number {
@@ -73,26 +72,30 @@ function day(flag: string, text: string): number {
 	return at;
 }
 
-async function locate(folder: string | undefined) {
+/** A folder that `--sessions` names gets ledgers of its own, as a cache. It is read as Codex CLI's only if `--app` says so. */
+async function findLedgers(folder: string | undefined, { app }: Query): Promise<LedgerPlaces> {
 	const agentDir = defaultAgentDir();
 	const own = await piSources(agentDir);
-	if (folder === undefined) return { path: ledgerPath(agentDir), sources: own };
+	if (folder === undefined) return usualPlaces(agentDir, own, codexSources());
 	if (!statSync(expandHome(folder), { throwIfNoEntry: false })?.isDirectory()) {
-		throw new UserError(`${folder} is not a folder.`, "Give --sessions a folder that holds Pi's .jsonl session files.");
+		throw new UserError(`${folder} is not a folder.`, "Give --sessions a folder that holds .jsonl session files.");
 	}
-	const tree = realpathSync(expandHome(folder));
+	const root = realpathSync(expandHome(folder));
+	const cache = (suffix: string) => statePath(agentDir, "usage-cache", `${Bun.hash(root).toString(16)}${suffix}.db`);
+	const pi: PiSources = {
+		app: "pi",
+		folders: app === "codex" ? [] : [root],
+		codexProviders: own.codexProviders,
+		forgetsDeleted: true,
+	};
+	const codex: CodexSources = { app: "codex", folders: [root], forgetsDeleted: true };
 	return {
-		path: statePath(agentDir, "usage-cache", `${Bun.hash(tree).toString(16)}.db`),
-		sources: { trees: [tree], folders: [], codexProviders: own.codexProviders, mirror: true },
+		pi: { path: cache(app === "codex" ? "-empty" : ""), sources: pi },
+		codex: app === "pi" ? undefined : { path: cache("-codex-cli"), sources: codex },
 	};
 }
 
-function forgetProgress(ledger: Ledger): Promise<void> {
-	verify(ledger);
-	return ledger.write(() => ledger.run("DELETE FROM files"));
-}
-
-function checkAccount(ledger: Ledger, { account }: Query): void {
-	if (account === undefined || listAccounts(ledger).some(({ key }) => key.startsWith(account))) return;
+function checkAccount({ pi }: Ledgers, { account }: Query, sums: Sum[]): void {
+	if (account === undefined || sums.length > 0 || listAccounts(pi).some(({ key }) => key.startsWith(account))) return;
 	throw new UserError(`No recorded account begins with "${account}".`, "List them with --all --by account.");
 }

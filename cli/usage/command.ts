@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { GROUPINGS } from "../../src/usage/names.ts";
+import { APPS, GROUPINGS } from "../../src/usage/names.ts";
 import { withExamples } from "../ui/terminal.ts";
 
 export function addUsageCommand(program: Command): void {
@@ -25,6 +25,12 @@ export function addUsageCommand(program: Command): void {
 		.alias("analyze")
 		.description("Break down recorded usage; needs no network and no login")
 		.addOption(new Option("--by <grouping>", "what a row is").choices(GROUPINGS).default("day"))
+		.addOption(
+			new Option("--app <app>", "whose usage: Pi's, Codex CLI's or both (default: pi; all with --by app)").choices([
+				...APPS,
+				"all",
+			]),
+		)
 		.option("--since <date>", "first day, as YYYY-MM-DD (default: the last 30 days)")
 		.option("--until <date>", "last day, included")
 		.addOption(new Option("--all", "everything that is recorded").conflicts(["since", "until"]))
@@ -36,6 +42,7 @@ export function addUsageCommand(program: Command): void {
 	withExamples(
 		shared(analyse),
 		["pi-codex usage analyse", "The last 30 days, day by day"],
+		["pi-codex usage analyse --by app", "Pi beside Codex CLI, which draws on the same allowance"],
 		["pi-codex usage analyse --by reasoning --since 2026-11-01 --json", "Reasoning levels, for a script"],
 		["pi-codex usage analyse --all --by project --csv > projects.csv", "Every project, for a spreadsheet"],
 	);

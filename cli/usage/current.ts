@@ -1,19 +1,20 @@
 import { defaultAgentDir } from "../../src/common/paths.ts";
 import { inert } from "../../src/common/text.ts";
+import { codexSources, piSources } from "../../src/usage/import/sources.ts";
+import { usualPlaces } from "../../src/usage/ledgers.ts";
 import { refreshUsage } from "../../src/usage/refresh.ts";
-import { piSources } from "../../src/usage/sources.ts";
 import { overviewLines, problemText } from "../../src/usage/text.ts";
 import { printJson, printNote } from "../ui/terminal.ts";
-import { importing } from "./importing.ts";
+import { runImport } from "./importing.ts";
 import { storedLogin } from "./login.ts";
 import { adoptTimezone, type OutputOptions, printLines, stdoutCanvas } from "./output.ts";
 
 export async function showCurrent(options: OutputOptions & { provider?: string }): Promise<void> {
 	adoptTimezone(options);
 	const agentDir = defaultAgentDir();
-	const sources = await piSources(agentDir);
+	const places = usualPlaces(agentDir, await piSources(agentDir), codexSources());
 	const login = () => storedLogin(agentDir, options.provider);
-	const usage = await importing((how) => refreshUsage({ ...how, agentDir, sources, login }));
+	const usage = await runImport((importOptions) => refreshUsage({ ...importOptions, places, login }));
 	if (usage.problem) printNote(`${inert(problemText(usage.problem))}\n`);
 	const canvas = stdoutCanvas();
 	if (options.json) printJson(usage);

@@ -1,14 +1,14 @@
 /** The report on a terminal. It is drawn once and stays in the scrollback. */
 import { Box, renderToString, Text } from "ink";
 import { bar, type Canvas, count, fit, money, percent, spend, tokens } from "../../src/usage/format.ts";
-import type { Ledger, Sum } from "../../src/usage/ledger.ts";
+import type { Ledgers, Sum } from "../../src/usage/ledger.ts";
 import { groupRows, type Query, type Report, type ReportRow } from "../../src/usage/report.ts";
 import { allowanceLines, costParts, DISCLAIMER, spendLines, warningLines } from "../../src/usage/text.ts";
 import { UNKNOWN } from "../../src/usage/totals.ts";
 import { ACCENT } from "../ui/parts.tsx";
 import { chartLines, type Series, seriesOf } from "./chart.ts";
 import { stdoutCanvas } from "./output.ts";
-import { NOTHING, reportTable, shortPath, spanText } from "./plain.ts";
+import { NOTHING, remarkLines, reportTable, shortPath, spanText, titleOf } from "./plain.ts";
 
 type Share = [name: string, usd: number];
 
@@ -25,13 +25,13 @@ const BREAKDOWNS = [
 const TOP = 4;
 const GUTTER = 4;
 
-export function chartsOf(ledger: Ledger, query: Query, sums: Sum[]): Charts {
+export function chartsOf(ledgers: Ledgers, query: Query, sums: Sum[]): Charts {
 	const first = sums.reduce((at, sum) => Math.min(at, sum.at), Date.now());
 	const last = sums.reduce((at, sum) => Math.max(at, sum.at), Math.min(query.to - 1, Date.now()));
 	return {
 		series: seriesOf(sums, first, last, stdoutCanvas().width),
 		breakdowns: BREAKDOWNS.filter(([by]) => by !== query.by)
-			.map(([by, title]): [string, Share[]] => [title, topShares(groupRows(ledger, sums, by))])
+			.map(([by, title]): [string, Share[]] => [title, topShares(groupRows(ledgers, sums, by))])
 			.filter(([, shares]) => shares.some(([name]) => name !== UNKNOWN)),
 	};
 }
@@ -57,7 +57,7 @@ function Dashboard({ canvas, report, charts }: { canvas: Canvas; report: Report;
 	return (
 		<Box flexDirection="column" rowGap={1}>
 			<Text>
-				<Text bold>Codex usage</Text> <Text dimColor>{spanText(report)}</Text>
+				<Text bold>{titleOf(report)}</Text> <Text dimColor>{spanText(report)}</Text>
 			</Text>
 			<Lines lines={totals.requests > 0 ? reportTable(canvas, report, true) : [NOTHING]} />
 			{totals.requests > 0 && <Cards totals={totals} width={canvas.width} />}
@@ -73,6 +73,7 @@ function Dashboard({ canvas, report, charts }: { canvas: Canvas; report: Report;
 					))}
 				</Box>
 			)}
+			<Lines lines={remarkLines(report)} />
 			<Lines lines={allowanceLines(canvas, current, Date.now())} />
 			<Lines lines={spendLines(canvas, current)} />
 			<Lines lines={[...warningLines(canvas, report.warnings), canvas.paint("dim", DISCLAIMER)]} />

@@ -2,32 +2,33 @@
 // The ledger finds this module at run time. Only an import puts its bytecode into the binary.
 import "bun:sqlite";
 import { within } from "../../src/common/values.ts";
-import type { ImportOptions } from "../../src/usage/import.ts";
-import type { Queue, Scan } from "../../src/usage/scan.ts";
+import type { ImportOptions } from "../../src/usage/import/import.ts";
+import type { FileQueue, ScanResult } from "../../src/usage/import/scan-files.ts";
 import { withProgress } from "../ui/ask.ts";
 import { isInteractive } from "../ui/terminal.ts";
-import { compileEagerly, garbageCollector } from "./engine.ts";
+import { createMemoryLimiter } from "./memory.ts";
 import { stdoutCanvas } from "./output.ts";
 import type { Assignment } from "./worker.ts";
 
-/** Each thread compiles the scanner anew, which less than this does not repay. */
+/** Starting a thread takes time, which pays only if it has at least this much to read. */
 const BYTES_PER_THREAD = 80_000_000;
 /** More would only wait for the one thread that writes. */
 const MOST_WORKERS = 2;
 /** Work that ends sooner shows no progress, since drawing it would take longer than the work. */
 const QUIET_MS = 150;
 
-export async function importing<T>(work: (options: ImportOptions) => Promise<T>): Promise<T> {
-	const collect = garbageCollector();
+/** Runs `work`, which imports with the options that it is given. */
+export async function runImport<T>(work: (options: ImportOptions) => Promise<T>): Promise<T> {
+	const limitMemory = createMemoryLimiter();
 	let progress: [done: number, total: number] = [0, 0];
 	let redraw: (() => void) | undefined;
 	function onProgress(done: number, total: number): void {
-		collect(done);
+		limitMemory(done);
 		progress = [done, total];
 		redraw?.();
 	}
 
-	const result = work({ assist, onProgress });
+	const result = work({ startWorkers, onProgress });
 	const ended = () => result.then(() => true);
 	if (!isInteractive() || (await within(QUIET_MS, ended()))) return result;
 	const { progressText } = await import("../../src/usage/text.ts");
@@ -38,20 +39,19 @@ export async function importing<T>(work: (options: ImportOptions) => Promise<T>)
 	});
 }
 
-async function assist(queue: Queue, bytes: number, deliver: (scan: Scan) => void): Promise<void> {
-	compileEagerly();
-	const threads = Math.min(navigator.hardwareConcurrency, queue.jobs.length, Math.floor(bytes / BYTES_PER_THREAD));
+async function startWorkers(queue: FileQueue, bytes: number, deliver: (result: ScanResult) => void): Promise<void> {
+	const threads = Math.min(navigator.hardwareConcurrency, queue.files.length, Math.floor(bytes / BYTES_PER_THREAD));
 	const workers = Array.from({ length: Math.min(threads - 1, MOST_WORKERS) }, () => runWorker(queue, deliver));
 	await Promise.all(workers);
 }
 
 /** Settles however the worker ends. The importer scans whatever it did not deliver. */
-function runWorker(queue: Queue, deliver: (scan: Scan) => void): Promise<void> {
+function runWorker(queue: FileQueue, deliver: (result: ScanResult) => void): Promise<void> {
 	const worker = new Worker(Bun.main, { argv: ["--scan-sessions"] });
 	const backlog = new Int32Array(new SharedArrayBuffer(4));
 	worker.postMessage({ queue, backlog } satisfies Assignment);
 	return new Promise<void>((resolve) => {
-		worker.onmessage = ({ data }: MessageEvent<Scan | null>) => {
+		worker.onmessage = ({ data }: MessageEvent<ScanResult | null>) => {
 			if (!data) return resolve();
 			deliver(data);
 			if ("rows" in data) Atomics.sub(backlog, 0, data.rows.length);

@@ -9,7 +9,8 @@ import {
 import { isOffline } from "../../src/common/environment.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { signInWithChatGptError } from "../../src/usage/backend.ts";
-import { codexProvidersIn, readPiFile, recordOf } from "../../src/usage/sources.ts";
+import { recordOf } from "../../src/usage/import/reader.ts";
+import { codexProvidersIn, readPiFile } from "../../src/usage/import/sources.ts";
 
 const IN_PI = "Use /codex usage in Pi.";
 

@@ -1,19 +1,35 @@
 /** A report as a table of text, and as CSV. */
 import { homedir } from "node:os";
 import { sep } from "node:path";
-import { inert } from "../../src/common/text.ts";
+import { inert, plural } from "../../src/common/text.ts";
 import {
 	bar,
 	type Canvas,
 	type Column,
 	label,
 	money,
+	percent,
 	QUOTA_COLUMN,
+	spend,
 	TOTALS_COLUMNS,
 	table,
 } from "../../src/usage/format.ts";
 import type { Report, ReportRow } from "../../src/usage/report.ts";
 import { allowanceLines, costParts, DISCLAIMER, paragraphs, spendLines } from "../../src/usage/text.ts";
+
+export const titleOf = ({ app }: Report) =>
+	({ pi: "Codex usage", codex: "Codex CLI usage", all: "Codex usage of Pi and Codex CLI" })[app];
+
+/** What the table does not show: what polling cost, and usage in Codex CLI that is left out. */
+export function remarkLines({ totals, polling, codexCli }: Report): string[] {
+	const share = percent((polling.requests / totals.requests) * 100);
+	return [
+		polling.requests > 0 &&
+			`${plural(polling.requests, "request")} (${share}) only polled a shell session or a cell, for ${spend(polling)}.`,
+		codexCli &&
+			`Not included: ${spend(codexCli)} in ${plural(codexCli.requests, "request")} of Codex CLI. See --app all or --by app.`,
+	].filter((line) => typeof line === "string");
+}
 
 export function spanText({ since, until }: Report): string {
 	if (since && until) return `${since} to ${until}`;
@@ -52,9 +68,10 @@ export function reportTable(canvas: Canvas, { by, rows, totals }: Report, bars =
 export function reportLines(canvas: Canvas, report: Report): string[] {
 	const { current, costs, totals } = report;
 	return paragraphs([
-		[`Codex usage, ${spanText(report)}`],
+		[`${titleOf(report)}, ${spanText(report)}`],
 		totals.requests > 0 ? reportTable(canvas, report) : [NOTHING],
 		totals.usd > 0 ? costParts(costs).map(([cause, usd]) => `${cause}: ${money(usd)}`) : [],
+		remarkLines(report),
 		allowanceLines(canvas, current, Date.now()),
 		spendLines(canvas, current),
 		[DISCLAIMER],

@@ -2,15 +2,16 @@
 import { dirname, join } from "node:path";
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
-import type { CodexLogin } from "../../src/common/codex-login.ts";
+import { CODEX_PROVIDER, type CodexLogin } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { signInWithChatGptError } from "../../src/usage/backend.ts";
 import { describeCredits, listCredits, redeemCredit } from "../../src/usage/credits.ts";
 import type { Canvas } from "../../src/usage/format.ts";
-import type { ImportOptions } from "../../src/usage/import.ts";
+import type { ImportOptions } from "../../src/usage/import/import.ts";
+import { codexSources, piSources } from "../../src/usage/import/sources.ts";
+import { usualPlaces } from "../../src/usage/ledgers.ts";
 import { GROUPINGS } from "../../src/usage/names.ts";
 import { type CurrentUsage, refreshUsage } from "../../src/usage/refresh.ts";
-import { piSources } from "../../src/usage/sources.ts";
 import { overviewLines, problemText } from "../../src/usage/text.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin, codexModel } from "../host/login.ts";
@@ -67,13 +68,13 @@ export async function loadUsage(
 ): Promise<CurrentUsage> {
 	const { host, ctx, signal } = request;
 	const { agentDir } = host;
-	const sessionDir = ctx.sessionManager.getSessionDir();
 	await request.flush();
-	const sources = await piSources(agentDir);
-	if (sessionDir) sources.folders.push(sessionDir);
+	const catalog = ctx.modelRegistry
+		.getAll()
+		.filter(({ provider, cost }) => provider === CODEX_PROVIDER && cost.input > 0);
+	const codex = codexSources(Object.fromEntries(catalog.map(({ id, cost }) => [id, cost])));
 	return refreshUsage({
-		agentDir,
-		sources,
+		places: usualPlaces(agentDir, await piSources(agentDir, ctx.sessionManager.getSessionDir()), codex),
 		signal,
 		onProgress,
 		login: () => usageLogin(ctx),
@@ -99,7 +100,7 @@ export async function askAgent({ host, ctx, flush }: UsageRequest, question = ""
 		"",
 		`${cliCommand(host)} usage analyse --json`,
 		"",
-		`Run it for each view that you need: --by ${GROUPINGS.join("|")}, with --since and --until YYYY-MM-DD or --all (default: 30 days).`,
+		`Run it for each view that you need: --by ${GROUPINGS.join("|")}, with --since and --until YYYY-MM-DD or --all (default: 30 days). Totals are Pi's; --app codex or --app all covers Codex CLI, which shares the allowance.`,
 		"`usd` is the API-equivalent price, not a subscription charge, and `input` leaves out cached tokens. `costs` are the parts of `usd` with a cause; `current` has the limits and the pace. Mention any `warnings`, partial windows and unpriced requests.",
 	].join("\n");
 	await flush();

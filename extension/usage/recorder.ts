@@ -6,6 +6,7 @@ import { accountHash } from "../../src/common/codex-login.ts";
 import { changeAccount, observeLimits } from "../../src/usage/accounts.ts";
 import type { Ledger } from "../../src/usage/ledger.ts";
 import type { Limit } from "../../src/usage/limits.ts";
+import { onlyPolls } from "../../src/usage/polling.ts";
 import {
 	isCustomRoute,
 	pricing,
@@ -35,7 +36,7 @@ interface FinishedResponse {
 	reasoning: string;
 	session: Session;
 	sessionManager: ExtensionContext["sessionManager"];
-	/** The entry that it follows. */
+	/** The session entry that the response follows. */
 	leafId: string | null;
 }
 
@@ -74,7 +75,8 @@ function record(ledger: Ledger, observation: Observation): void {
 		custom: isCustomRoute(model) ? 1 : 0,
 	};
 	const row = toRow(message.timestamp, id, route, message.usage, kind === "turn" ? previousPrompt(response) : 0);
-	// An import may have been quicker, but it knows no account.
+	row.onlyPolled = kind === "turn" && onlyPolls(message.content);
+	// An import may have added the response first. Its row knows no account, so this one replaces it.
 	ledger.remove(row);
 	ledger.add(session, [row]);
 }

@@ -1,7 +1,7 @@
 /** What the ledger knows about each account besides its responses. */
 import type { Ledger } from "./ledger.ts";
 import { type Limit, newestLimits } from "./limits.ts";
-import { advance, trackedLimit, type Window } from "./windows.ts";
+import { advanceWindows, trackedLimit, type Window } from "./windows.ts";
 
 /** What only the usage endpoint tells. */
 export interface Plan {
@@ -49,11 +49,12 @@ export function changeAccount(ledger: Ledger, key: string, at: number, change?: 
 	return account;
 }
 
-/** Takes in readings of the account's ordinary limits. Those of other lengths stay. */
+/** Takes in readings of the account's ordinary limits. A limit that has no new reading keeps its last one. */
 export function observeLimits(account: Account, limits: readonly Limit[]): void {
 	account.limits = newestLimits([...limits, ...account.limits]);
 	const tracked = trackedLimit(account.limits);
-	if (tracked && limits.includes(tracked)) account.windows = advance(account.windows, tracked, account.redeemedAt);
+	if (tracked && limits.includes(tracked))
+		account.windows = advanceWindows(account.windows, tracked, account.redeemedAt);
 }
 
 /** The account that usage from session files belongs to, since they name none. */
@@ -61,7 +62,7 @@ export function historyOwner(ledger: Ledger): string | undefined {
 	return ledger.get<string>(OWNER);
 }
 
-/** The first claim stands. */
-export function claimHistory(ledger: Ledger, key: string): void {
+/** Does nothing once the history has an owner. */
+export function assignHistoryOwner(ledger: Ledger, key: string): void {
 	if (!historyOwner(ledger)) ledger.set(OWNER, key);
 }

@@ -4,25 +4,25 @@ import type { Totals } from "./totals.ts";
 
 export type Tone = "accent" | "bold" | "dim" | "warning" | "error";
 
-/** What the place that shows the text can do. */
+/** The width and the colours of the place that shows the text: a terminal, a pipe, or a tab in Pi. */
 export interface Canvas {
 	width: number;
 	ascii?: boolean;
 	paint(tone: Tone, text: string): string;
-	/** In columns, without the paint. */
+	/** The width of text in columns, not counting colour codes. */
 	measure(text: string): number;
 }
 
-/** `toLocaleString` would cost more time than a whole report. */
-const grouped = (digits: string) => digits.replace(/(?<!\.\d*)\B(?=(\d{3})+(?!\d))/g, ",");
+export const count = (value: number) => Math.round(value).toLocaleString("en-US");
 
-export const count = (value: number) => grouped(value.toFixed(0));
+const CENTS = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
 
+/** An amount under a cent gets four decimals, so that it does not read as nothing. */
 export function money(usd: number): string {
-	return `$${usd > 0 && usd < 0.01 ? Math.max(usd, 0.0001).toFixed(4) : grouped(usd.toFixed(2))}`;
+	return `$${usd > 0 && usd < 0.01 ? Math.max(usd, 0.0001).toFixed(4) : usd.toLocaleString("en-US", CENTS)}`;
 }
 
-/** A missing price is not a price of zero. */
+/** Dollars, with a `+` when requests without a known price come on top. */
 export function spend({ usd, unpriced }: Totals): string {
 	if (unpriced === 0) return money(usd);
 	return usd > 0 ? `${money(usd)}+` : "no price";
@@ -37,6 +37,9 @@ export function tokens(value: number): string {
 export function percent(value: number): string {
 	return value > 0 && value < 1 ? "<1%" : `${count(value)}%`;
 }
+
+/** For an estimate. */
+export const roughPercent = (value: number) => `~${percent(value)}`.replace("~<", "<");
 
 export function duration(ms: number): string {
 	const minutes = Math.max(1, Math.round(ms / 60_000));
@@ -60,7 +63,7 @@ export function bar(canvas: Canvas, fraction: number, width: number, tone: Tone 
 	return canvas.paint(tone, full.repeat(filled)) + canvas.paint("dim", empty.repeat(width - filled));
 }
 
-/** Keeps the end, which is what tells paths apart. */
+/** Cuts text to a width. It keeps the end, which is what tells paths apart. */
 export function fit(canvas: Canvas, text: string, width: number): string {
 	if (canvas.measure(text) <= width) return text;
 	const more = canvas.ascii ? "..." : "…";
@@ -115,5 +118,5 @@ export const TOTALS_COLUMNS: Column<Totals>[] = [
 
 export const QUOTA_COLUMN: Column<{ quotaPercent?: number }> = {
 	title: "Quota",
-	cell: ({ quotaPercent }) => (quotaPercent === undefined ? "" : `~${percent(quotaPercent)}`.replace("~<", "<")),
+	cell: ({ quotaPercent }) => (quotaPercent === undefined ? "" : roughPercent(quotaPercent)),
 };

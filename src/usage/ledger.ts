@@ -1,6 +1,12 @@
-/** The usage ledger: one row per response, and running sums per quarter hour that reports read instead. */
+/**
+ * A usage ledger: one row per response, and running sums per quarter hour, called slots, that reports read instead.
+ *
+ * Older releases may use the same file at the same time. They refuse a higher version and insert by column position, so
+ * the format grows by new tables alone, and those must stay true when an older release does not write to them.
+ */
+import type { App } from "./names.ts";
 import { AMOUNTS, type Amounts, addAmounts, type Route, type Row, type Session } from "./rows.ts";
-import { Damage, type Database, patiently, type Statement, type Value } from "./sqlite.ts";
+import { Damage, type Database, retryWhileBusy, type Statement, type Value } from "./sqlite.ts";
 
 export const LEDGER_VERSION = 1;
 /** Every time zone's days begin on a quarter hour. */
@@ -20,7 +26,7 @@ const ROUTE = [
 	"priced",
 	"custom",
 ] as const satisfies (keyof Route)[];
-const marks = (count: number) => Array(count).fill("?").join();
+const placeholders = (count: number) => Array(count).fill("?").join();
 
 export const SCHEMA = `
 	CREATE TABLE routes (id INTEGER PRIMARY KEY, ${ROUTE}, UNIQUE (${ROUTE}));
@@ -33,30 +39,65 @@ export const SCHEMA = `
 	CREATE TABLE state (key PRIMARY KEY, json) WITHOUT ROWID;
 	PRAGMA user_version = ${LEDGER_VERSION};`;
 
-const ADD_RESPONSE = `INSERT OR IGNORE INTO responses VALUES (${marks(4 + AMOUNTS.length)})`;
-const ADD_TO_SLOT = `INSERT INTO slots VALUES (${marks(3 + AMOUNTS.length)})
+/** Added to a ledger that lacks it. It marks the responses that only polled. The import marks those that it finds unmarked. */
+export const POLLS_TABLE =
+	"CREATE TABLE IF NOT EXISTS polls (at INTEGER, fingerprint INTEGER, PRIMARY KEY (at, fingerprint)) WITHOUT ROWID";
+
+const ADD_POLL = "INSERT OR IGNORE INTO polls VALUES (?, ?)";
+const ADD_RESPONSE = `INSERT OR IGNORE INTO responses VALUES (${placeholders(4 + AMOUNTS.length)})`;
+const ADD_TO_SLOT = `INSERT INTO slots VALUES (${placeholders(3 + AMOUNTS.length)})
 	ON CONFLICT DO UPDATE SET ${AMOUNTS.map((name) => `${name} = ${name} + excluded.${name}`)}`;
+
+type StoredRoute = Route & { app: App };
 
 /** Responses of one route and session that began in the same quarter hour, or a single one. */
 export interface Sum extends Amounts {
 	at: number;
-	route: Route;
+	route: StoredRoute;
 	/** For `Ledger.session`. */
 	session: number;
 }
 
-export type StoredRow = Sum & Row;
+export type StoredRow = Sum & Pick<Row, "fingerprint">;
+
+/** What reports read. Accounts, limits and windows are in Pi's ledger. */
+export interface Ledgers {
+	pi: Ledger;
+	codex?: Ledger;
+}
+
+/** Which ledger an error came from, so that damage to one never gets the other set aside. */
+const failedLedgers = new WeakMap<object, Ledger>();
+
+type SlotAddition = Row & Pick<Sum, "session">;
 
 const slotOf = (at: number) => Math.floor(at / SLOT) * SLOT;
 
 export class Ledger {
 	readonly #db: Database;
+	readonly #app: App;
 	readonly #statements = new Map<string, Statement>();
-	readonly #routes = new Map<number, Route>();
+	readonly #routes = new Map<number, StoredRoute>();
 	readonly #routeIds = new Map<string, number>();
 
-	constructor(db: Database) {
+	constructor(db: Database, app: App) {
 		this.#db = db;
+		this.#app = app;
+	}
+
+	/** Runs `work` on the ledgers as they are at one moment, so that its figures agree whatever others write meanwhile. */
+	static snapshot<T>({ pi, codex }: Ledgers, work: () => T): Promise<T> {
+		return retryWhileBusy(() => pi.#transaction("BEGIN", () => (codex ? codex.#transaction("BEGIN", work) : work())));
+	}
+
+	/** Whether another ledger than this one threw the error. */
+	isForeign(error: unknown): boolean {
+		return (failedLedgers.get(Object(error)) ?? this) !== this;
+	}
+
+	#blame(error: unknown): unknown {
+		if (!failedLedgers.has(Object(error))) failedLedgers.set(Object(error), this);
+		return error;
 	}
 
 	#prepared(sql: string): Statement {
@@ -66,7 +107,11 @@ export class Ledger {
 	}
 
 	all<Result>(sql: string, ...values: Value[]): Result[] {
-		return this.#prepared(sql).all(...values) as Result[];
+		try {
+			return this.#prepared(sql).all(...values) as Result[];
+		} catch (error) {
+			throw this.#blame(error);
+		}
 	}
 
 	run(sql: string, ...values: Value[]): void {
@@ -75,32 +120,26 @@ export class Ledger {
 
 	/** Runs `work` as one transaction. Every change belongs in one. */
 	write<T>(work: () => T): Promise<T> {
-		return this.#transaction("BEGIN IMMEDIATE", work);
+		return retryWhileBusy(() => this.#transaction("BEGIN IMMEDIATE", work));
 	}
 
-	/** Runs `work` on the ledger as it is at one moment, so that its figures agree whatever others write meanwhile. */
-	snapshot<T>(work: () => T): Promise<T> {
-		return this.#transaction("BEGIN", work);
-	}
-
-	#transaction<T>(begin: string, work: () => T): Promise<T> {
-		return patiently(() => {
-			this.#db.exec(begin);
+	#transaction<T>(begin: string, work: () => T): T {
+		this.#db.exec(begin);
+		try {
+			const result = work();
+			this.#db.exec("COMMIT");
+			return result;
+		} catch (error) {
+			// Routes that this transaction added are gone again.
+			this.#routes.clear();
+			this.#routeIds.clear();
 			try {
-				const result = work();
-				this.#db.exec("COMMIT");
-				return result;
-			} catch (error) {
-				this.#routes.clear();
-				this.#routeIds.clear();
-				try {
-					this.#db.exec("ROLLBACK");
-				} catch {
-					// SQLite has rolled back by itself, as it does on a full disk.
-				}
-				throw error;
+				this.#db.exec("ROLLBACK");
+			} catch {
+				// SQLite has rolled back by itself, as it does on a full disk.
 			}
-		});
+			throw this.#blame(error);
+		}
 	}
 
 	get<T>(key: string): T | undefined {
@@ -120,7 +159,8 @@ export class Ledger {
 		let earliest = FOREVER;
 		let route: Route | undefined;
 		let routeId = 0;
-		let run: Sum | undefined;
+		// Neighbouring rows mostly share a slot, which is then written once for all of them.
+		let slot: SlotAddition | undefined;
 		for (const row of rows) {
 			if (row.route !== route) routeId = this.#routeId(row.route);
 			route = row.route;
@@ -138,29 +178,30 @@ export class Ledger {
 				usd,
 				missUsd,
 			);
+			if (row.onlyPolled) this.run(ADD_POLL, at, fingerprint);
 			if (!added.changes) continue;
 			if (at < earliest) earliest = at;
-			if (run?.route === route && slotOf(run.at) === slotOf(at)) addAmounts(run, row);
+			if (slot?.route === route && slotOf(slot.at) === slotOf(at)) addAmounts(slot, row);
 			else {
-				if (run) this.#addToSlot(run);
-				run = { ...row, session };
+				if (slot) this.#addToSlot(slot);
+				slot = { ...row, session };
 			}
 		}
-		if (run) this.#addToSlot(run);
+		if (slot) this.#addToSlot(slot);
 		return earliest;
 	}
 
 	/** Removes the row with this identity, if there is one. */
 	remove({ at, fingerprint }: Row): void {
 		if (!this.#prepared("DELETE FROM responses WHERE at = ? AND fingerprint = ?").run(at, fingerprint).changes) return;
-		// Summing again leaves none of the rounding that subtracting would.
+		// The slot is summed anew, since subtracting would leave floating-point remainders.
 		const slot = slotOf(at);
 		this.run("DELETE FROM slots WHERE at = ?", slot);
 		for (const row of this.rows(slot, slot + SLOT)) this.#addToSlot(row);
 	}
 
 	clear(): void {
-		this.#db.exec("DELETE FROM responses; DELETE FROM slots; DELETE FROM files");
+		this.#db.exec("DELETE FROM responses; DELETE FROM slots; DELETE FROM polls; DELETE FROM files");
 	}
 
 	/** The responses that began in `[from, to)`. */
@@ -168,7 +209,7 @@ export class Ledger {
 		return this.#read("SELECT * FROM responses WHERE at >= ? AND at < ?", from, to);
 	}
 
-	/** The same as sums, of which there are far fewer. */
+	/** Sums that cover the responses which began in `[from, to)`. They are far fewer than the responses. */
 	sums(from: number, to: number): Sum[] {
 		const [first, last] = [slotOf(from + SLOT - 1), slotOf(to)];
 		if (first >= last) return this.rows(from, to);
@@ -176,8 +217,18 @@ export class Ledger {
 		return whole.concat(this.rows(from, first), this.rows(last, to));
 	}
 
+	/** Sums, by route, of the responses in `[from, to)` that only polled. */
+	pollSums(from: number, to: number): Sum[] {
+		return this.#read(
+			`SELECT min(at) AS at, route, session, ${AMOUNTS.map((name) => `total(${name}) AS ${name}`)}
+			FROM polls CROSS JOIN responses USING (at, fingerprint) WHERE at >= ? AND at < ? GROUP BY route`,
+			from,
+			to,
+		);
+	}
+
 	/** The responses from one source that are not turns, from the quarter hour of `from` on. */
-	sideRows(source: Route["source"], from = 0): StoredRow[] {
+	nonTurnRows(source: Route["source"], from = 0): StoredRow[] {
 		return this.#read(
 			`SELECT responses.* FROM slots CROSS JOIN responses
 			WHERE slots.at >= ? AND slots.route IN (SELECT id FROM routes WHERE source = ? AND kind != 'turn')
@@ -206,7 +257,7 @@ export class Ledger {
 
 	#one<Result>(sql: string, id: number): Result {
 		const [found] = this.all<Result>(sql, id);
-		if (!found) throw new Damage(`Row ${id} is missing.`);
+		if (!found) throw this.#blame(new Damage(`Row ${id} is missing.`));
 		return found;
 	}
 
@@ -216,8 +267,11 @@ export class Ledger {
 		return rows as Result[];
 	}
 
-	#route(id: number): Route {
-		const route = this.#routes.get(id) ?? this.#one<Route>(`SELECT ${ROUTE} FROM routes WHERE id = ?`, id);
+	#route(id: number): StoredRoute {
+		const route = this.#routes.get(id) ?? {
+			...this.#one<Route>(`SELECT ${ROUTE} FROM routes WHERE id = ?`, id),
+			app: this.#app,
+		};
 		this.#routes.set(id, route);
 		return route;
 	}
@@ -230,16 +284,17 @@ export class Ledger {
 		return id;
 	}
 
+	/** The id of the row with these values, which is added if there is none. */
 	#intern(table: string, columns: readonly string[], values: Value[]): number {
-		const added = this.#prepared(`INSERT OR IGNORE INTO ${table} (${columns}) VALUES (${marks(values.length)})`).run(
-			...values,
-		);
+		const added = this.#prepared(
+			`INSERT OR IGNORE INTO ${table} (${columns}) VALUES (${placeholders(values.length)})`,
+		).run(...values);
 		if (added.changes) return Number(added.lastInsertRowid);
-		const find = `SELECT id FROM ${table} WHERE (${columns}) = (${marks(values.length)})`;
+		const find = `SELECT id FROM ${table} WHERE (${columns}) = (${placeholders(values.length)})`;
 		return Number(this.all<{ id: number }>(find, ...values)[0]?.id);
 	}
 
-	#addToSlot({ at, route, session, requests, input, output, cacheRead, cacheWrite, usd, missUsd }: Sum): void {
+	#addToSlot({ at, route, session, requests, input, output, cacheRead, cacheWrite, usd, missUsd }: SlotAddition): void {
 		const add = this.#prepared(ADD_TO_SLOT);
 		add.run(slotOf(at), this.#routeId(route), session, requests, input, output, cacheRead, cacheWrite, usd, missUsd);
 	}

@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { plural } from "../common/text.ts";
 import { type Account, historyOwner } from "./accounts.ts";
 import { DAY, iso, MINUTE, startOf, timeText, WEEK } from "./calendar.ts";
-import { FOREVER, type Ledger, type Sum } from "./ledger.ts";
+import { FOREVER, type Ledger, type Ledgers, type Sum } from "./ledger.ts";
 import { type Limit, limitName } from "./limits.ts";
 import type { SetAside } from "./store.ts";
-import { type Costs, costsOf, type Totals, totalsBy, totalsOf } from "./totals.ts";
+import { allowanceUse, type Costs, costsOf, type Totals, totalsBy, totalsOf, UNKNOWN } from "./totals.ts";
 import type { Window } from "./windows.ts";
 
 export interface LimitView {
@@ -43,12 +43,16 @@ export interface Overview {
 	limits: LimitView[];
 	balance?: string;
 	resetCredits?: number;
-	/** Without one, the figures below are for the last seven days. */
+	/** Without a known window, the figures below are for the last seven days. */
 	window?: WindowView;
 	totals: Totals;
 	models: (Totals & { key: string; quotaPercent?: number })[];
+	/** What Codex CLI used in the same time. `totals`, `models`, `pace` and `costs` are Pi's alone. */
+	codexCli?: Totals & { quotaPercent?: number };
 	pace: { usdPerDay: number; previousWindow?: Comparison; previousMonth?: Comparison };
 	costs: Costs;
+	/** The part of the allowance that Pi's fast requests took beyond what standard ones would have. */
+	fastModeQuotaPercent?: number;
 	warnings: string[];
 }
 
@@ -59,31 +63,37 @@ export const CUSTOM_ROUTE_WARNING =
 	"Accuracy warning: a renamed provider or custom endpoint is included. Its prices and limits may differ from ChatGPT's.";
 
 /** Without an account, it covers all recorded usage. */
-export function overviewOf(ledger: Ledger, account: Account | undefined, now = Date.now()): Overview {
-	const read = (from: number, to: number) => sumsOf(ledger, account, from, to);
+export function overviewOf(ledgers: Ledgers, account: Account | undefined, now = Date.now()): Overview {
+	const { pi, codex } = ledgers;
+	const belongs = accountFilter(pi, account);
+	const readPi = (from: number, to: number) => pi.sums(from, to).filter(belongs);
 	const last = account?.windows.at(-1);
 	const current = last && last.resetAt > now ? last : undefined;
 	const previous = current ? account?.windows.at(-2) : last;
 	const from = current?.start ?? now - WEEK;
-	const sums = read(from, FOREVER);
+	const sums = readPi(from, FOREVER);
+	const codexSums = codex?.sums(from, FOREVER).filter(belongs) ?? [];
 	const totals = totalsOf(sums);
-	const window = account && current && viewWindow(ledger, account, current);
-	// A model without a price has no known share, which is not a share of zero.
-	const share = (usd: number) =>
-		window?.quotaPercent !== undefined && usd > 0 ? (window.quotaPercent * usd) / totals.usd : undefined;
+	const window = account && current && viewWindow(ledgers, account, current);
+	const allUse = allowanceUse([...sums, ...codexSums]).total;
+	// What has no price has no known share, which is not a share of zero.
+	const quotaShare = (use: number) =>
+		window?.quotaPercent !== undefined && use > 0 ? (window.quotaPercent * use) / allUse : undefined;
+	const modelUse = (model: string) =>
+		allowanceUse(sums.filter(({ route }) => (route.model || UNKNOWN) === model)).total;
 
-	const recordsBegin = ledger.start() ?? now;
+	const recordsBegin = pi.start() ?? now;
 	const perDay = (usd: number, start: number, end: number) =>
 		(usd * DAY) / Math.max(SHORTEST_SAMPLE, end - Math.max(start, startOf("day", recordsBegin)));
 	const usdPerDay = perDay(totals.usd, from, now);
 	function compare(start: number, end: number): Comparison | undefined {
-		const then = perDay(totalsOf(read(start, end)).usd, start, end);
+		const then = perDay(totalsOf(readPi(start, end)).usd, start, end);
 		return then > 0 ? { usdPerDay: then, changePercent: (usdPerDay / then - 1) * 100 } : undefined;
 	}
 
 	const limits = [...(account?.limits ?? []), ...(account?.plan?.extraLimits ?? [])];
 	return {
-		account: account && shortKey(account.key),
+		account: account && shortHash(account.key),
 		plan: account?.plan?.name,
 		// A reading from before its reset says nothing about now.
 		limits: limits.filter(({ resetAt }) => resetAt > now).map(viewLimit),
@@ -91,34 +101,44 @@ export function overviewOf(ledger: Ledger, account: Account | undefined, now = D
 		resetCredits: account?.plan?.resetCredits,
 		window,
 		totals,
-		models: totalsBy(sums, ({ route }) => route.model).map((row) => ({ ...row, quotaPercent: share(row.usd) })),
+		models: totalsBy(sums, ({ route }) => route.model).map((row) => ({
+			...row,
+			quotaPercent: quotaShare(modelUse(row.key)),
+		})),
+		codexCli:
+			codexSums.length > 0
+				? { ...totalsOf(codexSums), quotaPercent: quotaShare(allowanceUse(codexSums).total) }
+				: undefined,
 		pace: {
 			usdPerDay,
 			previousWindow: previous && compare(previous.start, previous.end ?? previous.resetAt),
 			previousMonth: compare(startOf("month", now, -1), startOf("month", now)),
 		},
-		costs: costsOf(sums),
-		warnings: warningsFor(ledger, sums, now),
+		costs: costsOf(sums, pi.pollSums(from, FOREVER).filter(belongs)),
+		fastModeQuotaPercent: quotaShare(allowanceUse(sums).fastMode),
+		warnings: warningsFor(codex ? [pi, codex] : [pi], [...sums, ...codexSums], now),
 	};
 }
 
-export const shortKey = (key: string) => key.slice(0, 8);
+/** How reports name an account. */
+export const shortHash = (accountHash: string) => accountHash.slice(0, 8);
 
-/** Imported usage counts for the owner of the history, and for anyone until there is one. */
-export function sumsOf(ledger: Ledger, account: Account | undefined, from: number, to: number): Sum[] {
-	const sums = ledger.sums(from, to);
-	if (!account) return sums;
-	const owner = historyOwner(ledger) ?? account.key;
-	return sums.filter(({ route }) => (route.account || owner) === account.key);
+/** Usage that names no account belongs to the owner of the history, and to any account until there is an owner. */
+function accountFilter(pi: Ledger, account: Account | undefined): (sum: Sum) => boolean {
+	if (!account) return () => true;
+	const owner = historyOwner(pi) ?? account.key;
+	return ({ route }) => (route.account || owner) === account.key;
 }
 
-export function viewWindow(ledger: Ledger, account: Account, window: Window): WindowView {
+export function viewWindow({ pi, codex }: Ledgers, account: Account, window: Window): WindowView {
 	const { start, source, quota, end = window.resetAt } = window;
-	const usd = (from: number, to: number) => totalsOf(sumsOf(ledger, account, from, to)).usd;
-	const before = quota ? usd(start, quota.at) : 0;
+	const belongs = accountFilter(pi, account);
+	const use = (from: number, to: number) =>
+		allowanceUse([...pi.sums(from, to), ...(codex?.sums(from, to) ?? [])].filter(belongs)).total;
 	// A partial window's reading includes spend that we never saw, so it cannot be scaled.
 	const partial = start < account.since || source === "session-history";
-	const growth = quota && before > 0 && !partial ? 1 + usd(quota.at, end) / before : 1;
+	const useUntilReading = quota && !partial ? use(start, quota.at) : 0;
+	const growth = quota && useUntilReading > 0 ? 1 + use(quota.at, end) / useUntilReading : 1;
 	const quotaPercent = quota && Math.min(100, quota.usedPercent * growth);
 	return { start: iso(start), end: iso(end), source, partial, quotaPercent };
 }
@@ -127,33 +147,36 @@ function viewLimit({ name, seconds, usedPercent, resetAt, observedAt }: Limit & 
 	const elapsed = observedAt - (resetAt - seconds * 1000);
 	const out = observedAt + (elapsed * (100 - usedPercent)) / usedPercent;
 	// One percent in a window's first minutes is rounding, not a rate.
-	const telling = usedPercent < 100 && elapsed > 0 && (elapsed >= SHORTEST_SAMPLE || usedPercent >= 5);
+	const isMeaningful = usedPercent < 100 && elapsed > 0 && (elapsed >= SHORTEST_SAMPLE || usedPercent >= 5);
 	return {
 		name: [name, limitName({ seconds })].filter(Boolean).join(" "),
 		seconds,
 		usedPercent,
 		resetAt: iso(resetAt),
 		observedAt: iso(observedAt),
-		runsOutAt: telling && out < resetAt ? iso(out) : undefined,
+		runsOutAt: isMeaningful && out < resetAt ? iso(out) : undefined,
 	};
 }
 
 /** What makes these sums less than exact. */
-export function warningsFor(ledger: Ledger, sums: readonly Sum[], now: number): string[] {
+export function warningsFor(ledgers: Ledger[], sums: readonly Sum[], now: number): string[] {
 	const unpriced = sums.filter(({ route }) => !route.priced);
-	const models = [...new Set(unpriced.map(({ route }) => route.model))].join(", ");
-	const files = ledger
-		.all<{ path: string; damaged: number }>("SELECT path, damaged FROM files WHERE damaged > 0")
+	const models = [...new Set(unpriced.map(({ route }) => route.model || UNKNOWN))].join(", ");
+	const files = ledgers
+		.flatMap((ledger) =>
+			ledger.all<{ path: string; damaged: number }>("SELECT path, damaged FROM files WHERE damaged > 0"),
+		)
 		.filter(({ path }) => existsSync(path));
 	const lines = files.reduce((count, { damaged }) => count + damaged, 0);
-	const setAside = ledger.get<SetAside>("setAside");
+	const setAside = ledgers
+		.flatMap((ledger) => ledger.get<SetAside>("setAside") ?? [])
+		.find(({ at }) => at > now - WEEK);
 	return [
 		sums.some(({ route }) => route.custom) && CUSTOM_ROUTE_WARNING,
 		unpriced.length > 0 &&
 			`No price is known for ${plural(totalsOf(unpriced).requests, "request")} (${models}), so spend is higher than shown.`,
 		lines > 0 && `${plural(lines, "damaged line")} in session files could not be read. See ${files.at(-1)?.path}`,
 		setAside &&
-			setAside.at > now - WEEK &&
 			`The ledger was damaged and was rebuilt from your sessions on ${timeText(setAside.at)}. The old one is ${setAside.path}`,
 	].filter((warning) => typeof warning === "string");
 }

@@ -1,20 +1,18 @@
 /** Opening Usage: asks the backend, imports the sessions meanwhile, and falls back on the local figures. */
 import { accountHash, type CodexLogin } from "../common/codex-login.ts";
 import { explainError } from "../common/errors.ts";
-import { changeAccount, claimHistory, listAccounts, observeLimits } from "./accounts.ts";
+import { assignHistoryOwner, changeAccount, listAccounts, observeLimits } from "./accounts.ts";
 import { fetchUsage, limitsOf, planOf, type UsageReply } from "./backend.ts";
-import { type ImportOptions, importSessions } from "./import.ts";
-import type { Ledger } from "./ledger.ts";
+import type { ImportOptions } from "./import/import.ts";
+import { Ledger } from "./ledger.ts";
+import { type LedgerPlaces, withImportedLedgers } from "./ledgers.ts";
 import type { Limit } from "./limits.ts";
 import { CUSTOM_ROUTE_WARNING, type Overview, overviewOf } from "./overview.ts";
 import { isCustomRoute } from "./rows.ts";
-import type { Sources } from "./sources.ts";
-import { ledgerPath, withAnyLedger } from "./store.ts";
 
 export interface RefreshOptions extends ImportOptions {
-	agentDir: string;
-	sources: Sources;
-	/** Throws when there is none. `unusable` says why it only serves to name the account. */
+	places: LedgerPlaces;
+	/** Throws when there is no login. One with `unusable` names the account but must not be sent, for that reason. */
 	login(): Promise<CodexLogin & { unusable?: Error }>;
 	/** Receives the limits that the backend has just reported. */
 	onLimits?(login: CodexLogin, limits: Limit[]): void;
@@ -33,18 +31,18 @@ interface Answer {
 }
 
 export function refreshUsage(options: RefreshOptions): Promise<CurrentUsage> {
-	const answer = ask(options);
-	return withAnyLedger(ledgerPath(options.agentDir), async (ledger, problems) => {
-		const unread = await importSessions(ledger, options.sources, options);
+	const answer = askBackend(options);
+	return withImportedLedgers(options.places, options, async (ledgers, problems) => {
+		const { pi } = ledgers;
 		const { login, reply, problem, at } = await answer;
-		const account = login ? await ledger.write(() => record(ledger, login, reply, at)) : listAccounts(ledger)[0];
-		const overview = await ledger.snapshot(() => overviewOf(ledger, account));
+		const account = login ? await pi.write(() => recordAnswer(pi, login, reply, at)) : listAccounts(pi)[0];
+		const overview = await Ledger.snapshot(ledgers, () => overviewOf(ledgers, account));
 		const custom = login && isCustomRoute(login) ? [CUSTOM_ROUTE_WARNING] : [];
-		return { ...overview, warnings: [...new Set([...custom, ...overview.warnings, ...problems, ...unread])], problem };
+		return { ...overview, warnings: [...new Set([...custom, ...overview.warnings, ...problems])], problem };
 	});
 }
 
-async function ask(options: RefreshOptions): Promise<Answer> {
+async function askBackend(options: RefreshOptions): Promise<Answer> {
 	let login: Awaited<ReturnType<RefreshOptions["login"]>> | undefined;
 	try {
 		login = await options.login();
@@ -58,9 +56,9 @@ async function ask(options: RefreshOptions): Promise<Answer> {
 	}
 }
 
-function record(ledger: Ledger, login: CodexLogin, reply: UsageReply | undefined, at: number) {
+function recordAnswer(ledger: Ledger, login: CodexLogin, reply: UsageReply | undefined, at: number) {
 	const key = accountHash(login.accountId);
-	claimHistory(ledger, key);
+	assignHistoryOwner(ledger, key);
 	return changeAccount(ledger, key, at, (account) => {
 		if (!reply) return;
 		account.plan = planOf(reply, at);

@@ -1,17 +1,19 @@
 /** Usage over a span of time, grouped one way: the figures of `pi-codex usage analyse`. */
 import { type Account, historyOwner, listAccounts } from "./accounts.ts";
 import { dateText, periodNamer, timeText } from "./calendar.ts";
-import { FOREVER, type Ledger, type Sum } from "./ledger.ts";
-import type { Grouping } from "./names.ts";
-import { type Overview, overviewOf, shortKey, viewWindow, type WindowView, warningsFor } from "./overview.ts";
+import { FOREVER, type Ledger, type Ledgers, type Sum } from "./ledger.ts";
+import { APPS, type App, type Grouping } from "./names.ts";
+import { type Overview, overviewOf, shortHash, viewWindow, type WindowView, warningsFor } from "./overview.ts";
+import type { Session } from "./rows.ts";
 import { type Costs, costsOf, type Totals, totalsBy, totalsOf, UNKNOWN } from "./totals.ts";
 
 export interface Query {
 	by: Grouping;
+	app: App | "all";
 	from: number;
 	/** Exclusive. */
 	to: number;
-	/** How the key of the one account to cover begins. */
+	/** Covers only the account whose hash begins with this. */
 	account?: string;
 }
 
@@ -19,12 +21,17 @@ export type ReportRow = Totals & { key: string; project?: string; account?: stri
 
 export interface Report {
 	by: Grouping;
+	app: App | "all";
 	since: string | null;
 	until: string | null;
 	totals: Totals;
 	/** Spans of time come oldest first, all else dearest first. */
 	rows: ReportRow[];
 	costs: Costs;
+	/** The requests whose reply only polled a shell session or a cell. */
+	polling: Totals;
+	/** What Codex CLI used in the same span, when the report leaves that out. */
+	codexCli?: Totals;
 	/** The current window of the account that was seen last, or else the last seven days, whatever the span. */
 	current: Overview;
 	warnings: string[];
@@ -32,35 +39,52 @@ export interface Report {
 
 export const OUTSIDE_WINDOWS = "outside known windows";
 
-/** The sums that a query covers, in any part of its span. */
-export function selectSums(ledger: Ledger, query: Query, from = query.from, to = query.to): Sum[] {
-	const sums = ledger.sums(Math.max(from, query.from), Math.min(to, query.to));
-	const { account } = query;
+const ledgersOf = (ledgers: Ledgers, app: Query["app"]) =>
+	(app === "all" ? APPS : [app]).flatMap((each) => ledgers[each] ?? []);
+
+function keepAccount(ledgers: Ledgers, sums: Sum[], account: string | undefined): Sum[] {
 	if (!account) return sums;
-	const accountOf = accountNamer(ledger);
+	const accountOf = accountNamer(ledgers);
 	return sums.filter((sum) => accountOf(sum).startsWith(account));
 }
 
-export function reportOf(ledger: Ledger, query: Query, sums: Sum[], now = Date.now()): Report {
-	const accounts = listAccounts(ledger).filter(({ key }) => key.startsWith(query.account ?? ""));
-	const accountOf = accountNamer(ledger);
+/** The sums that a query covers. `from` and `to` narrow its span further. */
+export function selectSums(ledgers: Ledgers, query: Query, from = query.from, to = query.to): Sum[] {
+	const read = (ledger: Ledger) => ledger.sums(Math.max(from, query.from), Math.min(to, query.to));
+	return keepAccount(ledgers, ledgersOf(ledgers, query.app).flatMap(read), query.account);
+}
+
+/** `sums` are the query's. */
+export function reportOf(ledgers: Ledgers, query: Query, sums: Sum[], now = Date.now()): Report {
+	const accounts = listAccounts(ledgers.pi).filter(({ key }) => key.startsWith(query.account ?? ""));
+	const accountOf = accountNamer(ledgers);
 	const mixed = accounts.length > 1 && query.by !== "account" && new Set(sums.map(accountOf)).size > 1;
+	const covered = ledgersOf(ledgers, query.app);
+	const pollSums = keepAccount(
+		ledgers,
+		covered.flatMap((ledger) => ledger.pollSums(query.from, query.to)),
+		query.account,
+	);
+	const codexSums = query.app === "pi" ? selectSums(ledgers, { ...query, app: "codex" }) : [];
 	return {
 		by: query.by,
+		app: query.app,
 		since: query.from > 0 ? dateText(query.from) : null,
 		until: query.to < FOREVER ? dateText(query.to - 1) : null,
 		totals: totalsOf(sums),
-		rows: query.by === "window" ? windowRows(ledger, query, accounts) : groupRows(ledger, sums, query.by),
-		costs: costsOf(sums),
-		current: overviewOf(ledger, accounts[0], now),
+		rows: query.by === "window" ? windowRows(ledgers, query, accounts) : groupRows(ledgers, sums, query.by),
+		costs: costsOf(sums, pollSums),
+		polling: totalsOf(pollSums),
+		codexCli: codexSums.length > 0 ? totalsOf(codexSums) : undefined,
+		current: overviewOf(ledgers, accounts[0], now),
 		warnings: [
-			...warningsFor(ledger, sums, now),
+			...warningsFor(covered, sums, now),
 			...(mixed ? ["These totals cover several accounts. Tell them apart with --by account and --account."] : []),
 		],
 	};
 }
 
-export function groupRows(ledger: Ledger, sums: Sum[], by: Exclude<Grouping, "window">): ReportRow[] {
+export function groupRows(ledgers: Ledgers, sums: Sum[], by: Exclude<Grouping, "window">): ReportRow[] {
 	switch (by) {
 		case "day":
 		case "week":
@@ -70,34 +94,46 @@ export function groupRows(ledger: Ledger, sums: Sum[], by: Exclude<Grouping, "wi
 		}
 		case "project":
 		case "session": {
-			const sessions = new Map([...new Set(sums.map((sum) => sum.session))].map((id) => [id, ledger.session(id)]));
-			if (by === "project") return totalsBy(sums, (sum) => sessions.get(sum.session)?.project ?? "");
-			const projects = new Map([...sessions.values()].map(({ id, project }) => [id, project]));
-			const rows = totalsBy(sums, (sum) => sessions.get(sum.session)?.id ?? "");
-			return rows.map((row) => ({ ...row, project: projects.get(row.key) || UNKNOWN }));
+			const sessionOf = sessionFinder(ledgers);
+			if (by === "project") return totalsBy(sums, (sum) => sessionOf(sum).project);
+			const projects = new Map(sums.map(sessionOf).map(({ id, project }) => [id, project]));
+			return totalsBy(sums, (sum) => sessionOf(sum).id).map((row) => ({
+				...row,
+				project: projects.get(row.key) || UNKNOWN,
+			}));
 		}
 		case "account": {
-			const accountOf = accountNamer(ledger);
-			return totalsBy(sums, (sum) => shortKey(accountOf(sum)));
+			const accountOf = accountNamer(ledgers);
+			return totalsBy(sums, (sum) => shortHash(accountOf(sum)));
 		}
 		default:
 			return totalsBy(sums, ({ route }) => route[by]);
 	}
 }
 
-/** Until the history has an owner, it goes with the account that will claim it. */
-function accountNamer(ledger: Ledger): (sum: Sum) => string {
-	const owner = historyOwner(ledger) ?? listAccounts(ledger)[0]?.key ?? "";
+/** Looks each session up once. */
+function sessionFinder(ledgers: Ledgers): (sum: Sum) => Session {
+	const found = { pi: new Map<number, Session>(), codex: new Map<number, Session>() };
+	return ({ route: { app }, session: id }) => {
+		const session = found[app].get(id) ?? (ledgers[app] as Ledger).session(id);
+		found[app].set(id, session);
+		return session;
+	};
+}
+
+/** Usage that names no account goes to the history's owner, or until there is one, to the account that was seen last. */
+function accountNamer({ pi }: Ledgers): (sum: Sum) => string {
+	const owner = historyOwner(pi) ?? listAccounts(pi)[0]?.key ?? "";
 	return ({ route }) => route.account || owner;
 }
 
-function windowRows(ledger: Ledger, query: Query, accounts: Account[]): ReportRow[] {
-	const accountOf = accountNamer(ledger);
+function windowRows(ledgers: Ledgers, query: Query, accounts: Account[]): ReportRow[] {
+	const accountOf = accountNamer(ledgers);
 	const rows: ReportRow[] = [];
 	const known = new Set(accounts.map(({ key }) => key));
-	const outside = [selectSums(ledger, query).filter((sum) => !known.has(accountOf(sum)))];
+	const outside = [selectSums(ledgers, query).filter((sum) => !known.has(accountOf(sum)))];
 	for (const account of accounts) {
-		const read = (from: number, to: number) => selectSums(ledger, { ...query, account: account.key }, from, to);
+		const read = (from: number, to: number) => selectSums(ledgers, { ...query, account: account.key }, from, to);
 		let reached = 0;
 		for (const window of account.windows) {
 			const [start, end] = [Math.max(reached, window.start), Math.max(reached, window.end ?? window.resetAt)];
@@ -105,12 +141,12 @@ function windowRows(ledger: Ledger, query: Query, accounts: Account[]): ReportRo
 			reached = Math.max(start, end);
 			const totals = totalsOf(read(start, end));
 			if (end <= query.from || start >= query.to || (!window.quota && totals.requests === 0)) continue;
-			const view = viewWindow(ledger, account, window);
+			const view = viewWindow(ledgers, account, window);
 			const cut = start < query.from || Math.min(end, Date.now()) > query.to;
 			rows.push({
 				key: timeText(start),
 				...totals,
-				account: shortKey(account.key),
+				account: shortHash(account.key),
 				...view,
 				partial: view.partial || cut,
 			});

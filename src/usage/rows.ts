@@ -1,12 +1,16 @@
 /** What the ledger records about a response, and how Pi's usage becomes that. */
 import type { Usage } from "@earendil-works/pi-ai";
 import { CODEX_BASE_URL, CODEX_PROVIDER, type CodexLogin } from "../common/codex-login.ts";
+import { isRecord } from "../common/values.ts";
 
 export type Kind = "turn" | "compaction" | "keepalive" | "other";
 
-/** What many responses have in common. An empty string means that it is not known. */
+/** The account of usage in Codex CLI that no ChatGPT plan paid for, such as with an API key. */
+export const NO_PLAN = "no-plan";
+
+/** How a response was requested and recorded, which many responses have in common. An empty string means that it is not known. */
 export interface Route {
-	/** SHA-256 of the account id. Sessions do not name one. */
+	/** SHA-256 of the account id, or `NO_PLAN`. Pi's session files name none. */
 	account: string;
 	provider: string;
 	model: string;
@@ -27,15 +31,18 @@ export interface Route {
 }
 
 export const TOKENS = ["input", "output", "cacheRead", "cacheWrite"] as const;
+export type Tokens = Record<(typeof TOKENS)[number], number>;
 export const AMOUNTS = ["requests", ...TOKENS, "usd", "missUsd"] as const;
 /** `missUsd` is the part of `usd` that a warm cache would have saved. */
 export type Amounts = Record<(typeof AMOUNTS)[number], number>;
 
-/** `at` and `fingerprint` are its identity, which every copy in every fork shares. */
+/** One response. `at` and `fingerprint` are its identity, which every copy in every fork shares. */
 export interface Row extends Amounts {
 	at: number;
 	fingerprint: number;
 	route: Route;
+	/** The reply did nothing but poll a shell session or a cell. */
+	onlyPolled?: boolean;
 }
 
 export interface Session {
@@ -52,14 +59,30 @@ export function fingerprint(id: string): number {
 	return hash;
 }
 
-/** Session files are not ours, so anything but a sane number counts as nothing. */
-export function amount(value: unknown): number {
-	return typeof value === "number" && value > 0 && value < 1e13 ? value : 0;
+/** A count or a price from a file. Some tools save numbers as text. NaN for anything that is no plausible amount. */
+function parseAmount(value: unknown): number {
+	const number = typeof value === "string" && value.trim() ? Number(value) : value;
+	return typeof number === "number" && number >= 0 && number < 1e13 ? number : Number.NaN;
 }
 
-/** Milliseconds, from 2001 on: not seconds, and not a placeholder. */
+/** What is missing or cannot be read counts as zero. `isAmount` tells the two apart. */
+export function amount(value: unknown): number {
+	return parseAmount(value) || 0;
+}
+
+export const isAmount = (value: unknown) => value == null || !Number.isNaN(parseAmount(value));
+
+/** Whether every amount in one of Pi's `usage` objects can be read. */
+export function isReadable(usage: unknown): boolean {
+	if (!isRecord(usage)) return false;
+	const { input, output, cacheRead, cacheWrite, cost } = usage;
+	const hasCost = cost == null || (isRecord(cost) && isAmount(cost.total));
+	return hasCost && isAmount(input) && isAmount(output) && isAmount(cacheRead) && isAmount(cacheWrite);
+}
+
+/** Whether it is a time in milliseconds from 2001 on: not seconds, and not a placeholder. */
 export function isTime(value: unknown): value is number {
-	return amount(value) > 1e12;
+	return typeof value === "number" && amount(value) > 1e12;
 }
 
 export function promptTokens(usage: PricedUsage): number {
@@ -89,6 +112,7 @@ export function toRow(at: number, id: string, route: Route, usage: PricedUsage, 
 		at,
 		fingerprint: fingerprint(id),
 		route,
+		onlyPolled: false,
 		requests: 1,
 		input: amount(usage.input),
 		// Reasoning tokens are part of the output already.
@@ -105,6 +129,7 @@ const MISS_FLOOR = 1024;
 /** The price of a cached token against a fresh one, for a response that read none and so does not show it. */
 const USUAL_CACHE_PRICE = 0.1;
 
+/** What the tokens that the previous request had sent, but that the cache did not supply, cost beyond their cached price. */
 function missCost(usage: PricedUsage, previousPrompt: number): number {
 	const prompt = promptTokens(usage);
 	const read = amount(usage.cacheRead);
@@ -119,7 +144,7 @@ export function noAmounts(): Amounts {
 	return { requests: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, usd: 0, missUsd: 0 };
 }
 
-export const sameTokens = (a: Amounts, b: Amounts) => TOKENS.every((name) => a[name] === b[name]);
+export const sameTokens = (a: Tokens, b: Tokens) => TOKENS.every((name) => a[name] === b[name]);
 
 export function addAmounts<Sum extends Amounts>(sum: Sum, more: Amounts): Sum {
 	sum.requests += more.requests;

@@ -28,7 +28,7 @@ export function openDatabase(path: string): Database {
 }
 
 const [BUSY, READ_ONLY, IO_ERROR, CORRUPT, FULL, CANNOT_OPEN, NOT_A_DATABASE] = [5, 8, 10, 11, 13, 14, 26];
-const PATIENCE = 30_000;
+const LOCK_TIMEOUT_MS = 30_000;
 
 function resultCode(error: unknown): number {
 	const { errcode, errno } = error as { errcode?: number; errno?: number };
@@ -37,7 +37,7 @@ function resultCode(error: unknown): number {
 	return code > 0 ? code & 0xff : 0;
 }
 
-/** Damage that we found ourselves. */
+/** Damage to a ledger that SQLite does not report itself, such as a missing row. */
 export class Damage extends Error {}
 
 export function isDamage(error: unknown): boolean {
@@ -50,8 +50,8 @@ export function isStorageFailure(error: unknown): boolean {
 }
 
 /** Repeats `attempt` while another process holds the lock. SQLite's own waiting would freeze Pi meanwhile. */
-export async function patiently<T>(attempt: () => T): Promise<T> {
-	for (const deadline = Date.now() + PATIENCE; ; ) {
+export async function retryWhileBusy<T>(attempt: () => T): Promise<T> {
+	for (const deadline = Date.now() + LOCK_TIMEOUT_MS; ; ) {
 		try {
 			return attempt();
 		} catch (error) {

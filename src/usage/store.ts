@@ -5,9 +5,11 @@ import { errorCode, errorMessage, UserError } from "../common/errors.ts";
 import { ifPresent, makePrivateDir, withFileLock } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
 import { plural } from "../common/text.ts";
-import { LEDGER_VERSION, Ledger, SCHEMA } from "./ledger.ts";
-import { Damage, isDamage, isStorageFailure, openDatabase, patiently } from "./sqlite.ts";
+import { LEDGER_VERSION, Ledger, POLLS_TABLE, SCHEMA } from "./ledger.ts";
+import type { App } from "./names.ts";
+import { Damage, isDamage, isStorageFailure, openDatabase, retryWhileBusy } from "./sqlite.ts";
 
+/** Where a damaged ledger was moved to, and when. */
 export interface SetAside {
 	path: string;
 	at: number;
@@ -29,7 +31,7 @@ class LedgerUnavailable extends UserError {
 const inodeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.ino;
 
 /** Keeps a ledger open between uses. Uses must not overlap. */
-export function ledgerStore(path: string) {
+export function ledgerStore(path: string, app: App = "pi") {
 	let ledger: Ledger | undefined;
 	let inode: number | undefined;
 
@@ -44,7 +46,7 @@ export function ledgerStore(path: string) {
 		close();
 		createPrivately(path);
 		inode = inodeOf(path);
-		ledger = await patiently(() => connect(path));
+		ledger = await retryWhileBusy(() => connect(path, app, { upgrade: true }));
 		return ledger;
 	}
 
@@ -53,9 +55,10 @@ export function ledgerStore(path: string) {
 		try {
 			return await work(await current());
 		} catch (error) {
+			if (ledger?.isForeign(error)) throw error;
 			if (!isDamage(error)) throw isStorageFailure(error) ? new LedgerUnavailable(path, error) : error;
 		}
-		// Elsewhere it stays open until it has moved, because closing would write to it.
+		// Closing writes to the damaged file, so it is moved while open. Only Windows cannot do that.
 		if (process.platform === "win32") close();
 		const moved = await withFileLock(path, () => inodeOf(path) === inode && setAside(path));
 		const fresh = await current();
@@ -66,8 +69,8 @@ export function ledgerStore(path: string) {
 	return { use, close };
 }
 
-export async function withLedger<T>(path: string, work: (ledger: Ledger) => T | Promise<T>): Promise<T> {
-	const store = ledgerStore(path);
+export async function withLedger<T>(path: string, work: (ledger: Ledger) => T | Promise<T>, app?: App): Promise<T> {
+	const store = ledgerStore(path, app);
 	try {
 		return await store.use(work);
 	} finally {
@@ -76,21 +79,25 @@ export async function withLedger<T>(path: string, work: (ledger: Ledger) => T | 
 }
 
 /** For reports: where the ledger cannot be used, `work` gets an empty one in memory, and a warning to show. */
-export async function withAnyLedger<T>(
+export async function withLedgerOrMemory<T>(
 	path: string,
+	app: App,
 	work: (ledger: Ledger, warnings: string[]) => Promise<T>,
 ): Promise<T> {
 	try {
-		return await withLedger(path, (ledger) => work(ledger, []));
+		return await withLedger(path, (ledger) => work(ledger, []), app);
 	} catch (error) {
 		if (!(error instanceof LedgerUnavailable)) throw error;
-		const ledger = connect(":memory:");
+		const ledger = connect(":memory:", app, { upgrade: true });
 		const warning = `${error.message}. Spend is counted from the session files alone.`;
 		return work(ledger, [warning]).finally(() => ledger.close());
 	}
 }
 
-/** SQLite gives its side files the mode of this one. Opening a file that exists would drop this process's locks on it. */
+/**
+ * Creates the file with mode 0600, which SQLite then gives to its side files too. A file that exists is left unopened,
+ * because closing it again would drop the locks that this process holds on it.
+ */
 function createPrivately(path: string): void {
 	try {
 		makePrivateDir(dirname(path));
@@ -101,9 +108,10 @@ function createPrivately(path: string): void {
 	}
 }
 
-function connect(path: string): Ledger {
+/** With `upgrade`, a ledger from an older release gets the tables that it lacks. */
+function connect(path: string, app: App, { upgrade }: { upgrade: boolean }): Ledger {
 	const db = openDatabase(path);
-	const ledger = new Ledger(db);
+	const ledger = new Ledger(db, app);
 	try {
 		db.exec("PRAGMA busy_timeout = 10");
 		if (isBlank(ledger, path)) {
@@ -112,6 +120,7 @@ function connect(path: string): Ledger {
 			if (isBlank(ledger, path)) db.exec(SCHEMA);
 			db.exec("COMMIT");
 		}
+		if (upgrade) db.exec(POLLS_TABLE);
 		db.exec("PRAGMA synchronous = NORMAL");
 		return ledger;
 	} catch (error) {
@@ -140,7 +149,7 @@ function setAside(path: string): SetAside {
 	return { path: target, at };
 }
 
-/** Reads every page, which no report does. */
+/** Throws if any page is damaged. A report reads too few pages to notice. */
 export function verify(ledger: Ledger): void {
 	const verdict = ledger.all<{ quick_check: string }>("PRAGMA quick_check(1)")[0]?.quick_check;
 	if (verdict !== "ok") throw new Damage(verdict?.replace(/\s+/g, " "));
@@ -152,7 +161,7 @@ export async function checkLedger(agentDir: string): Promise<{ status: "ok" | "f
 	if (!existsSync(path)) return { status: "ok", detail: "Nothing is recorded yet." };
 	let ledger: Ledger | undefined;
 	try {
-		ledger = await patiently(() => connect(path));
+		ledger = await retryWhileBusy(() => connect(path, "pi", { upgrade: false }));
 		verify(ledger);
 		const [{ count = 0 } = {}] = ledger.all<{ count: number }>("SELECT total(requests) AS count FROM slots");
 		return { status: "ok", detail: `${plural(count, "response")} in ${path}` };

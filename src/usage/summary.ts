@@ -9,7 +9,7 @@ import { ledgerPath, withLedger } from "./store.ts";
 export async function windowSummary(agentDir: string): Promise<string | undefined> {
 	const path = ledgerPath(agentDir);
 	if (!existsSync(path)) return undefined;
-	const { window, totals, limits } = await withLedger(path, (ledger) => overviewOf(ledger, listAccounts(ledger)[0]));
+	const { window, totals, limits } = await withLedger(path, (pi) => overviewOf({ pi }, listAccounts(pi)[0]));
 	if (!window) return totals.requests > 0 ? `${spend(totals)} in the last 7 days` : undefined;
 	const limit = limits.find(({ resetAt }) => resetAt === window.end);
 	const used = limit ? `, ${percent(limit.usedPercent)} used` : "";

@@ -9,6 +9,7 @@ import {
 	money,
 	percent,
 	QUOTA_COLUMN,
+	roughPercent,
 	spend,
 	TOTALS_COLUMNS,
 	table,
@@ -23,7 +24,8 @@ const joined = (canvas: Canvas, parts: (string | false | undefined)[]) =>
 	parts.filter(Boolean).join(canvas.ascii ? " | " : " · ");
 
 export function overviewLines(canvas: Canvas, overview: Overview, now = Date.now()): string[] {
-	const { models, window, totals, costs } = overview;
+	const { window, totals, costs, codexCli } = overview;
+	const models = [...overview.models, ...(codexCli ? [{ key: "(Codex CLI)", ...codexCli }] : [])];
 	const quota = window?.quotaPercent === undefined ? [] : [QUOTA_COLUMN];
 	const name = { title: "Model", cell: ({ key }: { key: string }) => label(key) };
 	return paragraphs([
@@ -58,12 +60,19 @@ export function warningLines(canvas: Canvas, warnings: string[]): string[] {
 	return warnings.map((warning) => canvas.paint("warning", label(warning)));
 }
 
-export function costParts({ cacheMisses, fastMode, compaction, keepalive }: Costs): [cause: string, usd: number][] {
+export function costParts({
+	cacheMisses,
+	fastMode,
+	compaction,
+	keepalive,
+	polling,
+}: Costs): [cause: string, usd: number][] {
 	return Object.entries({
 		"Cache misses": cacheMisses,
 		"Fast mode": fastMode,
 		Compaction: compaction,
 		Keepalive: keepalive,
+		Polling: polling,
 	});
 }
 
@@ -105,7 +114,9 @@ export function allowanceLines(canvas: Canvas, overview: Overview, now: number):
 	];
 }
 
-export function spendLines(canvas: Canvas, { window, totals, pace }: Overview): string[] {
+export function spendLines(canvas: Canvas, overview: Overview): string[] {
+	const { window, totals, pace, codexCli, fastModeQuotaPercent } = overview;
+	const codexShare = codexCli?.quotaPercent ? `, ${roughPercent(codexCli.quotaPercent)} of the allowance` : "";
 	const span = window ? `since ${when(window.start)}` : "no reset window is known";
 	const note = joined(canvas, [span, window?.partial && "partial: tracking began later"]);
 	const versus = (name: string, then: Comparison | undefined) => {
@@ -122,5 +133,7 @@ export function spendLines(canvas: Canvas, { window, totals, pace }: Overview): 
 		]),
 		...versus("window", pace.previousWindow),
 		...versus("month", pace.previousMonth),
+		...(codexCli ? [`Codex CLI used another ${spend(codexCli)}${codexShare}`] : []),
+		...(fastModeQuotaPercent ? [`Fast mode took an extra ${roughPercent(fastModeQuotaPercent)} of the allowance`] : []),
 	];
 }

@@ -1,5 +1,8 @@
 /** Adds up ledger sums into the figures that reports show. */
+
+import { planMultiplier } from "../profiles/fast.ts";
 import type { Sum } from "./ledger.ts";
+import { RESERVE_MODEL } from "./names.ts";
 import { addAmounts, noAmounts } from "./rows.ts";
 
 export interface Totals {
@@ -20,25 +23,44 @@ export interface Costs {
 	fastMode: number;
 	compaction: number;
 	keepalive: number;
+	/** Requests whose reply only polled a shell session or a cell. */
+	polling: number;
 }
 
-/** Takes off what adding floating-point numbers put on. */
-const tidy = (usd: number) => Math.round(usd * 1e10) / 1e10;
+/** Rounds away the error that adding floating-point numbers leaves. */
+const roundUsd = (usd: number) => Math.round(usd * 1e10) / 1e10;
 
 export function totalsOf(sums: readonly Sum[]): Totals {
 	const { usd, input, output, cacheRead, cacheWrite, requests } = sums.reduce(addAmounts, noAmounts());
 	const unpriced = sums.reduce((count, sum) => count + (sum.route.priced ? 0 : sum.requests), 0);
-	return { usd: tidy(usd), input, output, cacheRead, cacheWrite, requests, unpriced };
+	return { usd: roundUsd(usd), input, output, cacheRead, cacheWrite, requests, unpriced };
 }
 
-export function costsOf(sums: readonly Sum[]): Costs {
-	const part = (usdOf: (sum: Sum) => number) => tidy(sums.reduce((usd, sum) => usd + usdOf(sum), 0));
+export function costsOf(sums: readonly Sum[], pollSums: readonly Sum[]): Costs {
+	const part = (usdOf: (sum: Sum) => number) => roundUsd(sums.reduce((usd, sum) => usd + usdOf(sum), 0));
 	return {
 		cacheMisses: part((sum) => sum.missUsd),
 		fastMode: part(({ usd, route }) => Math.max(0, usd - usd / route.multiplier)),
 		compaction: part(({ usd, route }) => (route.kind === "compaction" ? usd : 0)),
 		keepalive: part(({ usd, route }) => (route.kind === "keepalive" ? usd : 0)),
+		polling: totalsOf(pollSums).usd,
 	};
+}
+
+/**
+ * How much of a plan's allowance the sums used, in dollars at the standard tier's price. Fast mode takes more of the
+ * allowance than it costs on the API, and Luna Reserve has an allowance of its own.
+ */
+export function allowanceUse(sums: readonly Sum[]): { total: number; fastMode: number } {
+	const use = { total: 0, fastMode: 0 };
+	for (const { usd, route } of sums) {
+		if (route.model === RESERVE_MODEL) continue;
+		const standard = usd / route.multiplier;
+		const used = route.multiplier > 1 ? standard * planMultiplier(route.model, route.multiplier) : usd;
+		use.total += used;
+		use.fastMode += Math.max(0, used - standard);
+	}
+	return use;
 }
 
 export const UNKNOWN = "unknown";

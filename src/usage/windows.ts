@@ -14,7 +14,7 @@ export interface Window {
 	quota?: { at: number; usedPercent: number };
 }
 
-/** Predictions wobble, and the two clocks differ. */
+/** Reset times this close are the same one: the backend's predictions wobble, and its clock differs from ours. */
 const TOLERANCE = 10 * MINUTE;
 
 /** The limit that spend is tracked by: the weekly one, else the longest. Its place in the reply means nothing. */
@@ -24,7 +24,7 @@ export function trackedLimit(limits: readonly Limit[]): Limit | undefined {
 }
 
 /** The windows after one more reading. `redeemedAt` is when a reset credit was last spent. */
-export function advance(windows: readonly Window[], limit: Limit, redeemedAt = 0): Window[] {
+export function advanceWindows(windows: readonly Window[], limit: Limit, redeemedAt = 0): Window[] {
 	const { resetAt, usedPercent, observedAt: at } = limit;
 	const length = limit.seconds * 1000;
 	const start = Math.min(resetAt - length, at);
@@ -54,7 +54,7 @@ export function advance(windows: readonly Window[], limit: Limit, redeemedAt = 0
 	const reset = later && !unused && (dropped || beganSince);
 	if (!redeemed && !reset) return [...earlier, { ...current, ...reading }];
 
-	// The old window was still there at its last reading.
+	// The new window cannot have begun before the last reading of the old one.
 	const split = redeemed && redeemedAt < current.resetAt ? redeemedAt : Math.max(start, seen.at);
 	const closed = { ...current, end: Math.max(current.start, Math.min(split, current.resetAt)) };
 	return [...earlier, closed, { start: split, source: split === redeemedAt ? "manual" : "inferred", ...reading }];

@@ -74,7 +74,13 @@ test("it tells what cache misses, fast mode, compaction and keepalive cost", asy
 		.compaction({ input: 50_000, output: 0 })
 		.turn({ input: 10_000, output: 0, ...fast })
 		.save(sessionsOf(box));
-	expect((await analyse(box)).costs).toEqual({ cacheMisses: 0.1818, fastMode: 0.02, compaction: 0.1, keepalive: 0.02 });
+	expect((await analyse(box)).costs).toEqual({
+		cacheMisses: 0.1818,
+		fastMode: 0.02,
+		compaction: 0.1,
+		keepalive: 0.02,
+		polling: 0,
+	});
 	expect(await rowsBy(box, "tier")).toEqual({ priority: 1, unknown: 5 });
 });
 

@@ -15,7 +15,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
-import { importSessions } from "../../src/usage/import.ts";
+import { importSessions } from "../../src/usage/import/import.ts";
 import { FOREVER } from "../../src/usage/ledger.ts";
 import { groupRows } from "../../src/usage/report.ts";
 import { checkLedger, withLedger } from "../../src/usage/store.ts";
@@ -31,14 +31,15 @@ function scratch() {
 	const read = (ledgerName = "usage.db") =>
 		withLedger(join(dir, ledgerName), async (ledger) => {
 			let bytes = 0;
-			const sources = { trees: [root], folders: [], codexProviders: () => [] };
+			const sources = { app: "pi", folders: [root], codexProviders: () => [] };
 			await importSessions(ledger, sources, { onProgress: (_, total) => (bytes = total) });
 			const sums = ledger.sums(0, FOREVER);
 			expect(totalsOf(ledger.rows(0, FOREVER))).toEqual({
 				...totalsOf(sums),
 				usd: expect.closeTo(totalsOf(sums).usd, 8),
 			});
-			const by = (key) => Object.fromEntries(groupRows(ledger, sums, key).map((row) => [row.key, row.requests]));
+			const by = (key) =>
+				Object.fromEntries(groupRows({ pi: ledger }, sums, key).map((row) => [row.key, row.requests]));
 			return {
 				totals: totalsOf(sums),
 				rows: ledger.rows(0, FOREVER),
@@ -172,6 +173,9 @@ describe("files as they really are", () => {
 	test.each([
 		["a BOM", (text) => `\ufeff${text}`],
 		["CRLF", (text) => text.replaceAll("\n", "\r\n")],
+		["CR alone", (text) => text.replaceAll("\n", "\r")],
+		["CR in some lines", (text) => text.replace(/\n(.+)\n/g, "\r$1\n")],
+		["numbers as text", (text) => text.replace(/":(\d[\d.e-]*)/g, '":"$1"')],
 		["blank lines", (text) => text.replaceAll("\n", "\n\n \t\n")],
 		["no final newline", (text) => text.trimEnd()],
 		["keys in another order", eachLine((entry) => JSON.stringify(reversed(entry)))],
@@ -221,6 +225,14 @@ describe("files as they really are", () => {
 		);
 	});
 
+	test("an amount that cannot be read is reported, and the rest of its line counts", async () => {
+		using store = scratch();
+		const session = new Session().turn().turn();
+		session.save(store.root, session.text.replace('"input":1000', '"input":"1,000"'));
+		const { totals, damaged } = await store.read();
+		expect([totals.input, totals.output, damaged.length]).toEqual([1000, 200, 1]);
+	});
+
 	test("a torn last line counts once it is finished, and one that never is hides nothing after it", async () => {
 		await using box = await sandbox();
 		const session = new Session().turn().turn();
@@ -244,7 +256,7 @@ describe("files as they really are", () => {
 		session.thinking("high");
 		for (let count = 0; count < 20; count++) session.turn().toolResult("x".repeat(1_000_000));
 		const path = session.save(store.root);
-		const sources = { trees: [store.root], folders: [], codexProviders: () => [] };
+		const sources = { app: "pi", folders: [store.root], codexProviders: () => [] };
 		// With this clock every piece ends a batch.
 		let now = 0;
 		const clock = spyOn(performance, "now").mockImplementation(() => (now += 1000));
@@ -312,7 +324,7 @@ describe("files as they really are", () => {
 		);
 	});
 
-	test("linked folders, link loops, moved session folders and renamed providers are found", async () => {
+	test("linked folders, link loops, moved session folders with their subfolders and renamed providers are found", async () => {
 		await using box = await sandbox({
 			providers: (baseUrl) => ({
 				work: { baseUrl, api: "openai-codex-responses", apiKey: "key", models: [{ id: "gpt-6-sol" }] },
@@ -322,6 +334,8 @@ describe("files as they really are", () => {
 		const { truth } = new Session();
 		new Session({ truth }).turn().save(linked);
 		box.write({ "a.jsonl": new Session({ truth }).model("gpt-6-sol", "work").keepalive().text }, moved);
+		new Session({ truth }).turn().save(join(moved, "subagents", "run-1"));
+		box.write({ "data/other.jsonl": "not a session\n", "node_modules/x/b.jsonl": new Session().turn().text }, moved);
 		box.writeAgent({ "settings.json": `// mine\n${JSON.stringify({ sessionDir: moved })}` });
 		mkdirSync(sessionsOf(box));
 		symlinkSync(linked, join(sessionsOf(box), "link"));

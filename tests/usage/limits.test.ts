@@ -155,6 +155,32 @@ describe("pi-codex usage", () => {
 		expect(models.map(({ quotaPercent }) => quotaPercent)).toEqual([60, undefined]);
 	});
 
+	test("fast mode takes 2.5 times the allowance at twice the price, and Luna Reserve takes none", async () => {
+		await using box = await sandbox();
+		serveUsage(box);
+		spend(box, HOUR, 1);
+		spend(box, HOUR, 5, "gpt-reserve");
+		const fast = { usd: 4, serviceTier: "priority", costMultiplier: 2 };
+		new Session().model("gpt-6-astra").turn(fast).save(sessionsOf(box));
+		const { models, costs, fastModeQuotaPercent } = await usageJson(box, [], ONLINE);
+		expect(models.map(({ quotaPercent }) => quotaPercent)).toEqual([undefined, 50, 10]);
+		expect([costs.fastMode, fastModeQuotaPercent]).toEqual([2, 30]);
+		expect((await box.cli(["usage"])).stdout).toContain("Fast mode took an extra ~30% of the allowance");
+	});
+
+	test("Sign in with ChatGPT on the openai provider is named as the cause, and nothing is asked", async () => {
+		await using box = await sandbox({
+			model: "openai/gpt-6.1-sol",
+			agentFiles: { "auth.json": { openai: loopbackAuth() } },
+			providers: (origin) => ({ openai: { baseUrl: `${origin}/v1` } }),
+		});
+		const { seen } = serveUsage(box);
+		const cause = "Sign in with ChatGPT on the openai provider cannot read limits";
+		expect((await usageJson(box, [], ONLINE)).problem).toContain(cause);
+		expect(await (await box.rpc()).command("/codex usage credits")).toContain(cause);
+		expect(seen).toEqual([]);
+	});
+
 	test("follows a renamed provider's endpoint and headers, with the accuracy warning", async () => {
 		const headers = { "x-team": "${TEAM}-$$" };
 		await using box = await sandbox({
@@ -199,6 +225,24 @@ describe("reset credits", () => {
 			code: 1,
 			stderr: "This account has no reset credit.\n",
 		});
+	});
+
+	test("one that the plan does not support is never spent", async () => {
+		await using box = await sandbox();
+		const { consumed, credits } = serveUsage(box);
+		credits.find(({ id }) => id === "soon").is_supported_by_plan = false;
+		expect(await usageJson(box, ["credits"], ONLINE)).toMatchObject({
+			available: 1,
+			unsupported: 1,
+			credits: [{ id: "late" }],
+		});
+		expect((await box.cli(["usage", "redeem", "soon", "--yes"], ONLINE)).code).toBe(1);
+		await usageJson(box, ["redeem", "--yes"], ONLINE);
+		expect(await box.cli(["usage", "redeem", "--yes"], ONLINE)).toMatchObject({
+			code: 1,
+			stderr: "1 banked credit cannot be spent on your plan.\n",
+		});
+		expect(consumed).toMatchObject([{ credit_id: "late" }]);
 	});
 
 	test("the limits from before a reset are not shown after it", async () => {

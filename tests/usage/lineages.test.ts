@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { idOf, keyOf, Lineages } from "../../src/usage/lineages.ts";
+import { Lineages } from "../../src/usage/import/lineages.ts";
+import { toEntryId, toEntryKey } from "../../src/usage/import/pi-scanner.ts";
 
 test("each id gives back the lineage that it was last set to", async () => {
 	const ids = ["00000000", "00000400", "80000000", "fffffc00", "", "0", "1024", "entry-1", "0000000A", "größe!"];
@@ -16,12 +17,12 @@ test("each id gives back the lineage that it was last set to", async () => {
 			const lineages = new Lineages();
 			const expected = new Map();
 			for (const [id, value] of entries) {
-				lineages.set(keyOf(id), value);
+				lineages.set(toEntryKey(id), value);
 				expected.set(id, value);
-				if (value.codex) for (const id of ids) expect(lineages.get(keyOf(id))).toEqual(expected.get(id));
+				if (value.codex) for (const id of ids) expect(lineages.get(toEntryKey(id))).toEqual(expected.get(id));
 			}
 		}),
 		{ seed: 1 },
 	);
-	expect(ids.map(keyOf).map(idOf)).toEqual(ids);
+	expect(ids.map(toEntryKey).map(toEntryId)).toEqual(ids);
 });

@@ -114,6 +114,53 @@ test("a subagent that its parent reports too counts once", async () => {
 	expect((await analyse(box)).totals).toMatchObject({ requests: 2, input: 1070 });
 });
 
+test.each(["normal", "code"])(
+	"in %s mode, polls are told from other requests, live and from the session",
+	async (mode) => {
+		await using box = await sandbox({ settings: { executionMode: mode } });
+		const direct = (input) => call("write_stdin", { session_id: 1, ...input });
+		const script = (input) =>
+			call("exec", `text(await tools.write_stdin(${JSON.stringify({ session_id: 1, ...input })}))`);
+		const write = mode === "code" ? script : direct;
+		const poll = (...items) => ({ items, usage: { input: 50_000, output: 0 } });
+		box.backend.reply(poll(write({})), write({ chars: "y\n" }), poll(write({ chars: "" }), write({})));
+		box.backend.reply([write({ terminate: true }), write({})]);
+		await box.print("hi");
+		const expected = { totals: { requests: 5 }, polling: { requests: 2, input: 100_000 }, costs: { polling: 0.2 } };
+		expect(await analyse(box, "--sessions", sessionsOf(box))).toMatchObject(expected);
+		rmSync(sessionsOf(box), { recursive: true });
+		expect(await analyse(box)).toMatchObject(expected);
+		expect((await box.cli(["usage", "analyse"])).stdout).toContain(
+			"2 requests (40%) only polled a shell session or a cell, for $0.20.",
+		);
+	},
+);
+
+test("the model that really answered is recorded, live and from the session", async () => {
+	await using box = await sandbox();
+	box.backend.reply(answer({ input: 100_000, output: 0 }, { headers: { "openai-model": "gpt-6-luna" } }));
+	await box.print("hi");
+	expect(ledgerRows(box)).toMatchObject([{ model: "gpt-6-luna", usd: expect.closeTo(0.01, 8) }]);
+	expect(await rowsBy(box, "model", "usd", "--sessions", sessionsOf(box))).toEqual({ "gpt-6-luna": 0.01 });
+});
+
+test("each limit warns once at 25, 10 and 5% left, and /codex status has the latest readings", async () => {
+	await using box = await sandbox();
+	const pi = await box.rpc();
+	const reset_at = Math.round((Date.now() + HOUR) / 1000);
+	for (const used_percent of [74, 75, 74, 80, 97, 96, 99, 3, 91]) {
+		const rate_limits = { primary: { used_percent, window_minutes: 300, reset_at } };
+		box.backend.reply(answer({}, { events: [{ type: "codex.rate_limits", rate_limits }] }));
+		await pi.prompt("hi");
+	}
+	expect(pi.notices.map((notice) => notice.match(/^Codex 5-hour limit: (\d+)% left, resets/)?.[1])).toEqual([
+		"25",
+		"3",
+		"9",
+	]);
+	expect(await pi.command("/codex status")).toContain("5-hour limit: 9% left, resets");
+});
+
 test("a request without reasoning is at Pi's level off, whatever its kind", async () => {
 	await using box = await sandbox();
 	const pi = await box.rpc(["--thinking", "off"]);

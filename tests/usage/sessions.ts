@@ -129,20 +129,26 @@ export class Session {
 	}
 }
 
-const SOURCE = '\tconst { usage } = await read("src/main.ts", { "usage": {"input": 1} }); // größe\n'.repeat(1200);
-const CIPHER = "gAAAAABo9Xq3LmZk7Rt1Vw5Yc2Ne8Hs4Jd6Pf0Ub".repeat(200);
+export const SOURCE = '\tconst { usage } = await read("src/main.ts", { "usage": {"input": 1} }); // größe\n'.repeat(
+	1200,
+);
+export const CIPHER = "gAAAAABo9Xq3LmZk7Rt1Vw5Yc2Ne8Hs4Jd6Pf0Ub".repeat(200);
+
+export function seededRandom(seed) {
+	const random = () => {
+		seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
+		return seed / 2 ** 32;
+	};
+	const upTo = (max) => Math.floor(random() * max);
+	return { random, upTo, pick: (...choices) => choices[upTo(choices.length)] };
+}
 
 /**
  * About `bytes` of sessions over the `days` before `end`, the same for one seed. A response with its tool output takes
  * about 10 KB. Every fifth session is a fork, and every tenth is not on Codex. Returns the true totals.
  */
 export function writeCorpus(root, bytes, { seed = 1, days = 90, end = Date.now() } = {}) {
-	const random = () => {
-		seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
-		return seed / 2 ** 32;
-	};
-	const upTo = (max) => Math.floor(random() * max);
-	const pick = (...choices) => choices[upTo(choices.length)];
+	const { random, upTo, pick } = seededRandom(seed);
 	const truth = emptyTruth();
 	let session;
 	for (let written = 0, count = 0; written < bytes; count++) {

@@ -1,12 +1,23 @@
 import { Database } from "bun:sqlite";
 import { expect } from "bun:test";
+import { chmodSync } from "node:fs";
 import { join } from "node:path";
+import { release } from "../support/index.ts";
 import { DAY, HOUR } from "./sessions.ts";
 
 export const ONLINE = { env: { PI_OFFLINE: "" } };
 
 export const sessionsOf = (box) => join(box.agentDir, "sessions");
+export const codexSessionsOf = (box) => join(box.home, ".codex", "sessions");
 export const ledgerOf = (box) => join(box.agentDir, "pi-codex", "usage.db");
+
+/** ccusage's native executable, without the Node program that starts it. */
+export async function ccusageExecutable() {
+	const scope = join(await release("ccusage", "20.0.24"), "..", "@ccusage");
+	const [path] = new Bun.Glob("*/bin/ccusage{,.exe}").scanSync({ cwd: scope, absolute: true });
+	chmodSync(path, 0o755);
+	return path;
+}
 
 /** The JSON that a `pi-codex usage` command prints. */
 export async function usageJson(box, args = [], options = {}) {

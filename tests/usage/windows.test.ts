@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { advance, trackedLimit } from "../../src/usage/windows.ts";
+import { advanceWindows, trackedLimit } from "../../src/usage/windows.ts";
 import { DAY } from "./sessions.ts";
 
 /** The windows, in days, after readings of `[day, percent, day of the reset, day of a redemption]`. */
@@ -8,7 +8,7 @@ function windowsAfter(...readings) {
 	let windows = [];
 	for (const [at, usedPercent, reset, redeemed = -99] of readings) {
 		const limit = { seconds: 604_800, usedPercent, resetAt: reset * DAY, observedAt: at * DAY };
-		windows = advance(windows, limit, redeemed * DAY);
+		windows = advanceWindows(windows, limit, redeemed * DAY);
 	}
 	return windows.map(({ start, end, resetAt, source }) => `${start / DAY}..${(end ?? resetAt) / DAY} ${source}`);
 }
@@ -100,8 +100,8 @@ test("whatever is read, windows never overlap and only the last is open", async 
 			for (const [step, usedPercent, ahead, redeemed] of readings) {
 				at += step;
 				const limit = { seconds: 604_800, usedPercent, resetAt: at + ahead, observedAt: at };
-				windows = advance(windows, limit, redeemed ? at - step / 2 : 0);
-				expect(advance(windows, limit)).toEqual(windows);
+				windows = advanceWindows(windows, limit, redeemed ? at - step / 2 : 0);
+				expect(advanceWindows(windows, limit)).toEqual(windows);
 			}
 			expect(windows.at(-1).end).toBeUndefined();
 			for (const [index, { start, end }] of windows.slice(0, -1).entries()) {

@@ -1,23 +1,15 @@
 import { expect } from "bun:test";
-import { appendFileSync, chmodSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { binary, RUNTIME_PATHS, release, sandbox } from "../../support/index.ts";
+import { binary, sandbox } from "../../support/index.ts";
+import { writeCodexCorpus } from "../../usage/codex-sessions.ts";
 import { DAY, emptyTruth, Session, writeCorpus } from "../../usage/sessions.ts";
-import { expectTotals, sessionsOf } from "../../usage/support.ts";
-import { mapValues, timeCommands } from "../report.ts";
+import { ccusageExecutable, codexSessionsOf, expectTotals, sessionsOf } from "../../usage/support.ts";
+import { timeCommands } from "../report.ts";
 
-/** The `ccusage` command, which is a Node program, and the native executable that it starts. */
-async function ccusagePrograms() {
-	const dir = await release("ccusage", "20.0.24");
-	const [bare] = new Bun.Glob("*/bin/ccusage{,.exe}").scanSync({ cwd: join(dir, "..", "@ccusage"), absolute: true });
-	chmodSync(bare, 0o755);
-	const { bin } = await Bun.file(join(dir, "package.json")).json();
-	return { ccusage: [RUNTIME_PATHS.node, join(dir, bin.ccusage)], bare: [bare] };
-}
-
-async function ourReport(box, truth) {
+async function ourReport(box, truth, app = "pi") {
 	return {
-		argv: [await binary(), "usage", "analyse", "--all", "--json"],
+		argv: [await binary(), "usage", "analyse", "--all", "--json", "--app", app],
 		env: box.env,
 		check: (stdout) => expectTotals(JSON.parse(stdout).totals, truth),
 	};
@@ -25,24 +17,37 @@ async function ourReport(box, truth) {
 
 const dropLedger = (box) => rmSync(join(box.agentDir, "pi-codex"), { recursive: true, force: true });
 
-async function* rowsFor(size, bytes) {
+const APPS = {
+	pi: {
+		name: "Pi",
+		write: (box, bytes) => writeCorpus(sessionsOf(box), bytes),
+		ccusageArgs: (box) => ["pi", "daily", "--pi-path", sessionsOf(box)],
+	},
+	codex: {
+		name: "Codex CLI",
+		write: (box, bytes) => writeCodexCorpus(codexSessionsOf(box), bytes),
+		ccusageArgs: () => ["codex", "daily"],
+	},
+};
+
+async function* rowsFor(app, size, bytes) {
 	await using box = await sandbox();
-	const truth = writeCorpus(sessionsOf(box), bytes);
+	const { name, write, ccusageArgs } = APPS[app];
+	const truth = write(box, bytes);
 	// Or the disk's catching up would be timed too.
 	if (Bun.which("sync")) await Bun.$`sync`;
-	const ours = await ourReport(box, truth);
-	const peers = mapValues(await ccusagePrograms(), (program) => ({
-		argv: [...program, "pi", "daily", "--json", "--offline", "--pi-path", sessionsOf(box)],
+	const ours = await ourReport(box, truth, app);
+	const ccusage = {
+		argv: [await ccusageExecutable(), ...ccusageArgs(box), "--json", "--offline"],
 		env: box.env,
 		check: (stdout) => expect(JSON.parse(stdout).totals.outputTokens).toBeGreaterThan(truth.output / 2),
-	}));
-	const first = await timeCommands({ ours: { ...ours, before: () => dropLedger(box) }, ...peers }, 11);
-	const later = await timeCommands({ ours, ...peers }, 11);
-	for (const of of Object.keys(peers)) {
-		yield { work: `First usage report, ${size}`, values: first.values, target: { ratio: 0.5, of } };
-		yield { work: `Later usage report, ${size}`, values: later.values, target: { ratio: 0.1, of } };
-	}
-	yield { work: `Peak memory of a usage report, ${size}`, unit: "MB", values: first.memory, target: { max: 200 } };
+	};
+	const first = await timeCommands({ ours: { ...ours, before: () => dropLedger(box) }, ccusage }, 11);
+	const later = await timeCommands({ ours, ccusage }, 11);
+	const files = `${size} of ${name} sessions`;
+	yield { work: `First usage report, ${files}`, values: first.values, target: { ratio: 0.5, of: "ccusage" } };
+	yield { work: `Later usage report, ${files}`, values: later.values, target: { ratio: 0.1, of: "ccusage" } };
+	yield { work: `Peak memory of a usage report, ${files}`, unit: "MB", values: first.memory, target: { max: 200 } };
 }
 
 /** The hardest case for memory: few files, and short entries. */
@@ -72,7 +77,9 @@ async function longSessionsRow() {
 }
 
 export default async function* () {
-	yield* rowsFor("100 MB", 1e8);
-	yield* rowsFor("1 GB", 1e9);
+	for (const app of Object.keys(APPS)) {
+		yield* rowsFor(app, "100 MB", 1e8);
+		yield* rowsFor(app, "1 GB", 1e9);
+	}
 	yield await longSessionsRow();
 }

@@ -3,14 +3,14 @@
  * a month of it has beyond the ledger is added: deleted sessions and requests that were never saved.
  */
 import * as v from "valibot";
-import { CODEX_PROVIDER } from "../common/codex-login.ts";
-import { readText } from "../common/files.ts";
-import { clamp } from "../common/values.ts";
-import { changeAccount, claimHistory } from "./accounts.ts";
-import { MINUTE } from "./calendar.ts";
-import type { Ledger } from "./ledger.ts";
-import { AMOUNTS, type Amounts, addAmounts, fingerprint, noAmounts, type Route, TOKENS } from "./rows.ts";
-import type { Window } from "./windows.ts";
+import { CODEX_PROVIDER } from "../../common/codex-login.ts";
+import { readText } from "../../common/files.ts";
+import { clamp } from "../../common/values.ts";
+import { assignHistoryOwner, changeAccount } from "../accounts.ts";
+import { MINUTE } from "../calendar.ts";
+import type { Ledger } from "../ledger.ts";
+import { AMOUNTS, type Amounts, addAmounts, fingerprint, noAmounts, type Route, TOKENS } from "../rows.ts";
+import type { Window } from "../windows.ts";
 
 const Count = v.optional(v.pipe(v.number(), v.minValue(0), v.finite()), 0);
 const Time = v.pipe(v.number(), v.minValue(0), v.maxValue(1e13), v.transform(Math.floor));
@@ -53,9 +53,9 @@ export interface LegacyFile {
 	to: number;
 }
 
-/** It dates a response by its end, and the ledger by its start. */
+/** The legacy file dates a response by its end, and the ledger by its start. This is the most that they differ. */
 const LONGEST_RESPONSE = 30 * MINUTE;
-/** A compaction's entry is written just after its record. */
+/** A compaction's session entry is written up to this long after its record in the legacy file. */
 const ENTRY_DELAY = 1000;
 
 export function readLegacyFile(path: string, modified: number): LegacyFile {
@@ -69,10 +69,10 @@ export function readLegacyFile(path: string, modified: number): LegacyFile {
 	return { accounts, owner: file.historyOwner, from: Math.min(to, ...starts), to };
 }
 
-/** Replaces what an earlier run added. */
-export function carryOver(ledger: Ledger, file: LegacyFile): void {
-	for (const row of ledger.sideRows("legacy")) ledger.remove(row);
-	if (file.owner) claimHistory(ledger, file.owner);
+/** Adds what the file has beyond the ledger, in place of what an earlier call added. */
+export function addLegacyUsage(ledger: Ledger, file: LegacyFile): void {
+	for (const row of ledger.nonTurnRows("legacy")) ledger.remove(row);
+	if (file.owner) assignHistoryOwner(ledger, file.owner);
 	const add = shortfallAdder(ledger, file);
 	// From the finest record to the coarsest, so that each amount is dated as well as it can be.
 	for (const account of file.accounts) addRecent(ledger, account, add);
@@ -83,12 +83,12 @@ export function carryOver(ledger: Ledger, file: LegacyFile): void {
 		);
 		const months = Object.entries(account.months).map(([month, summary]) => [...monthSpan(month), summary] as const);
 		// A window that lies in two months takes what the others have left of each.
-		windows.sort(([a, b], [c, d]) => byMonth(a, b).length - byMonth(c, d).length);
+		windows.sort(([a, b], [c, d]) => splitByMonth(a, b).length - splitByMonth(c, d).length);
 		for (const [start, end, summary] of [...windows, ...months]) {
-			for (const part of byMonth(start, end)) {
+			for (const part of splitByMonth(start, end)) {
 				const held = heldByModel(ledger, file, start, end);
-				const at = middle(file, account, ...part);
-				for (const [model, stats] of modelsOf(summary)) add(account, at, model, less(stats, held.get(model)));
+				const at = dateForSpan(file, account, ...part);
+				for (const [model, stats] of modelsOf(summary)) add(account, at, model, subtract(stats, held.get(model)));
 			}
 		}
 		changeAccount(ledger, account.key, account.since, (own) => {
@@ -96,11 +96,11 @@ export function carryOver(ledger: Ledger, file: LegacyFile): void {
 			own.windows = joinWindows(periods.map(toWindow), own.windows);
 		});
 	}
-	// With several accounts, each one's month was measured against the sessions of all.
+	// Above, each account was compared with the sessions of all accounts, which can leave part of a month unadded.
 	for (const account of file.accounts) {
 		for (const [month, summary] of Object.entries(account.months)) {
 			const [start, end] = monthSpan(month);
-			const at = middle(file, account, start, end);
+			const at = dateForSpan(file, account, start, end);
 			for (const [model, stats] of modelsOf(summary)) add(account, at, model, stats);
 		}
 	}
@@ -117,14 +117,14 @@ function shortfallAdder(ledger: Ledger, file: LegacyFile): Add {
 		for (const [model, stats] of file.accounts.flatMap(({ months }) => modelsOf(months[month]))) {
 			claimed.set(model, addAmounts(claimed.get(model) ?? noAmounts(), stats));
 		}
-		for (const [model, stats] of claimed) room.set(`${month} ${model}`, less(stats, held.get(model)));
+		for (const [model, stats] of claimed) room.set(`${month} ${model}`, subtract(stats, held.get(model)));
 	}
 	let serial = 0;
 	return ({ key, nonstandard }, at, model, wanted) => {
 		const place = `${monthOf(at)} ${model}`;
 		const left = room.get(place) ?? noAmounts();
-		const rest = less(left, wanted);
-		const taken = less(left, rest);
+		const rest = subtract(left, wanted);
+		const taken = subtract(left, rest);
 		room.set(place, rest);
 		if (AMOUNTS.every((name) => taken[name] === 0)) return;
 		const route: Route = {
@@ -166,7 +166,7 @@ function toWindow({ start, expectedReset, end, source, quota, quotaEstimate }: v
 	return { start, resetAt: expectedReset, end, source, quota: closing || quota };
 }
 
-/** What we saw ourselves wins where the two overlap. */
+/** Joins the legacy file's windows with those in the ledger, which win where the two overlap. */
 function joinWindows(legacy: Window[], own: Window[]): Window[] {
 	const seen = own.filter((window) => window.source !== "session-history");
 	const first = seen[0]?.start ?? Number.POSITIVE_INFINITY;
@@ -183,7 +183,7 @@ function monthSpan(month: string): [from: number, to: number] {
 
 const monthOf = (at: number) => new Date(at).toISOString().slice(0, 7);
 
-function byMonth(start: number, end: number): [from: number, to: number][] {
+function splitByMonth(start: number, end: number): [from: number, to: number][] {
 	const [, turn] = monthSpan(monthOf(start));
 	return turn < end
 		? [
@@ -208,13 +208,13 @@ function heldByModel(ledger: Ledger, file: LegacyFile, start: number, end: numbe
 	return models;
 }
 
-/** The date given to a sum over a span. */
-function middle(file: LegacyFile, { since }: LegacyAccount, start: number, end: number): number {
+/** The time at which a sum over a span is recorded: the middle of the part that the file covers. */
+function dateForSpan(file: LegacyFile, { since }: LegacyAccount, start: number, end: number): number {
 	return Math.floor((clamp(since, start, end - 1) + clamp(file.to - 1, start, end - 1)) / 2);
 }
 
-/** Never below zero. A difference that is only rounding is none. */
-function less(amounts: Amounts, other = noAmounts()): Amounts {
+/** No amount goes below zero, and a difference that is only floating-point rounding becomes zero. */
+function subtract(amounts: Amounts, other = noAmounts()): Amounts {
 	const rest = noAmounts();
 	for (const name of AMOUNTS) if (amounts[name] - other[name] > 1e-8) rest[name] = amounts[name] - other[name];
 	return rest;
