@@ -16,7 +16,7 @@ export function linkPi(folders) {
 	}
 }
 
-/** An install keeps a link whose version matches the manifest's, so it runs this afterwards. */
+/** `bun install` would keep a link whose version matches the manifest's, so `postinstall` calls this. */
 export function unlinkPi() {
 	for (const name of existsSync(SET_ASIDE) ? readdirSync(SET_ASIDE) : []) {
 		const path = join(INSTALLED, name);

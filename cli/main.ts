@@ -1,3 +1,7 @@
+/**
+ * The `pi-codex` command. Each folder beside this file declares one command in `command.ts`, and loads the code that
+ * runs it only when it is chosen. `ui/` has the prompts and output that they share.
+ */
 import { Command, CommanderError } from "commander";
 import { explainError, UserError } from "../src/common/errors.ts";
 import { inert } from "../src/common/text.ts";

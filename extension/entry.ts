@@ -1,6 +1,11 @@
 /**
- * The only file that Pi's loader transpiles. It lends Pi's modules to the bundled core and loads that natively.
- * It imports Pi's older package names, which every Pi resolves, so that an old Pi gets a message and still starts.
+ * The file that Pi loads, and the only one that its loader has to transpile. It puts Pi's modules on a global for the
+ * bundled core, and loads that with the runtime's own `require`. The build fills in `BUILD`.
+ *
+ * It cannot import our other files, so its assumptions about Pi's loader are here and not in `pi-compat/`:
+ * - Every Pi resolves its older `@mariozechner` package names. Using those lets a Pi that is too old start and show a
+ *   message. If a later Pi drops them, it reports that this file failed to load.
+ * - The loader is jiti, which defines `jitiImport`. If that changes, Pi reports the error below.
  */
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -12,8 +17,8 @@ import type { BuildInfo } from "../src/helper/builds.ts";
 declare const BUILD: BuildInfo;
 declare const jitiImport: unknown;
 
-// Embedded in a Bun program, Pi first lets Bun load this file, and Bun would download an old Pi for these names.
-// After this error Pi loads it again by itself, with its own modules.
+// In a Bun program that embeds Pi, jiti first lets Bun load this file, and Bun would download an old Pi for the names
+// below. Throwing makes jiti load the file itself, with the running Pi's modules.
 if (typeof jitiImport === "undefined") throw new Error("Only Pi's extension loader can load pi-codex.");
 const ai = await import("@mariozechner/pi-ai");
 const agent = await import("@mariozechner/pi-coding-agent");
@@ -37,7 +42,10 @@ export default function piCodex(pi: ExtensionAPI): void {
 	}
 }
 
-/** Installed by two routes, or also named by `-e`, the copies' tools would clash and Pi would refuse to start. */
+/**
+ * Whether no other copy of pi-codex has started. There may be two, installed by two routes or also named by `-e`, and
+ * Pi would refuse to start with both sets of tools.
+ */
 function isFirstCopy(pi: ExtensionAPI): boolean {
 	const question = { taken: false };
 	pi.events.emit(PRESENCE, question);

@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { linkPi } from "../bin/pi-links.js";
 import { devDependencies } from "../package.json";
 import { explainError, UserError } from "../src/common/errors.ts";
-import { attempt } from "../src/install/system.ts";
+import { runProgram } from "../src/install/system.ts";
 
 const SCOPE = "@earendil-works/";
 const BUILD_IT = "Run `npm install && npm run build` in that checkout.";
@@ -32,7 +32,7 @@ async function link(checkout: string): Promise<void> {
 	if (absent.length > 0) throw new UserError(`That pi-ai does not export ${absent.join(", ")}.`, BUILD_IT);
 	const agent = built(`${SCOPE}pi-coding-agent`);
 	const cli = join(agent.dir, agent.bin?.pi ?? "dist/cli.js");
-	const { output, fault } = await attempt([process.execPath, cli, "--version"]);
+	const { output, fault } = await runProgram([process.execPath, cli, "--version"]);
 	if (fault) throw new UserError(`${cli} does not start: ${fault}`, BUILD_IT);
 
 	linkPi(folders);

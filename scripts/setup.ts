@@ -4,12 +4,12 @@ import { BINARY_NAME } from "../src/helper/locate.ts";
 import { ancestors } from "../src/install/system.ts";
 import { ROOT } from "./build/extension.ts";
 
-// `bun run` lends the checkout's own Pi, and a stand-in for a missing Node. Neither is there afterwards.
+// `bun run` adds the checkout's own Pi to PATH, and a fake `node` if there is none. The user's shell has neither.
 const local = ancestors(ROOT).map((dir) => join(dir, "node_modules", ".bin"));
-const lent = (dir: string) => local.includes(dir) || /\bbun-node-[^\\/]*$/.test(dir);
+const addedByBun = (dir: string) => local.includes(dir) || /\bbun-node-[^\\/]*$/.test(dir);
 const PATH = (process.env.PATH ?? "")
 	.split(delimiter)
-	.filter((dir) => !lent(dir))
+	.filter((dir) => !addedByBun(dir))
 	.join(delimiter);
 
 const setup = Bun.spawn([join(ROOT, "dist", BINARY_NAME), "setup", ...process.argv.slice(2)], {

@@ -38,6 +38,7 @@ jobs:
           - { os: ubuntu-latest, file: pi-codex-linux-x64 }
           - { os: ubuntu-24.04-arm, file: pi-codex-linux-arm64 }
           - { os: macos-latest, file: pi-codex-darwin-arm64 }
+          - { os: macos-15-intel, file: pi-codex-darwin-x64 }
           - { os: windows-latest, file: pi-codex-windows-x64.exe }
     runs-on: ${{ matrix.os }}
     continue-on-error: ${{ matrix.os != 'ubuntu-latest' }}
@@ -45,6 +46,8 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: release
+      - if: runner.os == 'macOS'
+        run: codesign --verify --strict ${{ matrix.file }}
       - shell: bash
         run: chmod +x ${{ matrix.file }} && ./${{ matrix.file }} setup --yes
 

@@ -5,6 +5,11 @@ on:
     branches: [main]
   pull_request:
   workflow_call:
+    inputs:
+      pi:
+        description: A version or tag of Pi to test, on Linux only, in place of the one in package.json
+        type: string
+        default: ""
 
 permissions:
   contents: read
@@ -14,9 +19,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-latest, macos-latest, windows-latest]
+        os: ${{ fromJSON(inputs.pi && '["ubuntu-latest"]' || '["ubuntu-latest", "macos-latest", "windows-latest"]') }}
     runs-on: ${{ matrix.os }}
-    # Neither has been run yet, so they report without blocking.
+    # macOS and Windows have not been run yet, so they report without blocking.
     continue-on-error: ${{ matrix.os != 'ubuntu-latest' }}
     timeout-minutes: 45
     defaults:
@@ -34,8 +39,13 @@ jobs:
           eval "$(grep '^packages=' .ci/run)"
           sudo apt-get update -qq
           sudo apt-get install -y -qq "${packages[@]}"
-          # The musl tests make a mount namespace.
+          # The sandbox and the musl tests make namespaces.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - if: inputs.pi
+        name: Switch to another Pi
+        env:
+          PI: ${{ inputs.pi }}
+        run: npx -y bun@1.5.0 add --dev @earendil-works/pi-{agent-core,ai,coding-agent,tui}@"$PI"
       - name: Lint, check types and test
         # With CI set, a test that lacks a system package fails. Only Linux has them all.
         run: CI=${{ runner.os == 'Linux' && 'true' || '' }} npx -y bun@1.5.0 run check

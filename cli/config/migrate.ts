@@ -3,7 +3,7 @@ import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import { defaultAgentDir } from "../../src/common/paths.ts";
 import { inert } from "../../src/common/text.ts";
 import { applyMigration, globalMigrations, type Migration, settingsMigration } from "../../src/install/migrate.ts";
-import { tidy } from "../../src/install/system.ts";
+import { displayPath } from "../../src/install/system.ts";
 import { confirm } from "../ui/ask.ts";
 import { Cancelled, printLine } from "../ui/terminal.ts";
 import { fileOf, type Targeted } from "./target.ts";
@@ -18,7 +18,7 @@ export async function migrate({ project, dryRun, yes }: Targeted & { dryRun?: bo
 	if (!(await confirm("Write these changes, keeping a backup?", { yes }))) throw new Cancelled();
 	for (const migration of migrations) {
 		const backup = await applyMigration(migration);
-		printLine(`Wrote ${tidy(migration.path)}${backup ? `; the old file is ${tidy(backup)}` : ""}`);
+		printLine(`Wrote ${displayPath(migration.path)}${backup ? `; the old file is ${displayPath(backup)}` : ""}`);
 	}
 }
 

@@ -1,7 +1,7 @@
 import { Box, Static, Text, useWindowSize } from "ink";
 import { useEffect, useState } from "react";
 import { inert } from "../../src/common/text.ts";
-import { type Check, type Examination, examine } from "../../src/install/doctor.ts";
+import { type Check, type CheckRequest, runChecks } from "../../src/install/doctor.ts";
 import { ACCENT, Spinner } from "../ui/parts.tsx";
 import { runScreen, type ScreenControl } from "../ui/screen.tsx";
 import { LABEL_WIDTH, labelOf, MARKS } from "./text.ts";
@@ -26,15 +26,15 @@ export function CheckRow({ check: { id, status, detail, fix } }: { check: Check 
 	);
 }
 
-function Live({ examination, done, fail }: { examination: Examination } & ScreenControl<Check[]>) {
+function LiveChecks({ request, done, fail }: { request: CheckRequest } & ScreenControl<Check[]>) {
 	const { columns } = useWindowSize();
 	const [checks, setChecks] = useState<Check[]>([]);
 	const [running, setRunning] = useState<string>();
 	const [result, setResult] = useState<Check[]>();
 	useEffect(() => {
 		const onCheck = (check: Check) => setChecks((earlier) => [...earlier, check]);
-		examine({ ...examination, onStart: setRunning, onCheck }).then(setResult, fail);
-	}, [examination, fail]);
+		runChecks({ ...request, onStart: setRunning, onCheck }).then(setResult, fail);
+	}, [request, fail]);
 	// Ending from an effect lets the last rows be drawn first.
 	useEffect(() => result && done(result), [result, done]);
 	return (
@@ -52,6 +52,6 @@ function Live({ examination, done, fail }: { examination: Examination } & Screen
 	);
 }
 
-export function showLive(examination: Examination): Promise<Check[]> {
-	return runScreen<Check[]>((control) => <Live examination={examination} {...control} />, { erase: true });
+export function showLive(request: CheckRequest): Promise<Check[]> {
+	return runScreen<Check[]>((control) => <LiveChecks request={request} {...control} />, { erase: true });
 }

@@ -5,7 +5,7 @@ import { useEffect, useState } from "react";
 import { errorMessage } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
 import { VERSION } from "../../src/common/version.ts";
-import { type Check, examine } from "../../src/install/doctor.ts";
+import { type Check, runChecks } from "../../src/install/doctor.ts";
 import { currentPlace } from "../../src/install/pi-settings.ts";
 import { CheckRow } from "../doctor/screen.tsx";
 import { labelOf } from "../doctor/text.ts";
@@ -22,7 +22,7 @@ function useLoaded<T>(load: () => Promise<T>): T | undefined {
 	return value;
 }
 
-const loadHealth = () => examine({ place: currentPlace(), names: QUICK_CHECKS });
+const loadHealth = () => runChecks({ place: currentPlace(), names: QUICK_CHECKS });
 
 async function loadUsage(): Promise<string> {
 	try {
@@ -41,10 +41,10 @@ function Health({ checks }: { checks: Check[] | undefined }) {
 			</Text>
 		);
 	}
-	// What mends the extension brings its helper too.
+	// Installing the extension also installs its helper, so a missing helper is then not worth a row.
 	const noExtension = checks.some(({ id, status }) => id === "extension" && status === "fail");
-	const telling = checks.filter(({ id }) => id !== "helper" || !noExtension);
-	const problems = ["fail", "warn"].flatMap((wanted) => telling.filter(({ status }) => status === wanted));
+	const worthShowing = checks.filter(({ id }) => id !== "helper" || !noExtension);
+	const problems = ["fail", "warn"].flatMap((wanted) => worthShowing.filter(({ status }) => status === wanted));
 	const fine: Check = {
 		id: "health",
 		status: "ok",

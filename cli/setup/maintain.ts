@@ -2,7 +2,7 @@ import { defaultAgentDir } from "../../src/common/paths.ts";
 import { gatherFacts } from "../../src/install/checks/check.ts";
 import { repairHelper } from "../../src/install/checks/installation.ts";
 import { currentPlace } from "../../src/install/pi-settings.ts";
-import { tidy } from "../../src/install/system.ts";
+import { displayPath } from "../../src/install/system.ts";
 import { uninstall } from "../../src/install/uninstall.ts";
 import { report } from "../doctor/report.ts";
 import { confirm } from "../ui/ask.ts";
@@ -10,7 +10,7 @@ import { Cancelled, printLine } from "../ui/terminal.ts";
 
 export async function runUninstall({ yes }: { yes?: boolean }): Promise<void> {
 	const agentDir = defaultAgentDir();
-	if (!(await confirm(`Remove pi-codex from ${tidy(agentDir)}?`, { yes }))) throw new Cancelled();
+	if (!(await confirm(`Remove pi-codex from ${displayPath(agentDir)}?`, { yes }))) throw new Cancelled();
 	let steps = 0;
 	for await (const line of uninstall(agentDir)) {
 		printLine(line);

@@ -8,17 +8,17 @@ import { globalSettingsPath, loadSettings, type Place } from "../../src/config/l
 import { saveSettings } from "../../src/config/save.ts";
 import type { SettingKey, SettingValues } from "../../src/config/schema.ts";
 import { findBuilds } from "../../src/install/active.ts";
-import { installHelper, ownBuildDir, removePreviousBuild } from "../../src/install/build.ts";
 import { commandPath, installCommand } from "../../src/install/command.ts";
 import { ALL_CHECKS, isHealthy } from "../../src/install/doctor.ts";
 import { listExtensions, type PiExtension } from "../../src/install/extensions.ts";
+import { installHelper, ownBuildDir, removePreviousBuild } from "../../src/install/installer.ts";
 import { installPi } from "../../src/install/own-pi.ts";
 import { payload } from "../../src/install/payload.ts";
 import { findPi, type Pi, startCommand } from "../../src/install/pi.ts";
 import { currentPlace } from "../../src/install/pi-settings.ts";
-import { inPlaceOf, isReplaced } from "../../src/install/replaced.ts";
+import { isReplaced, withReplacedSwitchedOff } from "../../src/install/replaced.ts";
 import { installShim, missingImports, refreshShims } from "../../src/install/shims.ts";
-import { tidy } from "../../src/install/system.ts";
+import { displayPath } from "../../src/install/system.ts";
 import { installUnlessPiBreaks } from "../../src/install/trial.ts";
 import { report } from "../doctor/report.ts";
 import { MARKS } from "../doctor/text.ts";
@@ -54,7 +54,7 @@ export async function setup({ yes, preset, sandbox }: SetupOptions): Promise<voi
 		return false;
 	};
 
-	heading(`Setting up pi-codex ${VERSION} in ${tidy(agentDir)}`);
+	heading(`Setting up pi-codex ${VERSION} in ${displayPath(agentDir)}`);
 	const extensions = listExtensions({ agentDir });
 	const isUpgrade = findBuilds(extensions).length > 0;
 	await agreeToReplace(extensions, offer);
@@ -74,7 +74,8 @@ export async function setup({ yes, preset, sandbox }: SetupOptions): Promise<voi
 	heading("\nChecking it with your Pi");
 	const checks = await report({ place, names: ALL_CHECKS }, {});
 	if (isUpgrade) await removePreviousBuild(agentDir);
-	if (!pi) return printLine(`\npi-codex is installed, but needs a Pi. To get one: ${tidy(commandPath())} setup --yes`);
+	if (!pi)
+		return printLine(`\npi-codex is installed, but needs a Pi. To get one: ${displayPath(commandPath())} setup --yes`);
 	if (!isHealthy(checks)) return printLine("\npi-codex is installed, but will not work until what failed is mended.");
 	heading("\nReady");
 	printLine(`Start Pi with: ${startCommand(pi)}`);
@@ -107,13 +108,13 @@ async function install(place: Place, extensions: PiExtension[], pi: Pi | undefin
 	const [loaded] = findBuilds(extensions);
 	const managed = loaded?.extension.asPackage && loaded.info.id === payload().info.id ? loaded.dir : undefined;
 	const installFiles = () => (managed ? installHelper(managed) : installUnlessPiBreaks(place, pi));
-	const changed = await withProgress("Installing", () => inPlaceOf(agentDir, replaced, installFiles));
+	const changed = await withProgress("Installing", () => withReplacedSwitchedOff(agentDir, replaced, installFiles));
 	for (const { name } of replaced) did(`Switched off ${name}`);
 	did(changed ? "Installed the extension and its helper" : "The extension and its helper are up to date");
 	refreshShims(agentDir);
 	// Pi works without the command, so a bin folder that cannot be written does not end setup.
 	const before = await installCommand(agentDir, managed ?? ownBuildDir(agentDir)).catch(noteFailure);
-	if (before === "missing" || before === "outdated") did(`Installed ${tidy(commandPath())}`);
+	if (before === "missing" || before === "outdated") did(`Installed ${displayPath(commandPath())}`);
 	return changed;
 }
 
@@ -134,9 +135,10 @@ async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined
 async function provideShims(place: Place, offer: Offer): Promise<void> {
 	for (const [dir, missing] of Map.groupBy(missingImports(listExtensions(place)), ({ dir }) => dir)) {
 		const importers = missing.map(({ extension }) => extension).join(", ");
-		if (!(await offer(`Keep ${importers} working, by putting a copy of our public API at ${tidy(dir)}?`))) continue;
+		if (!(await offer(`Keep ${importers} working, by putting a copy of our public API at ${displayPath(dir)}?`)))
+			continue;
 		await installShim(place.agentDir, dir);
-		did(`Added ${tidy(dir)} for ${importers}`);
+		did(`Added ${displayPath(dir)} for ${importers}`);
 	}
 }
 

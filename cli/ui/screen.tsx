@@ -35,7 +35,7 @@ export async function runScreen<T = void>(
 	// Left to itself, Ink draws only the last frame wherever CI is set, also on a terminal.
 	const app: Instance = render(null, { ...options, interactive: true });
 	if (options.alternateScreen) {
-		// The other screen opens with the cursor on the row where it was.
+		// The alternate screen opens with the cursor on the row where it was, so move it to the top.
 		app.clear();
 		process.stdout.write(CURSOR_HOME);
 	}

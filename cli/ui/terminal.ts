@@ -1,4 +1,4 @@
-/** Manners that every command shares. Nothing here loads Ink. */
+/** Output, errors and help that every command shares. Nothing here loads Ink. */
 import { isatty } from "node:tty";
 import type { Command } from "commander";
 import { UserError } from "../../src/common/errors.ts";

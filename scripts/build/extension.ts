@@ -4,26 +4,26 @@ import { basename, join } from "node:path";
 import type { BunPlugin } from "bun";
 import { OLDEST_PI_FOR_CORE_TOOLS, VERSION } from "../../src/common/version.ts";
 import type { BuildInfo } from "../../src/helper/builds.ts";
-import { withBuildInfo } from "../../src/install/entry.ts";
+import { withBuildInfo } from "../../src/install/build-info.ts";
 
 export const ROOT = join(import.meta.dir, "..", "..");
 
-/** Points imports of Pi's modules at the copies that the entry lends, so that no second Pi is ever loaded. */
-const lentModules: BunPlugin = {
-	name: "lent-modules",
+/** Redirects imports of Pi's modules to the global that the entry fills, so that no second Pi is ever loaded. */
+const piModulesFromEntry: BunPlugin = {
+	name: "pi-modules-from-entry",
 	setup(build) {
 		build.onResolve({ filter: /^(@earendil-works\/pi-(ai(\/compat)?|coding-agent|tui)|typebox)$/ }, ({ path }) => ({
 			path: path.replace(/^@earendil-works\/|\/compat$/g, ""),
-			namespace: "lent",
+			namespace: "from-entry",
 		}));
-		build.onLoad({ filter: /./, namespace: "lent" }, ({ path }) => ({
+		build.onLoad({ filter: /./, namespace: "from-entry" }, ({ path }) => ({
 			contents: `module.exports = globalThis[Symbol.for("pi-codex.modules")][${JSON.stringify(path)}];`,
 			loader: "js",
 		}));
 	},
 };
 
-/** The version and a hash of the source. The core's name stands for the libraries bundled with it. */
+/** The version and a hash of the source. The core's hashed name is included, so that a library's upgrade counts too. */
 function buildId(core: string): string {
 	const hash = new Bun.CryptoHasher("sha256").update(core);
 	const sources = new Bun.Glob("{cli,docs,extension,native,scripts,src}/**").scanSync(ROOT);
@@ -44,7 +44,7 @@ export async function buildExtension(buildDir: string, route: BuildInfo["route"]
 			splitting: true,
 			minify: { syntax: true, whitespace: true },
 			naming: { entry: "[name]-[hash].mjs", chunk: "chunk-[hash].mjs" },
-			plugins: [lentModules],
+			plugins: [piModulesFromEntry],
 		});
 		const prefix = `${basename(join(...path), ".ts")}-`;
 		return outputs.map((output) => basename(output.path)).find((name) => name.startsWith(prefix)) ?? "";

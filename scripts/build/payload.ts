@@ -2,7 +2,7 @@
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join, sep } from "node:path";
 import type { BuildInfo } from "../../src/helper/builds.ts";
-import { buildInfoOf } from "../../src/install/entry.ts";
+import { buildInfoOf } from "../../src/install/build-info.ts";
 import type { Payload } from "../../src/install/payload.ts";
 import { buildApi } from "./api.ts";
 import { buildExtension, ROOT } from "./extension.ts";

@@ -7,7 +7,7 @@ import { BINARY_NAME } from "../helper/locate.ts";
 import { launcherFiles } from "./launcher.ts";
 import { payload } from "./payload.ts";
 import { removeAfterExit, retireProgram } from "./remove-later.ts";
-import { attempt, binDir, isInside, realPath, thisSystem, tidy, writeScript } from "./system.ts";
+import { binDir, displayPath, isInside, realPath, runProgram, thisSystem, writeScript } from "./system.ts";
 
 /** Every pi-codex binary and script holds these bytes, which tells one from a stranger's file without running it. */
 const SIGNATURE = "pi-codex binary, safe for setup to replace";
@@ -42,7 +42,7 @@ export async function commandState(agentDir: string, buildDir: string): Promise<
 	const target = commandTarget();
 	if (target && realPath(target) === realPath(join(buildDir, BINARY_NAME))) return "current";
 	if (!belongsToAnotherAgentDir(target, agentDir)) return "outdated";
-	return (await attempt([target, "--build-id"])).output === payload().info.id ? "current" : "outdated";
+	return (await runProgram([target, "--build-id"])).output === payload().info.id ? "current" : "outdated";
 }
 
 /** Makes the command start the binary of `buildDir`, and resolves to what was there before. A foreign file stays. */
@@ -85,6 +85,6 @@ export function pathAdvice(): string | undefined {
 	const folders = (process.env.PATH ?? "").split(delimiter).map(realPath);
 	if (folders.includes(realPath(binDir()))) return undefined;
 	if (process.platform === "win32") return `Add ${binDir()} to Path in your account's environment variables.`;
-	if (process.env.SHELL?.endsWith("fish")) return `Run: fish_add_path ${tidy(binDir())}`;
+	if (process.env.SHELL?.endsWith("fish")) return `Run: fish_add_path ${displayPath(binDir())}`;
 	return 'In your shell\'s profile: export PATH="$HOME/.local/bin:$PATH"';
 }

@@ -13,7 +13,7 @@ export interface Check extends Pick<Finding, "status" | "detail"> {
 	fix: string | null;
 }
 
-/** One with nothing to say gives undefined. */
+/** Returns undefined when it has nothing to report, such as the check of a feature that is off. */
 type Checker = (facts: Facts) => Finding | undefined | Promise<Finding | undefined>;
 
 const CHECKS = {
@@ -43,15 +43,16 @@ export type CheckName = keyof typeof CHECKS | "self-test";
 
 export const ALL_CHECKS = [...Object.keys(CHECKS), "self-test"] as CheckName[];
 
-export interface Examination {
+export interface CheckRequest {
 	place: Place;
 	names: readonly CheckName[];
+	/** Run the repair of each finding that has one. */
 	fix?: boolean;
 	onStart?(name: CheckName): void;
 	onCheck?(check: Check): void;
 }
 
-export async function examine({ place, names, fix, onStart, onCheck }: Examination): Promise<Check[]> {
+export async function runChecks({ place, names, fix, onStart, onCheck }: CheckRequest): Promise<Check[]> {
 	let facts = gatherFacts(place);
 
 	async function findings(name: CheckName): Promise<Record<string, Finding | undefined>> {
@@ -62,18 +63,18 @@ export async function examine({ place, names, fix, onStart, onCheck }: Examinati
 		await finding.repair();
 		facts = { ...gatherFacts(place), pi: facts.pi };
 		const after = await check(facts);
-		const lead = after?.status === "ok" ? "Repaired:" : "Repaired, but";
-		return { [name]: after && !after.repair ? { ...after, detail: `${lead} ${after.detail}` } : after };
+		const prefix = after?.status === "ok" ? "Repaired:" : "Repaired, but";
+		return { [name]: after && !after.repair ? { ...after, detail: `${prefix} ${after.detail}` } : after };
 	}
 
 	const run = (name: CheckName) => findings(name).catch((error) => ({ [name]: failure(error) }));
-	// A repair changes what later checks find. Without any, they can all run while Pi starts.
+	// A repair changes what later checks find, so with --fix they run in turn. Otherwise they all start at once.
 	const started = fix ? [] : names.map(run);
 	const checks: Check[] = [];
 	for (const [at, name] of names.entries()) {
 		onStart?.(name);
 		for (const [id, finding] of Object.entries(await (started[at] ?? run(name)))) {
-			// One unreadable file stops every check that needs it.
+			// One unreadable file fails every check that needs it. Report it only once.
 			if (!finding || (id === name && checks.some(({ detail }) => detail === finding.detail))) continue;
 			const check = { id, status: finding.status, detail: finding.detail, fix: finding.fix ?? null };
 			checks.push(check);

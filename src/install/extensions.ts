@@ -18,13 +18,13 @@ export interface PiExtension {
 	root: string;
 	/** The files that Pi loads, as far as they are named without a glob. */
 	entries: string[];
-	/** For a package, its entry in another agent directory's `packages`. */
+	/** Set for a package: the item for `packages` that loads it from another agent directory, such as the self-test's. */
 	asPackage?: object;
 	/** The edits to Pi's settings that switch it off. */
 	disable: ListEdit[];
 }
 
-/** Only those that are switched on. Throws when Pi's settings are broken. */
+/** The extensions that are switched on, in the order in which Pi loads them. Throws when Pi's settings are broken. */
 export function listExtensions({ agentDir, trustedProject }: Place): PiExtension[] {
 	const inScope = (scope: Scope, baseDir: string) => [...looseExtensions(scope, baseDir), ...packages(scope, baseDir)];
 	return [...(trustedProject ? inScope("project", join(trustedProject, ".pi")) : []), ...inScope("global", agentDir)];
@@ -49,6 +49,7 @@ function packages(scope: Scope, baseDir: string): PiExtension[] {
 	});
 }
 
+/** Where Pi keeps a package whose source is an npm name, a git address or a path. */
 function packageRoot(source: string, baseDir: string): string {
 	const npm = /^npm:\s*(@?[^@]+)/.exec(source)?.[1];
 	if (npm) return join(baseDir, "npm", "node_modules", npm);
@@ -60,6 +61,7 @@ function packageRoot(source: string, baseDir: string): string {
 	return join(baseDir, "git", /\.|^localhost$/.test(host) ? "" : "github.com", host, path.replace(/(\.git)?\/*$/, ""));
 }
 
+/** The extensions that are no packages: the paths under `extensions` in the settings, and the `extensions` folder. */
 function looseExtensions(scope: Scope, baseDir: string): PiExtension[] {
 	const listed = piList(baseDir, "extensions").map(String);
 	const overrides = listed.filter((item) => /^[!+-]/.test(item));
@@ -94,7 +96,7 @@ function indexOf(dir: string): string | undefined {
 	return ["index.ts", "index.js"].map((name) => join(dir, name)).find(existsSync);
 }
 
-/** A listed file belongs to the package whose manifest names it. */
+/** An extension's name. A single file takes the name of the package whose manifest lists it, if there is one. */
 function nameOf(root: string): string {
 	const owner = isFile(root) ? ancestors(dirname(root)).find((dir) => entriesOf(dir).includes(root)) : root;
 	return String((owner && manifestValue(owner, "name")) ?? basename(owner ?? root).replace(/\.[jt]s$/, ""));

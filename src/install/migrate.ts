@@ -22,7 +22,7 @@ export interface Migration {
 
 const changed = (migration: Migration) => (migration.before === migration.after ? [] : [migration]);
 
-/** Nothing when the file is up to date. A broken file throws. */
+/** The change that brings one settings file up to date, or none if it is. Throws if the file is broken. */
 export function settingsMigration(path: string, imported: SettingValues = {}): Migration[] {
 	const { text: before = "", entries = new Map() } = readDocument(path) ?? {};
 	// Older releases wrote true and false for what are now choices.
@@ -36,11 +36,12 @@ export function settingsMigration(path: string, imported: SettingValues = {}): M
 	return changed({ path, before, after: editSettings(before, changes) });
 }
 
+/** The changes to the global settings and profiles, with what pi-codex-minimal-tools' files add to them. */
 export function globalMigrations(agentDir: string): Migration[] {
 	const { settings, origins, minimalTools } = loadSettings({ agentDir }, {});
 	const keys = SETTING_KEYS.filter((key) => origins[key] === "minimal-tools");
 	const path = globalSettingsPath(agentDir);
-	// A key that the file holds with a bad value is for its owner to correct.
+	// A key that the file already has is not imported, even if its value is bad: the user should correct that one.
 	const unset = keys.filter((key) => !readDocument(path)?.entries.has(key.toLowerCase()));
 	const imported = Object.fromEntries(unset.map((key) => [key, settingValue(settings, key)]));
 	return [...settingsMigration(path, imported), ...(minimalTools ? profilesMigration(agentDir) : [])];
@@ -79,7 +80,7 @@ function profilesMigration(agentDir: string): Migration[] {
 	return changed({ path, before, after });
 }
 
-/** Resolves to the path of the backup, unless the file is new. */
+/** Writes the change. Resolves to the path of the backup, or undefined if the file is new. */
 export function applyMigration({ path, before, after }: Migration): Promise<string | undefined> {
 	return withFileLock(path, () => {
 		if ((readDocument(path)?.text ?? "") !== before) {

@@ -11,7 +11,16 @@ import { bunPackage, isolationFlags } from "../helper/bun.js";
 import { EXE } from "../helper/locate.ts";
 import { launcherFiles } from "./launcher.ts";
 import { inspectPi, isCopyOf, LAUNCHER, NEWEST_TESTED_PI, OLDEST_NODE, ownPiDir, PI_PACKAGE, type Pi } from "./pi.ts";
-import { ancestors, attempt, binDir, hostTarget, placeProgram, realPath, thisSystem, writeScript } from "./system.ts";
+import {
+	ancestors,
+	binDir,
+	hostTarget,
+	placeProgram,
+	realPath,
+	runProgram,
+	thisSystem,
+	writeScript,
+} from "./system.ts";
 
 const ADD = ["add", "--exact", "--linker=hoisted", "--ignore-scripts"];
 
@@ -31,9 +40,9 @@ function reusableScript(found: Pi | undefined): string | undefined {
 
 /** The Bun on PATH, behind any version manager's shim, if it is at least as new as ours. */
 async function localBun(cwd: string): Promise<string | undefined> {
-	const { output: version } = await attempt(["bun", "--version"]);
+	const { output: version } = await runProgram(["bun", "--version"]);
 	if (!version || isOlder(version, Bun.version)) return undefined;
-	return (await attempt(["bun", "-p", "process.execPath"], { cwd })).output;
+	return (await runProgram(["bun", "-p", "process.execPath"], { cwd })).output;
 }
 
 /** Sets up Pi under a Bun of its own, whatever Node there is. It downloads only what the machine lacks. */
@@ -82,7 +91,7 @@ async function download(dir: string, packages: string[]): Promise<void> {
 	const ownCache = join(dir, "cache");
 	// With BUN_BE_BUN our own binary is Bun's package manager.
 	const env = { BUN_BE_BUN: "1", BUN_INSTALL_CACHE_DIR: process.env.BUN_INSTALL_CACHE_DIR ?? ownCache };
-	const { fault } = await attempt(add, { cwd: dir, env, timeout: 600_000 });
+	const { fault } = await runProgram(add, { cwd: dir, env, timeout: 600_000 });
 	rmSync(ownCache, { recursive: true, force: true });
 	if (fault)
 		throw new UserError(`Pi could not be downloaded: ${fault}`, "Check the network and run `pi-codex setup` again.");

@@ -5,7 +5,7 @@ import type { BuildInfo } from "../helper/builds.ts";
 
 export interface Payload {
 	info: BuildInfo;
-	/** Base64, by path inside a build's folder. */
+	/** The contents of each file in base64, by its path inside a build's folder. */
 	files: Record<string, string>;
 }
 

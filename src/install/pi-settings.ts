@@ -10,7 +10,7 @@ import { isTrusted } from "../config/trust.ts";
 
 export const piSettingsPath = (baseDir: string) => join(baseDir, "settings.json");
 
-/** A broken file throws. */
+/** One value of the `settings.json` in `baseDir`. Throws if the file is broken. */
 function valueIn(baseDir: string, key: string): unknown {
 	return entryValue(readDocument(piSettingsPath(baseDir))?.entries ?? new Map(), key);
 }
@@ -32,13 +32,17 @@ export interface ListEdit {
 	after?: unknown;
 }
 
-/** Takes the lock that Pi takes. Resolves to false, changing nothing, when the list no longer allows the edit. */
+/**
+ * Makes the edit under the same lock that Pi takes. Resolves to false, changing nothing, when the item to replace is
+ * gone or the item to add is already there.
+ */
 export function editPiList(agentDir: string, { list, before, after }: ListEdit): Promise<boolean> {
 	const path = piSettingsPath(agentDir);
 	return withFileLock(path, () => {
 		const items = piList(agentDir, list);
 		const at = items.findIndex((item) => Bun.deepEquals(item, before ?? after));
-		if (at < 0 !== (before === undefined)) return false;
+		const applies = before === undefined ? at < 0 : at >= 0;
+		if (!applies) return false;
 		const next = items.toSpliced(at < 0 ? items.length : at, 1, ...(after === undefined ? [] : [after]));
 		const text = readDocument(path)?.text ?? "{}";
 		const formattingOptions = { insertSpaces: true, tabSize: 2 };

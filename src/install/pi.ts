@@ -5,7 +5,7 @@ import { devDependencies } from "../../package.json";
 import { ifPresent, readText } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
 import { isOlder, OLDEST_PI } from "../common/version.ts";
-import { attempt, binDir, tidy } from "./system.ts";
+import { binDir, displayPath, runProgram } from "./system.ts";
 
 export const PI_PACKAGE = "@earendil-works/pi-coding-agent";
 /** The test suite runs against the Pi among the development dependencies. */
@@ -37,7 +37,7 @@ export async function findPi(agentDir: string): Promise<Pi | undefined> {
 }
 
 export async function inspectPi(command: string): Promise<Pi> {
-	const { output = "", fault } = await attempt([command, "--version"]);
+	const { output = "", fault } = await runProgram([command, "--version"]);
 	const version = /\d+\.\d+\.\d+/.exec(output)?.[0];
 	if (version) {
 		const tooOld = `Pi ${version} is older than ${OLDEST_PI}, the oldest on which all of pi-codex works.`;
@@ -45,11 +45,11 @@ export async function inspectPi(command: string): Promise<Pi> {
 	}
 	const node = await nodeVersion();
 	const tooOld = node && isOlder(node, OLDEST_NODE) && `it needs Node ${OLDEST_NODE} or newer, and this is ${node}`;
-	return { command, fault: `${tidy(command)} does not start: ${tooOld || fault || "it names no version"}.` };
+	return { command, fault: `${displayPath(command)} does not start: ${tooOld || fault || "it names no version"}.` };
 }
 
 export async function nodeVersion(): Promise<string | undefined> {
-	return (await attempt(["node", "-p", "process.versions.node"])).output;
+	return (await runProgram(["node", "-p", "process.versions.node"])).output;
 }
 
 /** What a person types to start this Pi. */
@@ -57,7 +57,7 @@ export function startCommand({ command }: Pi): string {
 	const onPath = Bun.which("pi");
 	if (onPath && (onPath === command || isCopyOf(command, onPath))) return "pi";
 	const inBin = join(binDir(), LAUNCHER);
-	return tidy(isCopyOf(command, inBin) ? inBin : command);
+	return displayPath(isCopyOf(command, inBin) ? inBin : command);
 }
 
 /** Whether `path` has the same text as one of our launchers. The sizes spare reading a large program. */

@@ -21,10 +21,14 @@ export function undoEdit(agentDir: string, { list, before, after }: ListEdit): P
 }
 
 /**
- * Switches global extensions off in Pi's settings and runs `install`. Their files stay. Pi does not start with both
- * them and us, so they go first, and come back if anything fails.
+ * Switches global extensions off in Pi's settings and runs `install`. Their files stay. Pi does not start with
+ * both them and pi-codex, so they are switched off first, and back on if `install` throws.
  */
-export async function inPlaceOf<T>(agentDir: string, replaced: PiExtension[], install: () => Promise<T>): Promise<T> {
+export async function withReplacedSwitchedOff<T>(
+	agentDir: string,
+	replaced: PiExtension[],
+	install: () => Promise<T>,
+): Promise<T> {
 	const edits = replaced.flatMap(({ name, disable }) => disable.map((edit) => ({ ...edit, name })));
 	if (edits.length === 0) return install();
 	// The record is written first, so that uninstall can undo the edits even if setup is killed midway.

@@ -16,7 +16,7 @@ import { ancestors, ifReadable, isFile, isInside, realPath, removeIfEmpty } from
 /** The names that a shim can have, each with the version that it reports. Importers check for 3.0.24 or newer. */
 const PACKAGES: Record<string, string> = { "@howaboua/pi-codex-conversion": "3.0.24", "pi-codex": VERSION };
 /** The description in a shim's manifest. Installed shims are recognised by it, so it must not change. */
-const MARK = "A stand-in that pi-codex setup wrote";
+const SHIM_DESCRIPTION = "A stand-in that pi-codex setup wrote";
 const MAX_FILES = 2_000;
 const MAX_FILE_BYTES = 8_000_000;
 
@@ -43,7 +43,7 @@ export function missingImports(extensions: PiExtension[]): MissingImport[] {
 	});
 }
 
-/** A subpath counts wherever it is quoted, because lazy importers keep it in a constant. */
+/** Which of these packages the extension imports. Any quoted subpath counts, because it may be kept in a constant. */
 function importedBy(root: string, names: string[]): string[] {
 	const found = new Set<string>();
 	const subpaths = [...apiFiles().keys()].map((file) => basename(file, ".js")).join("|");
@@ -67,7 +67,7 @@ function* sourceFiles(path: string): Generator<string> {
 
 const apiFiles = lazy(() => new Map([...payloadFiles()].filter(([path]) => path.startsWith("api/"))));
 
-const isShim = (dir: string) => readText(join(dir, "package.json"))?.includes(MARK) === true;
+const isShim = (dir: string) => readText(join(dir, "package.json"))?.includes(SHIM_DESCRIPTION) === true;
 
 function writeShim(dir: string): void {
 	const [name, version] = Object.entries(PACKAGES).find(([name]) => dir.endsWith(join("node_modules", name))) ?? [];
@@ -75,7 +75,7 @@ function writeShim(dir: string): void {
 	for (const [path, data] of apiFiles()) writeAtomic(join(dir, path), data);
 	writeAtomic(
 		join(dir, "package.json"),
-		JSON.stringify({ name, version, description: MARK, type: "module", exports }, null, 2),
+		JSON.stringify({ name, version, description: SHIM_DESCRIPTION, type: "module", exports }, null, 2),
 	);
 }
 

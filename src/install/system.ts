@@ -31,7 +31,7 @@ export const thisSystem = () => ({ platform: process.platform, home: homedir() }
 
 export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
 
-/** For looking through other people's folders, where Pi too passes over what it cannot open. */
+/** The result of a read, or undefined if it fails for any reason. Pi too skips an extension that it cannot open. */
 export function ifReadable<T>(read: () => T): T | undefined {
 	try {
 		return read();
@@ -49,21 +49,24 @@ export function ancestors(dir: string): string[] {
 	return dirname(dir) === dir ? [dir] : [dir, ...ancestors(dirname(dir))];
 }
 
-/** A path as a person writes it. */
-export const tidy = (path: string) => (path.startsWith(homedir() + sep) ? `~${path.slice(homedir().length)}` : path);
+/** A path for a message, with `~` for the home folder. */
+export const displayPath = (path: string) =>
+	path.startsWith(homedir() + sep) ? `~${path.slice(homedir().length)}` : path;
 
-export interface Outcome {
-	/** What it printed, when it succeeded. */
+export const tidy = displayPath;
+
+export interface ProgramResult {
+	/** What the program printed. Set only when it succeeded. */
 	output?: string;
-	/** Why it did not, in one line. */
+	/** Why the program failed, in one line. */
 	fault?: string;
 }
 
 /** Runs a program to its end. Never throws. */
-export async function attempt(
+export async function runProgram(
 	argv: readonly string[],
 	{ timeout = 60_000, cwd, env }: { timeout?: number; cwd?: string; env?: Record<string, string> } = {},
-): Promise<Outcome> {
+): Promise<ProgramResult> {
 	try {
 		const child = Bun.spawn([...argv], { cwd, env: { ...process.env, ...env }, timeout, stderr: "pipe" });
 		const stop = () => child.kill();

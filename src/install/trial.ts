@@ -4,9 +4,9 @@ import { readText } from "../common/files.ts";
 import type { Place } from "../config/load.ts";
 import { converse, type Stage } from "../selftest/conversation.ts";
 import { findBuilds } from "./active.ts";
-import { entryPath, installBuild, restoreEntry } from "./build.ts";
-import { buildInfoOf } from "./entry.ts";
+import { buildInfoOf } from "./build-info.ts";
 import { listExtensions, type PiExtension } from "./extensions.ts";
+import { entryPath, installBuild, restoreEntry } from "./installer.ts";
 import { payload } from "./payload.ts";
 import type { Pi } from "./pi.ts";
 

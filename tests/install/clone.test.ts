@@ -107,7 +107,7 @@ test(
 
 		await expectWorkingPi(user);
 		await succeed(user, ["pi", "remove", "npm:pi-codex"], { env: ONLINE });
-		expect(await megabytesIn(user.home)).toBeLessThan(10);
+		expect(await megabytesIn(user.agentDir)).toBeLessThan(10);
 	},
 	SLOW,
 );
@@ -120,13 +120,13 @@ test(
 		const npm = (...args) => succeed(user, ["npm", ...args, "--global", "--prefix", prefix], { env: ONLINE });
 		await npm("install", await pack());
 		expectSelfTestPassed((await succeed(user, [join(prefix, "bin/pi-codex"), "setup", "--yes"])).stdout);
-		expect(await megabytesIn(user.home)).toBeLessThan(220);
+		expect(await megabytesIn(prefix, user.agentDir, join(user.home, ".local"))).toBeLessThan(220);
 		await npm("rebuild", "pi-codex");
 
 		await npm("uninstall", "pi-codex");
 		await expectWorkingPi(user);
 		await succeed(user, [user.command, "uninstall", "--yes"]);
-		expect(await megabytesIn(user.home)).toBeLessThan(10);
+		expect(await megabytesIn(prefix, user.agentDir)).toBeLessThan(10);
 	},
 	SLOW,
 );

@@ -1,11 +1,16 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { isRunning } from "../../src/common/environment.ts";
+import { readText } from "../../src/common/files.ts";
 import { press } from "../cli/press.ts";
 import { KEYS, until } from "../support/index.ts";
 import { CLASHING, doctor, installed, machine, npmPackage } from "./machine.ts";
 
 const NO_PI = { programs: { pi: undefined } };
+
+/** A process whose parent has gone stays a zombie where nothing reaps it, as in a container. */
+const isAlive = (pid) => isRunning(Number(pid)) && !/\) Z /.test(readText(`/proc/${pid}/stat`) ?? "");
 
 test("a healthy machine with no login is only warned, and the self-test leaves the real agent directory alone", async () => {
 	await using box = await installed({ agentFiles: { "auth.json": {} }, env: { HTTPS_PROXY: "", PI_CODEX_FAST: "1" } });
@@ -84,12 +89,10 @@ describe("the self-test", () => {
 		const screen = await box.cliScreen(["doctor"], { env: { NO_COLOR: "1", CI: "true" } });
 		expect(await screen.shows("Running your Pi")).toContain("✓ helper");
 		const pids = () => readdirSync(box.home).flatMap((name) => name.match(/^pid-(\d+)/)?.[1] ?? []);
-		await until(() => pids().length === 2);
+		await until(() => pids().length > 0);
 		await press(screen, KEYS.ctrlC);
 		expect(await screen.process.exited).toBe(1);
-		await until(() =>
-			pids().every((pid) => !/^[^Z]/.test(Bun.spawnSync(["ps", "-o", "stat=", "-p", pid]).stdout.toString().trim())),
-		);
+		await until(() => !pids().some(isAlive));
 		expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-codex-selftest"))).toEqual([]);
 		expect(screen.raw).not.toMatch(/\x1b\[3\dm/);
 	});

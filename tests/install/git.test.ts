@@ -50,5 +50,5 @@ test("`pi install` from a git URL builds the package, and an update leaves a run
 	expect(stdout).toMatch(/Switched off the pi-codex package.*pi remove[\s\S]*Switched pi-codex-core back on/);
 	expect(await box.print("hi")).toMatchObject({ code: 0, stdout: "done\n" });
 	await succeed(box, ["pi", "remove", url], { env: ONLINE });
-	expect(await megabytesIn(box.home)).toBeLessThan(10);
+	expect(await megabytesIn(box.agentDir)).toBeLessThan(10);
 }, 300_000);

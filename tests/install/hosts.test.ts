@@ -61,7 +61,7 @@ test("upgrades leave a running Pi its own chunks and helper, until it has quit",
 	expect((await box.run([box.command, "--build-id"])).stdout).toBe("9.0.0-third\n");
 	expect(readdirSync(box.builds).sort()).toEqual([first, "9.0.0-third"]);
 	await expectRunningPiWorks(box, pi);
-	expect(await pi.tool("exec_command", { cmd: "ps -o args= -p $PPID", tty: true })).toContain(join(box.builds, first));
+	expect(await pi.command("/codex about")).toContain(`Helper: ${join(box.builds, first)}`);
 
 	await pi.close();
 	expect(readdirSync(box.builds)).toEqual(["9.0.0-third"]);

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { binary, call, PI_CLI, RUNTIME_PATHS, sandbox, textOf, toolOutputs } from "../support/index.ts";
 
-const SYSTEM_TOOLS = ["sh", "bash", "cat", "env", "sleep", "ps", "git", "cut", "tr", "uname"];
+const SYSTEM_TOOLS = ["sh", "bash", "cat", "env", "sleep", "git", "cut", "tr", "uname"];
 
 /** What package managers need to reach the registry and their caches from a scratch home. */
 export const ONLINE = {

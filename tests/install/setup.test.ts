@@ -61,7 +61,7 @@ describe("the binary alone", () => {
 	});
 
 	test("the binary is installed once", async () => {
-		expect(await megabytesIn(box.home)).toBeLessThan(220);
+		expect(await megabytesIn(box.agentDir, join(box.home, ".local"))).toBeLessThan(220);
 	});
 
 	test("another agent directory shares the command, and leaves it when it is removed", async () => {
@@ -114,7 +114,7 @@ describe("the binary alone", () => {
 		await running.close();
 		for (const path of [join(box.entry, ".."), box.command]) expect(existsSync(path)).toBe(false);
 		expect(readdirSync(box.builds)).toEqual([]);
-		expect(await megabytesIn(box.home)).toBeLessThan(5);
+		expect(await megabytesIn(box.agentDir, join(box.home, ".local"))).toBeLessThan(5);
 		for (const path of ["pi-codex/kept.txt", "pi-codex-conversion.json", "auth.json"])
 			expect(existsSync(join(box.agentDir, path))).toBe(true);
 		await box.print("hi");

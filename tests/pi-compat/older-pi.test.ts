@@ -1,6 +1,6 @@
 /** Pi 0.84.4, embedded under Bun as Piclaw 2.15 embeds it. */
 import { expect, test } from "bun:test";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import manifest from "../../package.json";
 import { OLDEST_PI, OLDEST_PI_FOR_CORE_TOOLS } from "../../src/common/version.ts";
@@ -93,6 +93,29 @@ test("Copilot gets its headers, and newer features say which Pi they need", asyn
 	expect(pi.notices.filter((text) => text.includes(needs)).join()).toMatch(/executionMode.*compaction\.method/);
 	for (const line of ["/codex usage", "/codex voice", "/fast"]) expect(await command(pi, line)).toContain(needs);
 	expect(await command(pi, "/codex status")).toContain("exec_command");
+	expect(errorsOf(pi)).toEqual([]);
+});
+
+test("a guard for Pi's tools holds for ours, and a background command's end is reported", async () => {
+	const guard = `export default (pi) => pi.on("tool_call", ({ toolName, input }) => {
+		const subject = toolName === "bash" ? input.command : toolName === "write" ? input.path : "";
+		return /forbidden/.test(subject) ? { block: true, reason: "the guard says no" } : undefined;
+	});`;
+	await using box = await piclaw({ agentFiles: { "extensions/guard.ts": guard } });
+	const pi = await box.rpc();
+	expect(await pi.tool("exec_command", { cmd: "touch forbidden" })).toContain("the guard says no");
+	expect(await pi.tool("apply_patch", addFile("forbidden"))).toContain("the guard says no");
+	const throughShell = `apply_patch <<'END'\n${addFile("other")}\nEND`;
+	expect(await pi.tool("exec_command", { cmd: throughShell })).toContain("Call the apply_patch tool directly");
+	expect(readdirSync(box.cwd)).toEqual([]);
+	for (const tool of declaredTools(box.last)) expect(tool.strict ?? tool.type).toBeOneOf([false, "custom"]);
+
+	const cmd = "until test -e go; do sleep 0.05; done; echo finished";
+	expect(await pi.tool("exec_command", { cmd, yield_time_ms: 250 })).toContain("session ID");
+	box.write({ go: "" });
+	await pi.event(({ message }) => message?.role === "custom");
+	await pi.prompt("and?");
+	expect(JSON.stringify(box.last.input)).toContain("exited with code 0");
 	expect(errorsOf(pi)).toEqual([]);
 });
 

@@ -13,7 +13,6 @@
  *   prompt.ts    adds our guidance to a system prompt that is one string
  *   requests.ts  lets features edit the requests that Pi's transport sends
  */
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isDisplayRecord } from "../../../src/context/present.ts";
 import type { HostInternals } from "../../host/create.ts";
 import { explainMissingFeatures } from "./limits.ts";
@@ -23,7 +22,7 @@ export { completeApi } from "./api.ts";
 export { requestHooks } from "./requests.ts";
 export { IS_OLDER_PI } from "./version.ts";
 
-export function registerOlderPi(host: HostInternals & { followActiveTools(ctx: ExtensionContext): void }): void {
+export function registerOlderPi(host: HostInternals): void {
 	const { pi } = host;
 	appendGuidance(host);
 	explainMissingFeatures(host);

@@ -1,18 +1,27 @@
-/** What a check is given, and what it says. */
+/**
+ * What a check is given, and what it reports. `../doctor.ts` lists the checks in order.
+ *
+ *   installation.ts   Pi, and what setup installs
+ *   environment.ts    the machine, the settings and the stored state
+ *   self-test.ts      a scripted conversation with the user's own Pi
+ *   guards.ts         other extensions' permission hooks
+ *   sandbox.ts        whether the sandbox blocks a write
+ */
 import { lazy } from "../../common/values.ts";
 import { loadSettings, type Place } from "../../config/load.ts";
 import { locateHelper } from "../../helper/locate.ts";
 import type { HelperCommand } from "../../helper/start.ts";
 import { loadProfileTable } from "../../profiles/table.ts";
 import { findBuilds } from "../active.ts";
-import { ownBuildDir } from "../build.ts";
 import { listExtensions } from "../extensions.ts";
+import { ownBuildDir } from "../installer.ts";
 import { findPi } from "../pi.ts";
 
 export interface Finding {
 	/** Only `fail` means that something is broken. */
 	status: "ok" | "warn" | "fail";
 	detail: string;
+	/** What the user can do about it. */
 	fix?: string;
 	/** What `--fix` does. It touches only files of ours. */
 	repair?: () => unknown;

@@ -15,7 +15,7 @@ import { COPILOT_REVIEW_DAYS, COPILOT_REVIEWED_AT } from "../../profiles/copilot
 import { resolveProfile } from "../../profiles/resolve.ts";
 import { globalMigrations } from "../migrate.ts";
 import { piSetting } from "../pi-settings.ts";
-import { attempt, tidy } from "../system.ts";
+import { displayPath, runProgram } from "../system.ts";
 import { type Facts, type Finding, fail, ok, RUN_FIX, warn } from "./check.ts";
 
 const COPILOT = "github-copilot";
@@ -27,7 +27,7 @@ export async function checkShell({ place }: Facts): Promise<Finding> {
 	const shell = configured
 		? expandHome(String(configured))
 		: ([gitBash, "/bin/bash"].find(existsSync) ?? Bun.which("bash") ?? "sh");
-	const { fault } = await attempt([shell, "-c", "exit 0"]);
+	const { fault } = await runProgram([shell, "-c", "exit 0"]);
 	return fault
 		? fail(`${shell} does not run: ${fault}.`, "Set shellPath in Pi's settings.json to a shell that does.")
 		: ok(shell);
@@ -55,14 +55,14 @@ export function checkSettings({ place, loaded }: Facts): Finding {
 	return ok(older ? "Valid; `pi-codex config migrate` would bring older files up to date" : "Valid");
 }
 
-/** The self-test runs on default settings, so it passes also where the user's own keep the tools from every model. */
+/** Warns when the user's settings keep our tools from every GPT model. The self-test uses defaults, so it cannot tell. */
 export function checkAdapter({ agentDir, loaded, table }: Facts): Finding | undefined {
 	const model = { provider: CODEX_PROVIDER, id: "gpt", api: CODEX_API, baseUrl: CODEX_BASE_URL, input: [] };
 	const { adapter, reason } = resolveProfile(model, loaded.settings, table);
 	const kept = "GPT models keep Pi's own tools.";
 	if (adapter !== "full") return warn(`${kept} ${reason}`, "If that is not meant, change it with `pi-codex config`.");
 	if (table.autoEnable) return undefined;
-	const file = tidy(minimalToolsPath(agentDir, "config.json"));
+	const file = displayPath(minimalToolsPath(agentDir, "config.json"));
 	return warn(`${kept} autoEnable is off in ${file}.`, "If that is not meant, remove the key.");
 }
 
@@ -100,8 +100,8 @@ export function checkPrivacy({ agentDir }: Facts): Finding | undefined {
 	const dir = statePath(agentDir);
 	const mode = statSync(dir, { throwIfNoEntry: false })?.mode;
 	if (mode === undefined || process.platform === "win32") return undefined;
-	if ((mode & 0o077) === 0) return ok(`${tidy(dir)} is private`);
-	return warn(`Other users can open ${tidy(dir)}.`, RUN_FIX, () => chmodSync(dir, 0o700));
+	if ((mode & 0o077) === 0) return ok(`${displayPath(dir)} is private`);
+	return warn(`Other users can open ${displayPath(dir)}.`, RUN_FIX, () => chmodSync(dir, 0o700));
 }
 
 export function checkCustomTools({ place }: Facts): Finding | undefined {
@@ -110,7 +110,7 @@ export function checkCustomTools({ place }: Facts): Finding | undefined {
 	const faults = [
 		...found.problems,
 		...problems,
-		...tools.flatMap(({ path, fault }) => (fault ? `${tidy(path)}: ${fault}` : [])),
+		...tools.flatMap(({ path, fault }) => (fault ? `${displayPath(path)}: ${fault}` : [])),
 	];
 	if (faults.length > 0)
 		return warn(faults.join("\n"), "Correct the file. Until then that tool fails when it is called.");
@@ -121,7 +121,7 @@ export function checkNotebook({ agentDir }: Facts): Finding | undefined {
 	const dir = findDenoState(agentDir);
 	if (!dir) return undefined;
 	return warn(
-		`${tidy(dir)} holds Notebook state written by Deno, which is left untouched and not loaded.`,
+		`${displayPath(dir)} holds Notebook state written by Deno, which is left untouched and not loaded.`,
 		"Delete it once you no longer need it.",
 	);
 }

@@ -7,15 +7,15 @@ import { plural } from "../../common/text.ts";
 import { isOlder, VERSION } from "../../common/version.ts";
 import type { HelperCommand } from "../../helper/start.ts";
 import { findBuilds } from "../active.ts";
-import { damagedFiles, entryPath, entryText, installHelper, ownBuildDir, removePreviousBuild } from "../build.ts";
+import { buildInfoOf } from "../build-info.ts";
 import { commandPath, commandState, installCommand, pathAdvice } from "../command.ts";
-import { buildInfoOf } from "../entry.ts";
+import { damagedFiles, entryPath, entryText, installHelper, ownBuildDir, removePreviousBuild } from "../installer.ts";
 import { payload } from "../payload.ts";
 import { NEWEST_TESTED_PI, nodeVersion, OLDEST_NODE, startCommand } from "../pi.ts";
 import { piSettingsPath } from "../pi-settings.ts";
 import { isReplaced } from "../replaced.ts";
 import { missingImports, refreshShims } from "../shims.ts";
-import { attempt, binDir, isInside, tidy } from "../system.ts";
+import { binDir, displayPath, isInside, runProgram } from "../system.ts";
 import { installUnlessPiBreaks } from "../trial.ts";
 import { type Facts, type Finding, fail, ok, RUN_FIX, RUN_SETUP, warn } from "./check.ts";
 
@@ -42,7 +42,7 @@ export async function checkPi(facts: Facts): Promise<Finding> {
 			"If the self-test passes, the tools work. If anything misbehaves, upgrade pi-codex.",
 		);
 	}
-	return ok(`Pi ${pi.version} at ${tidy(pi.command)}`);
+	return ok(`Pi ${pi.version} at ${displayPath(pi.command)}`);
 }
 
 export async function checkRuntime(facts: Facts): Promise<Finding> {
@@ -76,7 +76,7 @@ export function checkExtension(facts: Facts): Finding {
 	const { agentDir, active } = facts;
 	const install = () => reinstall(facts);
 	const entry = readText(entryPath(agentDir));
-	const damagedEntry = fail(`${tidy(entryPath(agentDir))} is not as setup wrote it.`, RUN_FIX, install);
+	const damagedEntry = fail(`${displayPath(entryPath(agentDir))} is not as setup wrote it.`, RUN_FIX, install);
 	const build = active();
 	if (!build) {
 		if (entry !== undefined && !buildInfoOf(entry)) return damagedEntry;
@@ -86,13 +86,14 @@ export function checkExtension(facts: Facts): Finding {
 	const { info, dir, extension } = build;
 	const ours = info.id === payload().info.id;
 	if (info.route !== "setup") {
-		if (existsSync(join(dir, "extension", info.core))) return ok(`${info.id} from ${tidy(extension.root)}`);
-		return fail(`The build in ${tidy(dir)} is incomplete.`, "Install that package again.");
+		if (existsSync(join(dir, "extension", info.core))) return ok(`${info.id} from ${displayPath(extension.root)}`);
+		return fail(`The build in ${displayPath(dir)} is incomplete.`, "Install that package again.");
 	}
 	const damaged = ours ? damagedFiles(dir).length : Number(!existsSync(join(dir, "extension", info.core)));
-	if (damaged > 0) return fail(`${tidy(dir)} has ${plural(damaged, "missing or changed file")}.`, RUN_FIX, install);
+	if (damaged > 0)
+		return fail(`${displayPath(dir)} has ${plural(damaged, "missing or changed file")}.`, RUN_FIX, install);
 	if (ours && extension.root === dirname(entryPath(agentDir)) && entry !== entryText(agentDir)) return damagedEntry;
-	if (ours) return ok(`${info.id} in ${tidy(dirname(entryPath(agentDir)))}`);
+	if (ours) return ok(`${info.id} in ${displayPath(dirname(entryPath(agentDir)))}`);
 	const mismatch = `Pi loads ${info.id}, and this command is ${payload().info.id}.`;
 	const newer = isOlder(VERSION, info.id.replace(/-\w+$/, ""));
 	return newer ? warn(mismatch, "Run the newer release's setup.") : warn(mismatch, RUN_SETUP, install);
@@ -104,7 +105,7 @@ export async function repairHelper(facts: Facts): Promise<boolean> {
 	if (!build || build.info.route === "setup") return reinstall(facts);
 	if (build.info.id === payload().info.id) return installHelper(build.dir);
 	throw new UserError(
-		`Pi loads ${build.info.id} from ${tidy(build.extension.root)}, and this helper is ${payload().info.id}.`,
+		`Pi loads ${build.info.id} from ${displayPath(build.extension.root)}, and this helper is ${payload().info.id}.`,
 		`Run: node ${join(dirname(build.dir), "bin", "pi-codex.js")} helpers install`,
 	);
 }
@@ -119,14 +120,14 @@ export async function checkHelper(facts: Facts): Promise<Finding> {
 		return fail(errorMessage(error), install, repair);
 	}
 	const [program, ...args] = command;
-	if (args.length > 0) return ok(`Runs from source on ${tidy(program)}`);
+	if (args.length > 0) return ok(`Runs from source on ${displayPath(program)}`);
 
-	const { output: id, fault } = await attempt([program, "--build-id"]);
-	if (id === (build?.info ?? payload().info).id) return ok(`${id} at ${tidy(program)}`);
+	const { output: id, fault } = await runProgram([program, "--build-id"]);
+	if (id === (build?.info ?? payload().info).id) return ok(`${id} at ${displayPath(program)}`);
 	const cause = fault ? `does not run: ${fault}` : `is ${id?.slice(0, 40)}, and the extension is ${build?.info.id}`;
-	if (build && isInside(program, build.dir)) return fail(`${tidy(program)} ${cause}.`, install, repair);
+	if (build && isInside(program, build.dir)) return fail(`${displayPath(program)} ${cause}.`, install, repair);
 	return (fault ? fail : warn)(
-		`${tidy(program)} ${cause}.`,
+		`${displayPath(program)} ${cause}.`,
 		"Replace it, or run `pi-codex config unset tools.customRustBinariesDir`.",
 	);
 }
@@ -134,17 +135,17 @@ export async function checkHelper(facts: Facts): Promise<Finding> {
 export async function checkCommand({ agentDir, active }: Facts): Promise<Finding | undefined> {
 	const build = active();
 	if (build?.info.route !== "setup" || build.info.id !== payload().info.id) return undefined;
-	const [state, path] = [await commandState(agentDir, build.dir), tidy(commandPath())];
+	const [state, path] = [await commandState(agentDir, build.dir), displayPath(commandPath())];
 	if (state === "foreign") return warn(`${path} was not put there by setup.`, "Remove it and run `pi-codex setup`.");
 	if (state === "missing" || state === "outdated") {
 		return warn(`${path} is ${state}.`, RUN_FIX, () => installCommand(agentDir, build.dir));
 	}
 	const advice = pathAdvice();
-	return advice ? warn(`${tidy(binDir())} is not on PATH.`, advice) : ok(path);
+	return advice ? warn(`${displayPath(binDir())} is not on PATH.`, advice) : ok(path);
 }
 
 export function checkCopies({ extensions }: Facts): Finding | undefined {
-	const [used, ...unused] = findBuilds(extensions()).map(({ extension }) => tidy(extension.root));
+	const [used, ...unused] = findBuilds(extensions()).map(({ extension }) => displayPath(extension.root));
 	if (unused.length === 0) return undefined;
 	return warn(`Only ${used} runs, and not ${unused.join(" or ")}.`, "Keep one: `pi remove` or `pi-codex uninstall`.");
 }
@@ -154,7 +155,7 @@ export function checkClashes({ extensions }: Facts): Finding {
 	if (clashing.length === 0) return ok("No replaced package is switched on");
 	const local = clashing.find(({ scope }) => scope === "project");
 	const fix = local
-		? `Switch it off with \`pi config --local\`, which edits ${tidy(piSettingsPath(local.baseDir))}.`
+		? `Switch it off with \`pi config --local\`, which edits ${displayPath(piSettingsPath(local.baseDir))}.`
 		: "Run `pi-codex setup`, which offers to switch it off.";
 	return fail(`Tool names clash with ${clashing.map(({ name }) => name).join(", ")}.`, fix);
 }

@@ -1,4 +1,23 @@
-/** Installs this binary's build: a folder that never changes, and the one small file through which Pi loads it. */
+/**
+ * Installs, checks and removes pi-codex. This code runs in the binary, outside Pi.
+ *
+ * The binary carries a built extension, its payload. This file unpacks that, with a copy of the binary as the helper,
+ * into a build folder that never changes. It then writes the entry: the one small file that Pi discovers, which names
+ * the build to load. Setup (`cli/setup`) first switches off the replaced packages and finds a Pi, and afterwards adds
+ * the command and the shims and runs the checks.
+ *
+ *   payload.ts, build-info.ts       what the binary carries; the line of the entry that names a build
+ *   trial.ts                        undoes an install with which Pi no longer starts
+ *   command.ts, launcher.ts         the `pi-codex` command; the scripts behind it and `pi`
+ *   pi.ts, own-pi.ts                finds a Pi that runs; installs one on Bun
+ *   pi-settings.ts, extensions.ts   edits Pi's settings; lists the extensions that they load
+ *   active.ts                       the copies of pi-codex among those
+ *   replaced.ts, shims.ts           switches replaced packages off; keeps imports of their API working
+ *   migrate.ts                      rewrites their settings in today's shape
+ *   record.ts, uninstall.ts         notes the changes outside our own folders; undoes everything
+ *   doctor.ts, checks/              runs the checks; the checks themselves
+ *   system.ts, remove-later.ts      programs and files; deleting a running program on Windows
+ */
 import { copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { UserError } from "../common/errors.ts";
@@ -6,16 +25,17 @@ import { ifPresent, makePrivateDir, readText, withFileLock, writeAtomic } from "
 import { freeBackupPath } from "../config/edit.ts";
 import { isHeld, packageBuildsDir, pruneBuilds, setupBuildsDir } from "../helper/builds.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
-import { buildInfoOf, withBuildInfo } from "./entry.ts";
+import { buildInfoOf, withBuildInfo } from "./build-info.ts";
 import { payload, payloadFiles } from "./payload.ts";
 import { retireProgram } from "./remove-later.ts";
-import { attempt, isInside, placeProgram, realPath, removeIfEmpty } from "./system.ts";
+import { isInside, placeProgram, realPath, removeIfEmpty, runProgram } from "./system.ts";
 
 const ENTRY = "extension/index.ts";
 
 export const entryPath = (agentDir: string) => join(agentDir, "extensions", "pi-codex", "index.ts");
 export const ownBuildDir = (agentDir: string) => join(setupBuildsDir(agentDir), payload().info.id);
 
+/** The entry that loads this binary's build. */
 export function entryText(agentDir: string): string {
 	// Pi resolves links before it loads a file.
 	const dir = relative(realPath(dirname(entryPath(agentDir))), realPath(ownBuildDir(agentDir)));
@@ -40,10 +60,10 @@ export function damagedFiles(dir: string): [path: string, data: Buffer][] {
 	return [...payloadFiles()].filter(([path, data]) => path !== ENTRY && !intact(path, data));
 }
 
-/** Makes this binary the helper in `dir`, unless it already is. Resolves to whether it had to. */
+/** Makes this binary the helper in `dir`. Resolves to false if it already was. */
 export async function installHelper(dir: string): Promise<boolean> {
 	const helper = join(dir, BINARY_NAME);
-	if ((await attempt([helper, "--build-id"])).output === payload().info.id) return false;
+	if ((await runProgram([helper, "--build-id"])).output === payload().info.id) return false;
 	// A package manager replaces its files and never writes over them.
 	placeProgram(process.execPath, helper, { share: payload().info.route === "package" });
 	return true;

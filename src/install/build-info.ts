@@ -5,7 +5,7 @@ export function withBuildInfo(entry: string, info: BuildInfo): string {
 	return entry.replace(/^(declare )?const BUILD\b.*$/m, () => `const BUILD: BuildInfo = ${JSON.stringify(info)};`);
 }
 
-/** Undefined for any text that is not our entry. */
+/** Reads the line back. Returns undefined for a file that is not our entry. */
 export function buildInfoOf(entry = ""): BuildInfo | undefined {
 	const json = /^const BUILD: BuildInfo = (\{.*\});\r?$/m.exec(entry)?.[1];
 	try {
