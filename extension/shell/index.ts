@@ -48,20 +48,11 @@ const SHORTCUTS = [
 	["backgroundShellCloseShortcut", "stop", "Stop the selected background shell"],
 ] as const;
 
-const SANDBOX_OFF: Sandbox = {
-	on: false,
-	enter: async () => undefined,
-	placeCommand: async () => undefined,
-	declareExec: (tool) => tool,
-	explainFailure: () => undefined,
-	imageFolder: () => "",
-};
-
 const FIRST_REQUEST_MS = 100;
 
 const usesOurShell = (profile: Profile) => profile.adapter === "full";
 
-export function registerShell(host: Host, patcher: Patcher, guards: Guards, sandbox = SANDBOX_OFF): ShellService {
+export function registerShell(host: Host, patcher: Patcher, guards: Guards, sandbox: Sandbox): ShellService {
 	const { pi } = host;
 	const shell = piShell(host);
 	const polls = trackPolls(host);

@@ -15,7 +15,7 @@ export const EXEC = {
 		shell: Type.Optional(Type.String({ description: "Omit for the usual shell" })),
 		login: Type.Optional(Type.Boolean({ description: "Load the login profile" })),
 		tty: Type.Optional(Type.Boolean({ description: "Needed to type into it" })),
-		yield_time_ms: optionalNumber("Default 10000, max 30000"),
+		yield_time_ms: optionalNumber("Max 30000. Omit to wait while it works"),
 		max_output_tokens: optionalNumber("Default and max 10000"),
 	}),
 };

@@ -8,6 +8,8 @@ export interface Polls {
 	 * and each further one more, until the model makes a call that is no poll or the user sends a message.
 	 */
 	waitMs(callId: string, job: string, askedMs: number): number;
+	/** Counts a call that started or typed into `job`, and then waited `waitedMs` in vain, as the first poll of it. */
+	countAsPoll(callId: string, job: string, waitedMs: number): void;
 	/** Whether the cell of this call is a repeated poll of a session. It must not yield, or the longer wait is lost. */
 	isRepeatedPoll(callId: string): boolean;
 	/** Runs `listener` once a message from the user waits for the model, which may be at once. Returns how to stop. */
@@ -84,6 +86,13 @@ export function trackPolls(host: Host): Polls {
 
 	return {
 		waitMs,
+		countAsPoll(callId, job, waitedMs) {
+			const call = openCalls.get(callId);
+			if (!call || call.parent) return;
+			call.polls = true;
+			lastPolls.clear();
+			lastPolls.set(job, { waitMs: waitedMs });
+		},
 		isRepeatedPoll: (callId) => openCalls.get(callId)?.scriptPoll === "repeated",
 		onUserMessage(listener) {
 			if (undeliveredMessages > 0 && host.context()?.hasPendingMessages()) listener();

@@ -31,6 +31,8 @@ const WAITS = {
 	write: { usual: 250, least: 250, most: 30_000 },
 	poll: { usual: 5_000, least: 5_000, most: 300_000 },
 };
+/** How long a call may wait for a command that is visibly working, when the model has named no time. */
+const WHILE_WORKING_MS = 60_000;
 /** A message from the user ends a wait, but a quick command may still finish in the call that started it. */
 const QUICK_COMMAND_MS = 1_000;
 
@@ -60,6 +62,7 @@ interface Services {
 interface Exchange {
 	tool: "exec_command" | "write_stdin";
 	sessionId: number;
+	request: ReadRequest;
 	details: ShellDetails;
 	/** The least time that the call waits when a message from the user is due. Undefined if it waits on regardless. */
 	yieldsToUserAfterMs: number | undefined;
@@ -89,9 +92,11 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		if (!call.nested) await patching;
 
 		const id = sessions.newId();
+		const request = readRequest(args, "exec", call);
 		return run(call, {
 			tool: "exec_command",
 			sessionId: id,
+			request,
 			details: {},
 			yieldsToUserAfterMs: call.nested ? undefined : QUICK_COMMAND_MS,
 			async work(options) {
@@ -101,11 +106,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 				}
 				const launch = launchFor(host, shell, args, call.ctx);
 				const place = await sandbox.placeCommand(args, launch.cwd, call.signal);
-				const chunk = await sessions.exec(
-					{ id, command: args.cmd, launch, place },
-					readRequest(args, "exec", call),
-					options,
-				);
+				const chunk = await sessions.exec({ id, command: args.cmd, launch, place }, request, options);
 				return withSandboxAdvice(chunk, place, call);
 			},
 		});
@@ -129,6 +130,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		return run(call, {
 			tool: "write_stdin",
 			sessionId: id,
+			request,
 			details,
 			chars,
 			yieldsToUserAfterMs: keepsItsTime ? undefined : isPoll ? 0 : QUICK_COMMAND_MS,
@@ -170,16 +172,19 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		{ id: callId, nested, signal, onUpdate, ctx }: ShellToolCall,
 		exchange: Exchange,
 	): Promise<ShellResult> {
-		const { tool, sessionId, details, yieldsToUserAfterMs, chars } = exchange;
+		const { tool, sessionId, request, details, yieldsToUserAfterMs, chars } = exchange;
 		const started = performance.now();
 		const progress = onUpdate && ((text: string) => onUpdate({ content: textContent(text), details }));
 		const userMessage = watchForUserMessage(polls, yieldsToUserAfterMs);
 		try {
 			const options = { callId, signal, progress, endWait: userMessage.signal };
 			const chunk = await patches.during(sessionId, { ctx, signal, details }, () => exchange.work(options));
+			const waitedMs = performance.now() - started;
+			if (chunk.timedOut && request.whileWorkingMs && waitedMs >= WAITS.poll.usual)
+				polls.countAsPoll(callId, `session ${sessionId}`, waitedMs);
 			const cause = sessions.ended(sessionId)?.cause;
 			const { note, status } = explainResult(chunk, { interrupted: signal?.aborted, cause, chars });
-			const result = toResult(chunk, sessionId, performance.now() - started, note);
+			const result = toResult(chunk, sessionId, waitedMs, note);
 			return {
 				content: textContent(formatResult(result)),
 				details: { ...details, longestWaitSeconds: undefined, ...toDetails(result), status },
@@ -230,5 +235,9 @@ function readRequest(args: ExecArgs | WriteArgs, kind: keyof typeof WAITS, { nes
 	const { usual, least, most } = WAITS[kind];
 	// A model writes 0 for a field that it was made to fill in. A script means it.
 	const asked = nested ? args.yield_time_ms : args.yield_time_ms || undefined;
-	return { waitMs: clamp(asked ?? usual, least, most), maxTokens: args.max_output_tokens, raw: nested };
+	// An interrupted program may carry on as before, which is no work to wait for.
+	const waitsForWork =
+		asked === undefined && !nested && kind !== "poll" && !("chars" in args && args.chars === INTERRUPT);
+	const whileWorkingMs = waitsForWork ? WHILE_WORKING_MS : undefined;
+	return { waitMs: clamp(asked ?? usual, least, most), whileWorkingMs, maxTokens: args.max_output_tokens, raw: nested };
 }

@@ -23,17 +23,13 @@ import type { Output, OutputFormat } from "./output.ts";
 import type { PatchHandler } from "./patch-requests.ts";
 import { Programs } from "./programs.ts";
 import { Reaper, signal } from "./reaper.ts";
-import { Session } from "./session.ts";
+import { Session, type WaitLimits } from "./session.ts";
 import { checkWorkdir, INTERRUPT, type Launch, type Spawner } from "./spawn.ts";
 import { Spool } from "./spool.ts";
 
 const MAX_FINISHED_SESSIONS = 64;
 
-export interface ReadRequest extends OutputFormat {
-	waitMs: number;
-	/** The wait has grown, because the call before this one polled the same command. */
-	repeated?: boolean;
-}
+export type ReadRequest = OutputFormat & WaitLimits;
 
 /** What a call does to a running command before it waits. Empty `chars` do nothing. */
 export type Input = { chars: string } | "terminate";
@@ -44,6 +40,8 @@ export interface Chunk extends Output {
 	tty?: boolean;
 	/** Set when the call returned because the command, which runs on, has nothing to do. */
 	idle?: IdleKind;
+	/** The call returned only because its time was up. */
+	timedOut?: boolean;
 }
 
 export interface EngineEvents {
@@ -77,7 +75,13 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		const { exitCode } = session;
 		if (exitCode !== undefined) sessions.delete(id);
 		const idle = exitCode === undefined && isIdleKind(reason) ? reason : undefined;
-		return { ...(await session.read(request)), exitCode, idle, tty: Boolean(session.child?.terminal) };
+		return {
+			...(await session.read(request)),
+			exitCode,
+			idle,
+			timedOut: reason === "time",
+			tty: Boolean(session.child?.terminal),
+		};
 	}
 
 	function type(id: number, chars: string, by: "model" | "user"): void {
@@ -130,7 +134,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 		/** Ends the calls that wait on a session, leaving it running and its output unread. */
 		cancel: (id: number): void => sessions.get(id)?.endWaits("cancelled"),
 		/** Makes the calls that wait on a session return what it has written so far. */
-		endWait: (id: number): void => sessions.get(id)?.endWaits("time"),
+		endWait: (id: number): void => sessions.get(id)?.endWaits("asked"),
 		recent: async (id: number): Promise<string> => sessions.get(id)?.recent() ?? "",
 
 		close(): void {

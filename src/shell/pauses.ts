@@ -4,6 +4,7 @@ import { untilCursor } from "./clean.ts";
 import { foregroundRests, hasFullScreenProgram, inspectForeground } from "./foreground.ts";
 import { jumpsToCell } from "./full-screen.ts";
 import { IDLE_QUIET_MS, type IdleKind, idleKind } from "./idle.ts";
+import { isWorking, processTree } from "./processes.ts";
 import { waitsForInput } from "./prompts.ts";
 import type { Child } from "./spawn.ts";
 
@@ -30,6 +31,8 @@ const MAX_GAP_MS = { input: 200, idle: 2_000 };
 const FIRST_IDLE_LOOK_MS = IDLE_QUIET_MS / 2;
 /** An idle runtime's own timers take a little processor time. */
 const IDLE_CPU_SHARE = 0.1;
+/** A build may be silent for this long between two steps. */
+const WORKING_SILENCE_MS = 10_000;
 
 export class PauseDetector {
 	readonly #child: Child;
@@ -46,6 +49,7 @@ export class PauseDetector {
 	#returnsAtPrompt = 0;
 	#lastIdleLook: { written: number; cpuMs: number; at: number } | undefined;
 	#knownServer = false;
+	#wasRawAtInput = false;
 	/** In an interactive shell, this is the command that runs. */
 	#lastTyped = "";
 
@@ -75,10 +79,29 @@ export class PauseDetector {
 		if (this.#inputTimer) this.#lookForPromptIn(1);
 	}
 
+	/** Call it before the text is sent. */
 	onInput(text: string): void {
+		this.#wasRawAtInput = this.#child.terminal?.mode().raw === true;
 		if (text.trim()) this.#lastTyped = text.slice(0, SCREEN_CHARACTERS);
 		this.#returnsAtPrompt = 0;
 		this.#promptedAt = undefined;
+	}
+
+	/** Whether the command is on its way to a result: it computes or has printed lately, and neither reads keys nor serves. */
+	seemsToWork(): boolean {
+		const { pid, terminal } = this.#child;
+		if (terminal && this.#mayReadKeys(terminal)) return false;
+		if (processTree(pid)?.some(isWorking)) return true;
+		const { quietMs } = this.#traffic();
+		return quietMs < WORKING_SILENCE_MS && !inspectActivity(pid)?.listening.length;
+	}
+
+	#mayReadKeys(terminal: NonNullable<Child["terminal"]>): boolean {
+		const foreground = inspectForeground(this.#child.pid);
+		if (foreground) return foreground !== "busy" && foreground.reader !== undefined;
+		// Where the system does not tell: a shell or REPL is raw at its prompt, and leaves that mode to run a line.
+		const runsTypedLine = this.#wasRawAtInput && !terminal.mode().raw;
+		return !runsTypedLine && foregroundRests(this.#child.pid);
 	}
 
 	#lookForPromptIn(ms: number): void {

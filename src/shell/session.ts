@@ -17,8 +17,18 @@ const FRAME_CHARACTERS = 1_000;
 const DUMB_TERMINAL_NOTE =
 	"This terminal is dumb. Put TERM=xterm before a full-screen program to get its current screen.";
 
-/** Why a wait ended. */
-export type WaitEnd = "exit" | "time" | "cancelled" | Pause;
+const MAX_WORK_LOOK_GAP_MS = 1_000;
+
+export interface WaitLimits {
+	waitMs: number;
+	/** When `waitMs` has passed and the command is visibly working, the wait goes on, at most until this time. */
+	whileWorkingMs?: number;
+	/** The wait has grown, because the call before this one waited for the same command. */
+	repeated?: boolean;
+}
+
+/** Why a wait ended. With `asked`, the caller wants the output now. With `cancelled`, it wants none. */
+export type WaitEnd = "exit" | "time" | "asked" | "cancelled" | Pause;
 
 interface Hooks {
 	/** The process has exited. Output may still come. */
@@ -89,10 +99,10 @@ export class Session implements ChildEvents {
 		this.#userIsTyping = by === "user" && !/[\r\n\cC\cD]$/.test(text);
 		// While another call waits, this text is typed ahead, and may reach a later program that reads whole lines.
 		const mode = { ...terminal.mode(), ...(this.#waiters.size > 0 && { raw: false }) };
+		this.#pauses?.onInput(text);
 		terminal.write(by === "model" ? withEnterKey(text, mode) : text);
 		this.#activeAt = performance.now();
 		this.#writtenAtLastInput = this.#recent.total;
-		this.#pauses?.onInput(text);
 	}
 
 	/** The latest output, read or not, as a person would see it. */
@@ -119,8 +129,9 @@ export class Session implements ChildEvents {
 		};
 	}
 
-	wait({ waitMs, repeated }: { waitMs: number; repeated?: boolean }): Promise<WaitEnd> {
+	wait({ waitMs, whileWorkingMs = 0, repeated }: WaitLimits): Promise<WaitEnd> {
 		if (this.exitCode !== undefined) return Promise.resolve("exit");
+		const startedAt = performance.now();
 		return new Promise((resolve) => {
 			const end = (reason: WaitEnd) => {
 				clearTimeout(timer);
@@ -128,7 +139,12 @@ export class Session implements ChildEvents {
 				if (this.#waiters.size === 0) this.#pauses?.stop();
 				resolve(reason);
 			};
-			const timer = setTimeout(end, waitMs, "time");
+			const endUnlessWorking = () => {
+				const waitedMs = performance.now() - startedAt;
+				if (waitedMs >= whileWorkingMs || (this.alive && !this.#pauses?.seemsToWork())) end("time");
+				else timer = setTimeout(endUnlessWorking, Math.min(waitedMs / 4, MAX_WORK_LOOK_GAP_MS));
+			};
+			let timer = setTimeout(endUnlessWorking, waitMs);
 			this.#waiters.add(end);
 			if (!this.child || !this.alive) return;
 			this.#pauses ??= new PauseDetector(

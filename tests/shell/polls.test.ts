@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { growWait, LONGEST_WAIT_MS } from "../../src/shell/growing-wait.ts";
 import { available, call, messages, RUNTIME_PATHS, textOf, toolOutputs } from "../support/index.ts";
-import { BRIEF, gate, HAS_PROCFS, parseResult, sandbox, sharedPi } from "./support.ts";
+import { BRIEF, gate, HAS_PROCFS, parseResult, sandbox, sharedPi, shellOf } from "./support.ts";
 
 const js = RUNTIME_PATHS.node ?? RUNTIME_PATHS.bun;
 
@@ -42,6 +42,29 @@ describe("a poll", () => {
 		sh.box.backend.reply(poll(), poll(), poll(), poll(), call("exec_command", { cmd: "true" }), poll());
 		expect(limits(await sh.pi.prompt("wait"))).toEqual([5, 20, 80, 270, 5]);
 		await sh.write(sessionId, "", { terminate: true });
+	});
+
+	test.if(available("python3"))("is not needed while a typed line runs, unless the model names a time", async () => {
+		const { sessionId } = await sh.exec("python3 -q", { tty: true });
+		const chars = "import time; time.sleep(1); 6 * 7\n";
+		expect((await sh.write(sessionId, chars, { yield_time_ms: undefined })).output).toEndWith("\n42\n>>> ");
+		expect((await sh.write(sessionId, "time.sleep(600)\n", BRIEF)).output).not.toContain(">>> ");
+		await sh.write(sessionId, "", { terminate: true });
+	});
+
+	test("is not needed for a command that keeps printing, and starts long after one that fell silent", async () => {
+		await using box = await sandbox();
+		const other = shellOf(await box.rpc());
+		const printing = other.exec("for n in $(seq 11); do echo $n; sleep 1; done", { yield_time_ms: undefined });
+		const poll = (request) =>
+			call("write_stdin", { session_id: parseResult(textOf(toolOutputs(request).at(-1))).sessionId });
+		const from = sh.pi.events.length;
+		sh.box.backend.reply(call("exec_command", { cmd: "mkfifo silent; cat silent" }), poll);
+		const run = sh.pi.prompt("build");
+		await sh.pi.event(isPollUpdate, from);
+		sh.box.write({ silent: "" });
+		expect(limits(await run)[0]).toBeGreaterThanOrEqual(39);
+		expect((await printing).exitCode).toBe(0);
 	});
 
 	test("ends when the user sends a message, but not for a follow-up", async () => {
