@@ -17,7 +17,7 @@ import type { Tab } from "../../src/config/fields.ts";
 import { loadSettings, type Scope, settingValue } from "../../src/config/load.ts";
 import { SCHEMA, type SettingKey } from "../../src/config/schema.ts";
 import { isTrusted } from "../../src/config/trust.ts";
-import { tidy } from "../../src/install/system.ts";
+import { displayPath } from "../../src/install/system.ts";
 import { ACCENT, KeyHints, Rows, useListCursor } from "../ui/parts.tsx";
 import { runScreen } from "../ui/screen.tsx";
 import { fileOf, UNTRUSTED } from "./target.ts";
@@ -130,7 +130,7 @@ function Editor({ initialScope, initialTab, done }: { initialScope: Scope; initi
 			<Box flexDirection="column">
 				<Text wrap="truncate-middle">
 					<Text bold>{scope === "global" ? "Global settings" : "This project's settings"}</Text>{" "}
-					<Text dimColor>{inert(tidy(fileOf(scope)))}</Text>
+					<Text dimColor>{inert(displayPath(fileOf(scope)))}</Text>
 				</Text>
 				<Box>
 					{TABS.map((each) => (

@@ -11,7 +11,7 @@ import { loadSettings, settingValue } from "../../src/config/load.ts";
 import { saveSettings } from "../../src/config/save.ts";
 import { SCHEMA, type SettingKey } from "../../src/config/schema.ts";
 import { currentPlace } from "../../src/install/pi-settings.ts";
-import { tidy } from "../../src/install/system.ts";
+import { displayPath } from "../../src/install/system.ts";
 import { isInteractive, printLine, printNote, UsageError } from "../ui/terminal.ts";
 import { show } from "./read.ts";
 import { fileOf, noteIfUntrusted, scopeOf, type Targeted, toKey } from "./target.ts";
@@ -40,7 +40,7 @@ export async function set(name: string, text: string, options: Targeted): Promis
 	}
 	const value = readTyped(key, text);
 	await saveToScope({ [key]: value }, scope, defaultAgentDir(), process.cwd());
-	printLine(`Set ${key} to ${JSON.stringify(value)} in ${tidy(fileOf(scope))}`);
+	printLine(`Set ${key} to ${JSON.stringify(value)} in ${displayPath(fileOf(scope))}`);
 	noteIfUntrusted(options);
 
 	const { settings, origins } = loadSettings(currentPlace());
