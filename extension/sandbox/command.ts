@@ -2,6 +2,7 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../../src/common/errors.ts";
 import type { Settings } from "../../src/config/schema.ts";
+import { outermost } from "../../src/sandbox/paths.ts";
 import { requireSupportedSystem } from "../../src/sandbox/start.ts";
 import type { Host } from "../host/host.ts";
 import type { SandboxSession } from "./session.ts";
@@ -46,7 +47,7 @@ function describe(host: Host, session: SandboxSession): string {
 	const prefixes = session.allowedPrefixes();
 	return [
 		`Sandbox: ${mode}, network ${network ? "on" : "off"}`,
-		`Writable: ${writable.join(", ") || "nothing"}`,
+		`Writable: ${outermost(writable).join(", ") || "nothing"}`,
 		...(prefixes.length > 0 ? [`Allowed outside for this session: ${prefixes.join(", ")}`] : []),
 	].join("\n");
 }

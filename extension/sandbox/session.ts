@@ -1,7 +1,8 @@
 /** The sandbox of one Pi session: it starts on first use, and again whenever the policy changes. */
 import { tmpdir } from "node:os";
-import { isAbsolute } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { explainError, UserError } from "../../src/common/errors.ts";
+import { expandHome } from "../../src/common/paths.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { PlannedPatch } from "../../src/patch/apply.ts";
 import { realPath } from "../../src/sandbox/paths.ts";
@@ -41,6 +42,7 @@ export function createSandboxSession(host: Host) {
 				: buildPolicy({ ...sandbox, mode, cwd, temp: tmpdir(), agentDir: host.agentDir, ownCode: ownCode(host) });
 		builtFrom = JSON.stringify(sandbox);
 		reviewDue = false;
+		if (policy?.mode === "workspace-write") warnOfUnusedRoots(host, policy);
 		if (fixedParts(policy) !== fixedParts(current?.policy)) void stop();
 		return policy;
 	}
@@ -163,8 +165,24 @@ export function createSandboxSession(host: Host) {
 			if (outside.length > 0) await approvals.approveWrite(outside, reason, signal);
 		},
 
-		imageFolder: (wanted: string) => allowedImageFolder(policyInForce(), wanted),
+		imageFolder(wanted: string): string | undefined {
+			try {
+				return allowedImageFolder(policyInForce(), wanted);
+			} catch {
+				// Without a policy nothing is allowed. The user has been told why when the sandbox tried to start.
+				return undefined;
+			}
+		},
 	};
+}
+
+function warnOfUnusedRoots(host: Host, { project, writable }: Policy): void {
+	for (const root of host.settings().sandbox.writableRoots) {
+		if (writable.includes(realPath(resolve(project, expandHome(root))))) continue;
+		const rule =
+			"It must be an existing folder that is not protected, and not behind a link that the model could change.";
+		host.warnOnce(`sandbox.writableRoots: ${root} is left out. ${rule}`);
+	}
 }
 
 /** The build, and the program and source that the helpers run from. */

@@ -45,8 +45,10 @@ export class Placeholders {
 	share(path: string, stats: Stats, content: NonNullable<Protected["placeholder"]>): void {
 		// Some tools give every file that time, so a file must also have the placeholder's size.
 		const fits = stats.isDirectory() || (content !== "folder" && stats.isFile() && stats.size === content.text.length);
+		const isOwn = stats.uid === process.getuid?.();
 		const held = this.#held.get(path);
-		if (fits && stats.mtimeMs === 0 && (held === undefined || !isSameFile(stats, fstatSync(held)))) this.#hold(path);
+		if (fits && isOwn && stats.mtimeMs === 0 && (held === undefined || !isSameFile(stats, fstatSync(held))))
+			this.#hold(path);
 	}
 
 	/** Removes those that no other keeper holds and that nobody has put to use. */

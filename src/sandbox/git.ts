@@ -29,7 +29,8 @@ export function findRepository(folder: string): Repository | undefined {
 	return dirname(folder) === folder ? undefined : findRepository(dirname(folder));
 }
 
-const isGitDir = (folder: string) => inspect(join(folder, "HEAD")) !== undefined;
+/** Git itself goes by HEAD, but a command can delete that. The config is protected. */
+const isGitDir = (folder: string) => inspect(join(folder, "config"))?.isDirectory() === false;
 
 /**
  * A linked worktree or a submodule has a `.git` file that names its real folder. Anyone can write such a file, so it
@@ -55,7 +56,7 @@ function readSmallFile(path: string): string {
 /** Everything in a repository that decides which programs git runs. `git` is the program, if there is one. */
 export function protectedGitPaths({ workTree, commonDir }: Repository, git: string | undefined): Protected[] {
 	const dotGit = join(workTree, ".git");
-	const { paths, perWorktreeConfig } = readConfig(workTree, git);
+	const { paths, perWorktreeConfig } = readConfig({ workTree, commonDir }, git);
 	const worktreeConfig = (gitDir: string): Protected => ({
 		path: join(gitDir, "config.worktree"),
 		placeholder: perWorktreeConfig ? { text: "" } : undefined,
@@ -95,9 +96,11 @@ function subfolders(folder: string): string[] {
 }
 
 /** Config can move the hooks into the work tree, as husky does, and can include files from there. */
-function readConfig(workTree: string, git: string | undefined): { paths: Protected[]; perWorktreeConfig: boolean } {
+function readConfig({ workTree, commonDir }: Repository, git: string | undefined) {
 	const options = { cwd: workTree, encoding: "utf8", timeout: GIT_TIMEOUT_MS } as const;
-	const listing = (git && spawnSync(git, ["config", "--list", "--show-origin", "--null"], options).stdout) || "";
+	// Named outright, because git skips the config of a repository that is damaged or belongs to another user.
+	const args = ["-c", `include.path=${join(commonDir, "config")}`, "config", "--list", "--show-origin", "--null"];
+	const listing = (git && spawnSync(git, args, options).stdout) || "";
 	const paths: Protected[] = [];
 	let perWorktreeConfig = false;
 	for (const [, origin = "", key = "", value = ""] of listing.matchAll(/([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)) {

@@ -16,7 +16,7 @@
  */
 import { join, relative, resolve, sep } from "node:path";
 import { expandHome, statePath } from "../common/paths.ts";
-import { findRepository, protectedGitPaths } from "./git.ts";
+import { findRepository, protectedGitPaths, type Repository } from "./git.ts";
 import { inspect, isWithin, mayBeWithin, realPath, tracePath } from "./paths.ts";
 import { findSystemProgram } from "./programs.ts";
 import type { Policy, Protected } from "./protocol.ts";
@@ -57,7 +57,7 @@ export function buildPolicy(source: PolicySource): Policy {
 	const protectedPaths: Protected[] = [
 		{ path: agentDir, placeholder: "folder" },
 		{ path: join(project, ".pi"), placeholder: "folder" },
-		...(repository ? [] : [{ path: join(project, ".git"), placeholder: "folder" as const }]),
+		...protectedOwnGit(project, repository),
 		...repositories.flatMap((each) => protectedGitPaths(each, git)),
 		...[...ownCode, ...extra.map((root) => join(root, ".pi"))].map((path) => ({ path })),
 		// Codex keeps its worktrees in its own folder, so that can be where the project is.
@@ -73,6 +73,12 @@ export function buildPolicy(source: PolicySource): Policy {
 		protected: unique,
 		repositoryId: repository ? `${repository.commonDir} ${inspect(repository.commonDir)?.ino}` : "",
 	};
+}
+
+/** The project's `.git` while it is no repository. In a subfolder of one, a placeholder would mislead tools such as rg. */
+function protectedOwnGit(project: string, repository: Repository | undefined): Protected[] {
+	if (repository?.workTree === project) return [];
+	return [{ path: join(project, ".git"), placeholder: repository ? undefined : "folder" }];
 }
 
 /** A command could have made such a link in an earlier session, to choose what the next one may write. */

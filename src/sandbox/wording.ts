@@ -1,4 +1,5 @@
 /** What the model is told about the sandbox: the policy in its prompt, and a remark after a failure. */
+import { outermost } from "./paths.ts";
 import type { Policy } from "./protocol.ts";
 
 const HOW_TO_ASK = 'rerun it with exec_command, sandbox_permissions: "require_escalated" and a justification';
@@ -25,7 +26,7 @@ export function policyGuidance({ mode, network, writable }: Policy, canAsk: bool
 	const writes =
 		mode === "read-only"
 			? "nothing can be written but scratch files in $TMPDIR"
-			: `only ${writable.join(", ")} can be written, except git's config and hooks, .pi and Pi's own folder`;
+			: `only ${outermost(writable).join(", ")} can be written, except git's config and hooks, .pi and Pi's own folder`;
 	const loopback = process.platform === "linux" ? "; servers that you start are reachable on localhost" : "";
 	return [
 		`You work in a sandbox (${mode}): ${writes}. The network is ${network ? "on" : `off${loopback}`}.`,

@@ -1,0 +1,111 @@
+/** Projects of other shapes, and the sandbox beside other Pis. */
+import { describe, expect, test } from "bun:test";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { until } from "../support/index.ts";
+import { confinedBox, ESCALATED, HAS_SANDBOX, modelOf, patch, tryWrites, USERS, userOf, written } from "./support.ts";
+
+const user = USERS.at(-1);
+const COMMIT = "echo a > a && git add a && git commit -qm inside && git log -1 --format=subject:%s";
+
+describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
+	test("lets a linked worktree commit, and protects the main repository's hooks and every pointer to them", async () => {
+		await using box = await confinedBox({ user });
+		await box.sh(`git init -q ../main; cd ../main; git commit -q --allow-empty -m first; git worktree add -q ../project
+			git config core.hooksPath .husky/_; git config include.path ../../project/shared.gitconfig`);
+		const model = modelOf(await box.rpc());
+		const main = ["file", ".git/hooks/a", ".git/config", ".git/worktrees/project/commondir"].map(
+			(path) => `../main/${path}`,
+		);
+		const output = await model.run(
+			`${tryWrites([...main, ".git", ".husky/_/pre-commit", "shared.gitconfig"])}; ${COMMIT}`,
+		);
+		expect(written(output)).toEqual([]);
+		expect(output).toContain("subject:inside");
+	});
+
+	test("lets a subfolder of a repository commit, with linked hooks and a submodule protected", async () => {
+		await using box = await confinedBox({ user, files: { "app/hooks/a": "" }, policy: { writableRoots: ["out"] } });
+		await box.sh(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m first
+			git init -q; git -c protocol.file.allow=always submodule -q add ../lib app/lib
+			rm -r .git/hooks; ln -s ../app/hooks .git/hooks; ln -s ../../outside app/out`);
+		box.cwd = join(box.cwd, "app");
+		const model = modelOf(await box.rpc());
+		const forbidden = [
+			"../file",
+			"hooks/a",
+			"out/a",
+			"../.git/modules/app/lib/config",
+			"../.git/modules/app/lib/hooks/a",
+		];
+		const output = await model.run(`${tryWrites(forbidden)}; rm ../.git/hooks; (cd lib && ${COMMIT}); ${COMMIT}`);
+		expect(written(output)).toEqual([]);
+		expect(output).toMatch(/resource busy\nsubject:inside\nsubject:inside/);
+	});
+
+	test("does not follow a .git file to a repository that does not know of it", async () => {
+		await using box = await confinedBox({ user, files: { ".git": "gitdir: ../outside/.git\n" } });
+		await box.sh("git init -q ../outside");
+		expect(written(await modelOf(await box.rpc()).run(tryWrites(["a", "../outside/.git/HEAD"])))).toEqual(["a"]);
+	});
+
+	test("gives a command nothing for breaking the repository", async () => {
+		await using box = await confinedBox({ user });
+		await box.sh("git init -q ..; git init -q; git config core.hooksPath hooks");
+		const pi = await box.rpc();
+		const model = modelOf(pi);
+		userOf(pi);
+		await model.run("echo broken > .git/HEAD");
+		expect(await model.tool("apply_patch", patch("*** Add File: hooks/a", "+x"))).toContain("declined");
+		await model.run("rm .git/HEAD");
+		const forbidden = ["hooks/a", ".git/hooks/a", ".git/config", "../.git/HEAD"];
+		expect(written(await model.run(tryWrites(forbidden)))).toEqual([]);
+	});
+
+	test("protects Pi's folder inside a project that is the home folder, where the kernel still saves", async () => {
+		await using box = await confinedBox({ user, mode: "notebook" });
+		box.cwd = box.home;
+		const pi = await box.rpc();
+		const forbidden = [".pi/agent/settings.json", ".pi/agent/pi-codex/notebook/a", ".pi/a"];
+		const output = await modelOf(pi, "notebook").run(`${tryWrites(["a", ...forbidden])}; cat .pi/agent/auth.json`);
+		expect(written(output)).toEqual(["a"]);
+		expect(output).toContain("Permission denied");
+		await pi.tool("exec", "const kept = 42");
+		await pi.tool("notebook", { action: "restart" });
+		expect(await pi.tool("exec", "text(kept)")).toEndWith("42");
+	});
+
+	test("keeps its placeholders while any Pi needs them, and another Pi's files out of reach", async () => {
+		await using box = await confinedBox({ user });
+		const [first, second] = [await box.rpc(), await box.rpc()];
+		const whereIsProgram = 'dirname "$(command -v apply_patch)"';
+		const theirs = /^\/.+/m.exec(await modelOf(first).run(whereIsProgram))[0];
+		const model = modelOf(second);
+		userOf(second);
+		const forbidden = [".pi/a", ".git/hooks/a", ".git/config"];
+		expect(written(await model.run(tryWrites([...forbidden, `${theirs}/apply_patch`])))).toEqual([]);
+		expect(await model.tool("apply_patch", patch(`*** Add File: ${theirs}/git`, "+x"))).toContain("declined");
+		await first.close();
+		expect(readdirSync(box.cwd).sort()).toEqual([".git", ".pi"]);
+		await box.sh("rmdir .pi");
+		expect(written(await model.run(tryWrites(forbidden)))).toEqual([]);
+		await second.close();
+		expect(readdirSync(box.cwd)).toEqual([]);
+	});
+
+	test("follows an approved git init, and keeps a .pi that the user has put to use", async () => {
+		await using box = await confinedBox({ user });
+		const pi = await box.rpc();
+		const model = modelOf(pi);
+		userOf(pi).answers = ["Allow once"];
+		expect(await model.run("git init -q")).toContain("require_escalated");
+		await model.run("git init -q", ESCALATED);
+		const output = await model.run(`${tryWrites([".git/hooks/a", ".git/config"])}; ${COMMIT}`);
+		expect(written(output)).toEqual([]);
+		expect(output).toContain("subject:inside");
+		await box.sh("echo mine > .pi/notes");
+		await pi.close();
+		await until(() => !box.has(".git/commondir"));
+		expect(box.read(".pi/notes")).toBe("mine\n");
+	});
+});
