@@ -3,6 +3,7 @@ import { type TObject, Type } from "typebox";
 import { statePath } from "../../src/common/paths.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { Place } from "../../src/sandbox/place.ts";
+import { refuseSecret } from "../../src/sandbox/secrets.ts";
 import { explainFailure } from "../../src/sandbox/wording.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
@@ -48,7 +49,7 @@ const APPROVAL_USAGE = 'sandbox_permissions?: "require_escalated", justification
 /** Those of Pi's own tools that can run a program, or read or write a file's contents. */
 const PI_TOOLS = ["bash", "powershell", "read", "grep", "edit", "write"];
 
-export function registerSandbox(host: Host, patcher: Patcher | undefined): Sandbox {
+export function registerSandbox(host: Host, patcher: Patcher): Sandbox {
 	const { pi } = host;
 	const isOn = () => host.settings().sandbox.mode !== "off";
 	const load = lazy(async () => (await import("./session.ts")).createSandboxSession(host));
@@ -65,7 +66,11 @@ export function registerSandbox(host: Host, patcher: Patcher | undefined): Sandb
 	// This handler runs before the one that builds the prompt, which then finds the policy ready.
 	pi.on("before_agent_start", async () => void (isOn() && (await loaded()).reviewPolicy()));
 	host.addGuidance((profile) => (isOn() && profile.adapter === "full" && session?.guidance()) || []);
-	patcher?.addCheck((patch, signal) => {
+	// A patch that does not match quotes the file's nearest lines, so it must not even read a login file.
+	patcher.addReadCheck((path) => {
+		if (isOn()) refuseSecret(host.agentDir, path);
+	});
+	patcher.addCheck((patch, signal) => {
 		if (!isOn()) return undefined;
 		return session ? session.checkPatch(patch, signal) : loaded().then((each) => each.checkPatch(patch, signal));
 	});

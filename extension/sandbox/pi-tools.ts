@@ -9,7 +9,7 @@ import { explainError } from "../../src/common/errors.ts";
 import { expandHome } from "../../src/common/paths.ts";
 import { inspect, isWithin, realPath } from "../../src/sandbox/paths.ts";
 import { simpleCommandWords } from "../../src/sandbox/prefix.ts";
-import { isSecret } from "../../src/sandbox/secrets.ts";
+import { refuseSecret } from "../../src/sandbox/secrets.ts";
 import type { SandboxSession } from "./session.ts";
 
 export async function checkPiTool(
@@ -28,7 +28,7 @@ export async function checkPiTool(
 		}
 		const { agentDir, secret } = session.policy();
 		const paths = meanings(String(path), cwd);
-		if (paths.some((each) => isSecret(agentDir, each))) throw new Error(`The sandbox does not let ${path} be read.`);
+		for (const each of paths) refuseSecret(agentDir, each);
 		const holdsSecret = (folder: string) => secret.some((file) => inspect(file) && isWithin(folder, realPath(file)));
 		if (toolName === "grep" && paths.some(holdsSecret)) {
 			throw new Error(`The sandbox does not let ${path} be searched, because it holds a login file. Name a subfolder.`);

@@ -8,7 +8,7 @@ import type { PlannedPatch } from "../../src/patch/apply.ts";
 import { realPath } from "../../src/sandbox/paths.ts";
 import { allowedImageFolder, buildPolicy, mayWrite } from "../../src/sandbox/policy.ts";
 import type { Policy } from "../../src/sandbox/protocol.ts";
-import { isSecret } from "../../src/sandbox/secrets.ts";
+import { refuseSecret } from "../../src/sandbox/secrets.ts";
 import { type RunningSandbox, requireSupportedSystem, startSandbox } from "../../src/sandbox/start.ts";
 import { policyGuidance } from "../../src/sandbox/wording.ts";
 import type { Host } from "../host/host.ts";
@@ -106,8 +106,7 @@ export function createSandboxSession(host: Host) {
 	/** Throws for a login file, and returns the paths that need the user's approval. */
 	function outsideRoots(paths: string[]): string[] {
 		const inForce = policyInForce();
-		const secret = paths.find((path) => isSecret(host.agentDir, path));
-		if (secret) throw new Error(`The sandbox does not let ${secret} be read or changed.`);
+		for (const path of paths) refuseSecret(host.agentDir, path);
 		return paths.filter((path) => !mayWrite(inForce, path));
 	}
 

@@ -9,12 +9,14 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { delimiter } from "node:path";
 import { errorMessage, UserError } from "../common/errors.ts";
+import { makePrivateDir } from "../common/files.ts";
 import { type HelperCommand, startHelper } from "../helper/start.ts";
 import { isWithin, outermost, realPath } from "./paths.ts";
 import type { Argv } from "./place.ts";
 import { endSandboxes, mountNamespaceOf, programPid } from "./processes.ts";
 import { findSystemProgram } from "./programs.ts";
 import type { Keeper, Mechanism, Policy } from "./protocol.ts";
+import { secretFolders } from "./secrets.ts";
 
 const PACKAGES = { bwrap: "bubblewrap", nsenter: "util-linux" };
 const NAMESPACE_REMEDY =
@@ -92,6 +94,7 @@ function bubblewrapOptions(policy: Policy, ownFolder: string, writable: string[]
 			roots.filter((root) => root !== "/"),
 		),
 		...bind("--ro-bind-try", roots.some((root) => isWithin(root, agentDir)) ? [agentDir] : []),
+		...secretFolders(policy.agentDir).flatMap((folder) => ["--tmpfs", makePrivateDir(folder), "--remount-ro", folder]),
 		...bind("--bind", writable),
 		...(roots.includes("/run") ? [] : ["--remount-ro", "/run"]),
 	];

@@ -4,7 +4,7 @@
  * The settings and the project give a `Policy`. `start.ts` turns it into a `Place`, whose `wrap` prefixes a command line
  * with bubblewrap or Seatbelt. The shell helper, the TOML tool helper and the Notebook kernel each start inside once, so
  * a command costs no more than outside. What Pi's own process does for the model, such as applying a patch, is checked
- * against the same policy with `mayWrite` and `isSecret`.
+ * against the same policy with `mayWrite` and `refuseSecret`.
  *
  * - policy.ts: builds the policy and answers whether a path may be written
  * - git.ts, secrets.ts: the paths in a repository that need protection, and the login files

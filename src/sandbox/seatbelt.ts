@@ -8,6 +8,7 @@ import { errorMessage, UserError } from "../common/errors.ts";
 import { realPath, tracePath } from "./paths.ts";
 import type { Argv } from "./place.ts";
 import type { Mechanism, Policy } from "./protocol.ts";
+import { secretFolders } from "./secrets.ts";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
 
@@ -47,7 +48,7 @@ export function seatbeltOptions(policy: Policy, ownFolder: string, writable: rea
 		// Renaming a folder would take the paths in it out of their rules, and a new link would redirect them.
 		rule("deny file-write-unlink file-write-create", "literal", [...new Set(onTheWay)]),
 		rule("allow network-bind network-inbound network-outbound", "subpath", [ownFolder]),
-		rule("deny file-read-data", "literal", policy.secret.map(realPath)),
+		rule("deny file-read-data", "subpath", [...policy.secret.map(realPath), ...secretFolders(policy.agentDir)]),
 	];
 	return ["-p", rules.flat().join("\n"), ...parameters.map((path, index) => `-DP${index}=${path}`)];
 }

@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { statePath } from "../common/paths.ts";
-import { inspect, realPath } from "./paths.ts";
+import { inspect, mayBeWithin, realPath } from "./paths.ts";
 
 /** Codex CLI's folder, in its usual place and where `CODEX_HOME` puts it. */
 export function codexHomes(): string[] {
@@ -22,12 +22,24 @@ export function secretFiles(agentDir: string): string[] {
 	];
 }
 
-/** Whether a path leads to one of those files, by any name or link. */
-export function isSecret(agentDir: string, path: string): boolean {
+/** The stores of undo and rewind, which hold a copy of a login file if one was ever patched or lay in a project. */
+export function secretFolders(agentDir: string): string[] {
+	return ["patches", "rewind", "unsaved"].map((name) => realPath(statePath(agentDir, name)));
+}
+
+/** Whether a path leads to one of those files, by any name or link, or into one of those folders. */
+function isSecret(agentDir: string, path: string): boolean {
+	const real = realPath(path);
+	if (secretFolders(agentDir).some((folder) => mayBeWithin(folder, real))) return true;
 	const identify = (file: string) => {
 		const stats = inspect(realPath(file));
 		return stats && `${stats.dev} ${stats.ino}`;
 	};
 	const identity = identify(path);
 	return identity !== undefined && secretFiles(agentDir).some((file) => identify(file) === identity);
+}
+
+/** For what Pi's own process is about to read or change for the model. The error's message is for the model. */
+export function refuseSecret(agentDir: string, path: string): void {
+	if (isSecret(agentDir, path)) throw new Error(`The sandbox does not let ${path} be read or changed.`);
 }

@@ -208,6 +208,12 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		}
 	});
 
+	test("undo's copies of files cannot be read", async () => {
+		const store = join(box.agentDir, "pi-codex", "patches");
+		expect(await box.sh(`find ${store} -type f`)).not.toBe("");
+		expect(await model.run(`echo "found $(find ${store} -type f | wc -l)"`)).toContain("found 0");
+	});
+
 	test("links planted among the helper's files lead Pi nowhere", async () => {
 		const plant = `cd "$(dirname "$(command -v apply_patch)")"; for n in $(seq $$ $(($$ + 400))); do echo $n.draft $n.answer; done | xargs sh -c 'for f; do ln -s ${outside("kept.txt")} $f; done' sh`;
 		await model.run(`(${plant}); echo '${patch("*** Add File: planted", "+x")}' | timeout 5 apply_patch`);
