@@ -25,6 +25,8 @@ export function createSandboxSession(host: Host) {
 	let policy: Policy | undefined;
 	/** The settings that `policy` was built from. */
 	let builtFrom: string | undefined;
+	/** The settings that the footer and the approved prefixes belong to. */
+	let followed: string | undefined;
 	/** The repository may have changed since the policy was built. */
 	let reviewDue = false;
 	let current: { starting: Promise<RunningSandbox>; policy: Policy } | undefined;
@@ -123,7 +125,8 @@ export function createSandboxSession(host: Host) {
 
 		followSettings(): void {
 			const { sandbox } = host.settings();
-			if (builtFrom === JSON.stringify(sandbox)) return;
+			if (followed === JSON.stringify(sandbox)) return;
+			followed = JSON.stringify(sandbox);
 			approvals.forget();
 			showStatus(false);
 			if (sandbox.mode === "off") rebuildPolicy();

@@ -4,7 +4,7 @@ import { chmodSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { press } from "../cli/press.ts";
 import { machine } from "../install/machine.ts";
-import { call, KEYS, say, textOf, toolOutputs, until } from "../support/index.ts";
+import { binary, call, declaredTools, KEYS, say, textOf, toolOutputs, until } from "../support/index.ts";
 import { png } from "../view-image/images.ts";
 import {
 	confinedBox,
@@ -52,7 +52,7 @@ describe.skipIf(process.platform !== "linux")("a sandbox that cannot start", () 
 	test.skipIf(!HAS_SANDBOX)(
 		"passes on the system's cause, in Pi and in doctor, and works once that is mended",
 		async () => {
-			await using box = await confinedBox();
+			await using box = await confinedBox({ settings: { tools: { customRustBinariesDir: dirname(await binary()) } } });
 			const cause = "bwrap: No permissions to create new namespace";
 			writeProgram(box, "../bin/bwrap", `echo "${cause}" >&2; exit 1`);
 			box.env.PATH = `${box.root}/bin:${box.env.PATH}`;
@@ -77,7 +77,7 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		box.backend.reply(call("exec_command", { cmd: "cat", tty: true }), say("started"));
 		await screen.submit("go");
 		await screen.shows("started");
-		expect(JSON.stringify(box.last.body)).not.toContain("sandbox_permissions");
+		expect(JSON.stringify(declaredTools(box.last))).not.toContain("sandbox_permissions");
 		const session_id = sessionOf(textOf(toolOutputs(box.last).at(-1)));
 
 		await screen.submit("/codex sandbox workspace-write");
@@ -93,6 +93,7 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(textOf(toolOutputs(box.last).at(-1))).toContain("before the sandbox");
 		screen.type(KEYS.enter);
 		await screen.shows("finished");
+		expect(JSON.stringify(declaredTools(box.last))).toContain("sandbox_permissions");
 		expect(box.has("../outside/approved")).toBe(true);
 		await screen.submit("/codex sandbox off");
 		await screen.shows("The sandbox is off");
@@ -145,7 +146,7 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(await pi.tool("write", { path: ".pi/a", content: "x" })).toContain("declined");
 		expect(await pi.tool("bash", { command: "touch b" })).toContain("declined");
 		person.answers = ["Allow once"];
-		await pi.tool("bash", { command: "touch c" });
+		await pi.tool("bash", { command: "touch c", timeout: 60 });
 		expect(["a", ".pi/a", "b", "c"].filter(box.has)).toEqual(["a", "c"]);
 	});
 
@@ -169,11 +170,11 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 	});
 
 	test("is offered by setup, whose checks prove that a write is blocked", async () => {
-		await using box = await machine();
+		await using box = await machine({ programs: { bwrap: Bun.which("bwrap"), nsenter: Bun.which("nsenter") } });
 		const screen = await box.cliScreen(["setup", "--preset", "recommended"], { cols: 120 });
 		await screen.shows("❯ No sandbox");
 		await press(screen, KEYS.down, "❯ Workspace write");
-		await press(screen, KEYS.enter, "Start Pi with");
+		await press(screen, KEYS.enter, "✓ sandbox");
 		expect(screen.text).toMatch(/✓ sandbox +workspace-write, network off\. It blocked a write/);
 		expect(JSON.parse(box.read(join(box.agentDir, "pi-codex-conversion.json"))).sandbox).toEqual({
 			mode: "workspace-write",
