@@ -3,15 +3,15 @@ import { KICKOFF_CHANNEL, type KickoffRequest } from "../../src/api/developer-me
 import { errorMessage } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 
-/** A prompt whose run has not begun by then was refused or taken by an input hook. */
+/** How long we wait for our prompt to start a run. After that we take it that an input hook refused or consumed it. */
 const START_MS = 10_000;
-/** Nothing settles after such a prompt, or after a manual compaction. */
+/** Pi sends no event when a prompt is refused or a manual compaction ends, so waiting requests check this often. */
 const RECHECK_MS = 250;
 
 export function registerKickoff(host: Host): void {
 	const { pi } = host;
 	const waiting: KickoffRequest[] = [];
-	/** Until then a prompt is on its way, although Pi still looks idle. */
+	/** Until this time a prompt of ours is on its way, although Pi still looks idle. */
 	let startingUntil = 0;
 	let recheck: NodeJS.Timeout | undefined;
 	const starting = () => performance.now() < startingUntil;

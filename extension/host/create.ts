@@ -1,3 +1,4 @@
+/** Builds the host. It keeps the settings, the profile and the active tools in step with the model and the files. */
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
@@ -29,24 +30,25 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const listeners: ((ctx: ExtensionContext) => void)[] = [];
 	const offers: ToolOffer[] = [];
 	const warnedOf = new Set<string>();
-	let live: ExtensionContext | undefined;
+	/** The context of the running session. */
+	let session: ExtensionContext | undefined;
 	let profile = inactiveProfile("The session has not started.");
 	const objectionChecks: Parameters<Host["addObjection"]>[0][] = [];
 	let objection: Objection | undefined;
 
 	const store = createSettingsStore(pi, agentDir, (ctx) => {
-		live = ctx;
+		session = ctx;
 		for (const { level, message } of store.current().problems) if (level !== "note") warnOnce(message);
 		update(ctx, ctx.model);
 	});
 	const settings = () => store.current().settings;
 	const status = createStatusLine(settings, () => profile);
-	const questions = createQuestions(() => live);
+	const questions = createQuestions(() => session);
 	const loadout = createLoadout(pi, () => offers.map((offer) => offer.name));
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));
 
 	function profileFor(model: ExtensionContext["model"]): Profile {
-		const facts = model && { ...model, usesOAuth: live?.modelRegistry.isUsingOAuth(model) };
+		const facts = model && { ...model, usesOAuth: session?.modelRegistry.isUsingOAuth(model) };
 		const resolved = resolveProfileForThisPi(facts, settings(), store.current().table, objection?.cause);
 		const remedy = resolved.adapter !== "off" && objection?.remedy;
 		return remedy ? { ...resolved, reason: `${resolved.reason} ${remedy}` } : resolved;
@@ -77,14 +79,14 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 
 	function refreshTools(): void {
 		const wanted = offeredTools().map((offer) => offer.name);
-		if (live) loadout.apply(live, profile, wanted);
+		if (session) loadout.apply(session, profile, wanted);
 	}
 
 	/** Follows a change that Pi or another extension has made to the tools. Pi has no event for one. */
 	function followTools(_event: unknown, ctx: ExtensionContext): void {
-		if (!live) return;
+		if (!session) return;
 		const raisedNow = objectionChecks.some((check) => check(ctx));
-		if (!raisedNow && !loadout.disturbed()) return;
+		if (!raisedNow && !loadout.changedByOthers()) return;
 		if (objectionTo(ctx, ctx.model)?.cause === objection?.cause) refreshTools();
 		else update(ctx, ctx.model);
 	}
@@ -105,7 +107,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	}
 
 	function tell(text: string, level: "info" | "warning" | "error" = "info"): void {
-		if (live?.hasUI) live.ui.notify(inert(text), level);
+		if (session?.hasUI) session.ui.notify(inert(text), level);
 		else process.stderr.write(`${inert(text)}\n`);
 	}
 
@@ -114,7 +116,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		warnedOf.add(subject);
 	}
 
-	pi.on("model_select", (event, ctx) => void (live && update(ctx, event.model)));
+	pi.on("model_select", (event, ctx) => void (session && update(ctx, event.model)));
 	// Pi restores the tools that the destination had, which may belong to another model or mode.
 	pi.on("session_tree", (event, ctx) => {
 		loadout.reset();
@@ -123,7 +125,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	pi.on("before_agent_start", followTools);
 	pi.on("turn_start", followTools);
 	pi.on("session_shutdown", () => {
-		live = undefined;
+		session = undefined;
 		questions.dismissAll();
 	});
 
@@ -142,7 +144,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		profile: () => profile,
 		profileFor,
 		onChange: (listener) => void listeners.push(listener),
-		context: () => live,
+		context: () => session,
 		offerTool: (offer) => void offers.push(offer),
 		offeredTools,
 		refreshTools,
@@ -150,7 +152,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		addGuidance: (lines) => void host.guidance.push(lines),
 		addCommand: (command) => void host.commands.push(command),
 		addPanel: (panel) => void host.panels.push(panel),
-		setStatus: (part, text, tone = "dim") => status.set(part, text, tone, live),
+		setStatus: (part, text, tone = "dim") => status.set(part, text, tone, session),
 		tell,
 		warnOnce,
 		ask: questions.ask,

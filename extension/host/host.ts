@@ -28,11 +28,11 @@ export interface Host {
 	/** The live session's context, for work that no event started. Undefined before start and after shutdown. */
 	context(): ExtensionContext | undefined;
 
-	/** Keeps a tool active exactly while `when` holds. Register it with `defaultActive: false`. */
+	/** Keeps a tool active exactly while `offer.when` is true. Register the tool with `defaultActive: false`. */
 	offerTool(offer: ToolOffer): void;
-	/** The offers that hold now. */
+	/** The offers whose `when` is true now. */
 	offeredTools(): ToolOffer[];
-	/** Asks every offer again, for a `when` that depends on more than profile and settings. */
+	/** Evaluates every offer again. Call it when a `when` depends on something other than the profile and settings. */
 	refreshTools(): void;
 	/** Keeps Pi's own tools in place of ours whenever `check` objects. It runs at session start and before each run. */
 	addObjection(check: (ctx: ExtensionContext) => Objection | undefined): void;

@@ -30,7 +30,7 @@ export interface Loadout {
 	/** Makes `wanted` the active ones among ours. */
 	apply(ctx: ExtensionContext, profile: Profile, wanted: string[]): void;
 	/** Whether something else has changed the active tools since `apply`. */
-	disturbed(): boolean;
+	changedByOthers(): boolean;
 	/** Takes the active tools as a restored selection, not as a change to ours. */
 	reset(): void;
 }
@@ -88,7 +88,7 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 			lastApplied = { wanted, active: pi.getActiveTools().join() };
 		},
 
-		disturbed: () => pi.getActiveTools().join() !== lastApplied.active,
+		changedByOthers: () => pi.getActiveTools().join() !== lastApplied.active,
 
 		reset() {
 			lastApplied = { wanted: [], active: "" };

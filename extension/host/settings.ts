@@ -10,7 +10,7 @@ export type Configuration = LoadedSettings & { table: ProfileTable };
 export interface SettingsStore {
 	current(): Configuration;
 	place(ctx: ExtensionContext): Place;
-	/** The files as they are now, which during a run may be ahead of `current`. */
+	/** Reads the files again. During a run this can differ from `current`, since changes wait for the run to settle. */
 	read(ctx?: ExtensionContext): Configuration;
 	/** Puts the files in force: now when idle, else once the run settles. */
 	reload(ctx: ExtensionContext): void;
@@ -48,7 +48,7 @@ export function createSettingsStore(
 	pi.on("session_start", (_event, ctx) => apply(ctx));
 	const catchUp = (_event: unknown, ctx: ExtensionContext) => void (waiting && apply(ctx));
 	pi.on("agent_settled", catchUp);
-	// Pi is also busy during a manual compaction, and nothing settles after one.
+	// A change can also wait on a manual compaction, after which Pi sends no `agent_settled`.
 	pi.on("before_agent_start", catchUp);
 
 	return {

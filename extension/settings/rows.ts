@@ -14,7 +14,7 @@ export interface Row {
 	help: string;
 	/** Set for a value that is typed: the text to start from. `run` then receives what was typed. */
 	text?: string;
-	/** The screen closes before `run`, and comes back afterwards when this is `returns`. */
+	/** Closes the screen before `run`, so that `run` can open a dialog. With `returns`, the screen opens again after it. */
 	leaves?: boolean | "returns";
 	run(text: string): Promise<void> | void;
 }

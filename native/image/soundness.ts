@@ -1,7 +1,7 @@
-/** What Bun's decoders forgive and the provider's may not. */
+/** Finds damage and rare features that Bun's decoders accept but the provider's may refuse. */
 import { crc32 } from "node:zlib";
 
-/** Whether the file may go out as it is. Any other is encoded again. */
+/** Whether the file can be sent to the provider unchanged. If not, it is decoded and encoded again. */
 export function isPlain(bytes: Buffer, format: string): boolean {
 	// A JPEG with Exif data may lie on its side.
 	if (format === "jpeg") return bytes.readUInt16BE(bytes.length - 2) === 0xffd9 && !bytes.includes("Exif\0\0");

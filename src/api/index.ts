@@ -1,4 +1,13 @@
-/** The package's root exports. */
+/**
+ * The modules that other extensions import, as described in docs/extension-apis.md. This file is the package's root,
+ * and each other file here is a subpath. None of them loads pi-codex: they send messages over Pi's event bus, which the
+ * extension answers if it is there.
+ *
+ * - `code-mode.ts`: adds tools to cells. `code-mode-hooks.ts`, `code-mode-preflight.ts`: guard and observe their calls
+ * - `apply-patch-display.ts`: draws patches. `developer-messages.ts`: speaks to the model with the developer role
+ * - `context-sharing.ts`: shares notes with subagents. `realtime-voice.ts`: has a voice call say something
+ * - `handshake.ts`: how both sides find each other in either load order. `internal/`: shared with the extension
+ */
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";

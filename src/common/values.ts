@@ -1,3 +1,14 @@
+/**
+ * `src/common` holds the small helpers that every other folder may use. It imports none of them.
+ *
+ * - `values.ts`: type checks, numbers, laziness and timeouts
+ * - `errors.ts`: errors that tell a person the cause and the remedy
+ * - `text.ts`, `cut.ts`: text that is safe for a terminal, and text cut down to a size
+ * - `files.ts`, `paths.ts`: atomic and locked writes, and where our files live
+ * - `environment.ts`, `version.ts`: facts about this process and this release
+ * - `codex-login.ts`: a Codex login, and requests to the backend with it
+ */
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
 	return typeof value === "object" && value !== null && !Array.isArray(value);
 }
