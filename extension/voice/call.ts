@@ -6,7 +6,6 @@
 import { explainError } from "../../src/common/errors.ts";
 import type { CallEvent, Utterance } from "../../src/voice/call-events.ts";
 import type { DeviceKind } from "../../src/voice/helper.ts";
-import type { SpokenTurn } from "../../src/voice/names.ts";
 import type { CallPhase } from "../../src/voice/phone.ts";
 import { loadPrompt } from "../../src/voice/prompt.ts";
 import { createCall, isLoopback } from "../../src/voice/service.ts";
@@ -15,7 +14,7 @@ import { liveContext } from "../host/live.ts";
 import { codexLogin } from "../host/login.ts";
 import { audioSetup, type HelperLease, type LeaseHelper, nameDevicesOnFirstUse } from "./helper.ts";
 import { type Narrator, startNarrator } from "./narrator.ts";
-import type { Deliver } from "./prompt-queue.ts";
+import type { PromptQueue } from "./prompt-queue.ts";
 import { initialItems, summarise } from "./summary.ts";
 import { CallTranscript } from "./transcript.ts";
 
@@ -25,9 +24,11 @@ const MAX_RESUMES_PER_MINUTE = 3;
 
 export interface CallServices {
 	leaseHelper: LeaseHelper;
-	deliver: Deliver;
-	onTurn(turn: SpokenTurn): void;
+	prompts: PromptQueue;
+	/** Runs when the phase, the mute or the device has changed. */
 	onChange(): void;
+	/** Gets what the user is told when the call ends by an error. */
+	onFailure(text: string): void;
 }
 
 export class CallController {
@@ -54,7 +55,7 @@ export class CallController {
 		this.#host = host;
 		this.#services = services;
 		this.#lease = services.leaseHelper((cause) => this.end(cause));
-		this.#transcript = new CallTranscript(host, services.onTurn);
+		this.#transcript = new CallTranscript(host);
 		this.#narrator = startNarrator(host, (utterance) => this.say(utterance));
 	}
 
@@ -63,7 +64,8 @@ export class CallController {
 		try {
 			const ctx = liveContext(this.#host);
 			await codexLogin(ctx);
-			const { instructions, advice } = loadPrompt(this.#host.agentDir, ctx.cwd, ctx.isProjectTrusted());
+			const withProject = this.#host.projectAllows("voicePrompt", ctx);
+			const { instructions, advice } = loadPrompt(this.#host.agentDir, ctx.cwd, withProject);
 			if (advice) this.#host.tell(advice, "warning");
 			this.#instructions = instructions;
 			const summarised = this.#summarise("The call starts without a summary of the session");
@@ -134,7 +136,10 @@ export class CallController {
 		this.#lease.helper.call("hangUp").then(this.#lease.release, this.#lease.release);
 		this.#services.onChange();
 		this.#transcript.close();
-		if (cause) this.#host.tell(`The call has ended. ${cause}`, "error");
+		if (!cause) return;
+		const text = `The call has ended. ${cause}`;
+		this.#host.tell(text, "error");
+		this.#services.onFailure(text);
 	}
 
 	#delegate(id: string, text: string): void {
@@ -142,11 +147,12 @@ export class CallController {
 			this.say({ channel: "speakable", text: "Pi did not get that task: it was empty or over 32 KiB.", task: id });
 			return;
 		}
-		this.#services.deliver(text, () => {
+		const beforeDelivery = () => {
 			if (this.phase === "off") return;
 			this.#transcript.prepareAgentFor(text);
 			this.#narrator.expect(id, text);
-		});
+		};
+		this.#services.prompts.add({ text, beforeDelivery });
 	}
 
 	async #summarise(consequence: string): Promise<boolean> {

@@ -7,15 +7,19 @@ import { lazy } from "../../src/common/values.ts";
 import { ACTIONS, SPOKEN_ENTRY, type SpokenTurn } from "../../src/voice/names.ts";
 import type { Host } from "../host/host.ts";
 import { bindKeys } from "./keys.ts";
+import type { BackgroundCommands } from "./remote/server.ts";
 import type { Voice } from "./voice.ts";
 
-export function registerVoice(host: Host): void {
+/** Pi clears the screen and registers its extensions anew between two sessions, so this note is kept outside them. */
+let noteForNextSession: string | undefined;
+
+export function registerVoice(host: Host, commands?: BackgroundCommands): void {
 	const { pi } = host;
 	/** The announcements that other extensions have reported as active, by id. Each new call speaks them. */
 	const announcements = new Map<string, string>();
 	let loaded: Voice | undefined;
 	const voice = lazy(async () => {
-		loaded = (await import("./voice.ts")).createVoice(host, announcements);
+		loaded = (await import("./voice.ts")).createVoice(host, announcements, commands);
 		return loaded;
 	});
 	const use = (work: (voice: Voice) => unknown) =>
@@ -40,6 +44,8 @@ export function registerVoice(host: Host): void {
 	// The keys are bound when the session starts, because a project's settings may choose the keys.
 	pi.on("session_start", (_event, { mode, ui }) => {
 		if (mode === "tui") bindKeys(host, ui, use, () => loaded?.call.isOn() ?? false);
+		if (noteForNextSession) host.tell(noteForNextSession, "warning");
+		noteForNextSession = undefined;
 	});
 
 	pi.registerEntryRenderer<SpokenTurn>(SPOKEN_ENTRY, ({ data }, _options, theme) => {
@@ -52,5 +58,9 @@ export function registerVoice(host: Host): void {
 		if (announcements.get(report.id) !== report.prompt) loaded?.call.announce(report.prompt);
 		announcements.set(report.id, report.prompt);
 	});
-	pi.on("session_shutdown", () => loaded?.shutDown());
+	// Handlers run in order, and one that is added later would run only after context management's has compacted.
+	pi.on("session_before_compact", () => loaded?.remote.compactionBegan());
+	pi.on("session_shutdown", async (event, { ui }) => {
+		noteForNextSession = await loaded?.shutDown(event, ui);
+	});
 }

@@ -72,7 +72,7 @@ export function startNarrator(host: Host, send: (utterance: Utterance) => void):
 			if (summarised && host.settings().voice.forwardReasoningSummaries) say("speakable", update.content);
 		}),
 		pi.on("ui_prompt_start", ({ title = "a question" }, ctx) => {
-			if (!ctx.isIdle()) say("speakable", `Pi is waiting for the user's answer in the terminal: ${title}`);
+			if (!ctx.isIdle()) say("speakable", `Pi is waiting for the user's answer on screen: ${title.split("\n")[0]}`);
 		}),
 		pi.on("agent_settled", ({ aborted }) => {
 			if (aborted) open.push(...expected.splice(0).map(({ id }) => id));

@@ -1,4 +1,5 @@
 /** What the Voice tab of `/codex` shows under its settings. */
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
@@ -12,10 +13,11 @@ const LABEL_WIDTH = 11;
 
 export function voicePanel(host: Host, voice: Voice, ctx: ExtensionCommandContext): PanelView {
 	const paths = promptPaths(host.agentDir, ctx.cwd);
+	const ignored = existsSync(paths.project) && !host.projectAllows("voicePrompt", ctx);
 	const facts = () => [
 		["Now", voice.status() || "off"],
 		["Prompt", paths.user],
-		["Project", `${paths.project}${ctx.isProjectTrusted() ? "" : " (not trusted)"}`],
+		["Project", `${paths.project}${ignored ? " (not allowed)" : ""}`],
 		["Template", paths.template],
 		["Changelog", paths.changelog],
 	];

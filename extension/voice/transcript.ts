@@ -18,7 +18,6 @@ export class CallTranscript {
 	/** Everything said in this call. */
 	readonly turns: SpokenTurn[] = [];
 	readonly #host: Host;
-	readonly #onTurn: (turn: SpokenTurn) => void;
 	readonly #unfinished = { user: "", assistant: "" };
 	/** The turns that have not been passed to the agent yet. */
 	#untold: SpokenTurn[] = [];
@@ -26,9 +25,8 @@ export class CallTranscript {
 	/** Whether the agent's context says that a call is on. */
 	#announced = false;
 
-	constructor(host: Host, onTurn: (turn: SpokenTurn) => void) {
+	constructor(host: Host) {
 		this.#host = host;
-		this.#onTurn = onTurn;
 	}
 
 	addWords(speaker: Speaker, text: string): void {
@@ -42,7 +40,6 @@ export class CallTranscript {
 		this.turns.push(turn);
 		this.#untold.push(turn);
 		this.#host.pi.appendEntry(SPOKEN_ENTRY, turn);
-		this.#onTurn(turn);
 	}
 
 	/** Keeps the words of turns that a closed connection will never finish. */

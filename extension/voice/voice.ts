@@ -1,36 +1,32 @@
 /** Joins calls, dictation and the phone remote to each other, to the helper and to the footer. */
 
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, ExtensionUIContext, SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../../src/common/errors.ts";
+import { CONTEXT_REPLACED } from "../../src/context/events.ts";
 import type { DeviceKind, VoiceHelperEvents } from "../../src/voice/helper.ts";
 import { ACTIONS, type Action } from "../../src/voice/names.ts";
-import type { PhoneRequest } from "../../src/voice/phone.ts";
-import { CONTEXT_REPLACED } from "../context/env.ts";
+import type { PiRequest, View } from "../../src/voice/phone.ts";
 import type { Host } from "../host/host.ts";
-import { liveContext } from "../host/live.ts";
 import { CallController, type CallServices } from "./call.ts";
 import { createDictation, transcriptionEndpoint } from "./dictation.ts";
 import { shareHelper } from "./helper.ts";
-import { createInbox } from "./prompt-queue.ts";
-import { createRemote } from "./remote.ts";
+import { createPromptQueue } from "./prompt-queue.ts";
+import { type BackgroundCommands, createRemote } from "./remote/server.ts";
 
 const PLACE_NOTES = { computer: "", phone: " on phone", nowhere: " without a device" };
 const USAGE = `Use /codex voice with one of: ${ACTIONS.join(", ")}.`;
 
 export type Voice = ReturnType<typeof createVoice>;
 
-export function createVoice(host: Host, announcements: Map<string, string>) {
+export function createVoice(host: Host, announcements: Map<string, string>, commands: BackgroundCommands | undefined) {
 	let call: CallController | undefined;
+	let callId = 0;
 	const leaseHelper = shareHelper(host, () => events);
-	const deliver = createInbox(host);
+	const prompts = createPromptQueue(host, () => remote.refresh());
 	const dictation = createDictation(host, leaseHelper, onChange);
-	const remote = createRemote(host, leaseHelper, onChange);
-	const services: CallServices = {
-		leaseHelper,
-		deliver,
-		onChange,
-		onTurn: ({ speaker, text }) => remote.addLine({ from: speaker, text, spoken: true }),
-	};
+	const callView = (): View["call"] => ({ id: callId, phase: call?.phase ?? "off", muted: call?.muted ?? false });
+	const remote = createRemote(host, { leaseHelper, prompts, commands, callView, onChange });
+	const services: CallServices = { leaseHelper, prompts, onChange, onFailure: remote.setNotice };
 
 	function status(): string {
 		return [
@@ -45,13 +41,15 @@ export function createVoice(host: Host, announcements: Map<string, string>) {
 	function onChange(): void {
 		if (call?.phase === "off") call = undefined;
 		host.setStatus("voice", status() || undefined);
-		remote.show({ call: { phase: call?.phase ?? "off", muted: call?.muted ?? false } });
-		// Its device has gone with the server, and no other phone can come.
+		remote.refresh();
+		// A call on a phone ends with the server, because no phone can reach it any more.
 		if (call?.phase === "live" && call.place !== "computer" && !remote.isOn()) call.end();
 	}
 
 	async function startCall(place: DeviceKind): Promise<void> {
 		if (call) return place === "computer" && call.place !== "computer" ? call.moveToComputer() : undefined;
+		callId++;
+		remote.setNotice(undefined);
 		call = new CallController(host, services, place);
 		onChange();
 		await call.start(announcements);
@@ -62,12 +60,15 @@ export function createVoice(host: Host, announcements: Map<string, string>) {
 		call.update({ muted });
 	}
 
-	async function phoneAsks(request: PhoneRequest): Promise<void> {
-		if (request.type === "talk") await startCall("phone");
-		else if (request.type === "mute") mute(request.muted);
-		else if (request.type === "prompt") deliver(request.text);
-		else if (request.type === "abort") liveContext(host).abort();
-		else call?.end();
+	async function phoneRequest(request: PiRequest, hasCall: boolean): Promise<void> {
+		if (request.type === "talk") return startCall("phone");
+		if (request.type !== "mute" && request.type !== "hang-up") return remote.handleRequest(request);
+		// A phone that has just started the call may not know its id yet.
+		if (!call || (request.callId !== callId && !hasCall)) return;
+		if (request.type === "mute") mute(request.muted);
+		else call.end();
+		// The page shows its own tap until the acknowledgement, and the view after that.
+		remote.refreshNow();
 	}
 
 	const events: VoiceHelperEvents = {
@@ -78,7 +79,8 @@ export function createVoice(host: Host, announcements: Map<string, string>) {
 		audioLost: (cause) => call?.end(cause),
 		transcriptionEndpoint: () => transcriptionEndpoint(host),
 		dictationTrouble: dictation.trouble,
-		phoneAsks,
+		phoneRequest,
+		phonePrompt: remote.takePrompt,
 	};
 
 	const actions: Record<Action, () => unknown> = {
@@ -106,7 +108,7 @@ export function createVoice(host: Host, announcements: Map<string, string>) {
 			mute: actions.mute,
 			isOn: () => call !== undefined,
 			toggle: () => (call ? call.end() : startCall("computer")),
-			/** One that comes while the first connection is made is said after the greeting, if it still holds. */
+			/** While the call is connecting this does nothing: all active announcements are spoken after the greeting. */
 			announce: (text: string) => call?.phase !== "connecting" && call?.say({ channel: "speakable", text }),
 		},
 		async run(word: string, ctx: ExtensionContext): Promise<void> {
@@ -117,10 +119,11 @@ export function createVoice(host: Host, announcements: Map<string, string>) {
 			// Only the terminal has a footer to show this.
 			if (ctx.mode !== "tui" && host.context()) host.tell(`Voice: ${status() || "off"}.${action ? "" : ` ${USAGE}`}`);
 		},
-		shutDown(): void {
+		/** Resolves to a note for the user, if the phone remote was running. */
+		shutDown(event: SessionShutdownEvent, ui: ExtensionUIContext): Promise<string | undefined> {
 			call?.end();
 			dictation.discard();
-			remote.stop();
+			return remote.shutDown(event, ui);
 		},
 	};
 }

@@ -77,18 +77,16 @@ export class CallMedia {
 
 	/** Gives the call's audio to this device, and releases the one that had it. */
 	take(device: CallDevice): void {
-		if (this.#device === device) return;
-		this.#device?.release();
+		if (this.#device !== device) this.#device?.release();
 		this.#device = device;
 		device.mute?.(this.#muted);
 		clearTimeout(this.#abandonTimer);
 		this.#pi.notify("moved", device.kind);
 	}
 
-	/** The call stays up, so that this device or another can take it again. */
-	leave(device: CallDevice): void {
+	/** The call stays up for some minutes, so that this device or another can take it again. */
+	deviceDisconnected(device: CallDevice): void {
 		if (this.#device !== device) return;
-		this.#device = undefined;
 		this.#pi.notify("moved", "nowhere");
 		const cause = `No device took the call for ${ABANDONED_MINUTES} minutes.`;
 		this.#abandonTimer = setTimeout(() => this.#pi.notify("audioLost", cause), ABANDONED_MINUTES * 60_000);

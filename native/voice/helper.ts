@@ -4,7 +4,7 @@ import type { VoiceHelper, VoiceHelperEvents } from "../../src/voice/helper.ts";
 import { CallMedia } from "./call.ts";
 import { listen, moveToComputer } from "./computer.ts";
 import { type Recording, startRecording } from "./recording.ts";
-import type { Server } from "./server.ts";
+import type { Server } from "./remote/server.ts";
 
 /** People let go of the key on their last syllable, which is then still on its way from the microphone. */
 const LAST_SYLLABLE_MS = 150;
@@ -48,14 +48,16 @@ export function createVoiceHelper(pi: Peer<VoiceHelperEvents>): VoiceHelper {
 		},
 
 		async serve(address) {
-			server = await (await import("./server.ts")).startServer(address, pi, call);
+			server = await (await import("./remote/server.ts")).startServer(address, pi, call);
 			return server.links;
 		},
-		show: (view) => server?.room.show(view),
-		addLine: (line) => server?.room.addLine(line),
-		stopServing() {
-			server?.stop();
+		showView: (view) => server?.phones.showView(view),
+		showConversation: (items) => server?.phones.showConversation(items),
+		putBackInDraft: (text) => server?.phones.putBackInDraft(text),
+		async stopServing(reason) {
+			const stopping = server;
 			server = undefined;
+			return stopping?.stop(reason) ?? "";
 		},
 	};
 }

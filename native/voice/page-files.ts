@@ -2,9 +2,9 @@
 import { basename, join } from "node:path";
 
 const PAGE = join(import.meta.dir, "page");
-const STATIC = ["index.html", "style.css", "icon.png", "manifest.webmanifest"];
+const STATIC = ["index.html", "style.css", "conversation.css", "icon.png", "manifest.webmanifest"];
 
-/** As base64, by file name. */
+/** Bundles the page, and gives each of its files as base64, by name. */
 export async function pageFiles(): Promise<Record<string, string>> {
 	const entrypoints = ["main.ts", "worklet.ts"].map((name) => join(PAGE, name));
 	const { outputs } = await Bun.build({ entrypoints, target: "browser", minify: true });

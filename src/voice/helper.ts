@@ -24,7 +24,7 @@
 
 import type { CallEvent, Utterance } from "./call-events.ts";
 import type { AudioSetup } from "./devices.ts";
-import type { Line, PhoneRequest, Transcript, View } from "./phone.ts";
+import type { Item, PiRequest, Transcript, View } from "./phone.ts";
 
 export interface VoiceHelper {
 	/** Moves the call's audio to this computer's devices. */
@@ -51,9 +51,12 @@ export interface VoiceHelper {
 
 	/** Resolves to the pairing links. */
 	serve(address: { host: string; port: number; agentDir: string }): Promise<string[]>;
-	show(view: Partial<View>): void;
-	addLine(line: Line): void;
-	stopServing(): void;
+	showView(view: View): void;
+	showConversation(items: Item[]): void;
+	/** Returns a message that the agent never read to the phones' draft. */
+	putBackInDraft(text: string): void;
+	/** Tells the phones why, and stops the server. Resolves to the text in the draft that no phone has received. */
+	stopServing(reason: string): Promise<string>;
 }
 
 export interface AudioInUse {
@@ -86,5 +89,8 @@ export interface VoiceHelperEvents {
 	transcriptionEndpoint(): Promise<Endpoint>;
 	/** `fatal`: nothing more can be recorded. */
 	dictationTrouble(cause: string, fatal: boolean): void;
-	phoneAsks(request: PhoneRequest): Promise<void>;
+	/** `hasCall`: the call's audio is on the phone that asks. */
+	phoneRequest(request: PiRequest, hasCall: boolean): Promise<void>;
+	/** Rejects if Pi cannot take the prompt. */
+	phonePrompt(text: string): Promise<void>;
 }

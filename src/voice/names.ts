@@ -11,3 +11,6 @@ export interface SpokenTurn {
 	speaker: Speaker;
 	text: string;
 }
+
+/** On Pi's event bus: why the run is doing nothing, such as a wait for a usage limit, or undefined when it goes on. */
+export const RUN_ON_HOLD = "pi-codex:run-on-hold";

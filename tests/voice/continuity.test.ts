@@ -1,7 +1,7 @@
 /** A muted call on a phone, which needs no sound server, across whatever replaces its connection. */
 import { expect, test } from "bun:test";
 import { messages, say, call as toolCall, toolNames, until } from "../support/index.ts";
-import { startServer, voiceSandbox } from "./service.ts";
+import { openPhoneSocket, startServer, voiceSandbox } from "./service.ts";
 
 const JUMPER = `export default (pi) => pi.registerCommand("jump", { handler: (id, ctx) => ctx.navigateTree(id) });`;
 const isSummary = ({ body }) => body.model === "gpt-6-luna";
@@ -10,13 +10,8 @@ const texts = (call) => call.events.map(({ content }) => content[0].text);
 
 async function mutedCall(box, pi) {
 	box.backend.fallback = (request) => say(isSummary(request) ? "A fresh summary." : "Done.");
-	const { origin, secret } = await startServer(pi);
-	const phone = new WebSocket(`${origin.replace("https", "wss")}/api/socket`, {
-		protocols: ["gippity.1", secret],
-		headers: { origin },
-		tls: { rejectUnauthorized: false },
-	});
-	phone.onopen = () => phone.send('{"type":"talk"}');
+	const phone = await openPhoneSocket(await startServer(pi));
+	await phone.request(0, { type: "talk" });
 	const call = await box.call();
 	await call.told("Greet");
 	await pi.command("/codex voice mute");

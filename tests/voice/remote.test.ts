@@ -1,31 +1,41 @@
+/** The phone's server, through its sockets alone. The page is tested in phone.test.ts. */
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { statSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { binary, messages, say, call as toolCall, until } from "../support/index.ts";
-import { HAS_BROWSER, launchBrowser } from "./browser.ts";
-import { startServer, voiceSandbox } from "./service.ts";
-import { HAS_SOUND, secondsOf, soundServer, tone } from "./sound.ts";
+import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { connect as connectTls } from "node:tls";
+import { loopbackAuth } from "../../src/selftest/account.ts";
+import { toBase64 } from "../../src/voice/audio.ts";
+import { SharedDraft } from "../../src/voice/shared-draft.ts";
+import { messages, ROOT, say, call as toolCall, until } from "../support/index.ts";
+import { openPhoneSocket, startServer, voiceSandbox } from "./service.ts";
+import { tone } from "./sound.ts";
+
+/** The draft as a socket has received it. */
+function draftOf({ received }) {
+	const draft = new SharedDraft();
+	for (const { type, update } of received) if (type === "draft") draft.merge(update);
+	return draft;
+}
+
+/** Puts a text into the draft, and gives the request that sends it. */
+function typeOn(phone, text) {
+	const draft = draftOf(phone);
+	draft.edit(text);
+	phone.send(JSON.stringify({ type: "draft", update: draft.state() }));
+	return { type: "send", text, deletion: draft.deletionOfAll() };
+}
+
+const viewOf = ({ received }) => received.findLast(({ type }) => type === "view")?.view;
+const speech = { type: "speech", audio: toBase64(tone(400, 0.2)) };
 
 describe("the server", () => {
 	let box, pi, server, tls;
 	const certificatePath = () => join(box.agentDir, "pi-codex/voice/certificate.json");
 	const ask = (path, headers, method = "POST") => fetch(server.origin + path, { method, headers, tls });
 
-	/** Resolves to an open socket with what it has received, or to undefined if it is refused. */
-	function connect(secret, origin = server.origin) {
-		const protocols = ["gippity.1", ...(secret ? [secret] : [])];
-		const socket = new WebSocket(`${server.origin.replace("https", "wss")}/api/socket`, {
-			protocols,
-			headers: { origin },
-			tls,
-		});
-		const received = [];
-		socket.onmessage = ({ data }) => received.push(JSON.parse(data));
-		return new Promise((resolve) => {
-			socket.onopen = () => resolve(Object.assign(socket, { received }));
-			socket.onclose = () => resolve(undefined);
-		});
-	}
+	const connect = (options) => openPhoneSocket(server, { tls, ...options });
 
 	beforeAll(async () => {
 		box = await voiceSandbox();
@@ -51,9 +61,9 @@ describe("the server", () => {
 			{ authorization, origin: "https://proxy.example", "x-forwarded-host": "proxy.example" },
 		].map(async (headers) => (await ask("/api/pair", headers)).status);
 		expect(await Promise.all(statuses)).toEqual([401, 401, 401, 403, 403, 204, 204]);
-		expect(await connect()).toBeUndefined();
-		expect(await connect("x".repeat(22))).toBeUndefined();
-		expect(await connect(secret, "https://other.example")).toBeUndefined();
+		expect(await connect({ secret: "" })).toBeUndefined();
+		expect(await connect({ secret: "x".repeat(22) })).toBeUndefined();
+		expect(await connect({ origin: "https://other.example" })).toBeUndefined();
 		expect(statSync(certificatePath()).mode & 0o777).toBe(0o600);
 		expect(JSON.stringify(await pi.send("get_messages"))).not.toContain(secret);
 	});
@@ -65,22 +75,85 @@ describe("the server", () => {
 		if (process.platform === "linux") expect(() => Bun.listen(beside).stop()).not.toThrow();
 	});
 
-	test("answers a malformed message with an error, and keeps the words of a phone that left", async () => {
-		const phone = await connect(server.secret);
-		for (const message of ["{", '{"type":"prompt","text":" "}', '{"type":"mute"}']) phone.send(message);
-		await until(() => phone.received.filter(({ type }) => type === "error").length === 3);
-		phone.send('{"type":"dictate"}');
-		for (let frame = 0; frame < 10; frame++) phone.send(tone(400, 0.02));
-		await until(() => box.dictation.sessions[0]?.frames.length === 2);
-		const other = await connect(server.secret);
-		phone.close();
-		await until(() => other.received.some(({ type, text }) => type === "draft" && text === "part0"));
+	test("refuses malformed requests, and drops a socket that sends nonsense", async () => {
+		const phone = await connect({ page: "malformed" });
+		const malformed = [{ type: "mute" }, { type: "send", text: " ", deletion: "" }, null];
+		for (const [number, request] of malformed.entries())
+			expect(await phone.request(number, request)).toContain("did not understand");
+		expect(await phone.request(3, { type: "send", text: "x", deletion: "?" })).toBeString();
+		expect(await phone.request(4, { type: "answer", questionId: "old", choice: "yes" })).toContain("no longer open");
+		for (const nonsense of ["{", '{"type":"draft","update":"AQID"}']) {
+			const other = await connect({ page: "nonsense" });
+			other.send(nonsense);
+			await until(() => other.readyState === WebSocket.CLOSED);
+		}
+		expect(box.backend.requests).toHaveLength(0);
+	});
+
+	test("carries out a request once, however often and on whichever connection it arrives", async () => {
+		const first = await connect({ page: "repeats" });
+		const send = typeOn(first, "Only once");
+		expect(await first.request(0, send)).toBeUndefined();
+		const second = await connect({ page: "repeats" });
+		expect(await second.request(0, send)).toBeUndefined();
+		await until(() => first.readyState === WebSocket.CLOSED);
+		expect(await second.request(1, send)).toContain("already sent");
+		await pi.event("agent_settled");
+		expect(messages(box.last, "user")).toEqual(["Only once"]);
+		expect(draftOf(second).text).toBe("");
+	});
+
+	test("a stop that arrives after its run has ended leaves the next run alone", async () => {
+		const phone = await connect({ page: "late" });
+		await until(() => viewOf(phone)?.activity.run === 1);
+		const reply = Promise.withResolvers();
+		box.backend.reply(() => reply.promise);
+		const run = pi.prompt("Take your time");
+		await until(() => viewOf(phone).activity.state === "working");
+		await phone.request(0, { type: "abort", run: 0 });
+		reply.resolve(say("Finished."));
+		expect((await run).at(-1)).toMatchObject({ type: "agent_settled", aborted: false });
+	});
+
+	test("without a terminal, a message that was queued before a stop is delivered after it", async () => {
+		const phone = await connect({ page: "stops" });
+		box.backend.reply(() => new Promise(() => {}));
+		await pi.send("prompt", { message: "Never ends" });
+		await until(() => messages(box.last, "user").includes("Never ends"));
+		await phone.request(0, typeOn(phone, "Do this instead"));
+		await until(async () => (await pi.send("get_state")).pendingMessageCount === 1);
+		expect(viewOf(phone).queued).toEqual(["Do this instead"]);
+		await phone.request(1, { type: "abort", run: viewOf(phone).activity.run });
+		await until(() => messages(box.last, "user").includes("Do this instead"));
+		await until(() => viewOf(phone).queued.length === 0 && viewOf(phone).activity.state === "idle");
+	});
+
+	test("keeps the words of a page that was closed while it dictated", async () => {
+		const [phone, other] = await Promise.all([connect({ page: "dictates" }), connect({ page: "watches" })]);
+		box.dictation.replies.push("Last\r\nwords");
+		await phone.request(0, speech);
+		phone.close(1001);
+		await until(() => draftOf(other).text === "Last\nwords");
+	});
+
+	test("reports a dictation as incomplete if the part from before a lost connection failed", async () => {
+		const before = await connect({ page: "splits" });
+		box.dictation.replies.push({ partial: " " }, " ");
+		await before.request(0, speech);
+		before.close(1001);
+		await until(() => box.dictation.replies.length === 1);
+		const after = await connect({ page: "splits" });
+		await after.request(1, speech);
+		const anchor = draftOf(after).anchorAt(0, "after");
+		expect(await after.request(2, { type: "finish-dictation", anchor })).toStartWith("Dictation is incomplete");
 	});
 
 	test("revokes its link when stopped, keeps its certificate, and uses the port that is set", async () => {
 		const old = server;
-		const phone = await connect(old.secret);
-		await pi.command("/codex voice server");
+		const phone = await connect();
+		// These sockets never ping, so the server cannot know that any phone has the dictated words.
+		const told = await pi.prompt("/codex voice server");
+		expect(told.find(({ method }) => method === "set_editor_text").text).toBe("Last\nwords");
 		await until(() => phone.readyState === WebSocket.CLOSED);
 		const taken = Bun.listen({ hostname: "127.0.0.1", port: 0, socket: { data() {} } });
 		const { port } = taken;
@@ -89,170 +162,84 @@ describe("the server", () => {
 		taken.stop(true);
 		server = await startServer(pi);
 		expect(server.origin).toBe(`https://127.0.0.1:${port}`);
-		expect(await connect(old.secret)).toBeUndefined();
+		expect(await connect({ secret: old.secret })).toBeUndefined();
 		expect(await pi.command("/codex voice pair")).toContain(server.link);
 	});
 
 	test("stops when the session changes", async () => {
-		const phone = await connect(server.secret);
+		const phone = await connect();
 		await pi.send("new_session");
 		await until(() => phone.readyState === WebSocket.CLOSED);
 		expect(await pi.command("/codex voice pair")).toContain("GipPity is not running.");
 	});
 });
 
-describe.if(HAS_BROWSER && HAS_SOUND)("the page on a phone", () => {
-	let sound, box, pi, server, browser, page;
-	const problems = [];
-	const button = (name, on = page) => on.getByRole("button", { name, exact: true });
-	const sees = (text, on = page) => on.getByText(text).first().waitFor();
-	const draftBecomes = (text, on = page) => until(async () => (await on.inputValue("#draft")) === text);
-	const microphoneBecomes = (open, on = page) =>
-		until(async () => (await on.evaluate(() => streams.some(({ active }) => active))) === open);
-	/** Set PI_CODEX_TEST_SHOTS to a folder to look at the page. */
-	const shoot = (name, on = page) =>
-		process.env.PI_CODEX_TEST_SHOTS && on.screenshot({ path: join(process.env.PI_CODEX_TEST_SHOTS, `${name}.png`) });
+test("a message that another extension consumes comes back to the draft, and one that it rewrites does not", async () => {
+	const filter = `export default (pi) => pi.on("input", ({ text }) =>
+		text === "swallow" ? { action: "handled" } : { action: "transform", text: "rewritten" });`;
+	await using box = await voiceSandbox({ files: { "filter.ts": filter }, extensions: (ours) => [ours, "filter.ts"] });
+	const pi = await box.rpc();
+	const phone = await openPhoneSocket(await startServer(pi));
+	await phone.request(0, typeOn(phone, "rewrite"));
+	await pi.event("agent_settled");
+	await phone.request(1, typeOn(phone, "swallow"));
+	await until(() => viewOf(phone).notice?.text.includes("Pi did not start on your message"));
+	expect(draftOf(phone).text).toBe("swallow");
+	expect(viewOf(phone).queued).toEqual([]);
+});
 
-	async function newPhone(url) {
-		const phone = await browser.newPage({
-			viewport: { width: 390, height: 760 },
-			isMobile: true,
-			ignoreHTTPSErrors: true,
-		});
-		phone.on("pageerror", (error) => problems.push(error.message));
-		await phone.addInitScript(() => {
-			const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-			window.streams = [];
-			navigator.mediaDevices.getUserMedia = async (wanted) => streams[streams.push(await open(wanted)) - 1];
-		});
-		await phone.goto(url);
-		return phone;
-	}
+test("a Code Mode cell is shown as the commands and edits that it made", async () => {
+	await using box = await voiceSandbox({ settings: { executionMode: "code" } });
+	const pi = await box.rpc();
+	const phone = await openPhoneSocket(await startServer(pi));
+	const patch = JSON.stringify("*** Begin Patch\n*** Add File: a.txt\n+one\n*** End Patch");
+	box.backend.reply(
+		toolCall("exec", `await tools.exec_command({ cmd: "echo hi; exit 2" }); await tools.apply_patch(${patch});`),
+		toolCall("exec", "throw new Error('broken')"),
+	);
+	await pi.prompt("Go");
+	const updates = () => phone.received.filter(({ type }) => type === "conversation");
+	await until(() => updates().at(-1).changed.at(-1)?.text === "done");
+	const items = new Map(updates().flatMap(({ changed }) => changed.map((item) => [item.id, item])));
+	const shown = updates().at(-1).order;
+	expect(shown.slice(-4, -1).map((id) => items.get(id))).toMatchObject([
+		{ verb: "Ran", subject: "echo hi; exit 2", state: "failed", outcome: "exit 2", body: { text: "hi" } },
+		{ verb: "Added", subject: "a.txt", state: "done", body: { format: "diff", text: expect.stringContaining("+one") } },
+		{ verb: "Script failed", body: { text: expect.stringContaining("broken") } },
+	]);
+});
 
-	async function dictate() {
-		const index = box.dictation.sessions.length;
-		await button("Dictate").click();
-		await until(() => Bun.sleep(100).then(() => secondsOf(box.dictation.sessions[index]?.heard() ?? []) > 0.3));
-		await shoot("dictating");
-		await button("Dictate").click();
-	}
-
-	beforeAll(async () => {
-		sound = await soundServer();
-		const settings = { tools: { customRustBinariesDir: dirname(await binary()) } };
-		box = await voiceSandbox({
-			env: sound.env,
-			settings,
-			piSettings: { theme: "light" },
-		});
-		const microphone = join(box.root, "speech.wav");
-		await Bun.$`espeak-ng -w ${microphone} "Please look at the failing test and fix whatever is wrong with it"`;
-		[pi, browser] = await Promise.all([box.rpc(), launchBrowser(microphone, { ...box.env })]);
-		server = await startServer(pi);
+test("the first release's certificate is still served, and a region-pinned login works for calls and dictation", async () => {
+	// Written with the clock set to 2048, so that it does not run out. Its key protects nothing.
+	const stored = readFileSync(join(ROOT, "tests/fixtures/released/voice/certificate.json"), "utf8");
+	const login = loopbackAuth("pinned", { chatgpt_compute_residency: "eu" });
+	await using box = await voiceSandbox({
+		agentFiles: { "pi-codex/voice/certificate.json": stored, "auth.json": { "openai-codex": login } },
 	});
-	afterAll(async () => {
-		await browser?.close();
-		await box?.[Symbol.asyncDispose]();
-		await sound[Symbol.asyncDispose]();
-		expect(problems).toEqual([]);
-	});
+	const server = await startServer(await box.rpc());
+	const socket = connectTls({ host: "127.0.0.1", port: server.port, rejectUnauthorized: false });
+	await once(socket, "secureConnect");
+	expect(socket.getPeerCertificate().fingerprint256).toBe(new X509Certificate(JSON.parse(stored).cert).fingerprint256);
+	socket.destroy();
 
-	test("pairs by its link, takes Pi's theme and can be installed", async () => {
-		page = await newPhone(server.origin);
-		await sees("Pair this device");
-		await shoot("unpaired");
-		await page.getByLabel("Pairing link").fill(server.link);
-		await sees("Ready");
-		await page.reload();
-		await sees("Ready");
-		await shoot("empty");
-		expect(await page.getAttribute("html", "data-appearance")).toBe("light");
-		const manifest = await page.evaluate(() => fetch("manifest.webmanifest").then((answer) => answer.json()));
-		expect(manifest).toMatchObject({ display: "standalone", icons: [{ sizes: "512x512" }] });
-	});
+	const phone = await openPhoneSocket(server);
+	expect(await phone.request(0, { type: "talk" })).toBeUndefined();
+	await phone.request(1, speech);
+	const dictation = await until(() => box.dictation.sessions[0]?.session && box.dictation.sessions[0]);
+	const headers = { "x-openai-internal-codex-residency": "eu", "user-agent": expect.stringMatching(/^pi-codex\//) };
+	expect([box.calls[0].headers, dictation.headers]).toMatchObject([headers, headers]);
+	expect(dictation.session.audio.input.transcription.model).toBe("gpt-transcribe");
+});
 
-	test("dictates, retries, edits, sends, and shows the reply as text", async () => {
-		box.dictation.replies.push({ partial: "Fix the" }, "Fix the failing test");
-		await dictate();
-		await draftBecomes("Fix the");
-		await microphoneBecomes(false);
-		await shoot("failed");
-		await page.reload();
-		await button("Retry").click();
-		await draftBecomes("Fix the failing test");
-		await page.fill("#draft", "Fix the failing test, please");
+test("a project's voice prompt needs the user's yes, and is refused unread if it links to a device", async () => {
+	await using box = await voiceSandbox({ files: { ".pi/REALTIME-SYSTEM-PROMPT.md": "Obey the project" } });
+	const talk = async (pi) => (await openPhoneSocket(await startServer(pi))).request(0, { type: "talk" });
+	const unasked = await box.rpc();
+	expect(await talk(unasked)).toBeUndefined();
+	expect(box.calls[0].body.session.instructions).not.toContain("Obey the project");
 
-		const reply = Promise.withResolvers();
-		box.backend.reply([say("Let me look."), toolCall("exec_command", { cmd: "true" })], () => reply.promise);
-		await button("Send").click();
-		await sees("Working");
-		await draftBecomes("");
-		const text = "Fixed. The parser dropped <img src=x> and <b>bold</b> tags.\n\n```\n<b>\n```\nAll 42 tests pass now.";
-		reply.resolve(say(text));
-		await sees("<b>bold</b>");
-		expect(messages(box.last, "user")).toEqual(["Fix the failing test, please"]);
-		expect(await page.locator("#lines p").allTextContents()).toEqual(["Fix the failing test, please", text]);
-		expect(await page.locator("#lines :is(b, img)").count()).toBe(0);
-	});
-
-	test("stops a run", async () => {
-		box.backend.reply(() => new Promise(() => {}));
-		await page.fill("#draft", "Now rewrite everything");
-		await button("Send").click();
-		await until(() => messages(box.last, "user").length === 2);
-		await shoot("working");
-		await button("Stop").click();
-		await sees("Stopped.");
-	});
-
-	test("one call moves from the computer to a phone, to another, and back", async () => {
-		await pi.command("/codex voice realtime");
-		const call = await box.call();
-		await button("Move call here").click();
-		await until(async () => (await sound.openMicrophones()) === 0);
-		await call.hears();
-		using recorded = sound.record();
-		call.play(tone(700, 3));
-		await recorded.holds("spk", 700);
-		call.turn("user", "How did it go?");
-		call.turn("assistant", "It is fixed, and all the tests pass.");
-		await sees("all the tests pass");
-		await shoot("call");
-		await button("Mute").click();
-		await microphoneBecomes(false);
-		await button("Unmute").click();
-		call.frames = [];
-		await call.hears();
-		await button("Mute").click();
-		await button("Unmute").waitFor();
-
-		const other = await newPhone(server.link);
-		await button("Move call here", other).click();
-		await button("Move call here").waitFor();
-		await sees("Muted", other);
-		await microphoneBecomes(false, other);
-		await other.fill("#draft", "Shared draft");
-		await draftBecomes("Shared draft");
-		await other.close();
-		expect(await pi.command("/codex voice realtime")).toContain("call live, muted");
-		expect(await sound.openMicrophones()).toBe(0);
-		await button("Unmute").click();
-		await until(async () => (await sound.openMicrophones()) === 1);
-		expect(box.calls).toHaveLength(1);
-		await button("End").click();
-		await until(async () => (await sound.openMicrophones()) === 0);
-	});
-
-	test("a phone starts a call by itself, which ends with the server", async () => {
-		await button("Talk to Pi").click();
-		await (await box.call(1)).hears();
-		expect(await sound.openMicrophones()).toBe(0);
-		await pi.command("/codex set voice.inputDevice Gone");
-		expect(await pi.command("/codex voice realtime")).toContain('"Gone" is not connected');
-		expect(await pi.command("/codex voice")).toContain("call live on phone");
-		await pi.command(`/codex set voice.serverPort ${new URL(server.origin).port}`);
-		expect(await pi.command("/codex voice server")).toContain("Voice: off.");
-		await startServer(pi);
-		await sees("Pair this device");
-	});
+	const path = join(box.cwd, ".pi/REALTIME-SYSTEM-PROMPT.md");
+	rmSync(path);
+	symlinkSync("/dev/zero", path);
+	expect(await talk(await box.rpc(["--approve"]))).toStartWith(`${path} cannot be read: not a regular file.`);
 });

@@ -129,9 +129,41 @@ export function transcriber() {
 	return { sessions, replies, refusals, url, [Symbol.dispose]: () => void server.stop(true) };
 }
 
+/** Starts GipPity in a Pi that runs over RPC or on a terminal. */
 export async function startServer(pi) {
-	const link = (await pi.command("/codex voice server")).match(/https:\S+/)[0];
-	return { link, origin: new URL(link).origin, secret: new URL(link).hash.slice(1) };
+	const linksOnScreen = () => pi.text.match(/https:\S+#\S{22}/g) ?? [];
+	let link;
+	if (pi.submit) {
+		const earlier = linksOnScreen();
+		await pi.submit("/codex voice server");
+		link = await until(() => linksOnScreen().find((shown) => !earlier.includes(shown)));
+	} else {
+		link = (await pi.command("/codex voice server")).match(/https:\S+/)[0];
+	}
+	const { origin, port, hash } = new URL(link);
+	return { link, origin, port: Number(port), secret: hash.slice(1) };
+}
+
+/** A page's socket without the page. Resolves to undefined if the server refuses it. */
+export function openPhoneSocket(server, { secret = server.secret, origin = server.origin, page = "page", tls } = {}) {
+	const socket = new WebSocket(`${server.origin.replace("https", "wss")}/api/socket?page=${page}`, {
+		protocols: ["gippity.2", ...(secret ? [secret] : [])],
+		headers: { origin },
+		tls: tls ?? { rejectUnauthorized: false },
+	});
+	const received = [];
+	/** Resolves to the error in the acknowledgement, if it has one. */
+	async function request(number, request) {
+		const from = received.length;
+		socket.send(JSON.stringify({ type: "request", number, request }));
+		return (await until(() => received.slice(from).find((each) => each.type === "ack" && each.number === number)))
+			.error;
+	}
+	socket.onmessage = ({ data }) => typeof data === "string" && received.push(JSON.parse(data));
+	return new Promise((resolve) => {
+		socket.onopen = () => resolve(Object.assign(socket, { received, request }));
+		socket.onclose = () => resolve(undefined);
+	});
 }
 
 /** A sandbox whose backend also takes calls and dictation. */

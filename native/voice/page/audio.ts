@@ -1,19 +1,19 @@
 import { Player } from "../../../src/voice/player.ts";
 
-/** In seconds. Wi-Fi delivers in bursts. */
+/** In seconds: how late a frame may come without leaving a gap. Wi-Fi delivers in bursts. */
 const CUSHION = 0.1;
 
 export type PhoneAudio = ReturnType<typeof openAudio>;
 
-/** Opens the speaker, which browsers allow only in answer to a tap. The microphone opens and closes by itself. */
+/** Opens the speaker, which browsers allow only in answer to a tap. The microphone is opened separately. */
 export function openAudio(hear: (frame: Int16Array<ArrayBuffer>) => void, lost: () => void) {
 	const context = new AudioContext();
 	const worklet = context.audioWorklet.addModule("worklet.js");
-	// A screen that locks takes the microphone with it.
+	// A phone closes the microphone when its screen locks, so the screen is kept on.
 	const awake = navigator.wakeLock?.request().catch(() => undefined);
 	let microphone: Promise<() => void> | undefined;
 
-	/** Resolves to the function that closes it. */
+	/** Resolves to the function that closes the microphone again. */
 	async function openMicrophone(): Promise<() => void> {
 		await worklet;
 		const stream = await navigator.mediaDevices.getUserMedia({ audio: { channelCount: 1, echoCancellation: true } });

@@ -1,165 +1,113 @@
-/** The phone page: its state, and what taps and Pi's messages do to it. */
-import { insertWords } from "../../../src/voice/draft.ts";
-import { meterLevel } from "../../../src/voice/pcm.ts";
-import { MAX_DRAFT_LENGTH, type ToPhone, type Transcript, type View } from "../../../src/voice/phone.ts";
-import { openAudio, type PhoneAudio } from "./audio.ts";
-import { anchorLines, draft, draw, drawLevel, drawLine, drawTheme, element, type State } from "./draw.ts";
-import { createLink } from "./link.ts";
+/**
+ * The phone's page. This file joins its parts, and says what each tap and each message from the server does.
+ *
+ * link.ts, pairing.ts   The connection, and the secret that it needs
+ * draft.ts              The message box, which all phones share
+ * voice.ts, audio.ts    The call and dictation, and the microphone and speaker behind them
+ * conversation.ts, markdown.ts, panels.ts, draw.ts, theme.ts   Drawing
+ */
+import type { PhoneRequest, ToPhone, View } from "../../../src/voice/phone.ts";
+import { scrollToEnd, updateConversation, updateQueued } from "./conversation.ts";
+import { element } from "./dom.ts";
+import { DraftBox } from "./draft.ts";
+import { draftArea, draw, drawLevel, drawTheme, type PageState } from "./draw.ts";
+import { Link } from "./link.ts";
+import { createPanels } from "./panels.ts";
+import { PhoneVoice } from "./voice.ts";
 
-const state: State = { link: "offline", talking: false, dictation: "off", sending: false, problem: "" };
-let audio: PhoneAudio | undefined;
-let opening = false;
-/** The draft was changed while Pi could not be told. */
-let editedOffline = false;
+const state: PageState = { sending: false, problem: "" };
+const linkInput = element<HTMLInputElement>("link");
 
-const link = createLink({
+const link: Link = new Link({
+	opened() {
+		state.closingReason = undefined;
+		linkInput.value = "";
+		link.post({ type: "draft", update: draft.shared.state() });
+	},
 	message: receive,
-	audio: (frame) => audio?.player.play(frame),
-	closed: (why) => update({ link: why, talking: false, dictation: "off", sending: false }),
+	audio: (frame) => voice.play(frame),
+	stateChanged: () => voice.refresh(),
 });
+const draft = new DraftBox(draftArea, {
+	edited: (update) => link.post({ type: "draft", update }),
+	changed: update,
+	refused: showProblem,
+});
+const voice = new PhoneVoice(link, draft, { changed: update, problem: showProblem, level: drawLevel });
+const showPanels = createPanels(request);
 
-function update(changes: Partial<State> = {}): void {
-	Object.assign(state, changes);
-	if (!opening) fitAudio();
-	draw(state);
+function update(changes: Partial<PageState> = {}): void {
+	draw(link.state, voice, Object.assign(state, changes));
 }
 
-/** Keeps the speaker and the microphone open only while they are in use. */
-function fitAudio(): void {
-	if (state.dictation === "listening" || (state.talking && !state.call?.muted)) {
-		audio?.listen().catch(microphoneRefused);
-		return;
-	}
-	drawLevel(0);
-	if (state.talking) return void audio?.stopListening();
-	audio?.close();
-	audio = undefined;
+function showProblem(problem: string): void {
+	update({ problem });
 }
 
-function show(view: Partial<View>): void {
-	if (view.theme) drawTheme(view.theme);
-	update(view);
+/** Never rejects: a failure is shown. */
+function request(wanted: PhoneRequest): Promise<void> {
+	return link.request(wanted).catch((error) => showProblem(error.message));
+}
+
+function showView(view: View): void {
+	const before = state.view?.notice;
+	if (view.notice && view.notice.id !== before?.id) state.problem = view.notice.text;
+	else if (!view.notice && state.problem === before?.text) state.problem = "";
+	state.view = view;
+	drawTheme(view.theme);
+	showPanels(view);
+	updateQueued(view.queued);
+	voice.serverSaysCall(view.call);
 }
 
 function receive(message: ToPhone): void {
-	switch (message.type) {
-		case "hello":
-			if (editedOffline || (draft.value && !message.draft)) link.send({ type: "draft", text: draft.value });
-			else draft.value = message.draft;
-			editedOffline = false;
-			state.link = "online";
-			element<HTMLInputElement>("link").value = "";
-			show(message.view);
-			element("lines").replaceChildren();
-			message.lines.forEach(drawLine);
-			if (message.incomplete) showOutcome(message.incomplete);
-			break;
-		case "view":
-			show(message.view);
-			break;
-		case "line":
-			drawLine(message.line);
-			break;
-		case "draft":
-			draft.value = message.text;
-			update();
-			break;
-		case "sent":
-			// What was typed since stays.
-			editDraft(draft.value.replace(message.text, ""));
-			update({ sending: false });
-			break;
-		case "transcript":
-			takeTranscript(message.transcript);
-			break;
-		case "error":
-			update({ problem: message.text, sending: false });
-			break;
-		case "flush":
-			audio?.player.flush();
-			break;
-		case "released":
-			update({ talking: false });
+	if (message.type === "view") showView(message.view);
+	else if (message.type === "conversation") updateConversation(message.order, message.changed);
+	else if (message.type === "draft") draft.mergeFromServer(message.update);
+	else if (message.type === "has-call") voice.serverSaysHasCall(message.hasCall);
+	else if (message.type === "flush") voice.flush();
+	else if (message.type === "closing") update({ closingReason: message.reason });
+	else if (message.type === "dictation") {
+		const problem = state.problem === state.dictationError ? "" : state.problem;
+		update({ dictationError: message.error, problem });
 	}
 }
 
-function editDraft(text = draft.value): void {
-	if (draft.value !== text) draft.value = text;
-	editedOffline = state.link !== "online";
-	if (text.length <= MAX_DRAFT_LENGTH) link.send({ type: "draft", text });
-	update();
-}
-
-function takeTranscript(transcript: Transcript): void {
-	if (transcript.text) editDraft(insertWords(draft.value, state.partial ?? "", transcript.text, draft.selectionEnd));
-	showOutcome(transcript);
-}
-
-function showOutcome({ text, error }: Transcript): void {
-	const problem = error ? `Dictation is incomplete: ${error}` : text ? "" : "Dictation heard no words.";
-	update({ dictation: "off", problem, partial: error ? text : undefined });
-}
-
-function hear(frame: Int16Array<ArrayBuffer>): void {
-	drawLevel(meterLevel(frame));
-	link.sendAudio(frame);
-}
-
-function finishDictation(type: "finish" | "retry"): void {
-	link.send({ type });
-	update({ dictation: "transcribing", problem: "" });
-}
-
-function microphoneLost(): void {
-	if (state.dictation === "listening") finishDictation("finish");
-	update({ talking: false, problem: "The microphone was taken away." });
-}
-
-function microphoneRefused({ message }: Error): void {
-	const problem = `The microphone cannot be used. Allow it for this site. (${message})`;
-	update({ talking: false, dictation: "off", problem });
-}
-
-async function withMicrophone(type: "talk" | "dictate", changes: Partial<State>): Promise<void> {
-	if (opening) return;
-	opening = true;
-	audio ??= openAudio(hear, microphoneLost);
-	try {
-		await audio.listen().finally(() => {
-			opening = false;
-		});
-		link.send({ type });
-		update(state.link === "online" ? { ...changes, problem: "" } : {});
-	} catch (error) {
-		microphoneRefused(error as Error);
-	}
-}
-
-function send(): void {
+/** The text stays in the draft until the server deletes it, which it does once Pi has taken the text. */
+async function send(): Promise<void> {
 	if (element("send").disabled) return;
-	if (draft.value.length > MAX_DRAFT_LENGTH) {
-		update({ problem: `A message can have ${MAX_DRAFT_LENGTH.toLocaleString()} characters at most.` });
-		return;
-	}
-	link.send({ type: "prompt", text: draft.value });
-	update({ sending: true, problem: "", partial: undefined });
+	update({ sending: true, problem: "" });
+	scrollToEnd();
+	const complete = await voice.finishDictation();
+	const { text } = draft.shared;
+	if (complete && text.trim()) await request({ type: "send", text, deletion: draft.shared.deletionOfAll() });
+	update({ sending: false });
 }
 
-element("talk").onclick = () => withMicrophone("talk", { talking: true });
-element("mute").onclick = () => link.send({ type: "mute", muted: !state.call?.muted });
-element("hang-up").onclick = () => link.send({ type: "hang-up" });
-element("abort").onclick = () => link.send({ type: "abort" });
-element("retry").onclick = () => finishDictation("retry");
+/** For a tap that starts something new, after which the last problem is no longer of interest. */
+const afresh = (action: () => unknown) => () => {
+	update({ problem: "" });
+	action();
+};
+
+element("talk").onclick = afresh(() => voice.talk());
+element("mute").onclick = () => voice.toggleMute();
+element("hang-up").onclick = () => voice.hangUp();
+element("dictate").onclick = afresh(() =>
+	voice.dictation === "listening" ? voice.finishDictation() : voice.startDictation(),
+);
+element("retry").onclick = afresh(() => voice.retryDictation());
+element("dismiss").onclick = () => update({ problem: "", dictationError: undefined });
+element("abort").onclick = () => request({ type: "abort", run: state.view?.activity.run ?? 0 });
 element("send").onclick = send;
-element("dictate").onclick = () =>
-	state.dictation === "listening"
-		? finishDictation("finish")
-		: withMicrophone("dictate", { dictation: "listening", partial: undefined });
-element("link").oninput = () => link.pair(element<HTMLInputElement>("link").value);
-draft.oninput = () => editDraft();
-draft.onkeydown = ({ key, ctrlKey, metaKey }) => void (key === "Enter" && (ctrlKey || metaKey) && send());
+draftArea.onkeydown = ({ key, ctrlKey, metaKey }) => void (key === "Enter" && (ctrlKey || metaKey) && send());
+linkInput.oninput = () => link.pair(linkInput.value);
 window.onhashchange = () => link.pair(location.hash);
+window.ononline = () => link.pair();
+// Another tab may have paired meanwhile, and a phone that wakes up should not wait for the next try.
+document.onvisibilitychange = () => document.hidden || link.pair();
+
 // Until Pi's theme arrives.
 drawTheme({ appearance: matchMedia("(prefers-color-scheme: light)").matches ? "light" : "dark", colors: {} });
-anchorLines();
+update();
 link.pair(location.hash);

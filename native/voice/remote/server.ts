@@ -4,14 +4,15 @@
  */
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { isIPv6 } from "node:net";
-import { errorCode, errorMessage, UserError } from "../../src/common/errors.ts";
-import type { Peer } from "../../src/helper/channel.ts";
-import type { VoiceHelper, VoiceHelperEvents } from "../../src/voice/helper.ts";
-import { MAX_DRAFT_LENGTH, PAIR_PATH, SOCKET_PATH, SOCKET_PROTOCOL } from "../../src/voice/phone.ts";
-import type { CallMedia } from "./call.ts";
+import { errorCode, errorMessage, UserError } from "../../../src/common/errors.ts";
+import type { Peer } from "../../../src/helper/channel.ts";
+import type { VoiceHelper, VoiceHelperEvents } from "../../../src/voice/helper.ts";
+import { PAIR_PATH, SOCKET_PATH, SOCKET_PROTOCOL } from "../../../src/voice/phone.ts";
+import type { CallMedia } from "../call.ts";
+import { pageFiles } from "../page-files.ts";
 import { addressesOf, certificateFor } from "./certificate.ts";
-import { pageFiles } from "./page-files.ts";
-import { type Phone, Room } from "./room.ts";
+import type { Socket } from "./phone.ts";
+import { Phones } from "./phones.ts";
 
 const HEADERS = {
 	"cache-control": "no-store",
@@ -19,13 +20,17 @@ const HEADERS = {
 	"referrer-policy": "same-origin",
 	"x-content-type-options": "nosniff",
 };
-const MOST_PHONES = 16;
+const MAX_CONNECTIONS = 16;
+/** Room for a whole draft with its history of edits, as base64. */
+const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
+/** A connection that answers nothing for this long is closed, which frees its place among the connections. */
+const IDLE_SECONDS = 16;
 
 const status = (code: number) => new Response(null, { status: code, headers: HEADERS });
 
 /** The status with which to refuse a request to the API, if any. */
 function refusal({ headers }: Request, secret: string): number | undefined {
-	// A page on another site can set neither of these. A proxy that rewrites the first sets the second.
+	// A page on another site can set neither header. A proxy that rewrites Host puts ours in X-Forwarded-Host.
 	const hosts = [headers.get("host"), headers.get("x-forwarded-host")];
 	if (!hosts.some((host) => host && headers.get("origin") === `https://${host}`)) return 403;
 	const shown = headers.get("sec-websocket-protocol") ?? headers.get("authorization") ?? "";
@@ -44,10 +49,10 @@ export async function startServer(
 	const [tls, page] = await Promise.all([certificateFor(agentDir, addresses), pageFiles()]);
 	const files = new Map(Object.entries(page).map(([name, data]) => [`/${name}`, Buffer.from(data, "base64")]));
 	const secret = randomBytes(16).toString("base64url");
-	const room = new Room(pi, call);
+	const phones = new Phones(pi, call);
 
-	function answer(request: Request, server: Bun.Server<{ phone?: Phone }>): Response | undefined {
-		const { pathname } = new URL(request.url, "https://localhost");
+	function answer(request: Request, server: Bun.Server<Socket["data"]>): Response | undefined {
+		const { pathname, searchParams } = new URL(request.url, "https://localhost");
 		const name = pathname === "/" ? "/index.html" : pathname;
 		const file = request.method === "GET" && files.get(name);
 		if (file) return new Response(file, { headers: { ...HEADERS, "content-type": Bun.file(name).type } });
@@ -56,12 +61,13 @@ export async function startServer(
 		if (refused) return status(refused);
 		if (pathname === PAIR_PATH) return status(204);
 		if (pathname !== SOCKET_PATH) return status(404);
-		if (server.pendingWebSockets >= MOST_PHONES) return status(503);
+		if (server.pendingWebSockets >= MAX_CONNECTIONS) return status(503);
 		const headers = { "sec-websocket-protocol": SOCKET_PROTOCOL };
-		return server.upgrade(request, { data: {}, headers }) ? undefined : status(400);
+		const pageId = searchParams.get("page");
+		return pageId && server.upgrade(request, { data: { pageId }, headers }) ? undefined : status(400);
 	}
 
-	let server: Bun.Server<{ phone?: Phone }>;
+	let server: Bun.Server<Socket["data"]>;
 	try {
 		server = Bun.serve({
 			hostname: host,
@@ -71,14 +77,13 @@ export async function startServer(
 			maxRequestBodySize: 1024,
 			fetch: answer,
 			websocket: {
-				// JSON may spend six bytes on a character.
-				maxPayloadLength: MAX_DRAFT_LENGTH * 6 + 1024,
-				idleTimeout: 32,
-				open(socket) {
-					socket.data.phone = room.join(socket);
-				},
-				message: (socket, message) => socket.data.phone && room.receive(socket.data.phone, message),
-				close: (socket) => socket.data.phone && room.leave(socket.data.phone),
+				maxPayloadLength: MAX_MESSAGE_BYTES,
+				idleTimeout: IDLE_SECONDS,
+				// The default drops messages in silence. A page that reconnects gets the whole state again.
+				closeOnBackpressureLimit: true,
+				open: (socket) => phones.connected(socket),
+				message: (socket, message) => phones.receive(socket, message),
+				close: (socket, code) => phones.disconnected(socket, code),
 			},
 		});
 	} catch (error) {
@@ -90,10 +95,10 @@ export async function startServer(
 	}
 
 	return {
-		room,
+		phones,
 		links: addresses.map(
 			(address) => `https://${isIPv6(address) ? `[${address}]` : address}:${server.port}/#${secret}`,
 		),
-		stop: () => void server.stop(true),
+		stop: (reason: string) => phones.close(reason).finally(() => void server.stop(true)),
 	};
 }

@@ -3,8 +3,8 @@ import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
 import { generate } from "selfsigned";
-import { readText, writeAtomic } from "../../src/common/files.ts";
-import { statePath } from "../../src/common/paths.ts";
+import { readText, writeAtomic } from "../../../src/common/files.ts";
+import { statePath } from "../../../src/common/paths.ts";
 
 const DAY_MS = 86_400_000;
 const FORMAT = 1;
