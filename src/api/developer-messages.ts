@@ -55,7 +55,7 @@ export function trySendCodexDeveloperMessage(
 	return deliver(pi, MESSAGE_CHANNEL, { protocol: 1, content, options });
 }
 
-/** The same for a custom message, which keeps its own renderer and details. */
+/** Sends a custom message, which keeps its renderer and details, as the developer. False if pi-codex is not active. */
 export function trySendCodexDeveloperCustomMessage(
 	pi: Bus,
 	message: CodexDeveloperCustomMessage,
@@ -86,7 +86,7 @@ export function tryStartCodexPreparedIdlePrompt(
 	return request.outcome ?? false;
 }
 
-/** The same, telling the user when the turn has to wait. */
+/** Starts a turn now or once Pi is idle, and tells the user if it has to wait. False when pi-codex is absent. */
 export function tryStartCodexPreparedIdleKickoff(pi: Bus, ctx: Pick<ExtensionContext, "ui">, prompt?: string): boolean {
 	const outcome = tryStartCodexPreparedIdlePrompt(pi, undefined, prompt);
 	if (outcome === "pending") ctx.ui.notify("A turn is already on its way. Send a message if none starts.", "warning");

@@ -6,7 +6,7 @@
  * - `text.ts`, `cut.ts`: text that is safe for a terminal, and text cut down to a size
  * - `files.ts`, `paths.ts`: atomic and locked writes, and where our files live
  * - `environment.ts`, `version.ts`: facts about this process and this release
- * - `codex-login.ts`: a Codex login, and requests to the backend with it
+ * - `codex-login.ts`, `backend-fetch.ts`: a Codex login, and requests to the backend with it
  */
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
