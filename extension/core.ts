@@ -57,9 +57,10 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 	if (requests && sandbox) start("hosted tools", () => registerHostedTools(host, requests, sandbox));
 	if (shells && patcher && sandbox)
 		startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells, patcher, sandbox, transport));
+	// Before context management, so that the phone remote hears of a compaction when it begins.
+	startUnlessOlderPi("voice", () => registerVoice(host, shells));
 	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
 	const usage = transport && start("usage tracking", () => registerUsage(host, transport));
-	startUnlessOlderPi("voice", registerVoice);
 	startUnlessOlderPi("change_reasoning", registerAutoReasoning);
 	startUnlessOlderPi("time reminders", registerTimeReminders);
 	start("/codex status and the Copilot headers", () => registerProfile(host, { transport, usage }));
