@@ -1,6 +1,7 @@
 /** Installs a build on trial. Pi refuses to start when two extensions have a tool of one name, and only Pi can tell. */
 import { errorMessage, UserError } from "../common/errors.ts";
 import { readText } from "../common/files.ts";
+import { within } from "../common/values.ts";
 import type { Place } from "../config/load.ts";
 import { converse, type Stage } from "../selftest/conversation.ts";
 import { findBuilds } from "./active.ts";
@@ -9,6 +10,9 @@ import { listExtensions, type PiExtension } from "./extensions.ts";
 import { entryPath, installBuild, restoreEntry } from "./installer.ts";
 import { payload } from "./payload.ts";
 import type { Pi } from "./pi.ts";
+
+/** A clash ends Pi as soon as it has loaded the extensions. One that only keeps it waiting is for the checks. */
+const PATIENCE_MS = 30_000;
 
 /** Pi's settings for a scratch agent directory that loads exactly these extensions. */
 export function settingsThatLoad(extensions: PiExtension[]) {
@@ -41,7 +45,7 @@ export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): P
 async function whyPiDoesNotStart(pi: Pi, extensions: PiExtension[]): Promise<string | undefined> {
 	const stage: Stage = { pi: pi.command, piSettings: settingsThatLoad(extensions), settings: {} };
 	try {
-		await converse(stage, ({ firstRequest }) => firstRequest());
+		await converse(stage, ({ firstRequest }) => within(PATIENCE_MS, firstRequest()));
 		return undefined;
 	} catch (error) {
 		return errorMessage(error).split("\n")[0];

@@ -50,7 +50,8 @@ export async function machine({ programs = {}, ...options } = {}) {
 /** A machine with the extension and its helper installed. */
 export async function installed(options?) {
 	const box = await machine(options);
-	await succeed(box, [await binary(), "helpers", "install"]);
+	// With no Pi on PATH, the install is not tried out first.
+	await succeed(box, [await binary(), "helpers", "install"], { env: { PATH: "" } });
 	return Object.assign(box, { build: join(box.builds, readdirSync(box.builds)[0]) });
 }
 
