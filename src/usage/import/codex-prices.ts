@@ -57,7 +57,14 @@ export function withCost(tokens: Tokens, price: ModelCost | undefined, multiplie
 	const output = tokens.output * rates.output * scale;
 	const cacheRead = tokens.cacheRead * rates.cacheRead * scale;
 	const cacheWrite = tokens.cacheWrite * rates.cacheWrite * scale;
-	return { ...tokens, cost: { input, output, cacheRead, cacheWrite, total: input + output + cacheRead + cacheWrite } };
+	const cost = { input, output, cacheRead, cacheWrite, total: input + output + cacheRead + cacheWrite };
+	return {
+		input: tokens.input,
+		output: tokens.output,
+		cacheRead: tokens.cacheRead,
+		cacheWrite: tokens.cacheWrite,
+		cost,
+	};
 }
 
 const STORED_PRICES = "prices";

@@ -1,5 +1,5 @@
 /**
- * Reads one of Codex CLI's session files, whose lines are `{timestamp, type, payload}`.
+ * Reads one of Codex CLI's session files, and makes a row of each response in it.
  *
  * Current releases write a `token_usage_record` for each response, compactions included. Older ones have only
  * `token_count` events with running totals, which they repeat whenever the rate limits change. Current releases write
@@ -9,7 +9,7 @@ import { basename } from "node:path";
 import { accountHash } from "../../common/codex-login.ts";
 import { isRecord } from "../../common/values.ts";
 import { bundledSpec } from "../../profiles/bundled.ts";
-import { isPoll, POLLING_TOOLS } from "../polling.ts";
+import { isPoll } from "../polling.ts";
 import {
 	amount,
 	isAmount,
@@ -24,11 +24,10 @@ import {
 	wasBilled,
 } from "../rows.ts";
 import { type Prices, priceOf, withCost } from "./codex-prices.ts";
+import { CALL_TYPES, type LineVisitor, scanCodexLines, TEXT_TYPES } from "./codex-scanner.ts";
 import {
 	type Cursor,
 	type Fields,
-	lineText,
-	NEWLINE,
 	type Position,
 	parseObject,
 	recordOf,
@@ -62,18 +61,6 @@ interface CodexCursor extends Cursor {
 	thread: ThreadState;
 }
 
-/** The start of a line as Codex writes it, up to the payload's own type. A line in any other layout is parsed whole. */
-const LINE_HEAD = /^\{"timestamp":"[^"]*",(?:"ordinal":\d+,)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
-const HEAD_BYTES = 140;
-const BEFORE_TOOL_NAME = Buffer.from('"name":"');
-const PARSED_TYPES = new Set([
-	"session_meta",
-	"turn_context",
-	"task_started",
-	"thread_settings_applied",
-	"token_usage_record",
-	"compacted",
-]);
 /** Without turn ids to go by, a fork's copy ends at the first pause of this length. It is written in one go. */
 const COPY_PAUSE_MS = 1000;
 const DEFAULT_FAST_MULTIPLIER = 2;
@@ -90,7 +77,7 @@ const START: ThreadState = {
 	reply: "nothing",
 };
 
-export class CodexSessionReader implements SessionReader {
+export class CodexSessionReader implements SessionReader, LineVisitor {
 	readonly rows: Row[] = [];
 	readonly subagentReports = [];
 	readonly #prices: Prices;
@@ -112,39 +99,21 @@ export class CodexSessionReader implements SessionReader {
 	}
 
 	readLines(bytes: Buffer): boolean {
-		for (let start = 0, end = 0; start < bytes.length; start = end + 1) {
-			end = bytes.indexOf(NEWLINE, start);
-			if (this.#readByHead(bytes, start, end)) continue;
-			const text = lineText(bytes, start, end);
-			const line = parseObject(text);
-			if (line) this.#readParsed(line);
-			else if (text.trim()) this.#damaged++;
-		}
+		scanCodexLines(this, bytes);
 		return true;
 	}
 
-	/** Most lines, and all long ones, need no parsing. Returns whether the line's first bytes told all there is to know. */
-	#readByHead(bytes: Buffer, start: number, end: number): boolean {
-		const head = LINE_HEAD.exec(bytes.toString("latin1", start, Math.min(end, start + HEAD_BYTES)));
-		if (!head) return false;
-		const isWrapper = head[1] === "event_msg" || head[1] === "response_item";
-		const type = isWrapper ? head[2] : head[1];
-		if (type === undefined || PARSED_TYPES.has(type)) return false;
-		if (type === "token_count") return this.#isRepeatedCount();
-		if (type === "function_call" || type === "custom_tool_call") {
-			const key = bytes.indexOf(BEFORE_TOOL_NAME, start);
-			if (key < 0 || key > end) return false;
-			const name = key + BEFORE_TOOL_NAME.length;
-			if (POLLING_TOOLS.includes(bytes.toString("latin1", name, bytes.indexOf('"', name)))) return false;
-		}
-		this.#noteOutput(type, {});
-		return true;
+	visitDamagedLine(): void {
+		this.#damaged++;
 	}
 
-	#readParsed(line: Fields): void {
-		const payload = recordOf(line.payload);
-		const type = textOf(line.type === "event_msg" || line.type === "response_item" ? payload.type : line.type);
-		const at = Date.parse(textOf(line.timestamp));
+	/** Without known totals and without new output, it can only be about a response that is counted already. */
+	needsTokenCount(): boolean {
+		return this.#thread.totals !== undefined || this.#thread.reply !== "nothing";
+	}
+
+	visitLine(type: string, payload: Fields, timestamp: string): void {
+		const at = timestamp ? Date.parse(timestamp) : Number.NaN;
 		if (type === "session_meta") this.#readHeader(payload, at);
 		else if (type === "task_started" || type === "turn_context") this.#readTurnStart(payload, at);
 		else if (type === "thread_settings_applied") this.#readSettings(recordOf(payload.thread_settings));
@@ -199,10 +168,10 @@ export class CodexSessionReader implements SessionReader {
 
 	#noteOutput(type: string, item: Fields): void {
 		const thread = this.#thread;
-		if (type.endsWith("_call")) {
-			const input = type === "function_call" ? parseObject(textOf(item.arguments)) : item.input;
+		if (CALL_TYPES.includes(type)) {
+			const input = item.arguments ? parseObject(textOf(item.arguments)) : item.input;
 			thread.reply = thread.reply !== "work" && isPoll(item.name, input) ? "polls" : "work";
-		} else if (thread.reply === "nothing" && (type === "reasoning" || type === "agent_message")) thread.reply = "text";
+		} else if (thread.reply === "nothing" && TEXT_TYPES.includes(type)) thread.reply = "text";
 	}
 
 	#readUsageRecord(record: Fields, at: number): void {
@@ -214,14 +183,9 @@ export class CodexSessionReader implements SessionReader {
 		if (tokens) this.#count(at, this.#lastResponseId, textOf(record.model) || thread.model, tokens, Boolean(isCopy));
 	}
 
-	/** Whether a `token_count` can only be about a response that is counted already, here or in the parent's file. */
-	#isRepeatedCount(): boolean {
-		return !this.#thread.totals && this.#thread.reply === "nothing";
-	}
-
 	#readTokenCount({ total_token_usage, last_token_usage }: Fields, at: number): void {
 		const thread = this.#thread;
-		if (this.#isRepeatedCount() || !(total_token_usage ?? last_token_usage)) return;
+		if (!this.needsTokenCount() || !(total_token_usage ?? last_token_usage)) return;
 		const totals = total_token_usage ? this.#tokensIn(total_token_usage) : undefined;
 		const last = last_token_usage ? this.#tokensIn(last_token_usage) : undefined;
 		const before = thread.totals;

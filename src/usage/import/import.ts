@@ -8,7 +8,8 @@
  * - `sources.ts`: where each app keeps its files. `find-files.ts`: which of them have changed.
  * - `scan-files.ts`: feeds a file's `lines.ts` to a reader, whose contract is in `reader.ts`.
  * - `pi-session.ts`, with `pi-scanner.ts` and `lineages.ts`: the reader for Pi.
- * - `codex-session.ts`, with `codex-prices.ts`: the reader for Codex CLI.
+ * - `codex-session.ts`, with `codex-scanner.ts` and `codex-prices.ts`: the reader for Codex CLI.
+ * - `byte-match.ts`: what the two scanners share.
  * - `merge-live-rows.ts`, `subagents.ts` and `legacy.ts`: the three passes.
  */
 import { statSync } from "node:fs";

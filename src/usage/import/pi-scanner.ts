@@ -15,8 +15,9 @@
  * Searching for keys as bytes is safe because a quote inside a JSON string is always escaped: `"usage":` can be a
  * nested object's key, which costs a full parse at worst, but never text.
  */
-import { POLLING_TOOLS } from "../polling.ts";
+
 import { isTime } from "../rows.ts";
+import { literal, NAME_KEY, NOT_FOUND, namesPollingTool, skip } from "./byte-match.ts";
 import { type Fields, lineText, NEWLINE, parseObject } from "./reader.ts";
 
 /** Each method returns false to stop the scan. */
@@ -43,14 +44,6 @@ export function toEntryId(key: EntryKey): string {
 	return bytes.toString();
 }
 
-/** Fixed text of 8 to 24 bytes, as three overlapping eight-byte numbers. Comparing those allocates nothing. */
-function literal(text: string) {
-	const bytes = Buffer.from(text);
-	const lastOffset = bytes.length - 8;
-	const [first, middle, last] = [0, lastOffset >> 1, lastOffset].map((at) => bytes.readDoubleBE(at));
-	return { first, middle, last, lastOffset };
-}
-
 const BEFORE_ID = literal('{"type":"message","id":"');
 const BEFORE_PARENT = literal('","parentId":"');
 const NULL_PARENT = literal('","parentId":null');
@@ -60,11 +53,7 @@ const BEFORE_CONTENT = literal('assistant","content":[');
 const AFTER_CONTENT = Buffer.from('],"api":"');
 /** Without its opening quote, since a search is faster when its first byte is rare. */
 const USAGE_KEY = Buffer.from('usage"');
-const BEFORE_TOOL_NAME = Buffer.from('"name":"');
-const POLLING_NAMES = POLLING_TOOLS.map((name) => Buffer.from(`${name}"`));
 const [SPACE, QUOTE, COMMA, COLON, LETTER_A, OPEN_BRACE, CLOSE_BRACE] = [32, 34, 44, 58, 97, 123, 125];
-/** In place of a position. Each step passes it on, so one check at the end of a chain of steps is enough. */
-const NOT_FOUND = -1;
 
 /** Visits each line of `bytes`, which ends in a line feed. Returns false if the visitor stopped the scan. */
 export function scanLines(visitor: EntryVisitor, bytes: Buffer): boolean {
@@ -104,7 +93,7 @@ function scanLine(
 	const role = skip(view, endOfString(bytes, timestamp, TIMESTAMP_BYTES), end, BEFORE_ROLE);
 	if (role !== NOT_FOUND) {
 		const content = usageKey === NOT_FOUND ? NOT_FOUND : skip(view, role, end, BEFORE_CONTENT);
-		const reply = content === NOT_FOUND ? undefined : parseAfterContent(bytes, content, usageKey, end);
+		const reply = content === NOT_FOUND ? undefined : parseAfterContent(bytes, view, content, usageKey, end);
 		if (reply && !reply.responseId) reply.responseId = bytes.toString("utf8", id, idEnd);
 		// Of Pi's roles, only `assistant` begins with an "a".
 		if (reply || (usageKey === NOT_FOUND && bytes[role] !== LETTER_A)) {
@@ -114,18 +103,6 @@ function scanLine(
 	}
 	const text = lineText(bytes, start, end);
 	return !text.trim() || visitor.visitEntry(parseEntry(text));
-}
-
-/** The position after `text`, if that stands at `at`. */
-function skip(view: DataView, at: number, end: number, text: ReturnType<typeof literal>): number {
-	const { lastOffset } = text;
-	return at >= 0 &&
-		at + lastOffset + 8 <= end &&
-		view.getFloat64(at) === text.first &&
-		view.getFloat64(at + (lastOffset >> 1)) === text.middle &&
-		view.getFloat64(at + lastOffset) === text.last
-		? at + lastOffset + 8
-		: NOT_FOUND;
 }
 
 /** The closing quote of a string whose text begins at `at`. Its usual length is tried before a search. */
@@ -141,10 +118,19 @@ function readKey(bytes: Buffer, view: DataView, from: number, to: number): Entry
 }
 
 /** An assistant message's fields after its content. Undefined when the line has to be parsed whole. */
-function parseAfterContent(bytes: Buffer, content: number, usageKey: number, end: number): Fields | undefined {
+function parseAfterContent(
+	bytes: Buffer,
+	view: DataView,
+	content: number,
+	usageKey: number,
+	end: number,
+): Fields | undefined {
 	const upToUsage = bytes.subarray(content, usageKey);
 	const contentLength = upToUsage.lastIndexOf(AFTER_CONTENT);
-	if (contentLength < 0 || mayOnlyPoll(upToUsage, contentLength)) return undefined;
+	if (contentLength < 0) return undefined;
+	// If the last tool call may be a poll, only the content itself can tell whether the reply did anything else.
+	const lastName = upToUsage.lastIndexOf(NAME_KEY, contentLength);
+	if (lastName >= 0 && namesPollingTool(view, content + lastName, end)) return undefined;
 	const comma = content + contentLength + 1;
 	let entryEnd = end - 1;
 	while (entryEnd > comma && bytes[entryEnd] !== CLOSE_BRACE) entryEnd--;
@@ -153,13 +139,6 @@ function parseAfterContent(bytes: Buffer, content: number, usageKey: number, end
 	const reply = parseObject(bytes.toString("utf8", comma, entryEnd));
 	bytes[comma] = COMMA;
 	return reply?.usage && reply.model && reply.provider && isTime(reply.timestamp) ? reply : undefined;
-}
-
-/** Whether the content's last tool call is to a tool that can poll. Only the content itself can then tell. */
-function mayOnlyPoll(content: Buffer, length: number): boolean {
-	const key = content.lastIndexOf(BEFORE_TOOL_NAME, length);
-	const name = key + BEFORE_TOOL_NAME.length;
-	return key >= 0 && POLLING_NAMES.some((wanted) => wanted.every((byte, index) => content[name + index] === byte));
 }
 
 function parseEntry(text: string): Fields | undefined {
