@@ -5,6 +5,7 @@ import { upcomingTimeText } from "../../src/usage/calendar.ts";
 import { countdown, duration } from "../../src/usage/format.ts";
 import type { QuotaStatus } from "../../src/usage/quota.ts";
 import { waitForReset } from "../../src/usage/reset-wait.ts";
+import { RUN_ON_HOLD } from "../../src/voice/names.ts";
 import type { Host } from "../host/host.ts";
 
 const WIDGET = "pi-codex-limit-wait";
@@ -68,6 +69,7 @@ function createCountdown(host: Host, { ui, mode }: ExtensionContext) {
 		show(checkAt: number): void {
 			const left = checkAt - Date.now();
 			const sentence = `Waiting for the usage limit to reset at ${upcomingTimeText(checkAt, Date.now())}`;
+			host.pi.events.emit(RUN_ON_HOLD, sentence);
 			if (mode === "tui") {
 				const hint = ui.theme.fg("dim", "Esc or a new prompt cancels. The task goes on by itself.");
 				ui.setWidget(WIDGET, [ui.theme.fg("warning", `${sentence}, in ${countdown(left)}`), hint]);
@@ -80,6 +82,7 @@ function createCountdown(host: Host, { ui, mode }: ExtensionContext) {
 			[announced, shown] = [checkAt, text];
 		},
 		hide(): void {
+			host.pi.events.emit(RUN_ON_HOLD, undefined);
 			ui.setWidget(WIDGET, undefined);
 			if (mode === "tui") ui.setWorkingVisible(true);
 		},
