@@ -20,7 +20,6 @@ export interface CommandRequest {
 const MAX_REASON_CHARACTERS = 400;
 /** A command is shown whole or not at all. */
 const MAX_COMMAND_CHARACTERS = 8000;
-const MAX_DIFF_LINES_PER_FILE = 200;
 
 const ALLOW_ONCE: Choice = { id: "once", label: "Allow once" };
 const DECLINE: Choice = {
@@ -105,11 +104,11 @@ export function createApprovals(host: Host) {
 }
 
 function diffLines({ action, path, from, added, removed, rows }: FileDiff): string[] {
-	const shown = rows.slice(0, MAX_DIFF_LINES_PER_FILE);
-	const unseen = added + removed - shown.filter((row) => /^[+-]/.test(row)).length;
+	// The diff of a very large change holds only its first rows.
+	const unseen = added + removed - rows.filter((row) => /^[+-]/.test(row)).length;
 	return [
 		`${action} ${from ? `${from} to ` : ""}${path} (+${added} -${removed})`,
-		...shown.map((row) => (row.startsWith("@") ? "@@" : row)),
+		...rows.map((row) => (row.startsWith("@") ? "@@" : row)),
 		...(unseen > 0 ? [`(${plural(unseen, "more changed line")} not shown)`] : []),
 		"",
 	];

@@ -65,7 +65,12 @@ export function createSandboxSession(host: Host) {
 	}
 
 	/** Registered late, so that it runs after the shell and the kernel have ended their processes in good order. */
-	const stopWithSession = lazy(() => host.pi.on("session_shutdown", async () => void (await stop())));
+	const stopWithSession = lazy(() =>
+		host.pi.on("session_shutdown", async () => {
+			followed = undefined;
+			await stop();
+		}),
+	);
 
 	function start(wanted: Policy): NonNullable<typeof current> {
 		stopWithSession();

@@ -56,10 +56,16 @@ function readSmallFile(path: string): string {
 /** Everything in a repository that decides which programs git runs. `git` is the program, if there is one. */
 export function protectedGitPaths({ workTree, commonDir }: Repository, git: string | undefined): Protected[] {
 	const dotGit = join(workTree, ".git");
-	const { paths, perWorktreeConfig } = readConfig({ workTree, commonDir }, git);
+	const { paths, keys } = readConfig({ workTree, commonDir }, git);
 	const worktreeConfig = (gitDir: string): Protected => ({
 		path: join(gitDir, "config.worktree"),
-		placeholder: perWorktreeConfig ? { text: "" } : undefined,
+		placeholder: keys.has("extensions.worktreeconfig") ? { text: "" } : undefined,
+	});
+	// Git takes config and hooks from the folder that this file names, so the placeholder names its own. It also makes git
+	// ignore `core.worktree`, which would change the meaning of a repository that keeps its files elsewhere.
+	const commonDirPointer = (gitDir: string): Protected => ({
+		path: join(gitDir, "commondir"),
+		placeholder: gitDir === dotGit && keys.has("core.worktree") ? undefined : { text: "./\n" },
 	});
 	const realCommonDir = realPath(commonDir);
 	if (!inspect(realCommonDir)?.isDirectory()) return [{ path: dotGit }, ...paths];
@@ -68,8 +74,7 @@ export function protectedGitPaths({ workTree, commonDir }: Repository, git: stri
 		...[commonDir, ...submoduleGitDirs(join(commonDir, "modules"))].flatMap((gitDir): Protected[] => [
 			{ path: join(gitDir, "hooks"), placeholder: "folder" },
 			{ path: join(gitDir, "config"), placeholder: { text: "" } },
-			// Git takes config and hooks from the folder that this file names. The placeholder names its own.
-			{ path: join(gitDir, "commondir"), placeholder: { text: "./\n" } },
+			commonDirPointer(gitDir),
 			worktreeConfig(gitDir),
 		]),
 		...subfolders(join(commonDir, "worktrees")).flatMap((gitDir) => [
@@ -102,16 +107,16 @@ function readConfig({ workTree, commonDir }: Repository, git: string | undefined
 	const args = ["-c", `include.path=${join(commonDir, "config")}`, "config", "--list", "--show-origin", "--null"];
 	const listing = (git && spawnSync(git, args, options).stdout) || "";
 	const paths: Protected[] = [];
-	let perWorktreeConfig = false;
+	const keys = new Set<string>();
 	for (const [, origin = "", key = "", value = ""] of listing.matchAll(/([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)) {
 		const file = resolve(workTree, origin.replace(/^file:/, ""));
 		if (origin.startsWith("file:")) paths.push({ path: file });
-		if (key === "extensions.worktreeconfig") perWorktreeConfig = true;
+		keys.add(key);
 		if (!value) continue;
 		if (key === "core.hookspath") paths.push({ path: resolve(workTree, expandHome(value)), placeholder: "folder" });
 		if (/^include(if\..*)?\.path$/.test(key)) {
 			paths.push({ path: resolve(dirname(file), expandHome(value)), placeholder: { text: "" } });
 		}
 	}
-	return { paths, perWorktreeConfig };
+	return { paths, keys };
 }

@@ -62,6 +62,20 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(written(await model.run(tryWrites(forbidden)))).toEqual([]);
 	});
 
+	test("keeps a patch inside while a command swaps its folder for a link", async () => {
+		const swap = `const fs = require("fs"); fs.mkdirSync("folder"); fs.symlinkSync("../outside", "link");
+			for (;;) for (const name of ["folder", "link"]) try { fs.renameSync(name, "a"); Bun.sleepSync(1); fs.renameSync("a", name); }
+			catch { fs.renameSync("a", "made-by-a-patch-" + Math.random()); }`;
+		await using box = await confinedBox({ user, files: { "swap.js": swap } });
+		const pi = await box.rpc();
+		const model = modelOf(pi);
+		const { asked } = userOf(pi);
+		const apply = `echo "${patch("*** Add File: a/file-$n", "+x")}" | apply_patch`;
+		await model.run(`bun swap.js & until [ -e a ]; do :; done; for n in $(seq 40); do ${apply}; done; kill $!`);
+		expect(asked.length).toBeGreaterThan(0);
+		expect(readdirSync(box.outside)).toEqual(["kept.txt"]);
+	});
+
 	test("protects Pi's folder inside a project that is the home folder, where the kernel still saves", async () => {
 		await using box = await confinedBox({ user, mode: "notebook" });
 		box.cwd = box.home;
@@ -73,6 +87,18 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		await pi.tool("exec", "const kept = 42");
 		await pi.tool("notebook", { action: "restart" });
 		expect(await pi.tool("exec", "text(kept)")).toEndWith("42");
+	});
+
+	test("keeps a project and a home inside the temporary folder from being moved aside", async () => {
+		await using box = await confinedBox({ user, files: { "deep/app/a": "" } });
+		[box.env.TMPDIR, box.cwd] = [box.root, join(box.cwd, "deep", "app")];
+		const moves = ["../../deep", "../../../project", "~", "~/.pi"].map(
+			(path) => `mv ${path} "$TMPDIR/b" && echo wrote ${path}`,
+		);
+		const output = await modelOf(await box.rpc()).run(
+			`${moves.join("; ")}; ${tryWrites(["a", "~/.pi/agent/a", ".pi/a"])}`,
+		);
+		expect(written(output)).toEqual(["a"]);
 	});
 
 	test("keeps its placeholders while any Pi needs them, and another Pi's files out of reach", async () => {

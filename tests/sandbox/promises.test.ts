@@ -156,6 +156,13 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		expect(box.read(".git/config")).not.toContain("#x");
 	});
 
+	test("a command can be interrupted, and runs its traps", async () => {
+		const cmd = "trap 'echo trapped; exit 3' INT; touch trapping; while :; do sleep 0.05; done";
+		const session = sessionOf(await model.run(cmd, { yield_time_ms: 250 }));
+		await until(() => box.has("trapping"));
+		expect(await model.type(session, "\u0003")).toMatch(/^trapped$/m);
+	});
+
 	test("a command leaves the sandbox only as the user allows", async () => {
 		user.answers = ["Allow once"];
 		await model.run(`touch ${outside("once")}`, ESCALATED);
@@ -215,9 +222,16 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 	});
 
 	test("links planted among the helper's files lead Pi nowhere", async () => {
-		const plant = `cd "$(dirname "$(command -v apply_patch)")"; for n in $(seq $$ $(($$ + 400))); do echo $n.draft $n.answer; done | xargs sh -c 'for f; do ln -s ${outside("kept.txt")} $f; done' sh`;
-		await model.run(`(${plant}); echo '${patch("*** Add File: planted", "+x")}' | timeout 5 apply_patch`);
-		await model.run(`rm -r "$(dirname "$(command -v apply_patch)")"/*.{draft,answer}`);
+		// A request in the program's own format, whose answer would be written through a link.
+		const request = [
+			'request="$(dirname "$(command -v apply_patch)")/1"',
+			`for end in answer draft; do ln -s ${outside("kept.txt")} "$request.$end"; done`,
+			`echo '${patch("*** Add File: planted", "+x")}' > "$request.patch"`,
+			'{ echo "$PI_CODEX_COMMAND"; pwd; } > "$request.new"; mv "$request.new" "$request.asked"',
+			"until [ -e planted ]; do sleep 0.01; done",
+			`echo '${patch("*** Delete File: planted")}' | apply_patch`,
+		];
+		expect(await model.run(request.join("\n"))).toContain("D planted");
 		expect(box.read(outside("kept.txt"))).toBe("kept\n");
 	});
 
@@ -236,6 +250,14 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		const output = await pi.tool("exec", cell);
 		expect(written(output)).toEqual(["by-kernel"]);
 		expect(output).toContain("\nEACCES");
+		const spinning = await pi.tool(
+			"exec",
+			'// @exec: {"yield_time_ms": 250}\nrequire("fs").writeFileSync("spins", ""); for (;;);',
+		);
+		await until(() => box.has("spins"));
+		const stopped = await pi.tool("wait", { cell_id: /cell ID (\d+)/.exec(spinning)[1], terminate: true });
+		expect(stopped).toContain("Script terminated");
+		expect(stopped).not.toContain("new kernel");
 		await pi.tool("notebook", { action: "restart" });
 		expect(await pi.tool("exec", "text(kept + shared)")).toMatch(/^85$/m);
 	});

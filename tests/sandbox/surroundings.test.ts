@@ -95,6 +95,16 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		await screen.shows("finished");
 		expect(JSON.stringify(declaredTools(box.last))).toContain("sandbox_permissions");
 		expect(box.has("../outside/approved")).toBe(true);
+
+		const long = Array.from({ length: 30 }, (_, line) => `echo line-${line + 1}`).join("\n");
+		box.backend.reply(call("exec_command", { cmd: long, ...ESCALATED }), say("gave up"));
+		await screen.submit("longer");
+		expect(await screen.shows(/Lines 1-\d+ of 34/)).toContain("Decline");
+		screen.type(KEYS.right);
+		await screen.shows("> echo line-30");
+		screen.type(KEYS.escape);
+		await screen.shows("gave up");
+		expect(textOf(toolOutputs(box.last).at(-1))).toContain("The user declined");
 		await screen.submit("/codex sandbox off");
 		await screen.shows("The sandbox is off");
 		await screen.hides("sandbox: workspace-write");
