@@ -1,6 +1,7 @@
 /** Questions to the user. Each is a dialog in Pi, and can also be answered from elsewhere, such as the phone remote. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { inert } from "../../src/common/text.ts";
+import { fitsTerminal, selectWithPages } from "./long-question.ts";
 
 export interface Choice<Id extends string = string> {
 	id: Id;
@@ -89,7 +90,11 @@ async function showDialog(
 ): Promise<Answer | undefined> {
 	if (signal.aborted) return undefined;
 	const labels = choices.map(({ label }) => inert(label));
-	const picked = await ctx.ui.select(inert(body ? `${title}\n\n${body}` : title), labels, { signal });
+	const text = { title: inert(title), body: inert(body ?? ""), labels };
+	const picked =
+		ctx.mode === "tui" && !fitsTerminal(text)
+			? await selectWithPages(ctx, text, signal)
+			: await ctx.ui.select(body ? `${text.title}\n\n${text.body}` : text.title, labels, { signal });
 	const choice = choices[labels.indexOf(picked as string)];
 	if (!choice?.messagePrompt) return choice && { choice: choice.id };
 	const message = await ctx.ui.input(inert(choice.messagePrompt), undefined, { signal });
