@@ -10,6 +10,7 @@
  */
 import { join } from "node:path";
 import { explainError } from "../common/errors.ts";
+import { readSmallText } from "../common/files.ts";
 import { isRecord } from "../common/values.ts";
 import { type Entries, entryValue, readDocument } from "./document.ts";
 import { expectation, type Field, readFlag, readValue, type Shape } from "./fields.ts";
@@ -150,7 +151,23 @@ function valuesOfFile(entries: Entries, scope: Scope, path: string, problems: Pr
 		}
 		delete raw[key];
 	}
-	return checkValues(raw, path, problems);
+	const values = checkValues(raw, path, problems);
+	if (values["sandbox.mode"] !== undefined || !asksForSandbox(entries, path)) return values;
+	const message = `${path}: sandbox.mode cannot be read, so the sandbox is read-only until that is corrected.`;
+	problems.push({ level: "warning", message });
+	return { ...values, "sandbox.mode": "read-only" };
+}
+
+/** For a file that gave no usable `sandbox.mode`. A typo, there or anywhere in the file, must not turn the sandbox off. */
+function asksForSandbox(entries: Entries, path: string): boolean {
+	const section = entryValue(entries, "sandbox");
+	if (entries.size > 0)
+		return Boolean(entryValue(entries, "sandbox.mode") || (!isRecord(section) && section !== "off" && section));
+	try {
+		return /^(?!\s*\/\/).*"mode"\s*:\s*"(workspace|read)/im.test(readSmallText(path)?.replaceAll("\0", "") ?? "");
+	} catch {
+		return false;
+	}
 }
 
 /** The values that the schema accepts. Each other one is added to `problems`. */
