@@ -82,7 +82,7 @@ export async function setup({ yes, preset, sandbox }: SetupOptions): Promise<voi
 	const loggedIn = checks.some(({ id, status }) => id === "login" && status === "ok");
 	if (!loggedIn) printLine(LOGIN_REMEDY);
 	printLine("Pick a GPT model with /model; /codex has the settings.");
-	if (loggedIn) printLine("To try your login against OpenAI with a few tiny requests: pi-codex doctor --live");
+	if (loggedIn) printLine("To test your login with a few tiny requests: pi-codex doctor --live");
 	if (changed) printLine("A Pi that is already running needs /reload.");
 }
 

@@ -53,8 +53,6 @@ export function ancestors(dir: string): string[] {
 export const displayPath = (path: string) =>
 	path.startsWith(homedir() + sep) ? `~${path.slice(homedir().length)}` : path;
 
-export const tidy = displayPath;
-
 export interface ProgramResult {
 	/** What the program printed. Set only when it succeeded. */
 	output?: string;

@@ -37,7 +37,7 @@ export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): P
 
 	await restoreEntry(place.agentDir, before);
 	throw new UserError(
-		`Nothing was changed, because Pi does not start with pi-codex beside your other extensions. ${fault}`,
+		`Setup was undone, because Pi does not start with pi-codex beside your other extensions. ${fault}`,
 		"Switch off the other extension with `pi config`, then run `pi-codex setup` again.",
 	);
 }

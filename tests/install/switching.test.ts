@@ -53,7 +53,7 @@ test("pi-codex-core 3 is switched off with its tools, and any other clash undoes
 	});
 	const settings = () => JSON.parse(box.read(join(box.agentDir, "settings.json")));
 	const refused = await box.cli(["setup", "--yes"]);
-	expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/Nothing was changed.*view_image/) });
+	expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/Setup was undone.*view_image/) });
 	expect(refused.stderr).toContain("stranger");
 	expect(settings()).toEqual(piSettings);
 	expect([join(box.entry, ".."), box.builds, box.command].filter(existsSync)).toEqual([]);
