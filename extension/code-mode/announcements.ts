@@ -10,7 +10,7 @@ import { asDeveloperMessage, type CustomMessageDraft } from "../../src/context/d
 import { CONTEXT_REPLACED, WINDOW_OPENING, type WindowOpening } from "../../src/context/events.ts";
 import type { Notebook } from "../../src/notebook/notebook.ts";
 import type { Catalog } from "./catalog.ts";
-import type { Services } from "./runtime.ts";
+import type { Services } from "./services.ts";
 
 function draft(
 	customType: string,

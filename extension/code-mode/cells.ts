@@ -13,7 +13,7 @@ import { DEFAULT_OUTPUT_TOKENS } from "../../src/shell/truncate.ts";
 import { modelLimits } from "../host/images.ts";
 import type { TrackedCell } from "../shell/index.ts";
 import type { Catalog } from "./catalog.ts";
-import type { Services } from "./runtime.ts";
+import type { Services } from "./services.ts";
 
 /** One call of `exec` or `wait` by the model. */
 export interface CellToolCall {
@@ -163,16 +163,17 @@ export function createCells(
 		maxTokens: number | undefined,
 		ctx: ExtensionToolContext,
 	) {
-		const { helperCommand } = host;
+		const { agentDir, helperCommand } = host;
 		const { images, notes } = await checkImages(output, {
 			viewed: nested.viewed,
 			limits: modelLimits(ctx),
+			agentDir,
 			helperCommand,
 		});
 		const missingTool = missingToolIn(end?.error);
 		const advice = [
 			missingTool && catalog.explainMissing(missingTool),
-			end?.error && sandbox?.explainFailure(end.error, 1),
+			end?.error && sandbox.explainFailure(end.error, 1),
 			...describeShellSessions(shells.live()),
 		];
 		const { content, layout } = formatCellResult({

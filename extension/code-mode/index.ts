@@ -29,9 +29,9 @@ const usesCells = (profile: Profile) => profile.mode !== "normal";
 export function registerCodeMode(
 	host: Host,
 	shells: ShellService,
-	patcher?: Patcher,
-	sandbox?: Sandbox,
-	_transport?: Transport,
+	patcher: Patcher,
+	sandbox: Sandbox,
+	transport: Transport | undefined,
 ): void {
 	const { pi } = host;
 	const hooks = offerHooks(pi);
@@ -43,7 +43,7 @@ export function registerCodeMode(
 	});
 	const renderers = cellRenderers(host, {
 		drawCommand: shells.drawCommand,
-		drawPatch: patcher?.draw ?? (() => []),
+		drawPatch: patcher.draw,
 		findAdapted: (name) => runtime?.catalog.findAdapted(name),
 	});
 	const behindExec = () => host.offeredTools().filter(({ usage }) => usage !== undefined);
@@ -58,6 +58,10 @@ export function registerCodeMode(
 			...(runtime?.catalog.hiddenPiNames() ?? []),
 		];
 	}
+	transport?.foreseeTools(() => ({
+		hidden: usesCells(host.profile()) ? hiddenAmong(pi.getAllTools()) : [],
+		definitions: [EXEC_TOOL],
+	}));
 
 	let described: string | undefined;
 	function declareExec(): void {

@@ -1,30 +1,17 @@
 /** Puts Code Mode and Notebook together for one session. */
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { createCustomCommands } from "../../src/code-mode/custom-run.ts";
-import type { ToolNames } from "../../src/code-mode/declarations.ts";
 import { type AnnouncementDetails, STATUS_MESSAGE } from "../../src/code-mode/entries.ts";
-import type { Hooks } from "../../src/code-mode/nested-calls.ts";
 import { createIsolates, type Engine, type RunnerOptions } from "../../src/code-mode/runner.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { startHelper } from "../../src/helper/start.ts";
 import type { Notebook } from "../../src/notebook/notebook.ts";
 import { type NotebookRequest, READ_ONLY_ACTIONS } from "../../src/notebook/protocol.ts";
-import type { Host } from "../host/host.ts";
-import type { Sandbox } from "../sandbox/index.ts";
-import type { ShellService } from "../shell/index.ts";
 import { createAnnouncements } from "./announcements.ts";
 import { createCatalog } from "./catalog.ts";
 import { createCells } from "./cells.ts";
+import type { Services } from "./services.ts";
 import { sessionStore } from "./session-store.ts";
-
-export interface Services {
-	host: Host;
-	shells: ShellService;
-	sandbox: Sandbox | undefined;
-	hooks: Hooks;
-	names: Partial<ToolNames>;
-	declareExec(): void;
-}
 
 export type Runtime = ReturnType<typeof createRuntime>;
 
@@ -49,7 +36,7 @@ export function createRuntime(services: Services) {
 			const command = place?.wrap(host.helperCommand(), { cwd: options.cwd, writable }) ?? host.helperCommand();
 			return startHelper(command, name, { ...options, env: place?.env });
 		},
-		enterSandbox: async () => services.sandbox?.enter(),
+		enterSandbox: services.sandbox.enter,
 		store: stored.store,
 		onUnavailable(cause) {
 			if (!helperUnavailable)

@@ -7,31 +7,37 @@ import {
 	parseSessionEntries,
 	type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import { accountKey, tokenClaims } from "../../src/common/codex-login.ts";
+import { accountHash, tokenClaims } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { readText } from "../../src/common/files.ts";
 import type { Route } from "../../src/context/checkpoint.ts";
-import { unfold } from "../../src/context/log.ts";
-import type { Env } from "./env.ts";
+import { withArchivedWindows } from "../../src/context/log.ts";
+import { providerAuth } from "../host/login.ts";
 
-export function readLog(env: Env, { sessionManager }: ExtensionContext): SessionEntry[] {
-	const find = (id: string) =>
-		sessionManager.getEntry(id) ?? inherited(env, sessionManager.getHeader()?.parentSession).get(id);
-	return unfold(sessionManager.getBranch(), find);
+/** For each fork: the entries of the sessions that it comes from, by id. They are read from disk once. */
+const ancestorEntries = new WeakMap<object, Map<string, SessionEntry>>();
+
+/** The current branch, with its archived windows back in place. */
+export function readLog({ sessionManager }: ExtensionContext): SessionEntry[] {
+	function inAncestors(id: string): SessionEntry | undefined {
+		const header = sessionManager.getHeader();
+		if (!header?.parentSession) return undefined;
+		if (!ancestorEntries.has(header)) ancestorEntries.set(header, readAncestors(header.parentSession));
+		return ancestorEntries.get(header)?.get(id);
+	}
+	return withArchivedWindows(sessionManager.getBranch(), (id) => sessionManager.getEntry(id) ?? inAncestors(id));
 }
 
 /** A fork copies one branch, so the windows that were archived beside it are read from where it came from. */
-function inherited({ ancestors }: Env, parent = ""): Map<string, SessionEntry> {
-	const entries = ancestors.get(parent) ?? new Map<string, SessionEntry>();
-	if (ancestors.has(parent)) return entries;
-	const files = new Set(parent ? [parent] : []);
+function readAncestors(parentFile: string): Map<string, SessionEntry> {
+	const entries = new Map<string, SessionEntry>();
+	const files = new Set([parentFile]);
 	for (const file of files) {
 		for (const entry of readEntries(file)) {
 			if (entry.type !== "session") entries.set(entry.id, entries.get(entry.id) ?? entry);
 			else if (entry.parentSession) files.add(entry.parentSession);
 		}
 	}
-	ancestors.set(parent, entries);
 	return entries;
 }
 
@@ -53,14 +59,9 @@ export function addressOf({ provider, api, id, baseUrl }: Model<Api>): Route {
 	return { provider, api, model: id, baseUrl };
 }
 
-/** With the account, which takes a look at the login. */
+/** The route with its account. That takes a look at the login, which `addressOf` does not need. */
 export async function routeOf(ctx: ExtensionContext, model = selectedModel(ctx)): Promise<Route> {
-	const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
-	if (!auth.ok) throw new UserError(`The login of ${model.provider} cannot be used: ${auth.error}`, "Run /login.");
-	const account = tokenClaims(auth.apiKey ?? "").chatgpt_account_id;
-	return {
-		...addressOf(model),
-		baseUrl: auth.baseUrl ?? model.baseUrl,
-		accountScope: account && accountKey(account),
-	};
+	const { baseUrl, apiKey = "" } = await providerAuth(ctx, model);
+	const account = tokenClaims(apiKey).chatgpt_account_id;
+	return { ...addressOf(model), baseUrl, accountScope: account && accountHash(account) };
 }

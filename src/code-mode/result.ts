@@ -1,9 +1,10 @@
 /** A cell's result in Codex's format. */
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import { errorMessage } from "../common/errors.ts";
+import { makePrivateDir } from "../common/files.ts";
+import { statePath } from "../common/paths.ts";
 import { oneLine, plural } from "../common/text.ts";
 import type { HelperCommand } from "../helper/start.ts";
 import type { ImageLimits } from "../image/fit.ts";
@@ -60,15 +61,17 @@ export interface ImageCheck {
 	/** Images that `view_image` has already decoded and fitted. */
 	viewed: ImageContent[];
 	limits: ImageLimits;
+	agentDir: string;
 	helperCommand(): HelperCommand;
 }
 
 /** A damaged image in the history would fail every later request, so it is decoded first. */
-async function decodeAndFit(base64: string, { limits, helperCommand }: ImageCheck): Promise<ImageContent> {
+async function decodeAndFit(base64: string, { limits, agentDir, helperCommand }: ImageCheck): Promise<ImageContent> {
 	const { loadImage } = await import("../image/load.ts");
-	const cwd = mkdtempSync(join(tmpdir(), "pi-codex-cell-"));
+	// Not in the temporary folder, where a sandboxed process could plant a link for this write to follow.
+	const cwd = mkdtempSync(join(makePrivateDir(statePath(agentDir)), "cell-image-"));
 	try {
-		writeFileSync(join(cwd, "image"), base64, "base64");
+		writeFileSync(join(cwd, "image"), base64, { encoding: "base64", flag: "wx" });
 		const source = { cwd, workspaceOnly: false, helperCommand, signal: undefined };
 		const { data, mimeType } = await loadImage("image", limits, source);
 		return { type: "image", data, mimeType };

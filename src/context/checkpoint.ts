@@ -24,25 +24,25 @@ export interface Checkpoint extends Route {
 	/** Set when the checkpoint was made with a readable summary beside it. */
 	summary?: string;
 	/** Only the model that made it may read it. */
-	pinned: boolean;
+	singleModel: boolean;
 	/** Old checkpoints of pi-codex-minimal-tools cover only what precedes this entry. */
 	sourceEntryId?: unknown;
 }
 
 export function readCheckpoint(entry: CompactionEntry): Checkpoint | undefined {
 	const details = fieldsOf(entry);
-	const pinned = details.kind === "openai-native-compaction";
+	const singleModel = details.kind === "openai-native-compaction";
 	const known = details.strategy === CHECKPOINT_STRATEGY || details.strategy === "openai-native-compact-v1";
 	const placeholder = entry.summary === CHECKPOINT_PLACEHOLDER;
-	if (!known && !pinned && !placeholder) return undefined;
-	const items = pinned ? details.output : details.compactedWindow;
+	if (!known && !singleModel && !placeholder) return undefined;
+	const items = singleModel ? details.output : details.compactedWindow;
 	return {
 		...(details as unknown as Route),
 		id: entry.id,
 		items: Array.isArray(items) ? items : [],
-		summary: pinned || placeholder ? undefined : entry.summary,
-		pinned,
-		sourceEntryId: pinned ? details.sourceEntryId : undefined,
+		summary: singleModel || placeholder ? undefined : entry.summary,
+		singleModel,
+		sourceEntryId: singleModel ? details.sourceEntryId : undefined,
 	};
 }
 
@@ -66,7 +66,7 @@ export function whyUnreadable(checkpoint: Checkpoint, route: Route): string | un
 	if (checkpoint.provider !== route.provider || checkpoint.api !== route.api) return "belongs to another provider";
 	if (checkpoint.baseUrl && bareUrl(checkpoint.baseUrl) !== bareUrl(route.baseUrl)) return "belongs to another server";
 	if (checkpoint.accountScope && checkpoint.accountScope !== route.accountScope) return "belongs to another account";
-	const fits = checkpoint.pinned
+	const fits = checkpoint.singleModel
 		? checkpoint.model === route.model
 		: isOlderModel(checkpoint.model) === isOlderModel(route.model);
 	return fits ? undefined : "belongs to another model";

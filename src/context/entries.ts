@@ -1,4 +1,20 @@
-/** The session entries that context management writes or replays. Names shared with pi-codex-conversion keep its shapes. */
+/**
+ * Context management: what the model is sent, and what happens when that outgrows its window.
+ *
+ * Nothing is ever deleted from a session. Every decision is appended to it as an entry, and before each request the
+ * *projection* turns the branch into messages. *Compaction* appends a summary, or an encrypted *checkpoint* that only
+ * its server can read. The *notes* strategies instead open a new context *window*, and give the model tools to look back.
+ * These files are pure functions over entries; `extension/context` has the same three parts and connects them to Pi.
+ *
+ * - `projection/`: from a branch to a request. Start at `project.ts`
+ * - `compaction/`: when and how to compact. Start at `policy.ts`
+ * - `notes/`: the `notes` and `history` tools, and windows. Start at `windows.ts`
+ * - `entries.ts` (this file): the entries' names and shapes, some of which pi-codex-conversion defined
+ * - `log.ts`: a branch as one list, and which part of it is in context
+ * - `checkpoint.ts`: reading a stored checkpoint, and who can use it
+ * - `strategy.ts`: what the settings mean for the selected model
+ * - `developer.ts`, `events.ts`: how other features speak to the model, and hear of a replaced context
+ */
 import { type AssistantMessage, isContextOverflow, type ToolCall } from "@earendil-works/pi-ai";
 import type { ContextEvent, CustomEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../common/values.ts";
@@ -15,19 +31,30 @@ export const AGENT_ENTRY = "codex-context-agent";
 export const REASONING_ENTRY = "codex-reasoning-update";
 export const TIME_ENTRY = "codex-current-time-reminder";
 /** Follows each compaction: the method used, and what the model must still know. */
-export const BRIEFING_ENTRY = "pi-codex-compaction";
-/** The readable stand-in for one encrypted checkpoint. */
-export const STAND_IN_ENTRY = "pi-codex-checkpoint-summary";
+export const COMPACTION_RECORD_ENTRY = "pi-codex-compaction";
+/** A readable summary of one encrypted checkpoint, for routes that cannot read that. */
+export const CHECKPOINT_SUMMARY_ENTRY = "pi-codex-checkpoint-summary";
 /** One route refused the encrypted state that precedes this entry. */
 export const REJECTION_ENTRY = "pi-codex-encrypted-state-rejected";
 
 /** Plain custom entries that the model reads, in place, as developer messages. */
-export const SPOKEN_ENTRIES = new Set([BRIEFING_ENTRY, TIME_ENTRY, "codex-notebook-status", "codex-toolkit-update"]);
-const SHAPING_ENTRIES = new Set([...SPOKEN_ENTRIES, WINDOW_MESSAGE, ARCHIVE_ENTRY, REASONING_ENTRY, REJECTION_ENTRY]);
+export const DEVELOPER_ENTRIES = new Set([
+	COMPACTION_RECORD_ENTRY,
+	TIME_ENTRY,
+	"codex-notebook-status",
+	"codex-toolkit-update",
+]);
+const PROJECTED_ENTRIES = new Set([
+	...DEVELOPER_ENTRIES,
+	WINDOW_MESSAGE,
+	ARCHIVE_ENTRY,
+	REASONING_ENTRY,
+	REJECTION_ENTRY,
+]);
 
 /** Whether a branch with this entry can need more than a message-by-message conversion. */
-export function shapesContext(entry: SessionEntry): boolean {
-	return entry.type === "compaction" || ("customType" in entry && SHAPING_ENTRIES.has(entry.customType));
+export function needsProjection(entry: SessionEntry): boolean {
+	return entry.type === "compaction" || ("customType" in entry && PROJECTED_ENTRIES.has(entry.customType));
 }
 
 /** An entry's `data` or `details`. Session files are not validated, so anything else reads as empty. */
@@ -40,7 +67,7 @@ export function isCustom(entry: SessionEntry, customType: string): entry is Cust
 	return entry.type === "custom" && entry.customType === customType;
 }
 
-export function isRequest(entry: SessionEntry): boolean {
+export function isUserMessage(entry: SessionEntry): boolean {
 	return entry.type === "message" && entry.message.role === "user";
 }
 
@@ -53,8 +80,8 @@ export function callsOf(message: AgentMessage | undefined): ToolCall[] {
 }
 
 export function currentWindow(log: SessionEntry[]): ContextWindow | undefined {
-	const marker = log.findLast((entry) => markedWindow(entry));
-	return marker && markedWindow(marker);
+	const marker = log.findLast((entry) => windowMarkedBy(entry));
+	return marker && windowMarkedBy(marker);
 }
 
 export interface ContextWindow {
@@ -68,19 +95,29 @@ export interface ContextWindow {
 
 export type MarkerKind = "window" | "reminder" | "urgent";
 
-/** The window that an entry names, if it is a window message of this kind. */
-export function markedWindow(entry: SessionEntry, kind: MarkerKind = "window"): ContextWindow | undefined {
+/** The window that a marker or reminder belongs to. Undefined when the entry is not one of this kind. */
+export function windowMarkedBy(entry: SessionEntry, kind: MarkerKind = "window"): ContextWindow | undefined {
 	if (entry.type !== "custom_message" || entry.customType !== WINDOW_MESSAGE) return undefined;
 	const mark = fieldsOf(entry).contextManagement as (ContextWindow & { kind: string }) | undefined;
 	return mark?.kind === kind && typeof mark.currentWindowId === "string" ? mark : undefined;
 }
 
 /** How servers say that they cannot use encrypted state. */
-export const REJECTED =
+export const ENCRYPTED_STATE_REJECTED =
 	/encrypted[_ ]content|decrypt|(invalid|unknown|expired)[_ ](compaction|checkpoint)|(compaction|checkpoint|\bcmp_\w+)\b.{0,60}\b(invalid|expired|rejected|not found)/i;
 
 export function isRejection(message: AgentMessage): boolean {
-	return message.role === "assistant" && message.stopReason === "error" && REJECTED.test(message.errorMessage ?? "");
+	return (
+		message.role === "assistant" &&
+		message.stopReason === "error" &&
+		ENCRYPTED_STATE_REJECTED.test(message.errorMessage ?? "")
+	);
+}
+
+/** An overflow in bytes, not tokens: HTTP 413, as our transport and Pi's own providers word it. */
+export function isTooLarge(message: AgentMessage | undefined): boolean {
+	if (message?.role !== "assistant" || message.stopReason !== "error") return false;
+	return /^(?:[\w -]+ API error \(413\)|413\b)/.test(message.errorMessage ?? "");
 }
 
 export function isOverflow(message: AgentMessage): boolean {

@@ -1,4 +1,4 @@
-/** A branch as one conversation, with its archived windows back in place, and the part of it that is in context. */
+/** The *log* is a branch with its archived windows put back in place. This builds it, and finds what is in context. */
 import {
 	buildSessionProjection,
 	type CompactionEntry,
@@ -6,7 +6,7 @@ import {
 	sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
 import { isWindowCut } from "./checkpoint.ts";
-import { type AgentMessage, ARCHIVE_ENTRY, fieldsOf, isCustom, markedWindow } from "./entries.ts";
+import { type AgentMessage, ARCHIVE_ENTRY, fieldsOf, isCustom, windowMarkedBy } from "./entries.ts";
 
 /** What an archive's branch summary becomes in the log, where the model does not see it. Never stored. */
 export const ARCHIVE_SUMMARY = "archive-summary";
@@ -24,11 +24,12 @@ function archived(leafId: unknown, seen: Set<string>, find: FindEntry): SessionE
 	return entries.reverse();
 }
 
-export function unfold(branch: SessionEntry[], find: FindEntry): SessionEntry[] {
+/** Tree storage moves finished windows to side branches. This returns the branch as it would be without that. */
+export function withArchivedWindows(branch: SessionEntry[], find: FindEntry): SessionEntry[] {
 	const manifests = new Map<string | null, Record<string, unknown>>();
 	for (const entry of branch) {
 		if (isCustom(entry, ARCHIVE_ENTRY)) manifests.set(entry.parentId, fieldsOf(entry));
-		// Our own summaries name their archive too, since a branch can leave from one.
+		// Our own summaries also name their archive, because a branch may fork off before the manifest that follows them.
 		else if (entry.type === "branch_summary" && fieldsOf(entry).archivedLeafId)
 			manifests.set(entry.id, fieldsOf(entry));
 	}
@@ -46,11 +47,12 @@ export function unfold(branch: SessionEntry[], find: FindEntry): SessionEntry[] 
 	});
 }
 
-export interface View {
+export interface ContextView {
 	/** The compaction whose summary or checkpoint opens the context. */
 	base?: CompactionEntry;
 	/** Entries from before the latest compaction that Pi keeps after a summary. */
 	kept: SessionEntry[];
+	/** Entries after the latest compaction or cut. */
 	later: SessionEntry[];
 	/** The index in the log of the latest window that began with no summary, or -1. */
 	cutAt: number;
@@ -59,10 +61,10 @@ export interface View {
 /** The index of the latest marker by which pi-codex-conversion cut the conversation, or -1. */
 function trimmedAt(log: SessionEntry[]): number {
 	let at = -1;
-	/** Its Tree archives that carry no checkpoint cut at the next marker. */
+	/** In that package, a Tree archive without a checkpoint makes the next marker cut too. */
 	let archivedBare = false;
 	for (const [index, entry] of log.entries()) {
-		const window = markedWindow(entry);
+		const window = windowMarkedBy(entry);
 		if (window && (window.trimPreviousWindow || archivedBare)) at = index;
 		if (window || entry.type === "compaction") archivedBare = false;
 		else if (isCustom(entry, ARCHIVE_ENTRY)) archivedBare = !fieldsOf(entry).compactionEntryId;
@@ -70,7 +72,7 @@ function trimmedAt(log: SessionEntry[]): number {
 	return at;
 }
 
-export function viewOf(log: SessionEntry[]): View {
+export function contextViewOf(log: SessionEntry[]): ContextView {
 	const trimAt = trimmedAt(log);
 	const cutAt = Math.max(
 		trimAt,
@@ -97,7 +99,7 @@ function editedIn(entries: SessionEntry[]): Map<string, AgentMessage[]> {
 }
 
 /** A function from each of these entries to its messages, with context edits applied and Pi's prompt state left out. */
-export function conversationOf(entries: SessionEntry[]): (entry: SessionEntry) => AgentMessage[] {
+export function messageReaderFor(entries: SessionEntry[]): (entry: SessionEntry) => AgentMessage[] {
 	const edited = editedIn(entries);
 	return (entry) =>
 		entry.type === "compaction"
@@ -106,5 +108,5 @@ export function conversationOf(entries: SessionEntry[]): (entry: SessionEntry) =
 }
 
 export function messagesOf(entries: SessionEntry[]): AgentMessage[] {
-	return entries.flatMap(conversationOf(entries));
+	return entries.flatMap(messageReaderFor(entries));
 }

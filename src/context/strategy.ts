@@ -1,4 +1,4 @@
-/** What the `compaction.*` settings come to on one route. */
+/** What the `compaction.*` settings mean for one model, whose route may not offer all that they ask for. */
 import type { Settings } from "../config/schema.ts";
 import type { Profile } from "../profiles/profile.ts";
 

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll } from "bun:test";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { messages, ROOT, sandbox } from "../support/index.ts";
 
@@ -40,16 +41,31 @@ export function sharedPi(options, args = []) {
 	return shared;
 }
 
-export function isAlive(pid) {
-	const state = Bun.spawnSync(["ps", "-o", "stat=", "-p", String(pid)]).stdout.toString();
-	return state.trim() !== "" && !state.includes("Z");
+/** Every process that is not a zombie. Linux needs no `ps` for this. */
+function processes() {
+	if (process.platform !== "linux") {
+		const rows = Bun.spawnSync(["ps", "-axww", "-o", "pid=,ppid=,stat=,args="]).stdout.toString().split("\n");
+		return rows.flatMap((row) => {
+			const [pid, parent, state = "Z", ...args] = row.trim().split(/\s+/);
+			return state.includes("Z") ? [] : { pid: Number(pid), parent: Number(parent), args: args.join(" ") };
+		});
+	}
+	return readdirSync("/proc").flatMap((pid) => {
+		try {
+			const [state, parent] = readFileSync(`/proc/${pid}/stat`, "latin1").split(") ").at(-1).split(" ");
+			const args = readFileSync(`/proc/${pid}/cmdline`, "latin1").replaceAll("\0", " ").trim();
+			return state === "Z" ? [] : { pid: Number(pid), parent: Number(parent), args };
+		} catch {
+			return [];
+		}
+	});
 }
+
+export const isAlive = (pid) => processes().some((running) => running.pid === Number(pid));
 
 /** The process ids of one Pi's helpers. */
 export function helpersOf(pi, name) {
-	const rows = Bun.spawnSync(["ps", "-axww", "-o", "pid=,ppid=,args="]).stdout.toString().split("\n");
-	return rows.flatMap((row) => {
-		const [pid, parent] = row.trim().split(/\s+/).map(Number);
-		return parent === pi.process.pid && row.endsWith(`--helper ${name}`) ? pid : [];
-	});
+	return processes().flatMap(({ pid, parent, args }) =>
+		parent === pi.process.pid && args.endsWith(`--helper ${name}`) ? pid : [],
+	);
 }

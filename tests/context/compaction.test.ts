@@ -1,6 +1,17 @@
 import { describe, expect, test } from "bun:test";
 import { call, RUNTIMES, say, textOf, toolNames, toolOutputs } from "../support/index.ts";
-import { checkpointsIn, developerText, kindOf, OVERFLOW, PLACEHOLDER, rig, text, userTexts, using } from "./rig.ts";
+import {
+	checkpointsIn,
+	developerText,
+	kindOf,
+	OVERFLOW,
+	PLACEHOLDER,
+	POLICY,
+	rig,
+	text,
+	userTexts,
+	using,
+} from "./rig.ts";
 
 const V2 = { method: "v2" };
 const run = (cmd) => call("exec_command", { cmd });
@@ -81,18 +92,15 @@ test("Both gives Codex the checkpoint and others the summary, and Pi summary con
 	expect(box.backend.requests.map(text).join()).not.toMatch(PLACEHOLDER);
 });
 
-test("a failure, a missing checkpoint or a cut summary leaves the context as it was", async () => {
+test("a final refusal or a cut summary leaves the context as it was", async () => {
 	await using box = await rig(V2);
 	const pi = await box.start();
 	await pi.turn("first");
 	await pi.send("compact");
 	const before = (await pi.turn("second")).input;
-	const twice = [1, 2].map((n) => ({ type: "compaction", encrypted_content: `extra-${n}` }));
-	for (const answer of [{ status: 400, error: { message: "not today" } }, say("no checkpoint"), twice]) {
-		box.script.compaction.push(answer);
-		await expect(pi.send("compact")).rejects.toThrow("cancelled");
-	}
-	expect(pi.told()).toMatch(/context is unchanged: not today.*sent 0 checkpoints.*sent 2 checkpoints/s);
+	box.script.compaction.push(POLICY);
+	await expect(pi.send("compact")).rejects.toThrow("cancelled");
+	expect(pi.told()).toContain("context is unchanged: not today");
 	expect(box.sent("summary")).toEqual([]);
 
 	await pi.configure({ method: "pi" });

@@ -1,6 +1,17 @@
 import { describe, expect, test } from "bun:test";
 import { call, KEYS, piRelease, RUNTIMES, say, textOf, toolNames, toolOutputs } from "../support/index.ts";
-import { checkpointsIn, developerText, OVERFLOW, PLACEHOLDER, rig, text, userTexts, using, write } from "./rig.ts";
+import {
+	checkpointsIn,
+	developerText,
+	OVERFLOW,
+	PLACEHOLDER,
+	POLICY,
+	rig,
+	text,
+	userTexts,
+	using,
+	write,
+} from "./rig.ts";
 
 const TOOLS = ["history", "notes", "new_context", "get_context_remaining"];
 const NOTES = { continuity: "notes" };
@@ -21,7 +32,8 @@ describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 		const [first, fresh, last] = box.sent("turn");
 		expect(toolNames(fresh)).toEqual(toolNames(first));
 		expect(fresh.input.filter((item) => item.role !== "developer")).toEqual([]);
-		expect(text(fresh)).not.toMatch(/the long task|summary-1/);
+		expect(text(fresh)).not.toContain("summary-1");
+		expect(developerText(fresh)).toMatch(/the user wrote: "the long task"\nYour note .*plan.md .*"step two"/);
 		expect(text(fresh)).not.toMatch(PLACEHOLDER);
 		expect(developerText(fresh)).toContain("/root/notes/plan.md");
 		expect(textOf(toolOutputs(last)[0])).toContain("step two");
@@ -62,7 +74,7 @@ describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 		expect((await pi.use("history", { action: "read_item", window_id, item_id })).item.content).toBe("and again");
 
 		await pi.send("compact").catch(() => {});
-		await pi.event((event) => event.message?.startsWith?.("No note was saved"));
+		expect(pi.told()).toContain("No note was saved");
 		await pi.switchTo("other/plain");
 		expect(text(await pi.turn("elsewhere"))).not.toMatch(
 			/<context_window>|summary of a branch|New context window: earlier/,
@@ -74,10 +86,8 @@ describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 		await using box = await rig(settings);
 		const pi = await box.start();
 		async function compactAfter(steps, fields) {
-			const from = pi.events.length;
 			box.script.turn.push(...steps);
-			await expect(pi.send("compact", fields)).rejects.toThrow("cancelled");
-			await pi.event("agent_settled", from);
+			await pi.send("compact", fields);
 		}
 		await pi.turn("first task", write("state.md", "saved"));
 		await pi.send("compact");
@@ -85,7 +95,7 @@ describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 		expect(userTexts(await pi.turn("second task", write("state.md", "again")))).toEqual(["second task"]);
 
 		await pi.turn("makes them stale");
-		await compactAfter([write("../bad", "refused")]);
+		await expect(compactAfter([write("../bad", "refused")])).rejects.toThrow("cancelled");
 		expect(pi.told()).toContain("No note was saved");
 		expect(userTexts(await pi.turn("third task", write("state.md", "fresh")))).toContain("second task");
 
@@ -104,7 +114,7 @@ describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 		expect(box.sent("compaction")[0].body.previous_response_id).toBeString();
 		expect([userTexts(fresh), checkpointsIn(fresh), toolOutputs(fresh)]).toEqual([["the task"], ["checkpoint-1"], []]);
 
-		box.script.compaction.push({ status: 400, error: { message: "not now" } });
+		box.script.compaction.push(POLICY);
 		expect(developerText(await pi.turn("fails", call("new_context")))).toContain("No new window was opened");
 		await pi.configure({ ...hybrid, method: "both", historyStorage: historyStorage === "tree" ? "local" : "tree" });
 		expect(checkpointsIn(await pi.turn("changed"))).toEqual(["checkpoint-1"]);
@@ -201,7 +211,27 @@ test("changing strategy adds or removes the tools and cuts nothing; Code Mode de
 
 	await pi.configure({});
 	expect(await pi.use("notes", read("n.md"))).toContain("not found");
-	expect(text(box.last)).not.toMatch(/private-note|checkpoint-1/);
+	expect(text(box.last)).not.toContain("checkpoint-1");
+});
+
+test("a marker quotes only what is short and not masked, and filler values count as not given", async () => {
+	await using box = await rig(NOTES);
+	const pi = await box.start();
+	await pi.probe("mask", "hunter2");
+	await pi.turn(`read this ${"long ".repeat(2000)}`, write("long.md", "x".repeat(9000)));
+	const marker = developerText(
+		await pi.turn("log in with hunter2", write("short.md", "next: tests"), call("new_context")),
+	);
+	expect(marker).toMatch(/the user wrote: "log in with \*\*\*"\nYour note .*short.md .*"next: tests"\nThis window/);
+	expect(marker).not.toMatch(/long long|xxx/);
+	expect(marker).toContain("/root/notes/long.md");
+
+	box.backend.alwaysFills = true;
+	expect((await pi.use("notes", { action: "list_files_by_prefix" })).files).toHaveLength(2);
+	expect((await pi.use("notes", read("short.md"))).file.content).toBe("next: tests");
+	const { items } = await pi.use("history", { action: "search_contents", query: "i", role: "" });
+	expect(items.length).toBeGreaterThan(2);
+	expect(items[0].truncated_content).toHaveLength(1000);
 });
 
 test("a new Tree window keeps the Notebook's bindings", async () => {
@@ -234,6 +264,11 @@ test("the TUI marks windows, keeps a Tree summary in sight, and names the tools"
 	await tui.shows("archived words");
 	await tui.shows(/8 bytes\n +step two/);
 	await tui.shows("Latest notes: /root/notes/plan.md");
+
+	box.script.turn.push(write("plan.md", "step three"), say("saved"));
+	await tui.submit("/compact keep the plan");
+	await tui.shows("Context window 3");
+	expect(tui.raw).not.toMatch(/Compaction cancelled|Save a checkpoint/);
 });
 
 test("the oldest supported Pi compacts, opens Tree windows and leaves a checkpoint behind", async () => {

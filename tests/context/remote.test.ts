@@ -20,7 +20,7 @@ test.each(["normal", "code"])(
 		expect(notes.tools.find(({ name }) => name === "write_file").parameters).toEqual({
 			type: "object",
 			properties: { path: { type: "string" }, text: { type: "string", encrypted: true } },
-			required: ["path", "text"],
+			required: ["text", "path"],
 		});
 		expect(calls[1]).toMatchObject({
 			name: "notes.write_file",

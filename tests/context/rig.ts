@@ -7,6 +7,8 @@ export const REJECTION = {
 	status: 400,
 	error: { type: "invalid_request_error", code: "invalid_encrypted_content", message: "It could not be verified." },
 };
+/** A refusal that no other form of the request can get around. */
+export const POLICY = { status: 400, error: { code: "invalid_prompt", message: "not today" } };
 export const OVERFLOW = {
 	status: 400,
 	error: {

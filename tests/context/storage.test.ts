@@ -1,10 +1,10 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { fit, retain, tokensOf } from "../../src/context/budget.ts";
-import { checkParams } from "../../src/context/contract.ts";
-import { runHistory } from "../../src/context/history.ts";
-import { foldNotes, runNotes } from "../../src/context/notes.ts";
-import { toNamespaceInput, toRouterCall } from "../../src/context/remote.ts";
+import { keepNewest, shrinkToBudget, tokensOf } from "../../src/context/compaction/budget.ts";
+import { checkParams } from "../../src/context/notes/actions.ts";
+import { readNotes, runNotes } from "../../src/context/notes/files.ts";
+import { runHistory } from "../../src/context/notes/history.ts";
+import { toNamespaceInput, toRouterCall } from "../../src/context/notes/namespaces.ts";
 import { Transcript } from "./sessions.ts";
 
 const SEEDED = { seed: 5, numRuns: 100 };
@@ -14,7 +14,7 @@ function notesIn(session = new Transcript("/")) {
 	const store = (data) => session.entry("codex-context-note", data);
 	return (action, fields) =>
 		runNotes(
-			foldNotes(session.manager.getBranch(), "/root"),
+			readNotes(session.manager.getBranch(), "/root"),
 			"/root",
 			checkParams("notes", { action, ...fields }),
 			store,
@@ -144,7 +144,7 @@ describe("budgets", () => {
 
 	test("retention always keeps the newest message, and stays within its tokens", () => {
 		const holds = fc.property(fc.array(message, { minLength: 1 }), (messages) => {
-			const kept = retain(messages, 16_000);
+			const kept = keepNewest(messages, { tokens: 16_000, imageBytes: 8e6 });
 			expect(kept.at(-1).content[0].text).toStartWith(messages.at(-1).content[0].text.slice(0, 100));
 			expect(total(kept)).toBeLessThan(16_020);
 		});
@@ -153,7 +153,7 @@ describe("budgets", () => {
 
 	test("fitting keeps every item, and changes none of a request that fits", () => {
 		const holds = fc.property(fc.array(fc.oneof(message, output)), (input) => {
-			const fitted = fit(input, { tokens: 8000, imageBytes: 0 });
+			const fitted = shrinkToBudget(input, { tokens: 8000, imageBytes: 0 });
 			expect(fitted.map((item) => item.role ?? item.call_id)).toEqual(input.map((item) => item.role ?? item.call_id));
 			expect(total(fitted)).toBeLessThanOrEqual(8000);
 			if (total(input) <= 8000) expect(fitted).toEqual(input);

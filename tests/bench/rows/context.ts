@@ -1,5 +1,6 @@
 import { expect } from "bun:test";
-import { project } from "../../../src/context/project.ts";
+import { merge } from "../../../src/context/projection/merge.ts";
+import { planMessages } from "../../../src/context/projection/project.ts";
 import { MARK, ORIGIN, Transcript } from "../../context/sessions.ts";
 import { call } from "../../support/index.ts";
 import { race, startAgents } from "../agents.ts";
@@ -30,13 +31,17 @@ function timeProjection(size) {
 	const log = manager.getBranch();
 	const ours = () => {
 		const start = performance.now();
-		const projection = project(
+		const to = { route: ORIGIN, adapted: true, developerRole: "system" };
+		const plan = planMessages(log, shown, to);
+		const projected = merge(
 			messages,
-			{ log, shown, screened: new Map() },
-			{ route: ORIGIN, adapted: true, developerRole: "system" },
+			shown.flatMap((entry) => entry.messages),
+			plan.messages,
+			to,
+			false,
 		);
 		const elapsed = performance.now() - start;
-		expect([projection.messages.length, projection.checkpoint.items.length]).toEqual([size + 2, 1]);
+		expect([projected.length, plan.checkpoint.items.length]).toEqual([size + 2, 1]);
 		return elapsed;
 	};
 	return interleave({ ours }, 21, 5);

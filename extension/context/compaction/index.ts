@@ -1,0 +1,31 @@
+/** Subscribes compaction to Pi. What does the work loads with the first compaction or overflow. */
+import { lazy } from "../../../src/common/values.ts";
+import { COMPACTION_RECORD_ENTRY, fieldsOf, isOverflow } from "../../../src/context/entries.ts";
+import { notice } from "../../host/render.ts";
+import { createRescue } from "../failed-run.ts";
+import type { Compactor } from "./compact.ts";
+import type { CompactionServices } from "./services.ts";
+
+export function registerCompaction(services: CompactionServices): () => Promise<Compactor> {
+	const { host } = services;
+	const { pi } = host;
+	const compactor = lazy(async () => (await import("./compact.ts")).createCompactor(services));
+
+	const rescue = createRescue(pi, async (event, ctx) =>
+		(await import("./overflow.ts")).recoverFromOverflow(host, await compactor(), event, ctx),
+	);
+	pi.on("message_end", ({ message }) => {
+		if (isOverflow(message) && host.profile().adapter === "full") rescue.arm();
+	});
+	pi.on("session_compact_failed", ({ reason, aborted }) => {
+		if (reason === "overflow" && aborted) rescue.disarm();
+	});
+
+	pi.registerEntryRenderer(COMPACTION_RECORD_ENTRY, (entry, { expanded }, theme) => {
+		const { method, content } = fieldsOf(entry);
+		if (!method) return undefined;
+		const body = expanded && content ? `The model was then told:\n${content}` : "";
+		return notice(`Compacted with ${method}`, body, body !== "", theme);
+	});
+	return compactor;
+}

@@ -1,0 +1,34 @@
+/** Recovers when the server rejects a checkpoint or encrypted reasoning. An entry makes the projection leave them out. */
+import type { AgentBeforeSettleEvent, BoundaryResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { routeKey } from "../../../src/context/checkpoint.ts";
+import { isRejection, REJECTION_ENTRY, replyOf } from "../../../src/context/entries.ts";
+import { lastRejectionIndex } from "../../../src/context/projection/project.ts";
+import type { Host } from "../../host/host.ts";
+import { lastReplyOf } from "../failed-run.ts";
+import { readLog, routeOf } from "../session.ts";
+
+/** The data of a rejection entry for the selected route. Undefined if nothing has succeeded since its last one. */
+export async function newRejection(ctx: ExtensionContext) {
+	const log = readLog(ctx);
+	const route = await routeOf(ctx);
+	const at = lastRejectionIndex(log, route);
+	const succeeded = log
+		.slice(at + 1)
+		.some((entry) => entry.type === "compaction" || (replyOf(entry)?.stopReason ?? "error") !== "error");
+	return at < 0 || succeeded ? { protocol: 1, route: routeKey(route) } : undefined;
+}
+
+export async function retryWithoutRejected(
+	host: Host,
+	event: AgentBeforeSettleEvent,
+	ctx: ExtensionContext,
+): Promise<BoundaryResult | undefined> {
+	const reply = lastReplyOf(event);
+	const data = reply && isRejection(reply.message) && (await newRejection(ctx));
+	if (!reply || !data) return undefined;
+	host.tell("The server rejected this session's encrypted state. Trying again without it.", "warning");
+	return {
+		entries: [...event.entries, reply.removal, { type: "custom", customType: REJECTION_ENTRY, data }],
+		continue: true,
+	};
+}

@@ -1,0 +1,132 @@
+/** The actions of the `history` and `notes` tools, with Codex's names and parameters. */
+import { UserError } from "../../common/errors.ts";
+import { clamp, isRecord } from "../../common/values.ts";
+
+export type Namespace = "history" | "notes";
+type Schema = { type: "string" | "integer" | "boolean"; enum?: readonly string[] };
+
+const TEXT = { type: "string" } as const;
+const INTEGER = { type: "integer" } as const;
+const FLAG = { type: "boolean" } as const;
+
+export const FIELDS = {
+	agent_name: TEXT,
+	window_id: TEXT,
+	item_id: TEXT,
+	query: TEXT,
+	role: { type: "string", enum: ["user", "assistant", "tool", "system", "developer"] },
+	tool_name: TEXT,
+	tool_namespace: TEXT,
+	limit: INTEGER,
+	recent_first: FLAG,
+	max_chars_per_item: INTEGER,
+	offset_chars: INTEGER,
+	limit_chars: INTEGER,
+	cursor: TEXT,
+	path: TEXT,
+	text: TEXT,
+	start_line: INTEGER,
+	stop_line: INTEGER,
+	prefix: TEXT,
+	max_results: INTEGER,
+	file_order: { type: "string", enum: ["ascending", "descending"] },
+	file_order_by: { type: "string", enum: ["name", "created_at", "updated_at"] },
+	path_prefix: TEXT,
+	max_files: INTEGER,
+	max_matches_per_file: INTEGER,
+	recent_file_first: FLAG,
+} as const satisfies Record<string, Schema>;
+
+export type Field = keyof typeof FIELDS;
+type Values = { string: string; integer: number; boolean: boolean };
+export type Params = { action: string } & { [F in Field]?: Values[(typeof FIELDS)[F]["type"]] | null };
+
+export interface Action {
+	about: string;
+	required: Field[];
+	optional: Field[];
+}
+
+const PAGE: Field[] = ["agent_name", "cursor", "limit", "recent_first"];
+const FILTERS: Field[] = [...PAGE, "role", "tool_name", "tool_namespace", "window_id"];
+
+// The service reserves these schemas, down to the order of `required`, and refuses a request that has others.
+// biome-ignore format: a table reads best with one action on a line
+export const ACTIONS: Record<Namespace, Record<string, Action>> = {
+	history: {
+		list_windows: { about: "List context windows", required: [], optional: PAGE },
+		list_items: { about: "List items with previews", required: [], optional: [...FILTERS, "max_chars_per_item"] },
+		read_item: { about: "Read one item", required: ["item_id", "window_id"], optional: ["agent_name", "offset_chars", "limit_chars"] },
+		search_contents: { about: "Find items by literal, case-sensitive text", required: ["query"], optional: FILTERS },
+	},
+	notes: {
+		list_files_by_prefix: { about: "List notes", required: [], optional: ["prefix", "cursor", "max_results", "file_order", "file_order_by"] },
+		read_file: { about: "Read a note; lines count from 1, or from the end if negative", required: ["path"], optional: ["start_line", "stop_line"] },
+		search_contents: { about: "Find lines by literal, case-sensitive text", required: ["query"], optional: ["path_prefix", "cursor", "max_files", "max_matches_per_file", "recent_file_first"] },
+		write_file: { about: "Create or replace a note", required: ["text", "path"], optional: [] },
+		append_to_file: { about: "Add to a note", required: ["text", "path"], optional: [] },
+	},
+};
+
+export const PURPOSES: Record<Namespace, string> = {
+	history: "This session's stored conversation, earlier context windows included.",
+	notes: "Your private notes, which outlive context windows. Paths are relative, or <agent>/notes/<path>.",
+};
+
+export function isWrite(action: unknown): boolean {
+	return action === "write_file" || action === "append_to_file";
+}
+
+/** A model may fill in every field. `""` and `0` then mean "not given", except that a note's text can be empty. */
+function withoutFillers(input: Record<string, unknown>): Record<string, unknown> {
+	const isFiller = (field: string, value: unknown) =>
+		value === null || value === 0 || (value === "" && field !== "text");
+	return Object.fromEntries(Object.entries(input).filter(([field, value]) => !isFiller(field, value)));
+}
+
+/** The one function tool that takes every action of a namespace. */
+export function routerTool(namespace: Namespace) {
+	const actions = Object.entries(ACTIONS[namespace]);
+	const fields = new Set(actions.flatMap(([, { required, optional }]) => [...required, ...optional]));
+	const usage = actions.map(([name, { about, required }]) => `${name}(${required.join(", ")}): ${about}.`);
+	const properties = Object.fromEntries([...fields].map((field) => [field, FIELDS[field]]));
+	return {
+		description: [PURPOSES[namespace], ...usage].join("\n"),
+		parameters: {
+			type: "object",
+			properties: { action: { type: "string", enum: actions.map(([name]) => name) }, ...properties },
+			required: ["action"],
+		},
+		prepareArguments: (input: unknown) => (isRecord(input) ? withoutFillers(input) : {}),
+	};
+}
+
+/** Returns the fields that the action takes, or throws. Requests from other agents have not passed Pi's validation. */
+export function checkParams(namespace: Namespace, given: Record<string, unknown>): Params {
+	const input = withoutFillers(given);
+	const name = String(input.action);
+	const action = Object.hasOwn(ACTIONS[namespace], name) && ACTIONS[namespace][name];
+	if (!action) throw new UserError(`${namespace} has no action ${name}.`);
+	const taken = [...action.required, ...action.optional].filter((field) => input[field] !== undefined);
+	for (const field of action.required)
+		if (!taken.includes(field)) throw new UserError(`${namespace} ${name} needs ${field}.`);
+	for (const field of taken) {
+		const { type } = FIELDS[field];
+		if (type === "integer" ? !Number.isInteger(input[field]) : typeof input[field] !== type)
+			throw new UserError(`${field} must be of type ${type}.`);
+	}
+	return { action: name, ...Object.fromEntries(taken.map((field) => [field, input[field]])) };
+}
+
+/** A limit from the model: `fallback` when absent, else between 1 and `max`. */
+export function limitOf(value: number | null | undefined, fallback: number, max: number): number {
+	return clamp(value ?? fallback, 1, max);
+}
+
+/** Up to `size` values from the cursor on, with the cursor that continues them. */
+export function page<T>(values: T[], cursor: string | null | undefined, size: number): [T[], { next_cursor?: string }] {
+	const start = Number(cursor ?? 0);
+	if (!Number.isInteger(start) || start < 0)
+		throw new UserError("cursor must be the next_cursor of an earlier result.");
+	return [values.slice(start, start + size), start + size < values.length ? { next_cursor: `${start + size}` } : {}];
+}
