@@ -148,7 +148,7 @@ describe.each([
 		const calls = `[tools.exec_command({ cmd: "touch forbidden" }), tools.apply_patch("*** Begin Patch\\n*** Add File: forbidden\\n+x\\n*** End Patch"),
 			tools.toucher("forbidden"), tools.web__run({ word: "forbidden" }), tools.ask({ word: "forbidden" }), tools.by_hand({ forbidden: 1 })]`;
 		expect(await s.cell(`text((await Promise.allSettled(${calls})).map((r) => r.reason).join())`)).toBe(
-			"no exec_command,no apply_patch,no toucher,no web_run,no ask,no by_hand",
+			"no bash,no write,no toucher,no web_run,no ask,no by_hand",
 		);
 		expect(existsSync(join(s.box.cwd, "forbidden"))).toBe(false);
 	});
