@@ -30,7 +30,7 @@ const REACHING_IN: [RegExp, string][] = [
 	[/\bas (unknown as )?SessionManager\b/, "writes through the read-only session manager"],
 	[/\.prototype\.\w+ = /, "patches a prototype"],
 	[/\bObject\.definePropert(y|ies)\(/, "redefines a property"],
-	[/\bonPayload\b/, "depends on Pi's onPayload"],
+	[/\.onPayload\b/, "reads the onPayload that Pi passes to a provider"],
 	[/\bprocess\.argv\b/, "reads Pi's command line"],
 	[/["']@(earendil-works|mariozechner)\/[\w-]+\/(dist|src)\//, "imports a file inside Pi's package"],
 ];
