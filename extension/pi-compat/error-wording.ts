@@ -11,17 +11,19 @@
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { Failure, FailureKind } from "../../src/transport/failure.ts";
 
-type Decision = "stop" | "compact";
+type Decision = "stop" | "compact" | "retry";
 
-/** For each kind of failure that Pi must not simply retry: what it must do, and a text that is sure to cause it. */
+/** What Pi must do after each kind of failure, and a text that causes it. Other kinds are left to its judgement. */
 const WANTED: Partial<Record<FailureKind, [Decision, string]>> = {
+	network: ["retry", "Connection error."],
+	timeout: ["retry", "The request timed out."],
 	quota: ["stop", "The account has no quota or credit left."],
 	policy: ["stop", "The service does not allow this request."],
 	"context-length": ["compact", "The conversation is too long for the model (context_length_exceeded)."],
 	"too-large": ["compact", "413 The request is too large for the server."],
 };
 
-function decisionOn(errorMessage: string): Decision | "retry" {
+function decisionOn(errorMessage: string): Decision {
 	const message = { role: "assistant", stopReason: "error", errorMessage } as AssistantMessage;
 	return isContextOverflow(message) ? "compact" : isRetryableAssistantError(message) ? "retry" : "stop";
 }

@@ -28,9 +28,11 @@ export function editDeclaration(body: RequestBody, name: string, change: (tool: 
 
 /** Hosted tools go at the top level, as Codex sends them. */
 export function declareHosted(body: RequestBody, name: HostedName, contentTypes: string[]): void {
+	// Text is the default, and OpenAI's public API does not document this field.
+	const types = contentTypes.join() === "text" ? undefined : contentTypes;
 	const tool =
 		name === SEARCH_TOOL
-			? { type: name, external_web_access: true, search_content_types: contentTypes }
+			? { type: name, external_web_access: true, search_content_types: types }
 			: { type: name, output_format: "png" };
 	body.tools = [...(body.tools ?? []), tool];
 	if (name !== SEARCH_TOOL) return;

@@ -12,7 +12,9 @@ export const CODEX_DEFAULT: ProfileSpec = {
 };
 
 /** The same for OpenAI's API, whose documented web search is the hosted tool. */
-export const OPENAI_DEFAULT = mergeSpecs(CODEX_DEFAULT, { tools: { webSearch: { implementation: "hosted" } } });
+export const OPENAI_DEFAULT = mergeSpecs(CODEX_DEFAULT, {
+	tools: { webSearch: { implementation: "hosted", contentTypes: ["text"] } },
+});
 
 const LITE = mergeSpecs(CODEX_DEFAULT, { responses: { mode: "lite" }, tools: { applyPatch: "custom" } });
 const STANDARD = mergeSpecs(LITE, {

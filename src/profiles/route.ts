@@ -97,7 +97,7 @@ function findEntries(model: ModelFacts, table: ProfileTable): Entries {
 function withinChatGptSignIn(spec: ProfileSpec): ProfileSpec {
 	return mergeSpecs(spec, {
 		responses: { mode: "standard" },
-		tools: { imageGeneration: false, webSearch: spec.tools?.webSearch && { implementation: "hosted" } },
+		tools: { imageGeneration: false, webSearch: spec.tools?.webSearch && OPENAI_DEFAULT.tools?.webSearch },
 		compaction: spec.compaction === "responses-compact" ? "pi" : undefined,
 	});
 }

@@ -245,7 +245,8 @@ export class Backend {
 		};
 		const id = `resp_${++this.#responses}_${crypto.randomUUID().slice(0, 8)}`;
 		peer.latest = { id, request, output: reply.items };
-		const events = toEvents(id, { ...reply, usage: reply.usage ?? this.usageOf?.(request, reply.items) });
+		const usage = reply.usage ?? this.usageOf?.(request, reply.items);
+		const events = toEvents(id, { ...reply, usage }, String(request.body.model));
 		peer.open(reply.headers);
 		if (reply.deliver) return reply.deliver(events, peer);
 		const frames = events.map((event) => peer.frame(event));

@@ -61,9 +61,27 @@ function streamedPart(item: Item): [event: string, text: string, empty: Item] | 
 	return undefined;
 }
 
-export function toEvents(id: string, reply: Reply): StreamEvent[] {
+/** The fields of a response that no client of ours reads, but that OpenAI's types require. */
+const RESPONSE_DEFAULTS = {
+	object: "response",
+	created_at: 0,
+	access_programs: null,
+	error: null,
+	incomplete_details: null,
+	instructions: null,
+	metadata: null,
+	output: [],
+	parallel_tool_calls: true,
+	temperature: null,
+	tool_choice: "auto",
+	tools: [],
+	top_p: null,
+};
+
+export function toEvents(id: string, reply: Reply, model = "loopback"): StreamEvent[] {
 	const { items, usage = {}, deltaSize = Infinity, events = [] } = reply;
-	const stream: StreamEvent[] = [{ type: "response.created", response: { id, status: "in_progress" } }, ...events];
+	const begun = { ...RESPONSE_DEFAULTS, id, model, status: "in_progress" };
+	const stream: StreamEvent[] = [{ type: "response.created", response: begun }, ...events];
 	for (const [output_index, item] of items.entries()) {
 		const [event, text, empty] = streamedPart(item) ?? ["", "", {}];
 		stream.push({ type: "response.output_item.added", output_index, item: { ...item, ...empty } });
@@ -73,6 +91,7 @@ export function toEvents(id: string, reply: Reply): StreamEvent[] {
 				output_index,
 				item_id: item.id,
 				delta: text.slice(at, at + deltaSize),
+				...(item.type === "message" && { content_index: 0, logprobs: [] }),
 			});
 		}
 		stream.push({ type: "response.output_item.done", output_index, item });
@@ -85,6 +104,7 @@ export function toEvents(id: string, reply: Reply): StreamEvent[] {
 		output_tokens_details: { reasoning_tokens: 0 },
 		total_tokens: input + output,
 	};
-	const response = { id, status: "completed", output: [], usage: counts, ...reply.response };
-	return [...stream, { type: `response.${response.status}`, response }];
+	const response = { ...begun, status: "completed", usage: counts, ...reply.response };
+	stream.push({ type: `response.${response.status}`, response });
+	return stream.map((event, sequence_number) => ({ ...event, sequence_number }));
 }

@@ -286,12 +286,9 @@ test("/codex status begins with model, limits and context, and says what a virtu
 	const router = `export default (pi) => ["router", "openai-codex"].forEach((provider) => pi.registerVirtualModel({ provider, id: "auto", name: "Auto",
 		route: (_request, ctx) => ({ model: ctx.modelRegistry.find("openai-codex", "gpt-6-sol"), thinkingLevel: "low" }) }));`;
 	await using box = await sandbox({ agentFiles: { "extensions/router.ts": router } });
-	const primary_window = { used_percent: 40, limit_window_seconds: 18_000, reset_after_seconds: 600 };
-	box.backend.routes.set("GET /backend-api/wham/usage", () =>
-		Response.json({ plan_type: "pro", rate_limit: { primary_window } }),
-	);
 	const pi = await box.rpc();
-	await play(box, pi);
+	const primary = { used_percent: 40, window_minutes: 300, reset_at: Math.round(Date.now() / 1000) + 600 };
+	await play(box, pi, { items: [say("ok")], events: [{ type: "codex.rate_limits", rate_limits: { primary } }] });
 	expect(await pi.command("/codex status")).toMatch(
 		/^Model: openai-codex\/gpt-6-sol, reasoning medium\n.*60% left.*\nContext: 0% used \(105 of 272,000 tokens\)\n\nAdapter: /,
 	);
