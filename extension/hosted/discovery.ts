@@ -55,7 +55,7 @@ export function registerDiscovery(
 		const isOurs = findable.length > 0 && (wasOurs || !pi.getActiveTools().includes(TOOL_SEARCH));
 		shortened = isOurs || entry !== undefined;
 		if (isOurs !== wasOurs) pi.appendEntry(ENTRY, { protocol: 1, added: isOurs });
-		// An MCP server that connected meanwhile may count on it.
+		// `tool_search` stays on if other deferred tools, such as those of an MCP server, have appeared since.
 		const shared = host.profile().mode === "normal" && tools.some(({ exposure }) => exposure === "deferred");
 		if (isOurs || (wasOurs && !shared)) keepActive(host, TOOL_SEARCH, isOurs);
 	};

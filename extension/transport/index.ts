@@ -78,7 +78,7 @@ export function registerTransport(host: Host): Transport {
 		if (!host.profile().wire?.prewarm || liveReportPath) return;
 		const prewarm = async () => {
 			const { model, isIdle } = liveContext(host);
-			// A run counts as started while extensions still prepare its first request.
+			// Pi is no longer idle while extensions prepare the first request, but a prewarm still helps then.
 			const waiting = isIdle() || !session?.transport?.lastTurn();
 			if (model && waiting && mayReach(model.baseUrl)) await (await loadTransport()).prewarm(model);
 		};
@@ -106,7 +106,7 @@ export function registerTransport(host: Host): Transport {
 		if (ctx.model && host.profile().wire) route(pi, ctx, ctx.model);
 		// Print and JSON modes have their prompt already, so they gain only when something slows their start.
 		prewarmSoon(starting && ctx.hasUI ? 0 : PREWARM_DELAY_MS);
-		// Loading now overlaps with the rest of Pi's start.
+		// Load the transport now, while the rest of Pi starts, so that the first request need not wait for it.
 		if (session?.transport || host.profile().wire)
 			loadTransport()
 				.then(({ diagnostics }) => diagnostics.draw())

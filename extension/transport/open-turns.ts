@@ -2,7 +2,7 @@
 import { asDeveloperMessage } from "../../src/context/developer.ts";
 import type { Host } from "../host/host.ts";
 
-/** Replies in a row that may do so. Each is billed, and a model that only talks must not go on for ever. */
+/** How many replies in a row may leave the turn open. Each is billed, so a model that only talks must be stopped. */
 const MAX_IN_A_ROW = 8;
 
 export function continueOpenTurns(host: Host): void {

@@ -10,7 +10,7 @@ import { nativeCodec } from "./routes.ts";
 
 const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
 
-/** With fresh credentials from Pi. `earlier` is a turn's options, which have what other extensions added. */
+/** Builds a call with fresh credentials. `earlier` is a turn's options, for the headers that other extensions added. */
 export async function callLikeAgentLoop(
 	host: Host,
 	model: Model<Api>,

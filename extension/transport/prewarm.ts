@@ -42,7 +42,7 @@ export function forecast(host: Host, model: Model<Api>, given: ToolForecast[]): 
 		...getToolStateChanges(sent, declareTools(host, host.pi.getActiveTools(), [...definitions, ...sent])),
 		timestamp: 0,
 	};
-	// The first reply pins the request's effort.
+	// Pi keeps the top-level reasoning effort at that of the model's first reply.
 	const firstReply = history
 		.filter((message) => message.role === "assistant")
 		.find((reply) => reply.model === model.id && reply.stopReason !== "error" && reply.stopReason !== "aborted");
@@ -53,7 +53,7 @@ export function forecast(host: Host, model: Model<Api>, given: ToolForecast[]): 
 			...(firstReply ? [firstReply] : []),
 		],
 		knowsTools,
-		// Such a model gets later changes to its prompt as new items.
+		// If the model takes changes to its prompt as later items, the first prompt stays as it was sent.
 		knowsPrompt: knowsTools && system.length > 0 && Object(model.compat).supportsMidConvoSystemMessages === true,
 	};
 }
@@ -103,7 +103,7 @@ function withoutTools(hidden: string[]): (message: SystemMessage) => SystemMessa
 	});
 }
 
-/** An MCP server that is still connecting may yet add tools. */
+/** Whether the next request will declare only tools that we know. An MCP server that is still connecting may add more. */
 function onlyOurTools(host: Host): boolean {
 	const { pi, agentDir } = host;
 	const ours = ownToolNames(host);

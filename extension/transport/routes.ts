@@ -14,7 +14,7 @@ import { CODEX_API, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
 import { type Codec, callCodec, type ProviderCall } from "../pi-compat/borrowed-codec.ts";
 
-/** Undefined leaves the call to Pi. */
+/** One session's answer to a provider call. Undefined leaves the call to Pi. */
 export type Handler = (call: ProviderCall) => AssistantMessageEventStream | undefined;
 
 const NATIVE = Symbol.for("pi-codex.native-stream");
@@ -51,14 +51,14 @@ export function nativeCodec({ modelRegistry }: ExtensionContext, { provider, api
 	return config?.streamSimple ? Reflect.get(config.streamSimple, NATIVE) : modelRegistry.getProvider(provider);
 }
 
-/** Makes the calls for a model's provider reach us, where that is possible and not yet so. */
+/** Makes Pi hand us the calls to a model's provider, unless we or another extension already get them. */
 export function route(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>): void {
 	if (ctx.modelRegistry.getRegisteredProviderConfig(model.provider)?.streamSimple) return;
 	const codec = nativeCodec(ctx, model);
 	if (codec) override(pi, model.provider, model.api, codec);
 }
 
-/** A profile may name the endpoint of the other API, whose codec then gives the URL and the headers. */
+/** The codec for a profile's endpoint. That is the provider's own, unless the profile swaps `codex` and `openai`. */
 export function codecFor({ codec, model }: ProviderCall, { endpoint }: Wire): Codec {
 	if ((endpoint === "codex") === (model.api === CODEX_API)) return codec;
 	return endpoint === "codex" ? openAICodexResponsesApi() : openAIResponsesApi();

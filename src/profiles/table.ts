@@ -23,7 +23,7 @@ export interface ProfileTable {
 
 export const profilesPath = (agentDir: string) => join(agentDir, "pi-codex-profiles.json");
 
-/** Whatever is wrong is added to `loaded.problems`. */
+/** Reads all profile files. It never throws: whatever is wrong is added to the loaded settings' `problems`. */
 export function loadProfileTable(agentDir: string, { minimalTools, problems, origins }: LoadedSettings): ProfileTable {
 	const table: ProfileTable = {
 		users: new Map(),

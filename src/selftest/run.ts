@@ -86,7 +86,7 @@ function cellStep(mode: CellMode): Step {
 	};
 }
 
-/** The step without which the others say nothing more. */
+/** The id of the step that checks the declared tools. When it fails, the other steps are skipped. */
 export const FIRST_STEP = "tools";
 
 async function play(stage: Stage, steps: Record<string, Step>): Promise<StepResult[]> {

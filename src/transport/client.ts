@@ -31,7 +31,7 @@ import type {
 } from "./types.ts";
 
 export interface Listener {
-	/** An attempt is on its way. Whatever an earlier one delivered is void. */
+	/** A new attempt has been sent. The listener must discard the events of any earlier attempt. */
 	begin(): Promise<void> | void;
 	/** Once for each attempt that the server answered, before its events. */
 	answered(status: number, headers: HeaderMap): Promise<void> | void;
@@ -54,7 +54,7 @@ interface Attempt {
 	request: WireRequest;
 	delivery: Delivery;
 	listener: Listener;
-	/** Against this client's last response. */
+	/** How the request differs from this client's previous one and its response, if it does not simply extend them. */
 	change: Change | undefined;
 }
 
@@ -86,7 +86,7 @@ export class ConversationClient {
 		}
 	}
 
-	/** Opens a request's socket ahead of need, and has the server accept `opening` for that request to continue. */
+	/** Opens the socket that `request` will need, and sends `opening` without generating, so that the request can be a delta. */
 	async prewarm(request: WireRequest, delivery: Delivery, opening: RequestBody | undefined, trace: Listener["trace"]) {
 		await this.#prewarming;
 		if (this.busy || this.#closed || this.#prewarming) return;
@@ -129,7 +129,7 @@ export class ConversationClient {
 		this.#connection = undefined;
 	}
 
-	/** Nothing learnt from one account or server applies to another. */
+	/** Starts afresh when the request goes to another server or account than the one before it. */
 	#adoptLogin(request: WireRequest): void {
 		const login = serverAndLogin(request);
 		if (login === this.#login) return;

@@ -6,7 +6,7 @@ export interface Baseline {
 	responseId?: string;
 	body: RequestBody;
 	output: Item[];
-	/** The response replaces the history. */
+	/** The request was a compaction, so nothing can continue it. */
 	compacted?: boolean;
 }
 
@@ -40,7 +40,7 @@ function parsedArguments(text: unknown): unknown {
 	}
 }
 
-/** What an output item says. Pi replays that, but respells arguments, joins parts and drops annotations. */
+/** The parts of an output item that survive Pi's replay, which reformats arguments, joins text and drops annotations. */
 function meaning(item: Item): unknown[] {
 	const { type, call_id, name, namespace = "functions" } = item;
 	if (type === "function_call") return [type, call_id, namespace, name, parsedArguments(item.arguments)];

@@ -15,12 +15,12 @@ export function parseEvent(text: string): StreamEvent {
 	}
 }
 
-/** Nearly all events are deltas, and ruling those out is cheaper than hashing their type. */
+/** Whether an event ends its response. Nearly all events are deltas, so those are ruled out first. */
 export function finishes({ type, delta }: StreamEvent): boolean {
 	return delta === undefined && FINISHING.has(type);
 }
 
-/** Items come from their `done` events, because the closing event may list none. */
+/** Reads a response to its end. Its items come from their `done` events, because the closing event may list none. */
 export async function readResponse(batches: AsyncIterable<StreamEvent[]>): Promise<FinishedResponse> {
 	const output: Item[] = [];
 	for await (const events of batches) {
@@ -35,7 +35,7 @@ export async function readResponse(batches: AsyncIterable<StreamEvent[]>): Promi
 	throw new Failure("network", "The stream ended before a terminal response event");
 }
 
-/** Joins each run of deltas to one part of one item. Pi's work for a delta grows with the text so far. */
+/** Joins neighbouring deltas of the same text into one, because Pi's work for each delta grows with the text so far. */
 export function mergeDeltas(events: StreamEvent[]): StreamEvent[] {
 	const merged: StreamEvent[] = [];
 	let run: StreamEvent | undefined;
@@ -60,7 +60,8 @@ export function mergeDeltas(events: StreamEvent[]): StreamEvent[] {
 }
 
 /** The headers that an event carries. A socket has no other way to send them for each response. */
-export function eventHeaders({ type, headers, response }: StreamEvent): HeaderMap | undefined {
+export function eventHeaders({ type, headers, response, delta }: StreamEvent): HeaderMap | undefined {
+	if (delta !== undefined) return undefined;
 	const carried =
 		type === "response.metadata" || type === "codex.response.metadata" ? headers : Object(response).headers;
 	return isRecord(carried) ? toHeaderMap(carried) : undefined;

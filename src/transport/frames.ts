@@ -36,7 +36,10 @@ export function serverAndLogin({ url, headers }: WireRequest): string {
 	return `${url.replace("/responses/compact", "/responses")} ${headers["chatgpt-account-id"] ?? headers.authorization}`;
 }
 
-/** Requests share a socket when this is equal. Other headers count by name only, as a trace id changes every time. */
+/**
+ * Requests may share a socket when this key is equal. Only headers that choose a login or a route count by value,
+ * because others, such as a trace id, change with every request.
+ */
 export function socketKey(request: WireRequest): string {
 	const parts = Object.entries(request.headers).map(([name, value]) =>
 		/.-auth|key|organization|project|originator|agent|routing|residency/.test(name) ? `${name}=${value}` : name,

@@ -6,7 +6,8 @@ import type { Item, RequestBody } from "./types.ts";
 const DEFAULT_NAMESPACE = "functions";
 
 export function applyLayout(body: RequestBody, wire: Wire): RequestBody {
-	// Older Pi releases use `instructions`, which a prewarm cannot know and GPT-6.2 reads after the input, uncached.
+	// Older Pi releases put the prompt in `instructions`. GPT-6.2 reads that field after the input, so it is never cached,
+	// and a prewarm cannot be continued if it differs. So the prompt is a developer message unless a profile says not.
 	const placed = placePrompt(body, (!wire.lite && wire.systemPromptPlacement) || "developer");
 	if (!wire.parallelCalls) placed.parallel_tool_calls = false;
 	if (placed.reasoning && wire.reasoningSummary) {

@@ -64,7 +64,7 @@ function toFileName(text: string): string {
 	return plain.slice(0, new TextEncoder().encodeInto(plain, new Uint8Array(MAX_NAME_BYTES)).read);
 }
 
-/** The folder also holds pi-codex-conversion's logs, which name no format and are not ours to delete. */
+/** Deletes our logs after 30 days without use. pi-codex-conversion's, which have no `format` field, are left alone. */
 function prune(dir: string): void {
 	for (const path of logNames(dir).map((name) => join(dir, name))) {
 		const stats = ifPresent(() => statSync(path));

@@ -18,7 +18,7 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 	let waits = 0;
 	let renewed = false;
 
-	/** None at first, then doubling, with jitter so that many sessions do not return together. */
+	/** The next wait: none at first, then doubling, with jitter so that many sessions do not retry at the same moment. */
 	function backoff(): number {
 		const base = waits++ === 0 ? 0 : Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (waits - 2));
 		return Math.round(base * (0.9 + Math.random() * 0.2));
@@ -30,7 +30,7 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 		return "fallback";
 	}
 
-	/** A 429 that names no wait may mean hours, unless it only asks us to slow down. */
+	/** Retries after the wait that the server names. A 429 without one may last hours, so only `slow_down` is retried. */
 	function throttled({ retryAfterMs, code, status }: Failure, refused: () => Remedy): Remedy {
 		if (retryAfterMs === undefined && status === TOO_MANY_REQUESTS && code !== "slow_down") return refused();
 		waits ||= 1;

@@ -29,13 +29,13 @@ export interface WireRequest {
 	unary?: boolean;
 }
 
-/** How to get a request there. */
+/** How a request is sent: over which transport, and with which deadlines and retries. */
 export interface Delivery {
 	transport: "sse" | "websocket" | "websocket-cached";
 	connectTimeoutMs: number;
 	/** The longest silence, before the headers or between events. */
 	idleTimeoutMs: number;
-	/** For each transport. */
+	/** Retries on the socket, and as many again over SSE. */
 	maxRetries: number;
 	/** The longest wait that the server may ask for. */
 	maxRetryDelayMs: number;
