@@ -17,7 +17,7 @@ test("the footer shows each state", async () => {
 	const prewarm = gate();
 	box.backend.prewarmStep = prewarm;
 	const tui = await box.tui([], { cols: 140 });
-	const shows = (state) => tui.shows(new RegExp(`Codex Cache • ${RegExp.escape(state)}$`, "m"));
+	const shows = (state) => tui.shows(new RegExp(`Codex Cache • ${RegExp.escape(state)} • low verbosity$`, "m"));
 	let turn = 0;
 	async function after(...steps) {
 		box.backend.reply(...steps);

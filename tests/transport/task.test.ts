@@ -15,7 +15,7 @@ import {
 	toEvents,
 	toolOutputs,
 } from "../support/index.ts";
-import { play } from "./support.ts";
+import { cut, play } from "./support.ts";
 
 const PATCH = "*** Begin Patch\n*** Update File: sum.sh\n@@\n-echo $(($1 - $2))\n+echo $(($1 + $2))\n*** End Patch";
 const FILES = { "sum.sh": "echo $(($1 - $2))\n", "check.sh": '[ "$(sh sum.sh 2 3)" = 5 ] && echo "all passed"\n' };
@@ -43,7 +43,8 @@ async function doTask(options) {
 			? { type: "compaction", id: "cmp_1", encrypted_content: "sealed" }
 			: say("The sum is fixed.");
 	const pi = await box.rpc();
-	await play(box, pi, [think("Look first."), run("cat sum.sh")], use("apply_patch", PATCH), run("sh check.sh"));
+	// The cut socket makes the whole history go out again, for the judges to see.
+	await play(box, pi, [think("Look first."), run("cat sum.sh")], use("apply_patch", PATCH), run("sh check.sh"), cut());
 	const outputs = toolOutputs(box.last).map(textOf);
 	await pi.send("compact");
 	const { reply } = await play(box, pi, run("sh sum.sh 20 22"));
@@ -72,9 +73,10 @@ test("our requests and the backend's events fit the types of OpenAI's own packag
 	const bodies = (await allRequests()).map(({ body: { client_metadata, generate, type, ...body } }) =>
 		structuredClone(body),
 	);
-	// Pi replays the `status` that a freeform call came with. The package has it only on the way out.
-	for (const item of bodies.flatMap(({ input }) => input)) if (item.type === "custom_tool_call") delete item.status;
 	const items = [think("hm"), say("hi"), call("run", { a: 1 }), call("apply_patch", PATCH)];
+	// The service sends a freeform call with a `status` and needs it back, as Pi's own replay notes. The types omit it.
+	for (const item of [...items, ...bodies.flatMap(({ input }) => input)])
+		if (item.type === "custom_tool_call") delete item.status;
 	// The package adds `output_text` itself; the server does not send it.
 	const events = toEvents("resp_1", { items }).map((event) =>
 		event.response ? { ...event, response: { ...event.response, output_text: "" } } : event,
