@@ -13,7 +13,7 @@
  *   prompt.ts    adds our guidance to a system prompt that is one string
  *   requests.ts  lets features edit the requests that Pi's transport sends
  */
-import { isDisplayRecord } from "../../../src/context/present.ts";
+import { isDisplayRecord } from "../../../src/context/projection/present.ts";
 import type { HostInternals } from "../../host/create.ts";
 import { explainMissingFeatures } from "./limits.ts";
 import { appendGuidance } from "./prompt.ts";
