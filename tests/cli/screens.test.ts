@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { SCHEMA, SETTING_KEYS } from "../../src/config/schema.ts";
 import { machine } from "../install/machine.ts";
 import { KEYS, sandbox } from "../support/index.ts";
 import { press } from "./press.ts";
@@ -34,7 +35,8 @@ test("the editor cycles, types, refuses, resets and switches file", async () => 
 
 	await press(screen, KEYS.right.repeat(3), "[OpenAI]");
 	await press(screen, "s", "This project's settings");
-	await press(screen, KEYS.enter, /Fast mode +On \(project\)/);
+	const rowsAbove = SETTING_KEYS.filter((key) => SCHEMA[key].tab === "openai").indexOf("openai.fast");
+	await press(screen, KEYS.down.repeat(rowsAbove) + KEYS.enter, /Fast mode +On \(project\)/);
 	expect(JSON.parse(box.read(`.pi/${FILE}`))).toEqual({ openai: { fast: true } });
 	await press(screen, "r", /Fast mode +Off$/m);
 	await press(screen, "q");
