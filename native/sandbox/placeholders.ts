@@ -18,12 +18,18 @@ import {
 	writeFileSync,
 } from "node:fs";
 import { errorCode } from "../../src/common/errors.ts";
+import { readText } from "../../src/common/files.ts";
 import { inspect } from "../../src/sandbox/paths.ts";
 import type { Protected } from "../../src/sandbox/protocol.ts";
 import { tryLock } from "./system.ts";
 
 /** Another Pi was faster, the parent has just gone, or the sandbox could not create the path either. */
 const NEEDLESS = ["EEXIST", "ENOENT", "ENOTDIR", "EROFS", "EACCES", "EPERM"];
+
+/** Git keeps a folder that holds an ignored file, and still shows any file that the user adds beside it. */
+const IGNORE_ITSELF = "# Here only while pi-codex's sandbox runs.\n/.gitignore\n";
+/** Named through the folder's descriptor, in case a link has taken the folder's place. */
+const ignoreFileIn = (folderFd: number) => `/proc/self/fd/${folderFd}/.gitignore`;
 
 const isSameFile = (a: Stats | undefined, b: Stats) => a?.dev === b.dev && a.ino === b.ino;
 
@@ -33,9 +39,11 @@ export class Placeholders {
 
 	create(path: string, content: NonNullable<Protected["placeholder"]>): void {
 		try {
-			if (content === "folder") mkdirSync(path);
+			if (typeof content === "string") mkdirSync(path);
 			else writeFileSync(path, content.text, { flag: "wx" });
-			futimesSync(this.#hold(path), 0, 0);
+			const fd = this.#hold(path);
+			if (content === "ignored-folder") writeFileSync(ignoreFileIn(fd), IGNORE_ITSELF, { flag: "wx" });
+			futimesSync(fd, 0, 0);
 		} catch (error) {
 			if (!NEEDLESS.includes(errorCode(error) ?? "")) throw error;
 		}
@@ -44,7 +52,8 @@ export class Placeholders {
 	/** Joins in holding what is at `path`, if another keeper made it. */
 	share(path: string, stats: Stats, content: NonNullable<Protected["placeholder"]>): void {
 		// Some tools give every file that time, so a file must also have the placeholder's size.
-		const fits = stats.isDirectory() || (content !== "folder" && stats.isFile() && stats.size === content.text.length);
+		const fits =
+			stats.isDirectory() || (typeof content !== "string" && stats.isFile() && stats.size === content.text.length);
 		const isOwn = stats.uid === process.getuid?.();
 		const held = this.#held.get(path);
 		if (fits && isOwn && stats.mtimeMs === 0 && (held === undefined || !isSameFile(stats, fstatSync(held))))
@@ -57,8 +66,13 @@ export class Placeholders {
 			const stats = fstatSync(fd);
 			try {
 				if (!tryLock(fd, "exclusive") || !isSameFile(inspect(path), stats)) continue;
-				if (stats.isDirectory()) rmdirSync(path);
-				else if (stats.mtimeMs === 0) unlinkSync(path);
+				if (!stats.isDirectory()) {
+					if (stats.mtimeMs === 0) unlinkSync(path);
+					continue;
+				}
+				const ignoreFile = ignoreFileIn(fd);
+				if (inspect(ignoreFile)?.isFile() && readText(ignoreFile) === IGNORE_ITSELF) unlinkSync(ignoreFile);
+				rmdirSync(path);
 			} catch {
 				// The user has put files into the folder, which makes it theirs.
 			} finally {

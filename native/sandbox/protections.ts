@@ -82,7 +82,10 @@ export class Protections {
 			const { steps, real } = tracePath(path);
 			const end = steps.at(-1);
 			if (!placeholder || !end || end.stats || !this.#inWritable(dirname(end.path))) continue;
-			this.#placeholders.create(end.path, end.path === real ? placeholder : "folder");
+			this.#placeholders.create(
+				end.path,
+				end.path === real || typeof placeholder === "string" ? placeholder : "folder",
+			);
 			created = true;
 		}
 		if (created) this.coverExisting();

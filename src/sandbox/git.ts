@@ -113,7 +113,8 @@ function readConfig({ workTree, commonDir }: Repository, git: string | undefined
 		if (origin.startsWith("file:")) paths.push({ path: file });
 		keys.add(key);
 		if (!value) continue;
-		if (key === "core.hookspath") paths.push({ path: resolve(workTree, expandHome(value)), placeholder: "folder" });
+		if (key === "core.hookspath")
+			paths.push({ path: resolve(workTree, expandHome(value)), placeholder: "ignored-folder" });
 		if (/^include(if\..*)?\.path$/.test(key)) {
 			paths.push({ path: resolve(dirname(file), expandHome(value)), placeholder: { text: "" } });
 		}

@@ -56,7 +56,7 @@ export function buildPolicy(source: PolicySource): Policy {
 	const repositories = [repository, ...extra.map(findRepository)].filter((each) => each !== undefined);
 	const protectedPaths: Protected[] = [
 		{ path: agentDir, placeholder: "folder" },
-		{ path: join(project, ".pi"), placeholder: "folder" },
+		{ path: join(project, ".pi"), placeholder: repository ? "ignored-folder" : "folder" },
 		...protectedOwnGit(project, repository),
 		...repositories.flatMap((each) => protectedGitPaths(each, git)),
 		...[...ownCode, ...extra.map((root) => join(root, ".pi"))].map((path) => ({ path })),

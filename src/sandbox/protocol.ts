@@ -5,8 +5,11 @@ import type { Argv } from "./place.ts";
 export interface Protected {
 	/** Absolute, with links not yet followed: the links on the way are protected too. */
 	path: string;
-	/** What to put there while the path does not exist, because only something that exists can be mounted read-only. */
-	placeholder?: "folder" | { text: string };
+	/**
+	 * What to put there while the path does not exist, because only something that exists can be mounted read-only.
+	 * An `ignored-folder` is one that git leaves alone: `git stash -u` would fail at removing an empty one.
+	 */
+	placeholder?: "folder" | "ignored-folder" | { text: string };
 }
 
 export interface Policy {

@@ -120,6 +120,7 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 			"bun build fetch.js --outdir out",
 			"git switch -qc topic && git add out && git commit -qm second && git gc -q",
 			'git worktree add -q "$TMPDIR/tree" && git worktree remove "$TMPDIR/tree"',
+			"git stash -qu && git clean -qfd && git stash pop -q",
 			"echo all-$((1 + 1))",
 		];
 		expect(await model.run(work.join(" && "))).toContain("all-2");

@@ -2,6 +2,7 @@
 import { describe, expect, test } from "bun:test";
 import { chmodSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { loadSettings } from "../../src/config/load.ts";
 import { press } from "../cli/press.ts";
 import { machine } from "../install/machine.ts";
 import { binary, call, declaredTools, KEYS, say, textOf, toolOutputs, until } from "../support/index.ts";
@@ -130,6 +131,25 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(readdirSync(box.outside)).toEqual(["kept.txt"]);
 		box.write(project({ mode: "read-only" }));
 		expect(await attempt(writes())).toEqual([expect.stringMatching(/Output:\n$/)]);
+	});
+
+	test("is read-only, not off, while a typo keeps its setting from being read", async () => {
+		await using box = await confinedBox();
+		const typos = [
+			{ sandbox: { mode: "workspce" } },
+			{ sandbox: true },
+			'{"sandbox": {"mode": "workspace-write"} "ui": {}}',
+		];
+		const harmless = [{ sandbox: { network: true } }, { sandbox: "off" }, '{"sandbox": {"mode": "off"} "ui": {}}', ""];
+		const modeWith = (file) => {
+			box.writeAgent({ "pi-codex-conversion.json": file });
+			return loadSettings({ agentDir: box.agentDir }).settings.sandbox.mode;
+		};
+		expect(harmless.map(modeWith)).toEqual(harmless.map(() => "off"));
+		expect(typos.map(modeWith)).toEqual(typos.map(() => "read-only"));
+		const pi = await box.rpc();
+		expect(await modelOf(pi).run("touch a")).toContain("Read-only file system");
+		expect(pi.notices.join()).toContain("the sandbox is read-only until that is corrected");
 	});
 
 	test("ends its commands if its keeper dies, and starts again", async () => {
