@@ -1,9 +1,10 @@
 /** Comparing paths by where they really lead. */
 import { lstatSync, readlinkSync, type Stats } from "node:fs";
-import { dirname, isAbsolute, join, sep } from "node:path";
+import { dirname, join, parse, sep } from "node:path";
 
 /** The system's own limit. */
 const MAX_LINKS = 40;
+const SEPARATOR = process.platform === "win32" ? /[\\/]/ : "/";
 
 /** One name that the system looks up on the way to a path. Without `stats`, nothing is there. */
 export interface Step {
@@ -42,8 +43,9 @@ export function inspect(path: string): Stats | undefined {
  */
 export function tracePath(path: string): { steps: Step[]; real: string } {
 	const steps: Step[] = [];
-	const names = path.split(sep);
-	let real: string = sep;
+	const namesIn = (text: string) => text.slice(parse(text).root.length).split(SEPARATOR);
+	const names = namesIn(path);
+	let real = parse(path).root;
 	let links = 0;
 	for (let name = names.shift(); name !== undefined; name = names.shift()) {
 		if (name === "" || name === ".") continue;
@@ -52,8 +54,8 @@ export function tracePath(path: string): { steps: Step[]; real: string } {
 		if (name !== "..") steps.push({ path: next, stats });
 		const target = stats?.isSymbolicLink() && ++links <= MAX_LINKS ? linkTarget(next) : undefined;
 		if (target !== undefined) {
-			names.unshift(...target.split(sep));
-			real = isAbsolute(target) ? sep : dirname(next);
+			names.unshift(...namesIn(target));
+			real = parse(target).root || dirname(next);
 		} else if (stats?.isDirectory()) real = next;
 		else return { steps, real: join(next, ...names) };
 	}

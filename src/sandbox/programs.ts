@@ -16,6 +16,8 @@ export function findSystemProgram(name: string, writable: readonly string[]): st
 			const { steps, real } = tracePath(path);
 			const stats = inspect(real);
 			const replaceable = steps.some((step) => roots.some((root) => isWithin(root, step.path)));
-			return stats?.isFile() && (stats.mode & 0o111) !== 0 && !replaceable;
+			// Windows has no execute bit.
+			const isProgram = stats?.isFile() && (process.platform === "win32" || (stats.mode & 0o111) !== 0);
+			return isProgram && !replaceable;
 		});
 }
