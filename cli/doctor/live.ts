@@ -14,6 +14,9 @@ login and default model. They count against your plan or API key. If a tool is
 refused, each tool is tried in one more request. No tool runs, and none of your
 files or sessions are sent.`;
 
+/** To the room that is left beside a check's label, on a terminal of 80 columns. */
+const wrap = (text: string) => Bun.wrapAnsi(oneLine(text), 64);
+
 export async function doctorLive({ yes, json }: { yes?: boolean; json?: boolean }): Promise<void> {
 	const pi = await findPi(defaultAgentDir());
 	if (!pi || pi.fault) throw new UserError(pi?.fault ?? "Pi is not installed.", "Run `pi-codex setup`.");
@@ -30,6 +33,8 @@ export async function doctorLive({ yes, json }: { yes?: boolean; json?: boolean 
 
 	printLine(report.model ? `\nModel: ${report.model} (${report.route})` : "");
 	for (const { id, status, detail, said } of found)
-		printLine(plainCheck({ id: id.replace(/^tool-.*/, "tool"), status, detail, fix: said ? oneLine(said) : null }));
+		printLine(
+			plainCheck({ id: id.replace(/^tool-.*/, "tool"), status, detail: wrap(detail), fix: said ? wrap(said) : null }),
+		);
 	printLine(`\n${summary(checks)} Spent ${plural(report.requests, "request")} and ${plural(report.tokens, "token")}.`);
 }

@@ -1,22 +1,72 @@
-/** What a request still gets from us when Pi's own transport sends it, as for Copilot and older OpenAI models. */
+/**
+ * What a request still gets from us when Pi's own transport sends it, as for Copilot and older OpenAI models: mended
+ * history, verbosity and `strict: false`. If the server refuses it, it goes once more without the last two.
+ */
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../src/common/values.ts";
+import type { RefusalRecord } from "../../src/transport/ladder.ts";
 import type { RequestBody } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
+import { lastReplyOf } from "../host/last-reply.ts";
 import type { Transport } from "../transport/index.ts";
 
+const loadEdits = () => import("../../src/transport/pi-requests.ts");
+
 export function editRequestsThatPiSends(host: Host, transport: Pick<Transport, "carries"> | undefined): void {
-	host.pi.on("before_provider_request", async ({ payload }, { model }) => {
-		const { adapter, family, verbosity } = host.profile();
+	const { pi } = host;
+	const refusals = new Map<string, RefusalRecord>();
+	/** `extras`: the latest request had additions of ours. `retry`: it is being sent again without them. */
+	let latest: "plain" | "extras" | "retry" = "plain";
+	let stopWaiting: (() => void) | undefined;
+
+	function refusalsOf({ model }: ExtensionContext): RefusalRecord {
+		const name = `${model?.provider}/${model?.id}`;
+		const record = refusals.get(name) ?? new Map();
+		refusals.set(name, record);
+		return record;
+	}
+
+	pi.on("before_provider_request", async ({ payload }, ctx) => {
+		const { model } = ctx;
+		const profile = host.profile();
+		const isRetry = latest === "retry";
+		if (!isRetry) latest = "plain";
 		const isResponsesBody = isRecord(payload) && Array.isArray(payload.input) && model?.api.endsWith("-responses");
-		if (!isResponsesBody || !model || adapter === "off" || transport?.carries(model)) return undefined;
-		const [{ turnStrictModeOff }, { repairInput }] = await Promise.all([
-			import("../../src/transport/strict.ts"),
-			import("../../src/transport/repair.ts"),
-		]);
-		const body = turnStrictModeOff(payload as RequestBody, model.compat);
-		if (verbosity) body.text = { ...body.text, verbosity: host.settings().openai.verbosity };
-		// The repairs follow the rules of OpenAI's service for a conversation that it does not store.
-		if (family !== "other" && body.store === false) body.input = repairInput(body.input);
-		return body;
+		if (!isResponsesBody || !model || profile.adapter === "off" || transport?.carries(model)) return undefined;
+		const { mendHistory, withExtras, pausedExtras } = await loadEdits();
+		const mended = mendHistory(payload as RequestBody, profile);
+		if (isRetry || pausedExtras(refusalsOf(ctx)).length > 0) return mended;
+		const extended = withExtras(mended, profile, model.compat, host.settings().openai.verbosity);
+		if (extended) latest = "extras";
+		return extended ?? mended;
 	});
+
+	async function afterReply(
+		{ stopReason, errorMessage = "", provider, model }: AssistantMessage,
+		ctx: ExtensionContext,
+	) {
+		const { mayBeRefusalOfExtras, pauseExtra } = await loadEdits();
+		const wasRetry = latest === "retry";
+		latest = "plain";
+		if (wasRetry && stopReason !== "error" && stopReason !== "aborted") {
+			pauseExtra(refusalsOf(ctx), "metadata");
+			host.warnOnce(
+				`${provider}/${model} refused verbosity or the tools' strict field. Going on without, and trying again later.`,
+			);
+		}
+		if (wasRetry || stopReason !== "error" || !mayBeRefusalOfExtras(errorMessage)) return;
+		// A Pi that cannot continue a failed run sends the next prompt as the retry.
+		latest = "retry";
+		// A standing handler of this kind would make Pi rebuild its context after every run.
+		stopWaiting?.();
+		stopWaiting = pi.on("agent_before_settle", (event) => {
+			stopWaiting?.();
+			const reply = latest === "retry" && lastReplyOf(event);
+			return reply ? { entries: [...event.entries, reply.removal], continue: true } : undefined;
+		});
+	}
+	pi.on("message_end", ({ message }, ctx) =>
+		message.role === "assistant" && latest !== "plain" ? afterReply(message, ctx) : undefined,
+	);
 }

@@ -2,7 +2,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { settingsProblems } from "../../src/config/hints.ts";
 import { describeProfile } from "../../src/profiles/describe.ts";
-import { describeExtra } from "../../src/transport/ladder.ts";
+import { describeExtra, type Extra } from "../../src/transport/ladder.ts";
 import type { HostInternals } from "../host/create.ts";
 import type { Transport } from "../transport/index.ts";
 import type { Usage } from "../usage/index.ts";
@@ -13,10 +13,10 @@ export interface StatusSources {
 	usage?: Usage;
 }
 
-function modelLine(host: HostInternals, { model }: ExtensionContext): string {
+function modelLine(host: HostInternals, { model }: ExtensionContext, paused: Extra[]): string {
 	if (!model) return "Model: none";
 	const reasoning = model.reasoning ? `, reasoning ${host.pi.getThinkingLevel()}` : "";
-	return `Model: ${model.provider}/${model.id}${reasoning}${host.profile().fast?.wanted ? ", fast mode" : ""}`;
+	return `Model: ${model.provider}/${model.id}${reasoning}${host.profile().fast?.wanted && !paused.includes("tier") ? ", fast mode" : ""}`;
 }
 
 function contextLine(ctx: ExtensionContext): string {
@@ -34,7 +34,7 @@ export async function describeStatus(
 	const paused = (ctx.model && transport?.paused(ctx.model)) ?? [];
 	const problems = settingsProblems(host.store.place(ctx), host.store.read(ctx));
 	return [
-		modelLine(host, ctx),
+		modelLine(host, ctx, paused),
 		...((await usage?.describeLimits(ctx)) ?? []),
 		contextLine(ctx),
 		"",

@@ -18,7 +18,6 @@ import { TOOL_SEARCH } from "../../src/hosted/declare.ts";
 import { definePatchTool } from "../../src/patch/tool.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
 import type { RequestBody } from "../../src/transport/types.ts";
-import { EXEC_TOOL } from "../code-mode/declare.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
 import type { ToolForecast } from "./service.ts";
@@ -30,8 +29,7 @@ export interface Forecast {
 	knowsPrompt: boolean;
 }
 
-export function forecast(host: Host, model: Model<Api>, given: ToolForecast[]): Forecast {
-	const features = given.length > 0 ? given : [cellTools(host)];
+export function forecast(host: Host, model: Model<Api>, features: ToolForecast[]): Forecast {
 	const definitions = features.flatMap((feature) => feature.definitions);
 	const history = liveContext(host).sessionManager.buildSessionProjection().messages;
 	const system = history.filter((message) => message.role === "system");
@@ -86,12 +84,6 @@ export function ownToolNames({ pi }: Host): string[] {
 	return listed
 		.filter(({ name, sourceInfo }) => name === TOOL_SEARCH || sourceInfo.path === ourPath)
 		.map(({ name }) => name);
-}
-
-function cellTools(host: Host): ToolForecast {
-	const behindExec = host.offeredTools().flatMap(({ name, usage }) => (usage === undefined ? [] : name));
-	const hidden = host.profile().mode === "normal" ? [] : [...behindExec, TOOL_SEARCH];
-	return { hidden, definitions: [EXEC_TOOL] };
 }
 
 function withoutTools(hidden: string[]): (message: SystemMessage) => SystemMessage {

@@ -90,7 +90,6 @@ export interface ResponseReport {
 export interface SideRequest {
 	/** A compaction shares the conversation's socket, continuation and turn state. The others get a socket of their own. */
 	kind: "compaction" | "keepalive" | "other";
-	lane?: "session" | "isolated";
 	/** By default the selected one. */
 	model?: Model<Api>;
 	/** System messages included, as `convertToLlm` gives them. */

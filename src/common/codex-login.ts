@@ -97,5 +97,3 @@ export function toCodexLogin(
 export function accountHash(accountId: string): string {
 	return process.getBuiltinModule("node:crypto").hash("sha256", accountId);
 }
-
-export const accountKey = accountHash;

@@ -6,6 +6,7 @@
  * A failed attempt is retried here; a refused request goes back to the caller, which sends it again with fewer extras.
  *
  * - Shaping a body: `repair.ts`, `strict.ts`, `layout.ts`, and `frames.ts` for what differs on a socket.
+ *   `pi-requests.ts` has the part of this that applies when Pi's own transport sends the request.
  * - Sending: `connection.ts` and `websocket.ts`, `sse.ts`, `proxy.ts`, and `continuation.ts` for deltas.
  * - Reading: `events.ts`, `repeats.ts`, `pricing.ts`.
  * - Failing: `failure.ts` names the cause, `recovery.ts` retries, `ladder.ts` gives up extras.

@@ -22,7 +22,7 @@ const FIELDS_THAT_MAY_CHANGE = new Set(["input", "max_output_tokens", "client_me
 type Fields = Record<string, unknown>;
 
 /** Whether two values would serialise to the same JSON, in any order of keys. It serialises nothing. */
-function sameJson(a: unknown, b: unknown): boolean {
+export function sameJson(a: unknown, b: unknown): boolean {
 	if (a === b) return true;
 	if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
 	if (Array.isArray(a) || Array.isArray(b))

@@ -61,9 +61,14 @@ const KINDS_BY_CODE: [RegExp, FailureKind][] = [
 	[/invalid_token|token_expired|invalid_api_key|authentication_error/, "authentication"],
 ];
 
+/** The kind of the first known error code in a text. */
+export function kindNamedIn(text: string): FailureKind | undefined {
+	return KINDS_BY_CODE.find(([pattern]) => pattern.test(text))?.[1];
+}
+
 function kindOf(codes: string, status: number | undefined): FailureKind {
-	const known = KINDS_BY_CODE.find(([pattern]) => pattern.test(codes));
-	if (known) return known[1];
+	const known = kindNamedIn(codes);
+	if (known) return known;
 	if (status === undefined) return /invalid|unsupported|not_found/.test(codes) ? "request" : "server";
 	if (status === 401) return "authentication";
 	if (status === 402) return "quota";

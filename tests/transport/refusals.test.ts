@@ -165,6 +165,26 @@ test("the output cap, hosted tools and a proxy's strict field are given up too",
 	expect((await play(box, pi)).reply.stopReason).toBe("stop");
 });
 
+test("on Pi's own transport, a refused request goes once more without our additions", async () => {
+	await using box = await sandbox({
+		model: "openai/gpt-5.4-nano",
+		extensions: withProbe,
+		providers: (origin) => ({ openai: { baseUrl: `${origin}/v1`, apiKey: "sk-key" } }),
+	});
+	const { backend } = box;
+	const pi = await box.rpc();
+	const hopeless = await play(box, pi, refusal(400, "invalid_value"));
+	expect([hopeless.reply.stopReason, backend.declined.length, pi.notices]).toEqual(["error", 1, []]);
+
+	backend.lacks.add("verbosity");
+	const { reply } = await play(box, pi, mark("a"), mark("b"));
+	expect([reply.stopReason, box.read("marks.txt"), backend.declined.length]).toEqual(["stop", "a\nb\n", 2]);
+	expect(pi.notices).toEqual([expect.stringContaining("refused verbosity")]);
+	backend.lacks.clear();
+	await pi.command("/skip-minutes 11");
+	expect((await play(box, pi)).requests[0].body.text).toEqual({ verbosity: "low" });
+});
+
 test("a workspace that is pinned to a region names it on the socket, over SSE and at other endpoints", async () => {
 	await using box = await sandbox({ extensions: withProbe, settings: { tools: { webSearchMode: "declared" } } });
 	box.backend.routes.set("POST /backend-api/codex/alpha/search", () => Response.json({ output: "found" }));
