@@ -7,8 +7,8 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../src/common/values.ts";
 import type { RefusalRecord } from "../../src/transport/ladder.ts";
 import type { RequestBody } from "../../src/transport/types.ts";
+import { createRescue, lastReplyOf } from "../host/failed-run.ts";
 import type { Host } from "../host/host.ts";
-import { lastReplyOf } from "../host/last-reply.ts";
 import type { Transport } from "../transport/index.ts";
 
 const loadEdits = () => import("../../src/transport/pi-requests.ts");
@@ -18,7 +18,10 @@ export function editRequestsThatPiSends(host: Host, transport: Pick<Transport, "
 	const refusals = new Map<string, RefusalRecord>();
 	/** `extras`: the latest request had additions of ours. `retry`: it is being sent again without them. */
 	let latest: "plain" | "extras" | "retry" = "plain";
-	let stopWaiting: (() => void) | undefined;
+	const resend = createRescue(pi, async (event) => {
+		const reply = latest === "retry" && lastReplyOf(event);
+		return reply ? { entries: [...event.entries, reply.removal], continue: true } : undefined;
+	});
 
 	function refusalsOf({ model }: ExtensionContext): RefusalRecord {
 		const name = `${model?.provider}/${model?.id}`;
@@ -58,13 +61,7 @@ export function editRequestsThatPiSends(host: Host, transport: Pick<Transport, "
 		if (wasRetry || stopReason !== "error" || !mayBeRefusalOfExtras(errorMessage)) return;
 		// A Pi that cannot continue a failed run sends the next prompt as the retry.
 		latest = "retry";
-		// A standing handler of this kind would make Pi rebuild its context after every run.
-		stopWaiting?.();
-		stopWaiting = pi.on("agent_before_settle", (event) => {
-			stopWaiting?.();
-			const reply = latest === "retry" && lastReplyOf(event);
-			return reply ? { entries: [...event.entries, reply.removal], continue: true } : undefined;
-		});
+		resend.arm();
 	}
 	pi.on("message_end", ({ message }, ctx) =>
 		message.role === "assistant" && latest !== "plain" ? afterReply(message, ctx) : undefined,
