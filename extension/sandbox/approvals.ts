@@ -1,4 +1,5 @@
 /** The questions that let something leave the sandbox. Each resolves on a yes, and otherwise rejects with text for the model. */
+import { explainError, UserError } from "../../src/common/errors.ts";
 import { oneLine, plural } from "../../src/common/text.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
 import { isWithin } from "../../src/sandbox/paths.ts";
@@ -44,7 +45,8 @@ export function createApprovals(host: Host) {
 		const advice = answer?.message
 			? `They said: ${answer.message}`
 			: "Do not try to reach the same result another way.";
-		throw new Error(`The user declined to allow this outside the sandbox. Nothing was done. ${advice}`);
+		// The second part is for the model alone. The screen shows only the first.
+		throw new UserError("The user declined to allow this outside the sandbox.", `Nothing was done. ${advice}`);
 	}
 
 	async function askAboutCommand(request: CommandRequest, workdir: string, project: string, signal?: AbortSignal) {
@@ -87,8 +89,8 @@ export function createApprovals(host: Host) {
 		/** `outside` are real paths, which a link can make differ from the names in the diff. */
 		async approvePatch(outside: string[], files: FileDiff[], signal: AbortSignal | undefined): Promise<void> {
 			const lines = [...files.flatMap(diffLines), "Outside the sandbox:", ...outside.map((path) => `  ${path}`)];
-			await ask("Apply this patch outside the sandbox?", lines, [], signal).catch((error: Error) => {
-				throw new Error(`patch rejected: it writes ${outside.slice(0, 5).join(", ")}. ${error.message}`);
+			await ask("Apply this patch outside the sandbox?", lines, [], signal).catch((error) => {
+				throw new Error(`patch rejected: it writes ${outside.slice(0, 5).join(", ")}. ${explainError(error)}`);
 			});
 		},
 
