@@ -11,10 +11,10 @@ export interface Series {
 
 const HEIGHT = 6;
 const EIGHTHS = " ▁▂▃▄▅▆▇█";
-/** Kept free for the axis. */
+/** Columns that are kept free for the labels of the vertical axis. */
 const MARGIN = 12;
 
-/** By the shortest period that fits, idle ones included. Of more months than fit, the latest are kept. */
+/** Spend per day, week or month: the shortest period whose columns fit the width. If months do not, the oldest go. */
 export function seriesOf(sums: Sum[], from: number, to: number, width: number): Series {
 	const room = Math.max(1, width - MARGIN);
 	const period = (["day", "week"] as const).find((each) => startOf(each, from, room) > to) ?? "month";

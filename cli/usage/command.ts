@@ -1,3 +1,4 @@
+/** Declares `pi-codex usage` and its subcommands. Each loads its code only when it runs. */
 import { type Command, Option } from "commander";
 import { APPS, GROUPINGS } from "../../src/usage/names.ts";
 import { withExamples } from "../ui/terminal.ts";

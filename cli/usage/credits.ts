@@ -1,3 +1,4 @@
+/** `pi-codex usage credits` and `pi-codex usage redeem`. */
 import { UserError } from "../../src/common/errors.ts";
 import { defaultAgentDir } from "../../src/common/paths.ts";
 import { describeCredits, listCredits, redeemCredit } from "../../src/usage/credits.ts";

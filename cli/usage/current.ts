@@ -1,3 +1,4 @@
+/** `pi-codex usage`: the limits, and the spend in the current window. */
 import { defaultAgentDir } from "../../src/common/paths.ts";
 import { inert } from "../../src/common/text.ts";
 import { codexSources, piSources } from "../../src/usage/import/sources.ts";

@@ -36,7 +36,7 @@ export function chartsOf(ledgers: Ledgers, query: Query, sums: Sum[]): Charts {
 	};
 }
 
-/** What has no price has no share either. The warnings name it. */
+/** The dearest rows, and one for the rest. Rows without a known price are left to the warnings. */
 function topShares(all: ReportRow[]): Share[] {
 	const rows = all.filter(({ usd }) => usd > 0);
 	const rest = rows.length > TOP ? rows.slice(TOP - 1) : [];

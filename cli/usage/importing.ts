@@ -1,5 +1,5 @@
 /** The import as the binary runs it: on several cores, and under a progress bar on a terminal. */
-// The ledger finds this module at run time. Only an import puts its bytecode into the binary.
+// The ledger loads this module by name at run time. Importing it here puts its bytecode into the binary.
 import "bun:sqlite";
 import { within } from "../../src/common/values.ts";
 import type { ImportOptions } from "../../src/usage/import/import.ts";
@@ -12,7 +12,7 @@ import type { Assignment } from "./worker.ts";
 
 /** Starting a thread takes time, which pays only if it has at least this much to read. */
 const BYTES_PER_THREAD = 80_000_000;
-/** More would only wait for the one thread that writes. */
+/** More threads would only wait for the one thread that writes. */
 const MOST_WORKERS = 2;
 /** Work that ends sooner shows no progress, since drawing it would take longer than the work. */
 const QUIET_MS = 150;
@@ -45,7 +45,7 @@ async function startWorkers(queue: FileQueue, bytes: number, deliver: (result: S
 	await Promise.all(workers);
 }
 
-/** Settles however the worker ends. The importer scans whatever it did not deliver. */
+/** Resolves when the worker ends, also by a crash. The importer then scans the files that the worker left unfinished. */
 function runWorker(queue: FileQueue, deliver: (result: ScanResult) => void): Promise<void> {
 	const worker = new Worker(Bun.main, { argv: ["--scan-sessions"] });
 	const backlog = new Int32Array(new SharedArrayBuffer(4));

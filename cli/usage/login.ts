@@ -14,7 +14,7 @@ import { codexProvidersIn, readPiFile } from "../../src/usage/import/sources.ts"
 
 const IN_PI = "Use /codex usage in Pi.";
 
-/** With `unusable`, it still names the account, but must not be sent. */
+/** A login that is expired or offline comes back with `unusable`: it names the account, but must not be sent. */
 export async function storedLogin(agentDir: string, wanted?: string): Promise<CodexLogin & { unusable?: Error }> {
 	const read = (name: string) => readPiFile(agentDir, `${name}.json`);
 	const [auth, models, settings] = await Promise.all([read("auth"), read("models"), read("settings")]);
@@ -45,7 +45,7 @@ export async function storedLogin(agentDir: string, wanted?: string): Promise<Co
 	return { ...login, unusable: new UserError("The Codex login has expired.", remedy) };
 }
 
-/** As in Pi, the environment comes first. */
+/** Uses Pi's `httpProxy` setting, unless the environment names a proxy. */
 function adoptProxy({ httpProxy }: Record<string, unknown>): void {
 	if (typeof httpProxy !== "string" || !httpProxy.trim()) return;
 	for (const name of ["HTTP_PROXY", "HTTPS_PROXY"]) process.env[name] ??= httpProxy.trim();

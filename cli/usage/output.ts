@@ -28,12 +28,12 @@ export function printLines(canvas: Canvas, lines: string[]): void {
 	console.log(Number.isFinite(canvas.width) ? Bun.wrapAnsi(text, canvas.width, { trim: false }) : text);
 }
 
-/** Makes it the process's zone, so that filters, totals and times cannot disagree. */
+/** Makes `--timezone` the zone of the whole process, so that filters, totals and times cannot disagree. */
 export function adoptTimezone({ timezone }: OutputOptions): void {
 	if (timezone === undefined || timezone === "local") return;
 	try {
 		const { timeZone } = new Intl.DateTimeFormat("en", { timeZone: timezone }).resolvedOptions();
-		// An offset such as +02:00 passes for a zone above, but not below.
+		// `Intl` accepts an offset such as +02:00 as a zone, but `TZ` does not.
 		if (/^[+-]/.test(timeZone)) throw new RangeError();
 		process.env.TZ = timeZone;
 	} catch {

@@ -8,7 +8,7 @@ export interface Assignment {
 	backlog: Int32Array;
 }
 
-/** Short responses are scanned faster than they are stored, and would pile up in memory. */
+/** The thread pauses while more rows than this wait. Short responses are scanned faster than they are stored. */
 const LONGEST_BACKLOG = 10_000;
 
 declare const self: Worker;

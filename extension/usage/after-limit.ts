@@ -16,7 +16,7 @@ import { listCredits, redeemCredit } from "../../src/usage/credits.ts";
 import { duration } from "../../src/usage/format.ts";
 import { RESERVE_MODEL } from "../../src/usage/names.ts";
 import { fetchQuotaStatus, type QuotaStatus } from "../../src/usage/quota.ts";
-import { canWaitFor, LONGEST_WAIT_HOURS, resetTimeIn } from "../../src/usage/reset-wait.ts";
+import { canWaitFor, LONGEST_WAIT_HOURS, resetTimeIn, type WaitOutcome } from "../../src/usage/reset-wait.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
 import type { Choice } from "../host/questions.ts";
@@ -61,12 +61,19 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 		return resetAt > (waitedAt ? waitedAt + MINUTE : 0) ? resetAt : undefined;
 	}
 
-	async function wait(ctx: ExtensionContext, model: Model<Api>, resetAt: number) {
-		const outcome = await holdRunUntilReset(host, ctx, resetAt, (signal) => checkQuota(ctx, model, signal));
-		if (outcome === "reset") waitedAt = Date.now();
-		if (outcome === "too-long")
-			host.tell(`The usage limit will not reset within ${LONGEST_WAIT_HOURS} hours.`, "warning");
-		return outcome;
+	async function wait(ctx: ExtensionContext, model: Model<Api>, resetAt: number): Promise<WaitOutcome> {
+		try {
+			const outcome = await holdRunUntilReset(host, ctx, resetAt, (signal) => checkQuota(ctx, model, signal));
+			if (outcome === "gave-up")
+				host.tell(`The usage limit will not reset within ${LONGEST_WAIT_HOURS} hours.`, "warning");
+			if (outcome !== "reset") return outcome;
+			waitedAt = Date.now();
+			host.tell("The wait for the usage limit is over, and the task goes on.");
+			return outcome;
+		} catch (error) {
+			host.tell(explainError(error), "warning");
+			return "gave-up";
+		}
 	}
 
 	/** Sends the model its history again, in the open run or in a new one. */
@@ -90,7 +97,7 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 			await leaveReserve(host, ctx);
 			continueTask();
 		}
-		return outcome !== "too-long";
+		return outcome !== "gave-up";
 	}
 
 	async function offerWaysOn(ctx: ExtensionContext, refusal: QuotaRefusal): Promise<void> {
@@ -108,15 +115,15 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 		);
 	}
 
-	async function askHowToGoOn(ctx: ExtensionContext, model: Model<Api>, options: Options): Promise<void> {
+	async function askHowToGoOn(ctx: ExtensionContext, model: Model<Api>, possible: Possibilities): Promise<void> {
 		// Once the session has moved on, an answer would continue something else than the interrupted task.
 		const movedOn = new AbortController();
 		const dismiss = () => movedOn.abort();
 		const unsubscribe = [pi.on("agent_start", dismiss), pi.on("session_tree", dismiss)];
 		try {
-			const credits = options.hasCredits ? await usableCredits(ctx, model) : 0;
-			const choices = choicesFor(options, credits);
-			if (choices.length < 2) return;
+			const credits = possible.hasCredits ? await usableCredits(ctx, model) : 0;
+			const choices = choicesFor(possible, credits);
+			if (choices.every(({ id }) => id === "stop")) return;
 			const answer = await host.ask(
 				{ title: "Usage limit reached. How should the task go on?", choices },
 				movedOn.signal,
@@ -125,7 +132,7 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 			if (answer.choice === "credit" && !(await spendCredit(ctx, model))) return;
 			if (answer.choice !== "reserve") await leaveReserve(host, ctx);
 			if (movedOn.signal.aborted) return;
-			if (answer.choice === "wait") waitBeforeNextRequest(model, options.resetAt ?? 0);
+			if (answer.choice === "wait") waitBeforeNextRequest(model, possible.resetAt ?? 0);
 			continueTask();
 		} finally {
 			for (const stop of unsubscribe) stop();
@@ -136,7 +143,7 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 	function waitBeforeNextRequest(model: Model<Api>, resetAt: number): void {
 		const unsubscribe = pi.on("turn_start", async (_event, ctx) => {
 			unsubscribe();
-			if ((await wait(ctx, model, resetAt)) === "too-long") ctx.abort();
+			if ((await wait(ctx, model, resetAt)) === "gave-up") ctx.abort();
 		});
 	}
 
@@ -166,14 +173,15 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 	};
 }
 
-interface Options {
+/** Which ways of going on are open. */
+interface Possibilities {
 	resetAt: number | undefined;
 	onReserve: boolean;
 	hasCredits: boolean;
 }
 
 /** The first choice is preselected, so it is never the credit: a stray Enter must not spend one. */
-function choicesFor({ resetAt, onReserve }: Options, credits: number): Choice<WayOn>[] {
+function choicesFor({ resetAt, onReserve }: Possibilities, credits: number): Choice<WayOn>[] {
 	const free: Choice<WayOn>[] = [];
 	if (resetAt !== undefined && canWaitFor(resetAt)) {
 		const when = `${upcomingTimeText(resetAt, Date.now())} (in ${duration(resetAt - Date.now())})`;

@@ -4,9 +4,10 @@ import { EndpointUnavailable } from "../../src/usage/backend.ts";
 import { upcomingTimeText } from "../../src/usage/calendar.ts";
 import { countdown, duration } from "../../src/usage/format.ts";
 import type { QuotaStatus } from "../../src/usage/quota.ts";
-import { waitForReset } from "../../src/usage/reset-wait.ts";
+import { type WaitOutcome, waitForReset } from "../../src/usage/reset-wait.ts";
 import { RUN_ON_HOLD } from "../../src/voice/names.ts";
 import type { Host } from "../host/host.ts";
+import { heldRunSignal } from "../pi-compat/run-hold.ts";
 
 const WIDGET = "pi-codex-limit-wait";
 /** Pi queues a steering message only after its `input` handlers have run. The run must not go on before that. */
@@ -18,10 +19,10 @@ export async function holdRunUntilReset(
 	ctx: ExtensionContext,
 	resetAt: number,
 	checkQuota: (signal: AbortSignal) => Promise<QuotaStatus | undefined>,
-): ReturnType<typeof waitForReset> {
+): Promise<WaitOutcome> {
 	const { pi } = host;
 	const cancel = new AbortController();
-	const signal = AbortSignal.any([cancel.signal, ...(ctx.signal ? [ctx.signal] : [])]);
+	const signal = AbortSignal.any([cancel.signal, heldRunSignal(ctx)]);
 	const unsubscribe = [
 		pi.on("session_shutdown", () => cancel.abort()),
 		pi.on("input", async ({ streamingBehavior }) => {

@@ -1,5 +1,4 @@
-/** Writes what was seen on the wire to the ledger. */
-
+/** Turns finished responses and limit readings into ledger rows and account state. */
 import type { Api, AssistantMessage, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { accountHash } from "../../src/common/codex-login.ts";

@@ -8,6 +8,7 @@ import { fetchQuotaStatus } from "../../src/usage/quota.ts";
 import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
+import { startedWithModelFlag } from "../pi-compat/model-flag.ts";
 
 const RETURN_ENTRY = "codex-reserve-return";
 /** Reserve is this model under another name. */
@@ -66,8 +67,7 @@ export async function resumeReserve(host: Host, ctx: ExtensionContext): Promise<
 	const model = ordinary && ctx.modelRegistry.find(ordinary.provider, ordinary.modelId);
 	if (!model) return;
 	// `--model` chooses another model, unless it names the one whose quota ran out, as a script does on each run.
-	const named = process.argv.some((word) => /^--model(=|$)/.test(word));
-	if (!named || isSelected(host, model)) await selectReserve(host, ctx, model);
+	if (!startedWithModelFlag() || isSelected(host, model)) await selectReserve(host, ctx, model);
 }
 
 export function forgetOrdinaryModel({ pi }: Host): void {

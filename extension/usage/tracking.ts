@@ -1,5 +1,4 @@
-/** Notes what passes on the wire, and has it written to the ledger once the turn has moved on. */
-
+/** Collects finished responses and limit readings, and writes them to the ledger in batches, off the turn's path. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { CODEX_API } from "../../src/common/codex-login.ts";
 import { explainError } from "../../src/common/errors.ts";
@@ -11,11 +10,12 @@ import type { OutgoingRequest, ResponseReport, Transport } from "../transport/in
 import type { LimitDisplay } from "./limit-display.ts";
 import type { Observation } from "./recorder.ts";
 
+/** How long a batch collects before it is written. */
 const DELAY_MS = 200;
 /** How long the end of a run, and of Pi, may wait for another process's write. */
 const SETTLE_MS = 200;
 const SHUTDOWN_MS = 5000;
-/** Kept for another try while the ledger cannot be written. Past this, the import has to recover them. */
+/** How many observations are kept while the ledger cannot be written. Older ones come back from the session file. */
 const MOST_PENDING = 10_000;
 
 /** Returns the function that writes what is pending. It never rejects. */
@@ -25,13 +25,13 @@ export function trackUsage(host: Host, transport: Transport, display: LimitDispl
 	let pending: Observation[] = [];
 	let writing = Promise.resolve();
 	let timer: NodeJS.Timeout | undefined;
-	let warned = false;
 
 	function note(observation: Observation): void {
 		pending.push(observation);
 		timer ??= setTimeout(flush, DELAY_MS);
 	}
 
+	/** With `opening`, it opens the ledger even if there is nothing to write. */
 	function flush(opening = false): Promise<void> {
 		clearTimeout(timer);
 		timer = undefined;
@@ -41,8 +41,7 @@ export function trackUsage(host: Host, transport: Transport, display: LimitDispl
 				if (opening || batch.length > 0) await (await recorder()).write(batch);
 			} catch (error) {
 				pending = batch.concat(pending).slice(-MOST_PENDING);
-				if (!warned) host.tell(`pi-codex cannot record usage: ${explainError(error)}`, "warning");
-				warned = true;
+				host.warnOnce(`Usage cannot be recorded: ${explainError(error)}`, "usage ledger");
 			}
 		});
 		return writing;

@@ -29,7 +29,7 @@ export interface Account {
 
 const OWNER = "historyOwner";
 
-/** The one seen last comes first. */
+/** All known accounts, starting with the one that was seen last. */
 export function listAccounts(ledger: Ledger): Account[] {
 	return ledger
 		.all<{ json: string }>("SELECT json FROM state WHERE key LIKE 'account:%'")

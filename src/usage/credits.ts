@@ -105,7 +105,7 @@ export async function redeemCredit(
 	}
 	if (!(await confirm(question))) return undefined;
 
-	// Stored before it is sent. A second process that got this far at the same time sends the same id.
+	// The request id is stored before it is sent. A second process that got this far at the same time sends the same id.
 	const { redeeming = attempt, redeemedAt } = await change((account) => {
 		if (account.redeemedAt === before.redeemedAt) account.redeeming ??= attempt;
 	});
@@ -126,7 +126,7 @@ export async function redeemCredit(
 	await change((account) => {
 		delete account.redeeming;
 		if (!done) return;
-		// What was read before no longer holds.
+		// Readings of the limits from before the reset no longer hold.
 		Object.assign(account, { redeemedAt: sentAt, limits: [] });
 		delete account.plan?.resetCredits;
 	});

@@ -24,6 +24,9 @@ export interface ResetWait {
 	onTick(checkAt: number): void;
 }
 
+/** `gave-up` means that the limit would last past the longest wait. */
+export type WaitOutcome = "reset" | "cancelled" | "gave-up";
+
 export const canWaitFor = (resetAt: number) => resetAt - Date.now() <= LONGEST_WAIT;
 
 /** When the limit resets, by the server's error object. A length of time is best, since the two clocks may differ. */
@@ -33,8 +36,7 @@ export function resetTimeIn(error: Record<string, unknown> | undefined, refusedA
 	return typeof time === "number" && time > 0 ? time * 1000 : undefined;
 }
 
-/** `too-long` means that the backend still refuses, and will do so past the longest wait. */
-export async function waitForReset(wait: ResetWait): Promise<"reset" | "cancelled" | "too-long"> {
+export async function waitForReset(wait: ResetWait): Promise<WaitOutcome> {
 	const { signal } = wait;
 	const deadline = Date.now() + LONGEST_WAIT + MARGIN;
 	let checkAt = wait.resetAt + MARGIN;
@@ -52,5 +54,5 @@ export async function waitForReset(wait: ResetWait): Promise<"reset" | "cancelle
 		const laterReset = quota === "unreachable" ? 0 : (quota.resetAt ?? 0) + MARGIN;
 		checkAt = Math.max(laterReset, Date.now() + pause);
 	}
-	return "too-long";
+	return "gave-up";
 }

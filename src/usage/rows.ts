@@ -20,9 +20,12 @@ export interface Route {
 	multiplier: number;
 	kind: Kind;
 	/**
-	 * `live`: seen on the wire. `message`: an assistant message in a session. `entry`: another session entry, which names
-	 * no response. `folded`: a live row that stands for such an entry, or an empty one where it only repeats other
-	 * rows. `legacy`: from `codex-usage.json`.
+	 * Where the row comes from.
+	 * - `live`: recorded by the extension as the response finished.
+	 * - `message`: a response in a session file.
+	 * - `entry`: another entry with usage in a Pi session, which names no response.
+	 * - `folded`: a live row that has replaced such an entry, or an empty row in place of an entry that repeats others.
+	 * - `legacy`: an amount from `codex-usage.json`.
 	 */
 	source: "live" | "message" | "entry" | "folded" | "legacy";
 	priced: 0 | 1;

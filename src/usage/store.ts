@@ -41,7 +41,7 @@ export function ledgerStore(path: string, app: App = "pi") {
 	}
 
 	async function current(): Promise<Ledger> {
-		// Another process may have set it aside, or the user deleted it.
+		// The file is opened anew if another process has set it aside, or the user has deleted it.
 		if (ledger && inodeOf(path) === inode) return ledger;
 		close();
 		createPrivately(path);
@@ -115,7 +115,7 @@ function connect(path: string, app: App, { upgrade }: { upgrade: boolean }): Led
 	try {
 		db.exec("PRAGMA busy_timeout = 10");
 		if (isBlank(ledger, path)) {
-			// There is nothing to lose yet, so the disk is not waited for.
+			// An empty ledger has nothing to lose, so its tables are created without waiting for the disk.
 			db.exec("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
 			if (isBlank(ledger, path)) db.exec(SCHEMA);
 			db.exec("COMMIT");
@@ -129,7 +129,7 @@ function connect(path: string, app: App, { upgrade }: { upgrade: boolean }): Led
 	}
 }
 
-/** Whether the database is still empty. Throws unless it is that or a ledger that we can read. */
+/** Whether the database is still empty. Throws if it holds anything but a ledger that this release can read. */
 function isBlank(ledger: Ledger, path: string): boolean {
 	const [{ version = 0, tables = 0 } = {}] = ledger.all<{ version: number; tables: number }>(
 		"SELECT user_version AS version, (SELECT count(*) FROM sqlite_schema) AS tables FROM pragma_user_version",
@@ -144,7 +144,7 @@ function isBlank(ledger: Ledger, path: string): boolean {
 function setAside(path: string): SetAside {
 	const at = Date.now();
 	const target = `${path}.damaged-${at}`;
-	// The side files go first, so that a new ledger never meets them.
+	// SQLite's side files move first, so that a new ledger cannot pick up the damaged one's log.
 	for (const suffix of ["-wal", "-shm", ""]) ifPresent(() => renameSync(path + suffix, target + suffix));
 	return { path: target, at };
 }

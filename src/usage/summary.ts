@@ -1,3 +1,4 @@
+/** The usage line on the command line's home screen. */
 import { existsSync } from "node:fs";
 import { listAccounts } from "./accounts.ts";
 import { timeText } from "./calendar.ts";

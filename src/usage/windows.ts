@@ -6,18 +6,18 @@ export interface Window {
 	start: number;
 	/** When the backend last said that it would reset. */
 	resetAt: number;
-	/** When it did end. The last window has none. */
+	/** When the window really ended. The current one has no end. */
 	end?: number;
 	/** `manual` began with a reset credit. `session-history` was never seen and is assumed. */
 	source: "inferred" | "manual" | "session-history";
-	/** The last reading. */
+	/** The last reading of the limit in this window. */
 	quota?: { at: number; usedPercent: number };
 }
 
 /** Reset times this close are the same one: the backend's predictions wobble, and its clock differs from ours. */
 const TOLERANCE = 10 * MINUTE;
 
-/** The limit that spend is tracked by: the weekly one, else the longest. Its place in the reply means nothing. */
+/** The limit that spend is tracked by: the weekly one, else the longest. Either can be "primary". */
 export function trackedLimit(limits: readonly Limit[]): Limit | undefined {
 	const long = limits.filter(({ seconds }) => seconds * 1000 >= DAY).sort((a, b) => b.seconds - a.seconds);
 	return long.find(({ seconds }) => Math.abs(seconds * 1000 - WEEK) < DAY) ?? long[0];

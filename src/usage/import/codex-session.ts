@@ -107,7 +107,7 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		this.#damaged++;
 	}
 
-	/** Without known totals and without new output, it can only be about a response that is counted already. */
+	/** While the totals are unknown and the model has written nothing new, the event repeats a counted response. */
 	needsTokenCount(): boolean {
 		return this.#thread.totals !== undefined || this.#thread.reply !== "nothing";
 	}
@@ -189,10 +189,12 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		const totals = total_token_usage ? this.#tokensIn(total_token_usage) : undefined;
 		const last = last_token_usage ? this.#tokensIn(last_token_usage) : undefined;
 		const before = thread.totals;
-		if (before ? isSame(totals, before) : isSame(last, thread.previous)) return;
+		const isRepeat = before ? isSame(totals, before) : isSame(last, thread.previous);
+		if (isRepeat) return;
 		thread.totals = totals ?? before;
 		if (!thread.hasTurnTimes) this.#endCopyAt(at, undefined);
 		const tokens = last ?? (totals && before && difference(totals, before));
+		// The event has no response id, but a thread reaches each total only once.
 		const id = `${this.#session.id} ${promptTokens(totals ?? last ?? NO_TOKENS)}`;
 		if (tokens) this.#count(at, id, thread.model, tokens, thread.copyingAt !== undefined);
 	}

@@ -74,7 +74,7 @@ export function addLegacyUsage(ledger: Ledger, file: LegacyFile): void {
 	for (const row of ledger.nonTurnRows("legacy")) ledger.remove(row);
 	if (file.owner) assignHistoryOwner(ledger, file.owner);
 	const add = shortfallAdder(ledger, file);
-	// From the finest record to the coarsest, so that each amount is dated as well as it can be.
+	// Single responses come first, then windows, then months, so that each amount gets the most exact date available.
 	for (const account of file.accounts) addRecent(ledger, account, add);
 	for (const account of file.accounts) {
 		const periods = [...Object.values(account.closed), ...(account.current ? [account.current] : [])];
@@ -82,7 +82,7 @@ export function addLegacyUsage(ledger: Ledger, file: LegacyFile): void {
 			({ start, end, expectedReset, summary }) => [start, end ?? expectedReset, summary] as const,
 		);
 		const months = Object.entries(account.months).map(([month, summary]) => [...monthSpan(month), summary] as const);
-		// A window that lies in two months takes what the others have left of each.
+		// Windows that span two months come last, since the file does not say how their amounts divide between the two.
 		windows.sort(([a, b], [c, d]) => splitByMonth(a, b).length - splitByMonth(c, d).length);
 		for (const [start, end, summary] of [...windows, ...months]) {
 			for (const part of splitByMonth(start, end)) {
@@ -143,7 +143,7 @@ function shortfallAdder(ledger: Ledger, file: LegacyFile): Add {
 	};
 }
 
-/** The last week is listed response by response, which also tells whose account the sessions' copies were. */
+/** The file lists its last week response by response. Missing ones are added, and imported ones get their account. */
 function addRecent(ledger: Ledger, account: LegacyAccount, add: Add): void {
 	const signature = (model: string, stats: Amounts) => [model, ...TOKENS.map((name) => stats[name])].join();
 	const from = account.recent.reduce((first, { at }) => Math.min(first, at), Date.now()) - LONGEST_RESPONSE;
