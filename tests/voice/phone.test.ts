@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { loopbackAuth } from "../../src/selftest/account.ts";
+import { HAS_SANDBOX } from "../sandbox/support.ts";
 import { isAlive } from "../shell/support.ts";
 import { KEYS, messages, say, call as toolCall, toolOutputs, until } from "../support/index.ts";
 import { HAS_BROWSER, launchBrowser, openPhone, openTab } from "./browser.ts";
@@ -258,14 +259,16 @@ describe.if(HAS_BROWSER)("the page", () => {
 
 			await a.statusBecomes("Ready · 1 in the background");
 			await a.shoot("background");
+			await until(() => a.page.$eval("#scroller", (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 2));
 			const pid = Number(box.read("pid"));
 			expect(isAlive(pid)).toBe(true);
 			await a.tap(`Stop ${cmd}`);
 			await b.page.locator("#background").waitFor({ state: "hidden" });
 			await until(() => !isAlive(pid));
+			await until(async () => (await a.rows()).at(-1).startsWith(`Ended ${cmd}`));
 		});
 
-		test("the sandbox's questions are answered from either phone", async () => {
+		test.if(HAS_SANDBOX)("the sandbox's questions are answered from either phone", async () => {
 			await pi.submit("/codex set sandbox.mode read-only");
 			const escalated = (cmd) =>
 				run(cmd, { sandbox_permissions: "require_escalated", justification: "To <b>write</b>" });
@@ -283,6 +286,7 @@ describe.if(HAS_BROWSER)("the page", () => {
 			await b.tap("Allow once");
 			await a.sees("Touched.");
 			expect(["declined", "allowed"].map((name) => existsSync(join(box.cwd, name)))).toEqual([false, true]);
+			expect((await a.rows()).slice(-3, -1)).toEqual(["Failed touch declined", "Ran touch allowed"]);
 			await pi.hides("Allow once");
 			await pi.submit("/codex set sandbox.mode off");
 		});
@@ -319,7 +323,7 @@ describe.if(HAS_BROWSER)("the page", () => {
 			await a.type(" During it.");
 			await Promise.all([a.statusBecomes("Offline"), b.statusBecomes("Offline")]);
 			await a.tap("Send");
-			await a.sees("This is sent when the connection is back.");
+			await a.sees("Sending when back online…");
 			await a.type("After Send.");
 			await a.shoot("offline");
 			// The server gets the request, but its acknowledgement is lost with the connection.
@@ -328,7 +332,11 @@ describe.if(HAS_BROWSER)("the page", () => {
 			await until(() => prompts().at(-1) === "Before the stall. During it.");
 			a.network.reset();
 			a.network.restore();
+			// The other phone has changed networks: its old connection never answers or closes.
+			b.network.abandon();
+			b.network.restore();
 			await bothDraftsBecome("After Send.");
+			await b.statusBecomes("Ready");
 			await until(() => a.button("Send").isEnabled());
 			expect(await a.page.locator("#problem").isHidden()).toBe(true);
 			expect(prompts().filter((text) => text.includes("During it."))).toHaveLength(1);
@@ -486,7 +494,7 @@ describe.if(HAS_BROWSER)("the page", () => {
 			a.network.restore();
 			await a.tap("Send");
 			await a.microphoneBecomes(false);
-			await a.sees("This is sent when the dictated words are in.");
+			await a.sees("Sending after the dictated words…");
 			words.resolve("only if the tests pass");
 			await until(() => prompts().at(-1) === "Delete the build only if the tests pass");
 			expect(session.heard().length).toBe(await a.page.evaluate(() => [...spoken.values()].reduce((x, y) => x + y)));

@@ -7,6 +7,7 @@ export async function startRelay(server) {
 	const sockets = new Set();
 	/** For each direction of each connection, the function that passes on what is due. */
 	const pumps = new Set();
+	let abandoned = new Set();
 	let stalled = [];
 	let refusing = false;
 	let delayMs = 0;
@@ -16,7 +17,7 @@ export async function startRelay(server) {
 		let timer;
 		function pump() {
 			clearTimeout(timer);
-			while (queue.length > 0 && !stalled.includes(direction)) {
+			while (queue.length > 0 && !abandoned.has(from) && !stalled.includes(direction)) {
 				const wait = queue[0].due - performance.now();
 				if (wait > 0) {
 					timer = setTimeout(pump, wait);
@@ -63,6 +64,10 @@ export async function startRelay(server) {
 		/** Holds all traffic, or only that "up" to the computer or "down" to the phone. No connection is closed. */
 		stall(direction?) {
 			stalled = direction ? [direction] : ["up", "down"];
+		},
+		/** The connections that are open now never carry anything again, and are not closed either. */
+		abandon() {
+			abandoned = new Set(sockets);
 		},
 		/** Resets every connection, and each new one too. */
 		cut() {

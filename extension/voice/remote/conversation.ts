@@ -5,7 +5,7 @@ import { inert, resultText } from "../../../src/common/text.ts";
 import { SPOKEN_ENTRY, type SpokenTurn } from "../../../src/voice/names.ts";
 import type { Item, Note, Said, Step } from "../../../src/voice/phone.ts";
 import { textOf } from "../summary.ts";
-import { stepsOf, type ToolUse } from "./steps.ts";
+import { noticeStep, stepsOf, type ToolUse } from "./steps.ts";
 
 /** Older items are left out once the conversation has this many items or characters. */
 const LIMITS = { items: 200, characters: 250_000 };
@@ -45,13 +45,8 @@ function replyRows(reply: AssistantMessage, findToolUse: FindToolUse): Row[] {
 function entryRows(entry: SessionEntry, findToolUse: FindToolUse): Row[] {
 	if (entry.type === "compaction") return [note("Compacted the context.")];
 	if (entry.type === "branch_summary") return [note("Moved to another branch of the session.")];
-	if (entry.type === "custom_message" && entry.display) {
-		const [heading = "", ...rest] = contentText(entry.content)
-			.replace(/^<[^>]+>\s*|\s*<\/[^>]+>$/g, "")
-			.split("\n");
-		const body = rest.length > 0 ? { format: "text" as const, text: rest.join("\n") } : undefined;
-		return [{ kind: "step", state: "done", verb: "Notice", subject: heading, body }];
-	}
+	if (entry.type === "custom_message")
+		return entry.display ? [noticeStep(contentText(entry.content), entry.details)] : [];
 	if (entry.type === "custom" && entry.customType === SPOKEN_ENTRY) {
 		const { speaker, text } = entry.data as SpokenTurn;
 		return [{ kind: "said", from: speaker, text, spoken: true }];

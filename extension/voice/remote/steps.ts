@@ -1,4 +1,5 @@
 /** Puts a tool call into words for the phone: one step for a command, one for each edited file. */
+import type { CellDetails, NestedCall } from "../../../src/code-mode/entries.ts";
 import { lastBytes } from "../../../src/common/cut.ts";
 import { plural } from "../../../src/common/text.ts";
 import { isRecord } from "../../../src/common/values.ts";
@@ -7,14 +8,8 @@ import { PATCH_TOOL, patchText } from "../../../src/patch/tool.ts";
 import { readResult } from "../../../src/shell/result.ts";
 import type { Step } from "../../../src/voice/phone.ts";
 
-/** A tool call with what is known of its result. A Code Mode cell records its own calls in this form. */
-export interface ToolUse {
-	name: string;
-	input?: unknown;
-	state: Step["state"];
-	text?: string;
-	details?: unknown;
-}
+/** A tool call with what is known of its result, in the form in which a Code Mode cell records its own calls. */
+export type ToolUse = NestedCall;
 
 const MAX_OUTPUT_BYTES = 2000;
 const MAX_DIFF_ROWS = 120;
@@ -72,12 +67,14 @@ function commandSteps({ name, input, state, text = "", details }: ToolUse): Step
 	const running = state === "running";
 	let verb = running ? "Running" : sessionId === undefined ? "Ran" : "Started";
 	if (name === "write_stdin") verb = argument(input, "chars") ? "Typed into" : running ? "Waiting for" : "Waited for";
+	// A call that fails without an exit code may never have run, as when it was declined.
+	if (state === "failed" && exitCode === undefined) verb = "Failed";
 	const step: Step = {
 		kind: "step",
 		state: exitCode ? "failed" : state,
 		verb,
 		subject: argument(input, "cmd", "command") || (command ?? `session ${argument(input, "session_id")}`),
-		outcome: status ?? (exitCode ? `exit ${exitCode}` : state === "failed" ? "failed" : undefined),
+		outcome: status ?? (exitCode ? `exit ${exitCode}` : undefined),
 		body: outputBody(error ?? output),
 	};
 	return [step, ...fileSteps(changedFiles(details), "done")];
@@ -85,7 +82,7 @@ function commandSteps({ name, input, state, text = "", details }: ToolUse): Step
 
 /** A cell is shown as the calls that it made. The cell itself appears only if it made none, or failed. */
 function cellSteps({ input, state, text, details }: ToolUse): Step[] {
-	const { calls = [], earlierCalls } = Object(details) as { calls?: ToolUse[]; earlierCalls?: number };
+	const { calls = [], earlierCalls } = Object(details) as Partial<CellDetails>;
 	// A call that outlasts one result of its cell appears again in the next.
 	const steps = calls
 		.flatMap(stepsOf)
@@ -110,4 +107,18 @@ export function stepsOf(use: ToolUse): Step[] {
 	const diff = argument(details, "diff").split("\n").slice(0, MAX_DIFF_ROWS).join("\n");
 	const body: Step["body"] = diff ? { format: "diff", text: diff } : outputBody(text);
 	return [{ kind: "step", state, verb: name, subject, outcome, body }];
+}
+
+/** A message that a feature or another extension added to the session. Most say that a background command ended. */
+export function noticeStep(content: string, details: unknown): Step {
+	const [command, exitCode] = [argument(details, "command"), argument(details, "exitCode")];
+	if (command && exitCode) {
+		const state = exitCode === "0" ? "done" : "failed";
+		const body = outputBody(argument(details, "recent"));
+		return { kind: "step", state, verb: "Ended", subject: command, outcome: `exit ${exitCode}`, body };
+	}
+	// The tags around a notice are for the model.
+	const [subject = "", ...rest] = content.replace(/^<[^>]+>\s*|\s*<\/[^>]+>$/g, "").split("\n");
+	const body: Step["body"] = rest.length > 0 ? { format: "text", text: rest.join("\n") } : undefined;
+	return { kind: "step", state: "done", verb: "Notice", subject, body };
 }

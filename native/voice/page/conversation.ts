@@ -4,7 +4,7 @@ import { create, element, keyedList } from "./dom.ts";
 import { codeBlock, drawMarkdown } from "./markdown.ts";
 
 /** In pixels. A reader this close to the end is following it. */
-const NEAR_END = 60;
+const NEAR_END = 24;
 
 const scroller = element<HTMLElement>("scroller");
 const list = element<HTMLElement>("conversation");
@@ -12,6 +12,7 @@ const showItems = keyedList<Item>(list, ({ id }) => id, drawItem);
 const showQueued = keyedList<string>(element("queued"), (_text, index) => index, drawQueued);
 let items = new Map<string, Item>();
 let following = true;
+let lastScrollTop = 0;
 
 function drawStep({ state, verb, subject, outcome, body }: Step, replaced: HTMLElement | undefined): HTMLElement {
 	const heading = create(
@@ -39,6 +40,7 @@ function drawQueued(text: string): HTMLElement {
 export function scrollToEnd(): void {
 	following = true;
 	scroller.scrollTop = scroller.scrollHeight;
+	lastScrollTop = scroller.scrollTop;
 }
 
 /** Runs `change`, and keeps what the user is reading in place even if items above it come or go. */
@@ -65,7 +67,6 @@ export function updateQueued(texts: string[]): void {
 
 // So that a keyboard can scroll it.
 scroller.tabIndex = 0;
-let lastScrollTop = 0;
 scroller.onscroll = () => {
 	const { scrollTop, scrollHeight, clientHeight } = scroller;
 	// Only a move upwards ends the following. The end also moves away when the conversation grows.

@@ -26,7 +26,8 @@ export const draftArea = element<HTMLTextAreaElement>("draft");
 function activityText({ activity, questions, backgroundCommands }: View): string {
 	if (questions.length > 0) return "Waiting for your answer";
 	const { text } = activity;
-	return backgroundCommands.length > 0 ? `${text} · ${backgroundCommands.length} in the background` : text;
+	const stillBusy = activity.state === "idle" && backgroundCommands.length > 0;
+	return stillBusy ? `${text} · ${backgroundCommands.length} in the background` : text;
 }
 
 function drawHeader(link: LinkState, view: View | undefined): void {
@@ -50,8 +51,8 @@ function drawCall(link: LinkState, { talking, call }: PhoneVoice): void {
 }
 
 function sendingText(link: LinkState, dictation: PhoneVoice["dictation"]): string {
-	if (link !== "online") return "This is sent when the connection is back.";
-	return dictation === "off" ? "" : "This is sent when the dictated words are in.";
+	if (link !== "online") return "Sending when back online…";
+	return dictation === "off" ? "" : "Sending after the dictated words…";
 }
 
 function drawComposer(link: LinkState, { dictation }: PhoneVoice, state: PageState): void {
@@ -64,8 +65,16 @@ function drawComposer(link: LinkState, { dictation }: PhoneVoice, state: PageSta
 	element("dictate").disabled = dictation === "transcribing";
 	element("send").disabled = state.sending || (dictation === "off" && !draftArea.value.trim());
 	draftArea.placeholder = PLACEHOLDERS[dictation];
+	fitDraftArea();
+}
+
+/** The row keeps its height while the area is measured. Otherwise the conversation would grow, and lose its position. */
+function fitDraftArea(): void {
+	const row = element<HTMLElement>("composer");
+	row.style.minHeight = `${row.offsetHeight}px`;
 	draftArea.style.height = "0";
 	draftArea.style.height = `${draftArea.scrollHeight + 2}px`;
+	row.style.minHeight = "";
 }
 
 export function draw(link: LinkState, voice: PhoneVoice, state: PageState): void {
