@@ -45,7 +45,7 @@ export class CallController {
 	#instructions = "";
 	#summary = "";
 	#connected = false;
-	/** The helper prepares one connection at a time. */
+	/** The latest attempt to connect. The next waits for it, because the helper prepares one connection at a time. */
 	#dialling: Promise<unknown> = Promise.resolve();
 	#resumeTimes: number[] = [];
 	#refreshCount = 0;

@@ -10,7 +10,7 @@ const PROGRESS_MS = 400;
 const MAX_CHARACTERS = 12_000;
 
 export interface Narrator {
-	/** This text is about to reach Pi as the task with this id. */
+	/** Notes that a task is about to be given to Pi, so that its answer can be sent back under its id. */
 	expect(id: string, text: string): void;
 	stop(): void;
 }
@@ -55,7 +55,7 @@ export function startNarrator(host: Host, send: (utterance: Utterance) => void):
 		clearTimeout(timer);
 		[reply, spoken, timer] = [message, 0, undefined];
 		if (message.stopReason === "toolUse") say("speakable", rest);
-		// A failed reply may yet be retried.
+		// A failure is reported only when the run settles, because Pi may still retry it.
 		else if (message.stopReason !== "error" && message.stopReason !== "aborted" && rest.trim()) answer(rest);
 	}
 

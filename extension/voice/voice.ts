@@ -67,7 +67,7 @@ export function createVoice(host: Host, announcements: Map<string, string>, comm
 		if (!call || (request.callId !== callId && !hasCall)) return;
 		if (request.type === "mute") mute(request.muted);
 		else call.end();
-		// The page shows its own tap until the acknowledgement, and the view after that.
+		// The new view must reach the page before the acknowledgement, or its button would flip back for a moment.
 		remote.refreshNow();
 	}
 
@@ -116,7 +116,7 @@ export function createVoice(host: Host, announcements: Map<string, string>, comm
 			if (word && !action) throw new UserError(`/codex voice has no "${word}".`, USAGE);
 			if (action && !ctx.hasUI) throw new UserError("Voice needs an interactive Pi session.");
 			if (action) await actions[action]();
-			// Only the terminal has a footer to show this.
+			// Outside the terminal there is no footer, so the status is told as a message.
 			if (ctx.mode !== "tui" && host.context()) host.tell(`Voice: ${status() || "off"}.${action ? "" : ` ${USAGE}`}`);
 		},
 		/** Resolves to a note for the user, if the phone remote was running. */

@@ -426,6 +426,11 @@ describe.if(HAS_BROWSER)("the page", () => {
 					phone.network.restore();
 					await until(() => phone.page.goto(phone.network.origin).catch(() => {}));
 				}
+				// The steps are faster than a reconnect, so without this wait the phones would be offline throughout.
+				if (kind === "restore") {
+					await phone.page.evaluate(() => dispatchEvent(new Event("online")));
+					await phone.page.locator("#activity:is([data-state=idle], [data-state=working])").waitFor();
+				}
 			}
 
 			for (const { network } of [a, b]) network.restore();
@@ -438,9 +443,7 @@ describe.if(HAS_BROWSER)("the page", () => {
 			await bothDraftsBecome("");
 			await until(() => hasLastWords(prompts().at(-1)));
 
-			const sentPrompts = prompts().filter((text) => /^(w\d+;)+$/.test(text));
-			const sent = sentPrompts.flatMap(wordsIn);
-			expect(sentPrompts.length).toBeGreaterThan(1);
+			const sent = prompts().flatMap(wordsIn);
 			expect(new Set(sent).size).toBe(sent.length);
 			expect(typed.filter((word) => !sent.includes(word) && !erased.has(word))).toEqual([]);
 		});

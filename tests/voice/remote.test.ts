@@ -243,3 +243,18 @@ test("a project's voice prompt needs the user's yes, and is refused unread if it
 	symlinkSync("/dev/zero", path);
 	expect(await talk(await box.rpc(["--approve"]))).toStartWith(`${path} cannot be read: not a regular file.`);
 });
+
+test("a queued message that no phone can take back is in Pi's editor after /new", async () => {
+	await using box = await voiceSandbox();
+	const pi = await box.tui();
+	const phone = await openPhoneSocket(await startServer(pi));
+	box.backend.reply(() => new Promise(() => {}));
+	await phone.request(0, typeOn(phone, "A long task"));
+	await until(() => box.last);
+	await phone.request(1, typeOn(phone, "Sent from a tunnel"));
+	await pi.shows("Sent from a tunnel");
+	phone.terminate();
+	await pi.submit("/new");
+	await pi.shows("GipPity has stopped, because /new");
+	await pi.shows(/─\n ?Sent from a tunnel\n─/);
+});
