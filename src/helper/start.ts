@@ -7,6 +7,7 @@
  *
  * - start.ts: starts a helper and reports how it ended
  * - serve.ts: the helper's end of the channel
+ * - connection.ts: carries the messages at Pi's end
  * - channel.ts: the calls and answers, which are the same at both ends
  * - locate.ts, bun.js: find the binary, or a Bun that can run the source
  * - builds.ts: keeps a running Pi's binary in place during an upgrade
@@ -14,6 +15,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { whyNotStarted } from "../common/environment.ts";
 import { createChannel, type Methods, type Peer } from "./channel.ts";
+import { connectByIpc, connectByPipe, PIPE_AS_IPC } from "./connection.ts";
 
 export const HELPER_FLAG = "--helper";
 export type HelperName = "shell" | "image" | "cell" | "command" | "notebook" | "voice" | "sandbox";
@@ -35,6 +37,8 @@ export interface HelperOptions<Own> {
 	cwd?: string;
 	/** Added to the inherited environment. */
 	env?: Record<string, string>;
+	/** It runs in the sandbox, so it may send anything. One that breaks the protocol is killed. */
+	untrusted?: boolean;
 }
 
 /** How much of the end of a helper's stderr goes into the error that says why it ended. */
@@ -48,16 +52,21 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 ): Helper<Remote> {
 	const child = spawn(program, [...args, HELPER_FLAG, name], {
 		cwd: options.cwd,
-		env: { ...process.env, ...options.env },
-		stdio: ["ignore", "ignore", "pipe", "ipc"],
+		env: { ...process.env, ...options.env, ...(options.untrusted && PIPE_AS_IPC) },
+		stdio: ["ignore", "ignore", "pipe", options.untrusted ? "pipe" : "ipc"],
 		serialization: "json",
 		// The helper gets a process session of its own, so that neither it nor its children can reach the user's terminal.
 		detached: process.platform !== "win32",
 		windowsHide: true,
 	});
-	// A failed send means the process is ending, which `ended` reports with the real cause.
-	const channel = createChannel<Remote>((message) => child.send?.(message, () => {}), options.handlers ?? {});
-	child.on("message", channel.receive);
+	const channel = createChannel<Remote>((message) => connection.send(message), options.handlers ?? {});
+	let fault: string | undefined;
+	const connection = options.untrusted
+		? connectByPipe(child, channel.receive, (what) => {
+				fault ??= what;
+				child.kill("SIGKILL");
+			})
+		: connectByIpc(child, channel.receive);
 
 	let stderr = "";
 	child.stderr?.setEncoding("utf8").on("data", (text: string) => {
@@ -72,7 +81,7 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 		child.on("exit", (code, signal) =>
 			// The end of stderr may still be in the pipe. Waiting for `close` could hang, as a grandchild may hold it open.
 			setTimeout(() => {
-				const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
+				const how = fault ?? (signal ? `was ended by ${signal}` : `exited with code ${code}`);
 				resolve(new Error(`The ${name} helper ${how}${stderr.trim() && `: ${stderr.trim()}`}`));
 				child.stderr?.destroy();
 			}, 10),
@@ -80,7 +89,7 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 	});
 	void ended.then(channel.close);
 
-	const handles = [child, child.channel, child.stderr] as Partial<Pick<ChildProcess, "ref" | "unref">>[];
+	const handles = [child, connection.handle, child.stderr] as Partial<Pick<ChildProcess, "ref" | "unref">>[];
 	const keepAlive = (how: "ref" | "unref") => {
 		for (const handle of handles) handle?.[how]?.();
 	};
@@ -96,6 +105,6 @@ export function startHelper<Remote, Own extends Methods<Own> = object>(
 			if (pendingCalls++ === 0) keepAlive("ref");
 			return channel.call(method, ...callArgs).finally(() => --pendingCalls === 0 && keepAlive("unref"));
 		},
-		stop: () => void (child.connected && child.disconnect()),
+		stop: connection.close,
 	};
 }
