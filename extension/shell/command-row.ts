@@ -47,15 +47,18 @@ export function drawCommandRow(row: CommandRow, view: RowView, drawPatch: Patche
 
 	const title = tool === "write_stdin" ? writeTitle(args, outcome.command, view) : execTitle(args, view);
 	const foundNothing = title.verb.done === "Search" && outcome.exitCode === 1 && outcome.output === "";
-	const failed = state === "failed" || (Boolean(outcome.exitCode) && !foundNothing);
-	const verb =
-		state === "running" ? title.verb.running : (outcome.sessionId && title.verb.background) || title.verb.done;
+	const failed = state === "failed" || (Boolean(outcome.exitCode) && !foundNothing && !title.stops);
+	const refused = state === "failed" && startedNoShell && !outcome.mayHaveRun && title.verb.refused;
+	const returned = refused || (outcome.sessionId && title.verb.background) || title.verb.done;
+	const verb = state === "running" ? title.verb.running : returned;
 	const tone = failed ? "error" : outcome.exitCode === undefined ? "dim" : "success";
-	const suffix = foundNothing ? view.theme.fg("dim", " (no matches)") : statusSuffix(row, outcome, view);
+	const suffix = foundNothing
+		? view.theme.fg("dim", " (no matches)")
+		: statusSuffix(row, title.stops ? { ...outcome, exitCode: 0 } : outcome, view);
 	const top = heading({ verb, tool, subject: title.subject, suffix, tone }, view);
 	if (isHeadingOnly(view)) return top;
 
-	const furtherLooks = (title.furtherLooks ?? []).flatMap((look) => heading({ ...look, tone }, view));
+	const furtherLooks = ((!refused && title.furtherLooks) || []).flatMap((look) => heading({ ...look, tone }, view));
 	const source = title.source.flatMap((line) => (view.expanded ? wrapTextWithAnsi(line, view.width) : line));
 	const lines = [...top, ...furtherLooks, ...source, ...body(row, title, outcome, failed, view)];
 	return [...lines.map((line) => cutLine(line, view.width, glyphs(view.settings).more)), ...diff];

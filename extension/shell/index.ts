@@ -1,4 +1,10 @@
-/** Registers `exec_command` and `write_stdin`. The engine loads and starts with the first prompt. */
+/**
+ * Registers `exec_command` and `write_stdin`. The engine (`src/shell`) loads and starts with the first prompt.
+ *
+ * A call goes from `parameters` through `tools` and `launch` to `sessions`, which talks to the engine. `polls` decides how
+ * long it waits, and `notes` what its result explains. `exits` and `history` tell the model of commands that ended.
+ * `command-row`, `title`, `notices`, `widget`, `viewer` and `leaving` are what the user sees.
+ */
 import type { KeyId } from "@earendil-works/pi-tui";
 import type { Static, TObject } from "typebox";
 import { resultText } from "../../src/common/text.ts";
@@ -127,7 +133,7 @@ export function registerShell(host: Host, patcher: Patcher, guards: Guards, sand
 		if (parentToolCallId && (toolName === EXEC.name || toolName === WRITE.name)) nested.add(toolCallId);
 	});
 	let warming: NodeJS.Timeout | undefined;
-	// The helper starts while the model thinks. A one-off run gets its first request out before that.
+	// The helper starts while the model thinks. In print mode it waits a moment, so that the first request goes out first.
 	pi.on("agent_start", (_event, { hasUI }) => {
 		if (!usesOurShell(host.profile())) return;
 		const warm = async () => (await load()).sessions.engine(await sandbox.enter());

@@ -9,7 +9,7 @@ import type { Guards } from "../guards/index.ts";
 import type { Patcher } from "../patch/index.ts";
 
 /** The call on whose behalf a patch is applied. */
-export interface Caller {
+export interface PatchCaller {
 	ctx: ExtensionToolContext;
 	signal: AbortSignal | undefined;
 	/** Gains the diff of each patch. */
@@ -17,19 +17,19 @@ export interface Caller {
 }
 
 export function createShellPatches(patcher: Patcher, guards: Guards) {
-	const callers = new Map<number, Caller>();
-	let latest: ExtensionToolContext | undefined;
+	const callers = new Map<number, PatchCaller>();
+	let latestContext: ExtensionToolContext | undefined;
 
 	/** Resolves to the tool's result, and to the summary in it, which is what the program prints. */
-	async function apply(patch: string, cwd: string, { ctx, signal, details }: Caller) {
+	async function apply(patch: string, cwd: string, { ctx, signal, details }: PatchCaller) {
 		const input = rebasePatch(patch, cwd, ctx.cwd);
 		const { files, ...applied } = await (ctx.tools.some((tool) => tool.name === PATCH_TOOL)
-			? throughTool()
-			: directly());
+			? applyThroughTool()
+			: applyDirectly());
 		details.files = [...(details.files ?? []), ...files];
 		return applied;
 
-		async function throughTool(): Promise<{ text: string; summary: string; files: FileDiff[] }> {
+		async function applyThroughTool(): Promise<{ text: string; summary: string; files: FileDiff[] }> {
 			const { result, isError } = await ctx.executeTool(PATCH_TOOL, { input }, { signal });
 			const text = resultText(result);
 			if (isError) throw new Error(text);
@@ -39,17 +39,19 @@ export function createShellPatches(patcher: Patcher, guards: Guards) {
 		}
 
 		/** For a profile that does not declare the tool. */
-		async function directly() {
+		async function applyDirectly() {
 			const reviewed = await guards.reviewPatch(input);
 			const { text, structured, details } = await patcher.apply(reviewed, ctx.cwd, signal);
 			return { text, summary: structured.summary, files: details.files };
 		}
 	}
 
+	/** Answers the `apply_patch` program, which the command with this id has run. */
 	async function applyForProgram(patch: string, cwd: string, command: number): Promise<string> {
-		// A command in the background has no call of its own, and the signal of an old one may have fired.
+		// A command in the background has no call waiting for it. It borrows the last call's context, but not its signal.
 		const caller =
-			callers.get(command) ?? (latest && { ctx: latest, signal: new AbortController().signal, details: {} });
+			callers.get(command) ??
+			(latestContext && { ctx: latestContext, signal: new AbortController().signal, details: {} });
 		if (!caller) throw new Error("apply_patch: no command is running");
 		return (await apply(patch, cwd, caller)).summary;
 	}
@@ -58,8 +60,8 @@ export function createShellPatches(patcher: Patcher, guards: Guards) {
 		apply,
 		applyForProgram,
 		/** Credits to `caller` the patches that a command makes while `work` runs. */
-		async during<T>(command: number, caller: Caller, work: () => Promise<T>): Promise<T> {
-			latest = caller.ctx;
+		async creditDuring<T>(command: number, caller: PatchCaller, work: () => Promise<T>): Promise<T> {
+			latestContext = caller.ctx;
 			callers.set(command, caller);
 			try {
 				return await work();

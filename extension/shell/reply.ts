@@ -1,8 +1,12 @@
 /** While a call waits for the engine's reply: passes on aborts, and fetches the latest output for the screen. */
+import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Connection } from "../../src/shell/connect.ts";
 import type { Chunk } from "../../src/shell/engine.ts";
 
 const PROGRESS_MS = 100;
+
+/** The helper died before it answered, so the command may have done anything. */
+export class HelperLost extends Error {}
 
 export interface WaitOptions {
 	/** The tool call that waits. */
@@ -38,6 +42,9 @@ export async function followReply(
 	if (endWait?.aborted) returnNow();
 	try {
 		return await reply;
+	} catch (error) {
+		// What the engine itself refuses arrives as a `UserError`.
+		throw error instanceof UserError ? error : new HelperLost(errorMessage(error));
 	} finally {
 		answered = true;
 		clearInterval(timer);

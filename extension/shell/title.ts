@@ -9,11 +9,13 @@ import { gapLine, isHeadingOnly, type RowView } from "../host/rows.ts";
 import { normalizeArgs } from "./parameters.ts";
 
 export interface Title {
-	/** `background` is for a call that returned while its command runs on. */
-	verb: { running: string; done: string; background?: string };
+	/** `background` is for a call that returned while its command runs on, `refused` for one that did nothing. */
+	verb: { running: string; done: string; background?: string; refused?: string };
 	subject: string;
 	/** Set for a command that only looks at files: its looks after the first, each of which gets a line. */
 	furtherLooks?: { verb: string; subject: string }[];
+	/** The call ends the command, so its exit code is no failure. */
+	stops?: boolean;
 	/** The lines of the command that are shown under the heading. */
 	source: string[];
 }
@@ -29,12 +31,12 @@ function field(args: unknown, name: string): string {
 export function writeTitle(args: unknown, command: string | undefined, { theme, expanded }: RowView): Title {
 	const subject = theme.fg("accent", oneLine(command ?? `session ${field(args, "session_id")}`));
 	if (normalizeArgs(args).terminate === true)
-		return { verb: { running: "Stopping", done: "Stopped" }, subject, source: [] };
+		return { verb: { running: "Stopping", done: "Stopped" }, subject, stops: true, source: [] };
 	const chars = field(args, "chars").slice(0, expanded ? undefined : 200);
 	if (!chars) return { verb: { running: "Waiting for", done: "Waited for" }, subject, source: [] };
 	const caret = (_escape: string, hex: string) => `^${String.fromCharCode(64 + Number.parseInt(hex, 16))}`;
 	const typed = inert(JSON.stringify(chars)).replace(/\\u00([01][\da-f])/g, caret);
-	const verb = { running: "Typing", done: "Typed" };
+	const verb = { running: "Typing", done: "Typed", refused: "Did not type" };
 	return { verb, subject: `${typed} ${theme.fg("dim", "into")} ${subject}`, source: [] };
 }
 
@@ -59,7 +61,7 @@ function runTitle(command: string, folder: string, view: RowView): Title {
 		if (room === 0) subject += ` ${gap}`;
 		else source.push(behindBar(gap, view));
 	}
-	return { verb: { running: "Running", done: "Ran", background: "Started" }, subject, source };
+	return { verb: { running: "Running", done: "Ran", background: "Started", refused: "Did not run" }, subject, source };
 }
 
 function lookTitle(first: Look, others: Look[], command: string, view: RowView): Title {
@@ -67,7 +69,7 @@ function lookTitle(first: Look, others: Look[], command: string, view: RowView):
 	const furtherLooks = others.map((look) => ({ verb: look.verb, subject: lookSubject(look, theme) }));
 	const inline = isHeadingOnly(view) ? furtherLooks.map(({ verb, subject }) => `${verb} ${subject}`) : [];
 	return {
-		verb: { running: first.verb, done: first.verb },
+		verb: { running: first.verb, done: first.verb, refused: `Did not ${first.verb.toLowerCase()}` },
 		subject: [lookSubject(first, theme), ...inline].join("; "),
 		furtherLooks,
 		source: (expanded ? inert(command).split("\n") : []).map((line) => behindBar(theme.fg("dim", line), view)),

@@ -21,7 +21,7 @@ import { explainResult } from "./notes.ts";
 import type { ExecArgs, WriteArgs } from "./parameters.ts";
 import { createShellPatches } from "./patches.ts";
 import type { Polls } from "./polls.ts";
-import type { WaitOptions } from "./reply.ts";
+import { HelperLost, type WaitOptions } from "./reply.ts";
 import { Sessions } from "./sessions.ts";
 import { createShellWidget } from "./widget.ts";
 
@@ -58,8 +58,8 @@ interface Services {
 	cells: BackgroundCells;
 }
 
-/** One call's dealings with a command. */
-interface Exchange {
+/** What differs between the two tools, once a call has a command to wait for. */
+interface CommandCall {
 	tool: "exec_command" | "write_stdin";
 	sessionId: number;
 	request: ReadRequest;
@@ -78,18 +78,18 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 	const sessions = new Sessions(host, guards, patches.applyForProgram);
 	announceExits(host, sessions, cells, history);
 	/** Pi runs the calls of one reply together, but a command that follows a patch is meant to see it. */
-	let patching = Promise.resolve();
+	let pendingPatches = Promise.resolve();
 
 	async function exec(args: ExecArgs, call: ShellToolCall): Promise<ShellResult> {
 		const found = patchInCommand(args.cmd);
 		if (found) {
 			const folder = resolveWorkdir(resolveWorkdir(call.ctx.cwd, args.workdir), found.folder);
 			const result = patch(found.patch, folder, call);
-			patching = Promise.allSettled([patching, result]).then(() => {});
+			pendingPatches = Promise.allSettled([pendingPatches, result]).then(() => {});
 			return result;
 		}
-		// A script orders its own calls, and may be the hook that the patch waits for.
-		if (!call.nested) await patching;
+		// A script's command must not wait: the script may be a guard's hook, which the patch is itself waiting for.
+		if (!call.nested) await pendingPatches;
 
 		const id = sessions.newId();
 		const request = readRequest(args, "exec", call);
@@ -170,15 +170,15 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 
 	async function run(
 		{ id: callId, nested, signal, onUpdate, ctx }: ShellToolCall,
-		exchange: Exchange,
+		commandCall: CommandCall,
 	): Promise<ShellResult> {
-		const { tool, sessionId, request, details, yieldsToUserAfterMs, chars } = exchange;
+		const { tool, sessionId, request, details, yieldsToUserAfterMs, chars } = commandCall;
 		const started = performance.now();
 		const progress = onUpdate && ((text: string) => onUpdate({ content: textContent(text), details }));
 		const userMessage = watchForUserMessage(polls, yieldsToUserAfterMs);
 		try {
 			const options = { callId, signal, progress, endWait: userMessage.signal };
-			const chunk = await patches.during(sessionId, { ctx, signal, details }, () => exchange.work(options));
+			const chunk = await patches.creditDuring(sessionId, { ctx, signal, details }, () => commandCall.work(options));
 			const waitedMs = performance.now() - started;
 			if (chunk.timedOut && request.whileWorkingMs && waitedMs >= WAITS.poll.usual)
 				polls.countAsPoll(callId, `session ${sessionId}`, waitedMs);
@@ -201,12 +201,16 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 }
 
 /** The model gets the cause and what to do about it. The screen shows only the cause. */
-function failure(tool: Exchange["tool"], error: unknown, command?: string): ShellResult {
+function failure(tool: CommandCall["tool"], error: unknown, command?: string): ShellResult {
 	const remedy = error instanceof UserError ? (error.remedy ?? "") : "";
 	// A remedy is a clause that follows the cause, or sentences on a line of their own.
 	const advice = remedy && (/^[A-Z]/.test(remedy) ? `\n${remedy}` : `; ${remedy}`);
 	const content = textContent(`${tool} failed: ${errorMessage(error)}${advice}`);
-	return { content, details: { command, error: errorMessage(error) }, isError: true };
+	return {
+		content,
+		details: { command, error: errorMessage(error), mayHaveRun: error instanceof HelperLost },
+		isError: true,
+	};
 }
 
 /** A signal that fires once a message from the user is due and `leastMs` have passed. Without `leastMs`, it never does. */

@@ -95,7 +95,7 @@ export function shellViewer(host: Host, sessions: Sessions, first: LiveSession, 
 	};
 }
 
-/** Pi asks its terminal for a richer keyboard protocol than the command knows. */
+/** What a plain terminal would send for this key. Pi has switched its own to a richer protocol, which commands do not know. */
 function plainBytes(data: string): string {
 	if (data.startsWith(PASTE_START)) return data.slice(PASTE_START.length).replace(PASTE_END, "");
 	if (!data.startsWith("\x1b")) return data;

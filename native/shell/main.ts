@@ -1,3 +1,4 @@
+/** The `shell` helper: the engine, with the terminals and pipes that only Bun can make. */
 import { serve } from "../../src/helper/serve.ts";
 import type { ShellHelper } from "../../src/shell/connect.ts";
 import { createEngine, type EngineEvents } from "../../src/shell/engine.ts";

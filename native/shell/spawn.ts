@@ -5,13 +5,13 @@ import { lazy } from "../../src/common/values.ts";
 import { TERMINAL } from "../../src/shell/page.ts";
 import { type ChildEvents, exitCodeOf, type Launch, type Spawner, spawnPiped } from "../../src/shell/spawn.ts";
 import { splitLongLines, terminalMode } from "../../src/shell/terminal-mode.ts";
-import { answerer } from "./questions.ts";
+import { createQuestionAnswerer } from "./questions.ts";
 import SESSION_LEADER from "./session-leader.sh" with { type: "text" };
 
 const [O_CLOEXEC, O_NONBLOCK, F_SETFL, F_SETPIPE_SZ] = [0x80000, 0x800, 4, 1031];
 const LARGE_PIPE = 1024 * 1024;
 
-/** musl answers to glibc's name too. */
+/** The C library's calls for making a pipe. musl's loader accepts glibc's file name too. */
 const libc = lazy(() => {
 	try {
 		if (process.platform !== "linux") return undefined;
@@ -34,7 +34,7 @@ function spawnOptions({ cwd, env, verbatimArguments }: Launch, events: ChildEven
 
 function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 	if (launch.script !== undefined) throw new Error("this shell cannot run on a terminal; rerun with tty=false");
-	const answer = answerer();
+	const answer = createQuestionAnswerer();
 	const { pid, terminal } = Bun.spawn(underSessionLeader(launch), {
 		...spawnOptions(launch, events),
 		terminal: {
@@ -74,7 +74,10 @@ function underSessionLeader({ argv, env, cwd }: Launch): string[] {
 	return [...(bash ? [bash, "-p"] : ["/bin/sh"]), "-m", "-c", SESSION_LEADER.replace(/^#.*\n/gm, ""), "sh", ...argv];
 }
 
-/** Runtimes give children sockets, on which Linux fails `> /dev/stderr`. A true pipe also takes both streams in order. */
+/**
+ * Node and Bun connect a child through sockets, and on Linux `> /dev/stderr` fails on a socket. So this makes a real pipe,
+ * which also keeps both streams in order. Undefined where it cannot make one.
+ */
 function spawnOnPipe(launch: Launch, events: ChildEvents) {
 	const system = libc();
 	const ends = new Int32Array(2);
@@ -88,7 +91,7 @@ function spawnOnPipe(launch: Launch, events: ChildEvents) {
 			detached: true,
 			stdio: [stdin, writer, writer],
 		});
-		void pump(reader, events)
+		void forwardOutput(reader, events)
 			.catch(() => {})
 			.finally(() => {
 				closeSync(reader);
@@ -103,7 +106,7 @@ function spawnOnPipe(launch: Launch, events: ChildEvents) {
 	}
 }
 
-async function pump(fd: number, events: ChildEvents): Promise<void> {
+async function forwardOutput(fd: number, events: ChildEvents): Promise<void> {
 	let total = 0;
 	for await (const bytes of Bun.file(fd).stream()) {
 		events.data(bytes);

@@ -12,14 +12,14 @@ export interface Shell {
 	commandTransport?: "argv" | "stdin" | "env";
 }
 
-/** Nobody is there to page or to see colour. */
+/** Turns off pagers and colours, since no person reads the output. */
 const UNATTENDED = { NO_COLOR: "1", TERM: "dumb", COLORTERM: "", PAGER: "cat", GIT_PAGER: "cat", GH_PAGER: "cat" };
 /** PowerShell and cmd write in the console's code page unless told otherwise. Progress is drawn over the output. */
 const POWERSHELL_SETUP =
 	"$ProgressPreference = 'SilentlyContinue'; try { [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ";
-/** PowerShell accepts these only before any other statement. */
+/** `using` statements, which PowerShell accepts only before any other, so our setup goes after them. */
 const POWERSHELL_USINGS = /^(?:\s*(?:#[^\n]*\n|<#.*?#>|using\s[^;\n]*[;\n]))*/is;
-/** Left alone, it reports every failure as 1. `exit` would drop a table that it has not printed yet. */
+/** Passes on the last program's exit code, where PowerShell would give 1. `exit` would drop a table that is not yet printed. */
 const POWERSHELL_STATUS =
 	"\n; if (!$?) { Set-StrictMode -Off; $Host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }";
 const CMD_UTF8 = "chcp 65001 >nul & ";

@@ -107,7 +107,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 			});
 			const env = programs.addTo(id, launch);
 			try {
-				// No turn of the event loop may pass before the session is listed, or an abort could miss it.
+				// A started process is listed without an await in between, or a `stop` that is already on its way could miss it.
 				const child = spawner({ ...launch, env }, session);
 				session.child = child instanceof Promise ? await child : child;
 			} catch (error) {

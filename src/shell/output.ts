@@ -10,6 +10,10 @@ const LONGEST_ESCAPE = 256;
 /** Enough for a few screens. */
 export const RECENT_BYTES = 8 * 1024;
 
+const FOLDED_NOTE = "Redrawn lines show their last state.";
+/** For a cell, whose printed text is cleaned without knowing that it came from a file. */
+const ESCAPES_NOTE = "The output holds escape codes, which text() leaves out. text(JSON.stringify(output)) shows them.";
+
 /** How output is handed over. */
 export interface OutputFormat {
 	/** For scripts: exactly as written, and cut only if `maxTokens` asks for it. */
@@ -56,7 +60,7 @@ export class OutputBuffer {
 		const tail = this.#tail.bytes();
 		const gapped = this.size > 2 * HALF_MIB;
 		const last = gapped ? tail : Buffer.concat([...this.#head, tail]);
-		const end = last.length - (final ? 0 : unfinished(last, format.raw));
+		const end = last.length - (final ? 0 : unfinishedLength(last, format.raw));
 		const parts = gapped
 			? aroundGap(Buffer.concat(this.#head), this.size - 2 * HALF_MIB, last.subarray(0, end))
 			: { head: last.toString("utf8", 0, end), omittedBytes: 0, tail: "" };
@@ -69,13 +73,15 @@ export class OutputBuffer {
 		this.#tail = new Tail(HALF_MIB);
 		this.#file = undefined;
 		if (end < last.length) this.push(last.subarray(end));
-		return { text, tokens, file, ...(folded && { note: "Redrawn lines show their last state." }) };
+		const hidesEscapes = format.raw && this.#origin.printsFiles && text.includes("\x1b");
+		return { text, tokens, file, note: folded ? FOLDED_NOTE : hidesEscapes ? ESCAPES_NOTE : undefined };
 	}
 
 	discard(): void {
 		this.#file?.discard();
 	}
 
+	/** Starts a file with all that is unread. */
 	#spill(): SpoolFile {
 		const file = this.#spool.create();
 		file.write(Buffer.concat([...this.#head, this.#tail.bytes()]));
@@ -92,6 +98,7 @@ export class OutputBuffer {
 	}
 }
 
+/** The text in the wanted format, within its budget. */
 function present(
 	parts: GappedText,
 	{ raw, maxTokens }: OutputFormat,
@@ -126,7 +133,8 @@ export function firstCharacter(bytes: Buffer): number {
 	return start;
 }
 
-function unfinished(bytes: Buffer, raw: boolean): number {
+/** How many bytes at the end belong to a character or an escape sequence that is not complete. */
+function unfinishedLength(bytes: Buffer, raw: boolean): number {
 	const escapeLength = raw ? 0 : unfinishedEscape(bytes.subarray(-LONGEST_ESCAPE).toString("latin1"));
 	return escapeLength || unfinishedCharacter(bytes);
 }

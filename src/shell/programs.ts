@@ -18,8 +18,10 @@ const INTERACTIVE_EDITORS = [
 	"(sensible-)?editor", "code(-insiders)?", "codium", "cursor", "zed", "subl", "mate", "bbedit", "gedit", "kate", "idea",
 	"notepad[+]*", NO_EDITOR_NAME,
 ];
+/** The folder before a program's name. Only one that is quoted or absolute can hold spaces. */
+const FOLDER = String.raw`[^ =]*[/\\]|[^a-zA-Z][^=]*[/\\]`;
 /** A command that opens one of them and waits for a person. `grep -E` reads this pattern too. */
-const INTERACTIVE_EDITOR = `^([^=]*[/\\\\])?(${INTERACTIVE_EDITORS.join("|")})([.]exe)?([^a-zA-Z0-9_./-]|$)`;
+const INTERACTIVE_EDITOR = `^(${FOLDER})?(${INTERACTIVE_EDITORS.join("|")})([.]exe)?([^a-zA-Z0-9_./-]|$)`;
 
 export class Programs {
 	readonly #dir: string;

@@ -17,6 +17,7 @@ const SWEEP_MS = 2_000;
 const GRACE_MS = { stop: 2_000, close: 1_000 };
 const [SIGHUP_BIT, SIGTERM_BIT] = [1 << 0, 1 << 14];
 
+/** Give it the temporary folder that must be removed if this process is killed, or an empty string. */
 export class Reaper {
 	readonly #tempDir: string;
 	#running = new Set<number>();
@@ -93,13 +94,14 @@ export class Reaper {
 		for (const group of groups) signal(-group, "SIGKILL");
 	}
 
-	/** The bookkeeping runs on timers, off the path of a quick command. */
+	/** Schedules the bookkeeping, so that a quick command does not wait for it. */
 	#changed(): void {
 		if (WINDOWS) return;
 		this.#publishing ??= setTimeout(() => this.#publish(), PUBLISH_MS).unref();
 		if (this.#finished.size > 0) this.#sweeping ??= setTimeout(() => this.#sweep(), SWEEP_MS).unref();
 	}
 
+	/** Tells the watchdog which process groups to end if this process is killed. */
 	#publish(): void {
 		this.#publishing = undefined;
 		this.#left = this.#left.filter((leader) => signal(-leader, 0));
@@ -109,6 +111,7 @@ export class Reaper {
 		});
 	}
 
+	/** Forgets the finished commands that have left nothing running. */
 	#sweep(): void {
 		this.#sweeping = undefined;
 		this.#finished = new Set(sessionMembers([...this.#finished]).flatMap(({ session, group }) => session ?? group));
@@ -160,7 +163,7 @@ function askToEnd(targets: number[]): void {
 	for (const name of ["SIGTERM", "SIGCONT"] as const) for (const target of targets) signal(target, name);
 }
 
-/** A process that ignores SIGTERM too is stubborn, not detached. */
+/** `nohup` makes a process ignore SIGHUP alone. One that ignores SIGTERM too has set its own traps, and is not spared. */
 function underNohup({ ignoredSignals = 0 }: ProcessInfo): boolean {
 	return (ignoredSignals & (SIGHUP_BIT | SIGTERM_BIT)) === SIGHUP_BIT;
 }

@@ -37,6 +37,8 @@ export interface ShellDetails {
 	status?: string;
 	/** Why the call failed, without the advice that the model gets. */
 	error?: string;
+	/** The call failed after the command or input had gone to the engine, as when the helper dies. */
+	mayHaveRun?: boolean;
 }
 
 export function toResult(chunk: Chunk, id: number, elapsedMs: number, note?: string): CommandResult {

@@ -41,7 +41,7 @@ export class Spool {
 	}
 }
 
-/** A full disk costs the file, never the command. */
+/** One full-output file. When a write fails, as on a full disk, the file is dropped and the command goes on. */
 export class SpoolFile {
 	readonly path: string;
 	size = 0;

@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import { parseCommands, type SimpleCommand } from "./syntax.ts";
 
+/** One step of a command that reads, searches or lists files. */
 export interface Look {
 	verb: "Read" | "Search" | "List";
 	/** What a search looks for. */
@@ -9,9 +10,10 @@ export interface Look {
 	paths: string[];
 }
 
-/** Longer commands are scripts, and are drawn again for each streamed piece. */
+/** A longer command is not summarised, because that work is repeated for each piece of it that the model streams. */
 const MAX_LENGTH = 2_000;
 
+/** The options of rg, ag and fd whose value is the next word. */
 const SEARCH_VALUES =
 	/^(-[efgtTABCmMjdE]|--(regexp|file|i?glob|type|type-not|(after-|before-)?context|max-(count|depth|columns)|include|exclude(-dir)?|sort|color))$/;
 /** For each program, the options whose value is the next word. */
@@ -30,7 +32,7 @@ const LISTERS = new Map([
 	["Get-ChildItem", /^-(Depth|Filter)$/i],
 ]);
 /** Options with which a program that only looks would write a file or run another. */
-const ACTS = new Map([
+const ACTING_OPTIONS = new Map([
 	["find", /^-(delete|exec|ok|fprint|fls)/],
 	["fd", /^(-[a-zA-Z]*[xX]|--exec)/],
 	["rg", /^--(pre|hostname-bin)/],
@@ -50,7 +52,7 @@ export function summarize(command: string, workdir = ""): Look[] | undefined {
 	let folder = workdir;
 	for (const part of (command.length <= MAX_LENGTH && parseCommands(command)) || []) {
 		const [program = "", ...args] = part.words;
-		if (part.redirected || part.heredoc !== undefined || args.some((arg) => ACTS.get(program)?.test(arg)))
+		if (part.redirected || part.heredoc !== undefined || args.some((arg) => ACTING_OPTIONS.get(program)?.test(arg)))
 			return undefined;
 		if (program === "cd" && args.length === 1) folder = within(folder, args[0] ?? "");
 		else if (!onlyFormats(part)) {
@@ -92,12 +94,14 @@ function within(folder: string, path: string): string {
 	return folder === "" || /^[/~$]/.test(path) ? path : posix.join(folder, path);
 }
 
+/** Reads in a row become one look. */
 function add(looks: Look[], look: Look): void {
 	const last = looks.at(-1);
 	if (last?.verb === "Read" && look.verb === "Read") last.paths = [...new Set([...last.paths, ...look.paths])];
 	else looks.push(look);
 }
 
+/** Whether it only prints given text, or reshapes what a pipe gives it. */
 function onlyFormats({ words: [program = "", ...args], after }: SimpleCommand): boolean {
 	if (["echo", "printf", "pwd", "true"].includes(program)) return true;
 	if (after !== "|") return false;

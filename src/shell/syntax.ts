@@ -54,7 +54,7 @@ export function parseCommands(source: string): SimpleCommand[] | undefined {
 	return unwrap(commands.filter(({ words, redirected }) => words.length > 0 || redirected));
 }
 
-/** Models still write `bash -lc '<command>'`, as Codex's older tool needed. */
+/** Looks inside `bash -lc '<command>'`, which models still write because Codex's older tool needed it. */
 function unwrap(commands: SimpleCommand[]): SimpleCommand[] | undefined {
 	const [only, ...others] = commands;
 	if (!only || others.length > 0 || only.expands || only.redirected || only.heredoc !== undefined) return commands;
@@ -70,7 +70,7 @@ function unquote(word: string): string {
 	});
 }
 
-/** As in a shell, the end of the input also ends the document. */
+/** A heredoc's text, and where the command goes on after it. As in a shell, it may lack its closing line. */
 function readHeredoc(source: string, from: number, end: string, stripsTabs: boolean): [body: string, next: number] {
 	let body = "";
 	for (let at = from; at < source.length; ) {

@@ -17,6 +17,11 @@ describe.if(available("pwsh"))("PowerShell", () => {
 		expect(messages(sh.box.last, "developer")[0]).toContain("The shell is pwsh. Read files with Get-Content");
 	});
 
+	test("runs in its folder after a profile that leaves it", async () => {
+		sh.box.write({ ".config/powershell/Microsoft.PowerShell_profile.ps1": "Set-Location ~; 'profile'" }, sh.box.home);
+		expect((await sh.exec("$PWD.Path", { login: true })).output).toBe(`profile\n${sh.box.cwd}\n`);
+	});
+
 	test("pipes a patch without changing it", async () => {
 		await sh.exec(`@'\n*** Begin Patch\n*** Add File: a\n+${WORDS} $x "y"\n*** End Patch\n'@ | apply_patch`);
 		expect(sh.box.read("a")).toBe(`${WORDS} $x "y"\n`);

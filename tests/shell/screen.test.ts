@@ -1,5 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { call, KEYS, messages, piRelease, say, textOf, toolOutputs, until } from "../support/index.ts";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { call, KEYS, messages, piRelease, ROOT, say, textOf, toolOutputs, until } from "../support/index.ts";
 import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn, sandbox } from "./support.ts";
 
 const exec = (cmd, rest = {}) => call("exec_command", { cmd, ...PATIENT, ...rest });
@@ -49,7 +51,7 @@ describe("a command on screen", () => {
 		expect(screen).not.toContain("npm notice");
 		expect(screen).toMatch(/• Ran seq 101 120; exit 2 \(exit 2.*\)\n +└ … 15 earlier lines\n +116\n/);
 		expect(screen).toMatch(/• Added b.ts \(\+1 -0\)\n.*\+fresh/);
-		expect(screen).toMatch(/• Ran true in gone \(failed\)\n +└ the working directory/);
+		expect(screen).toMatch(/• Did not run true in gone \(failed\)\n +└ the working directory/);
 		expect(screen).not.toMatch(/Chunk ID|as workdir|Redrawn lines|truncated output/);
 		expect(tui.raw).not.toMatch(/\x1b\]0;TITLE|\x1b\]52|\x9b/);
 
@@ -81,6 +83,19 @@ describe("a command on screen", () => {
 		tui.type(KEYS.ctrlO);
 		await tui.shows("const needle");
 	});
+});
+
+test("a session from the first release is drawn, and its lost command is reported", async () => {
+	await using box = await sandbox();
+	const stored = readFileSync(join(ROOT, "tests/fixtures/released/shell/session.jsonl"), "utf8");
+	box.write({ "stored.jsonl": stored.replace("PROJECT", box.cwd) });
+	const tui = await box.tui(["--session", "stored.jsonl"], { rows: 70 });
+	const screen = await turn(box, tui);
+	expect(screen).toMatch(/• Ran echo stored-output; exit 3 \(exit 3\)\n +└ stored-output\n/);
+	expect(screen).toMatch(/Session \d+ exited with code 0 .*late-output/);
+	expect(screen).toMatch(/• Started sleep 600 \(session \d+\)/);
+	expect(screen).toContain("Background commands no longer run sleep 600");
+	expect(screen).not.toContain("Chunk ID");
 });
 
 describe("the background shells", () => {

@@ -21,6 +21,15 @@ describe("control characters", () => {
 		expect((await sh.exec("dd status=none < old-mac.csv")).output).toBe(files["old-mac.csv"]);
 	});
 
+	test("reach the model from a cell too", async () => {
+		await using box = await sandbox({ files, settings: { executionMode: "code" } });
+		const pi = await box.rpc();
+		const cell = (cmd, part) => pi.tool("exec", `text((await tools.exec_command(${JSON.stringify({ cmd })}))${part})`);
+		expect(await cell("cat old-mac.csv", ".output")).toEndWith(files["old-mac.csv"]);
+		expect(await cell("cat escapes.txt", "")).toContain("holds escape codes");
+		expect(await cell("printf 'Copying 1%%\\rCopying 9%%'", ".output")).toMatch(/Copying 9%\n\[Redrawn lines/);
+	});
+
 	test("that redraw progress are acted on, with a note and the raw file", async () => {
 		const { output, note, file } = await sh.exec(String.raw`printf 'Copying 1%%\rCopying 50%%\rCopying 100%%\n'`);
 		expect([output, note]).toEqual(["Copying 100%\n", "Redrawn lines show their last state."]);
