@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { growWait, LONGEST_WAIT_MS } from "../../src/shell/growing-wait.ts";
 import { available, call, messages, RUNTIME_PATHS, textOf, toolOutputs } from "../support/index.ts";
-import { BRIEF, gate, HAS_PROCFS, parseResult, sandbox, sharedPi, shellOf } from "./support.ts";
+import { BRIEF, gate, HAS_PROCFS, PATIENT, parseResult, sandbox, sharedPi, shellOf } from "./support.ts";
 
 const js = RUNTIME_PATHS.node ?? RUNTIME_PATHS.bun;
 
@@ -80,6 +80,24 @@ describe("a poll", () => {
 		await sh.pi.event("agent_settled", from);
 		expect(parseResult(textOf(toolOutputs(sh.box.last).at(-1)))).toMatchObject({ sessionId, output: "halfway\n" });
 		expect(messages(sh.box.last, "user").slice(-2)).toEqual(["change of plan", "later"]);
+	});
+
+	test("is what a command becomes when the user writes during its first call", async () => {
+		const from = sh.pi.events.length;
+		sh.box.backend.reply(
+			call("exec_command", { cmd: "echo begun; sleep 600", ...PATIENT }),
+			call("exec_command", { cmd: "echo quick" }),
+		);
+		await sh.pi.send("prompt", { message: "run" });
+		await sh.pi.event((event) => event.partialResult?.content[0].text === "begun\n", from);
+		await sh.pi.send("steer", { message: "never mind" });
+		await sh.pi.event("agent_settled", from);
+		const [interrupted, quick] = toolOutputs(sh.box.last)
+			.slice(-2)
+			.map((item) => parseResult(textOf(item)));
+		expect(interrupted.sessionId).toBeGreaterThan(0);
+		expect(interrupted.seconds).toBeLessThan(29);
+		expect(quick).toMatchObject({ exitCode: 0, output: "quick\n" });
 	});
 
 	test("in a script keeps its time, unless the model sends that one poll again and again", async () => {
