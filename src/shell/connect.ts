@@ -34,6 +34,7 @@ export async function connect(
 			handlers: { finished: events.finished, applyPatch: events.applyPatch },
 			cwd,
 			env: { PI_CODEX_SHELL_TEMP: tempDir, ...place?.env },
+			untrusted: place?.confined,
 		});
 		// No command goes out before this answer, so that falling back never runs one twice.
 		await helper.call("ready");
