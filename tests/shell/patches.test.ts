@@ -112,7 +112,7 @@ describe("apply_patch in the shell", () => {
 });
 
 const IN_NAMESPACE = ["unshare", "--map-root-user", "--mount"];
-const canMount = Bun.which("unshare") && Bun.spawnSync([...IN_NAMESPACE, "true"]).success;
+const canMount = Bun.which("unshare") && Bun.which("mount") && Bun.spawnSync([...IN_NAMESPACE, "true"]).success;
 
 test.if(available("a mount namespace", canMount ?? false))(
 	"with a full temporary folder a patch fails loudly, and works once there is room",

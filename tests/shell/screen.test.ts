@@ -180,6 +180,29 @@ describe("the background shells", () => {
 		expect(await turn(box, tui, exec("true"))).not.toContain("may be unfinished");
 	});
 
+	test("are joined by a cell that has yielded, whose end the model is told of", async () => {
+		await using box = await sandbox({ settings: { executionMode: "code" } });
+		const tui = await box.tui();
+		const yielding = (rest) => call("exec", `const work = ${rest}; await yield_control(); text(await work)`);
+		await turn(
+			box,
+			tui,
+			yielding(`tools.exec_command(${JSON.stringify({ cmd: gate("go"), ...PATIENT })}).then(() => "late")`),
+		);
+		await tui.shows(/1 running cell .*\n • cell 1 const work/);
+		box.write({ go: "" });
+		await tui.shows("Cell 1 completed");
+		await tui.hides("running cell");
+
+		await turn(box, tui, yielding("new Promise((later) => setTimeout(later, 600_000))"));
+		expect(
+			messages(box.last, "developer").filter((text) => /^Cell 1 .* completed\.\n.*"late"/.test(text)),
+		).toHaveLength(1);
+		await tui.shows("• cell 2");
+		tui.type(alt("r"));
+		await tui.shows("Cell 2 terminated");
+	});
+
 	test("take their keys from the settings", async () => {
 		const keys = { Toggle: "alt+o", Prev: "alt+j", Next: "alt+k", Close: "Alt+X" };
 		const ui = Object.fromEntries(Object.entries(keys).map(([name, key]) => [`backgroundShell${name}Shortcut`, key]));
