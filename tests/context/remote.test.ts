@@ -87,3 +87,21 @@ test("other transports and other storage get no encrypted results, and no notes 
 	expect(text(box.last)).not.toContain("sealed:");
 	expect(userTexts(box.last)[0]).toBe("the task");
 });
+
+test("when the server refuses the reserved schemas, the tools go on as plain functions", async () => {
+	await using box = await rig(REMOTE);
+	const calls = serveRemote(box);
+	const answer = box.backend.fallback;
+	const refusal = { status: 400, once: true, error: { message: "Function 'notes.write_file' is reserved." } };
+	box.backend.fallback = (request) => (namespaces(request).length > 0 ? refusal : answer(request));
+	const pi = await box.start();
+	const last = await pi.turn(
+		"the task",
+		call("notes", { action: "write_file", path: "a.md", text: "plain" }),
+		say("saved"),
+	);
+	expect((await pi.send("get_last_assistant_text")).text).toBe("saved");
+	expect([namespaces(last), toolNames(last).includes("notes")]).toEqual([[], true]);
+	expect(calls.at(-1).body.text).toBe("plain");
+	expect(calls.at(-1).headers).not.toHaveProperty("x-openai-encrypted-tool-arguments");
+});

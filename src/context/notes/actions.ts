@@ -77,6 +77,15 @@ export function isWrite(action: unknown): boolean {
 	return action === "write_file" || action === "append_to_file";
 }
 
+/** For the fields whose name does not say enough. The reserved schemas of Remote storage do not get these. */
+const FIELD_HELP: Partial<Record<Field, string>> = {
+	agent_name: "Another agent's path; omit for your own",
+	cursor: "next_cursor of the previous page",
+	offset_chars: "read_item: where to start",
+	prefix: "list_files_by_prefix: start of the path",
+	path_prefix: "search_contents: start of the path",
+};
+
 /** A model may fill in every field. `""` and `0` then mean "not given", except that a note's text can be empty. */
 function withoutFillers(input: Record<string, unknown>): Record<string, unknown> {
 	const isFiller = (field: string, value: unknown) =>
@@ -89,7 +98,12 @@ export function routerTool(namespace: Namespace) {
 	const actions = Object.entries(ACTIONS[namespace]);
 	const fields = new Set(actions.flatMap(([, { required, optional }]) => [...required, ...optional]));
 	const usage = actions.map(([name, { about, required }]) => `${name}(${required.join(", ")}): ${about}.`);
-	const properties = Object.fromEntries([...fields].map((field) => [field, FIELDS[field]]));
+	const properties = Object.fromEntries(
+		[...fields].map((field) => [
+			field,
+			{ ...FIELDS[field], ...(FIELD_HELP[field] && { description: FIELD_HELP[field] }) },
+		]),
+	);
 	return {
 		description: [PURPOSES[namespace], ...usage].join("\n"),
 		parameters: {

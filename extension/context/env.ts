@@ -1,1 +1,0 @@
-export { CONTEXT_REPLACED } from "../../src/context/events.ts";
