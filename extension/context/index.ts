@@ -1,5 +1,6 @@
 /**
- * Context management's wiring; `src/context` explains the design. Each part owns its state and uses only those before it:
+ * Context management's wiring; `src/context` explains the design. Each part owns its state and uses only those before
+ * it:
  *
  * - `projection/` runs before every request
  * - `compaction/` answers Pi's compactions, and steps in after an overflow

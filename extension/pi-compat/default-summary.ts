@@ -2,13 +2,13 @@
  * Lets Pi, or another extension, write a compaction's summary from material that we have corrected, and checks Pi's
  * request. Returning a summary of our own instead would override every other compaction extension.
  *
- * Assumes: the `preparation` of `session_before_compact` is the very object that Pi summarises afterwards; Pi sends that
- * request through its agent's `streamFunction`; and it takes the answer from the stream's `result()`. For a summarised
- * jump, likewise, that Pi goes on with the hook's `entriesToSummarize`.
+ * Assumes: the `preparation` of `session_before_compact` is the very object that Pi summarises afterwards; Pi sends
+ * that request through its agent's `streamFunction`; and it takes the answer from the stream's `result()`. For a
+ * summarised jump, likewise, that Pi goes on with the hook's `entriesToSummarize`.
  *
  * If that fails: without a session, `delegate` returns false and we write the summary ourselves. If Pi did not read the
- * corrected preparation, its request is stopped with an error, the context stays, and `delegate` returns false from then on.
- * A jump's summary would at worst mention a placeholder.
+ * corrected preparation, its request is stopped with an error, the context stays, and `delegate` returns false from
+ * then on. A jump's summary would at worst mention a placeholder.
  */
 import type { AssistantMessage, AssistantMessageEventStream } from "@earendil-works/pi-ai";
 import type {

@@ -1,7 +1,9 @@
 /**
- * Answers `session_before_compact` with a compaction that keeps no messages, which is how `/compact` opens a new window.
+ * Answers `session_before_compact` with a compaction that keeps no messages, which is how `/compact` opens a new
+ * window.
  *
- * Assumes: Pi takes `firstKeptEntryId: null` there, as it documents for `turn_end`, although the hook's type says string.
+ * Assumes: Pi takes `firstKeptEntryId: null` there, as it documents for `turn_end`, although the hook's type says
+ * string.
  *
  * If that fails: Pi reports the compaction as failed, and the context stays as it is.
  */

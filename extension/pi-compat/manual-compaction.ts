@@ -1,7 +1,7 @@
 /**
  * Gets in front of `/compact`, which under a notes strategy opens a new window. Pi's own hook comes too late for that.
- * Pi refuses a small session before the hook runs. And no run can start during the hook, so the only way to let the agent
- * save its notes first would be to cancel, which Pi shows as an error.
+ * Pi refuses a small session before the hook runs. And no run can start during the hook, so the only way to let the
+ * agent save its notes first would be to cancel, which Pi shows as an error.
  *
  * Assumes: every manual compaction is a call of the session's `compact`; it reads `keepRecentTokens` from the settings
  * manager; and the session's `sendCustomMessage` with `triggerTurn` resolves when the run that it starts is over.

@@ -1,11 +1,11 @@
 /**
  * The steps that Pi applies to a turn before it is sent, for the requests that we build from the stored session.
  *
- * Assumes: the session's agent has `transformContext`, which runs every extension's context hooks; `convertToLlm`, which
- * also honours Pi's `blockImages`; and `onPayload`, which runs the `before_provider_request` hooks.
+ * Assumes: the session's agent has `transformContext`, which runs every extension's context hooks; `convertToLlm`,
+ * which also honours Pi's `blockImages`; and `onPayload`, which runs the `before_provider_request` hooks.
  *
- * If that fails: the result is undefined, and the user is warned that other extensions' hooks do not apply to compaction.
- * They do not apply to Pi's own compaction either.
+ * If that fails: the result is undefined, and the user is warned that other extensions' hooks do not apply to
+ * compaction. They do not apply to Pi's own compaction either.
  */
 import type { AgentSession, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { agentSessionOf } from "./agent-session.ts";

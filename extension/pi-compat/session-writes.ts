@@ -1,6 +1,6 @@
 /**
- * Moves the session's leaf in the middle of a run, for Tree storage. Pi's own navigation needs the run to end, and makes
- * extensions drop their live state.
+ * Moves the session's leaf in the middle of a run, for Tree storage. Pi's own navigation needs the run to end, and
+ * makes extensions drop their live state.
  *
  * Assumes: `ctx.sessionManager`, typed as read-only, is Pi's full `SessionManager`, and Pi builds its next request from
  * wherever that manager's leaf is.

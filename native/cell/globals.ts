@@ -37,7 +37,9 @@ export function installGlobals(port: Port, isolated: boolean): CellControls {
 	const { parse, stringify } = JSON;
 	const EXIT = Object.freeze(new Error("exit() ends the cell."));
 
-	/** Wraps each use of `port`. On a full stack it throws an error of the helper's realm, which a cell must never get. */
+	/**
+	 * Wraps each use of `port`. On a full stack it throws an error of the helper's realm, which a cell must never get.
+	 */
 	function viaPort<T>(use: () => T): T {
 		try {
 			return use();

@@ -1,6 +1,6 @@
 /**
- * The Notebook kernel: runs cells in this process's own realm, with all that Bun can do. A cell's top-level names become
- * properties of `globalThis`, which is how they last and how checkpoints find them.
+ * The Notebook kernel: runs cells in this process's own realm, with all that Bun can do. A cell's top-level names
+ * become properties of `globalThis`, which is how they last and how checkpoints find them.
  *
  * - `syntax.ts`, `declarations.ts`, `evaluate.ts`: from a cell's source to a script
  * - `modules.ts`: `require` and `import`, which notice edited files
@@ -47,7 +47,9 @@ function report(note: string): void {
 		if (list.push(tidyStack(note, running?.start.id)) > MAX_PROBLEMS) list.shift();
 }
 
-/** The cell that output and tool calls count for. Callbacks of a terminated cell stay with it, so they have no effect. */
+/**
+ * The cell that output and tool calls count for. Callbacks of a terminated cell stay with it, so they have no effect.
+ */
 function currentCell(): RunningCell | undefined {
 	const cell = origin.getStore()?.cell;
 	return cell && terminated.has(cell) ? cell : running;

@@ -10,7 +10,9 @@ export interface CellSyntax {
 	modules: string[];
 	/** The properties of `globalThis` that it assigns. */
 	published: string[];
-	/** Every name in the cell, if it seems to change an object in place. A guess: it only makes a checkpoint come sooner. */
+	/**
+	 * Every name in the cell, if it seems to change an object in place. A guess: it only makes a checkpoint come sooner.
+	 */
 	mayChange: string[];
 }
 

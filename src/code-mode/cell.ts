@@ -1,9 +1,9 @@
 /**
  * Code Mode: the model writes JavaScript, a *cell*, that calls its other tools.
  *
- * `exec` parses the source and starts a `Cell` in a helper process. The cell runs by itself, while `exec` watches it until
- * it ends or its time is up. In that case the cell *yields*: the model gets the output so far, and `wait` watches again.
- * A cell's tool calls come back to Pi's process and run through Pi like any other. The helper's side is in
+ * `exec` parses the source and starts a `Cell` in a helper process. The cell runs by itself, while `exec` watches it
+ * until it ends or its time is up. In that case the cell *yields*: the model gets the output so far, and `wait` watches
+ * again. A cell's tool calls come back to Pi's process and run through Pi like any other. The helper's side is in
  * `native/cell`, and the wiring to Pi in `extension/code-mode`.
  *
  * - `declarations.ts`, `source.ts`, `result.ts`, `output.ts`, `notify.ts`: what the model sends and gets back

@@ -56,7 +56,9 @@ function readDefinition(path: string): CustomCommand {
 	};
 }
 
-/** Reads the files that `findCustomTools` lists. A later file replaces an earlier one of the same name, valid or not. */
+/**
+ * Reads the files that `findCustomTools` lists. A later file replaces an earlier one of the same name, valid or not.
+ */
 export function loadCustomTools(paths: string[]): { tools: CustomTool[]; problems: string[] } {
 	const tools = new Map<string, CustomTool>();
 	const problems: string[] = [];

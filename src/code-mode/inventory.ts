@@ -1,4 +1,6 @@
-/** Tells the model which tools a cell can call beyond those in the description of `exec`, and then only what changed. */
+/**
+ * Tells the model which tools a cell can call beyond those in the description of `exec`, and then only what changed.
+ */
 import { hash } from "node:crypto";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { CellTools } from "./cell-tool.ts";

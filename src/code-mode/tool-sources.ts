@@ -45,8 +45,10 @@ function unlessFailed(value: (result: ToolResult) => unknown): CellTool["value"]
 	};
 }
 
-/** What a call of a Pi tool resolves to. Pi drops the structured result when a hook rewrites the text, so for our own
- * tools it is rebuilt from that text. */
+/**
+ * What a call of a Pi tool resolves to. Pi drops the structured result when a hook rewrites the text, so for our own
+ * tools it is rebuilt from that text.
+ */
 function piValue(name: string, result: ToolResult): unknown {
 	if (result.structuredContent !== undefined) return result.structuredContent;
 	const image = name === VIEW_TOOL && result.content.find((part) => part.type === "image");
@@ -59,7 +61,10 @@ function piValue(name: string, result: ToolResult): unknown {
 	return { output, wall_time_seconds: seconds, exit_code: exitCode, session_id: sessionId };
 }
 
-/** An error that an MCP server reports is returned like any result. A failure with no result, such as a block, is thrown. */
+/**
+ * An error that an MCP server reports is returned like any result. A failure with no result, such as a block, is
+ * thrown.
+ */
 function mcpValue(result: ToolResult, isError: boolean): unknown {
 	return result.structuredContent ?? unlessFailed(({ content }) => ({ content }))(result, isError);
 }

@@ -3,8 +3,9 @@
  *
  * Nothing is ever deleted from a session. Every decision is appended to it as an entry, and before each request the
  * *projection* turns the branch into messages. *Compaction* appends a summary, or an encrypted *checkpoint* that only
- * its server can read. The *notes* strategies instead open a new context *window*, and give the model tools to look back.
- * These files are pure functions over entries; `extension/context` has the same three parts and connects them to Pi.
+ * its server can read. The *notes* strategies instead open a new context *window*, and give the model tools to look
+ * back. These files are pure functions over entries; `extension/context` has the same three parts and connects them to
+ * Pi.
  *
  * - `projection/`: from a branch to a request. Start at `project.ts`
  * - `compaction/`: when and how to compact. Start at `policy.ts`

@@ -84,7 +84,10 @@ export class BindingStore {
 		});
 	}
 
-	/** Starts to track a binding that was loaded as `disk`. `memory` can differ, as a value need not serialize the same twice. */
+	/**
+	 * Starts to track a binding that was loaded as `disk`. `memory` can differ, as a value need not serialize the same
+	 * twice.
+	 */
 	track(name: string, disk: BindingRecord, memory: BindingRecord | undefined): void {
 		this.#tracked.set(name, { disk: signature(disk), memory: signature(memory) });
 	}

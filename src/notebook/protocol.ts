@@ -51,7 +51,10 @@ export interface KernelOptions {
  */
 export type CheckpointDepth = "quick" | "full" | "explicit";
 
-/** The bindings that a checkpoint skipped or failed to write. `urgent` means that the last cell seems to have changed one. */
+/**
+ * The bindings that a checkpoint skipped or failed to write. `urgent` means that the last cell seems to have changed
+ * one.
+ */
 export interface Unsaved {
 	names: string[];
 	urgent: boolean;

@@ -8,7 +8,7 @@ import { CellOutput } from "../../src/code-mode/output.ts";
 import { typeOf } from "../../src/code-mode/signature.ts";
 import { parseSource } from "../../src/code-mode/source.ts";
 import { Store } from "../../src/code-mode/store.ts";
-import { Shelf } from "../../src/notebook/binding-store.ts";
+import { BindingStore } from "../../src/notebook/binding-store.ts";
 import { truncate } from "../../src/shell/truncate.ts";
 
 const seeded = { seed: 4, numRuns: 200 };
@@ -106,20 +106,20 @@ test("any schema, also one that refers to itself, has a bounded signature", asyn
 	);
 });
 
-test("processes that share a shelf never overwrite a value that they have not seen", async () => {
-	const root = mkdtempSync(join(tmpdir(), "pi-codex-shelf-"));
+test("processes that share saved bindings never overwrite a value that they have not seen", async () => {
+	const root = mkdtempSync(join(tmpdir(), "pi-codex-bindings-"));
 	let runs = 0;
 	await fc.assert(
 		fc.asyncProperty(fc.array(fc.tuple(fc.nat(1), key, fc.boolean()), { maxLength: 8 }), async (steps) => {
 			const dir = join(root, String(runs++));
-			const sides = [0, 1].map(() => ({ shelf: new Shelf(dir, () => {}), items: new Map() }));
+			const sides = [0, 1].map(() => ({ saved: new BindingStore(dir, () => {}), items: new Map() }));
 			for (const [step, [side, name, remove]] of steps.entries()) {
-				const { shelf, items } = sides[side];
+				const { saved, items } = sides[side];
 				if (remove) items.delete(name);
 				else items.set(name, { entry: { kind: "value", blob: `v${step}` }, bytes: () => Buffer.from(`v${step}`) });
-				await shelf.sync(items);
+				await saved.sync(items);
 			}
-			const kept = [...(await new Shelf(dir, () => {}).load()).values()].map(({ bytes }) => String(bytes));
+			const kept = [...(await new BindingStore(dir, () => {}).load()).values()].map(({ bytes }) => String(bytes));
 			for (const { items } of sides) for (const { entry } of items.values()) expect(kept).toContain(entry.blob);
 		}),
 		{ ...seeded, numRuns: 40 },

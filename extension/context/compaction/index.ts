@@ -1,8 +1,8 @@
 /** Subscribes compaction to Pi. What does the work loads with the first compaction or overflow. */
 import { lazy } from "../../../src/common/values.ts";
 import { COMPACTION_RECORD_ENTRY, fieldsOf, isOverflow } from "../../../src/context/entries.ts";
+import { createRescue } from "../../host/failed-run.ts";
 import { notice } from "../../host/render.ts";
-import { createRescue } from "../failed-run.ts";
 import type { Compactor } from "./compact.ts";
 import type { CompactionServices } from "./services.ts";
 

@@ -50,7 +50,10 @@ function typedByUser(messages: Message[], log: SessionEntry[]): Message[] {
 	});
 }
 
-/** Resolves to the details of a compaction entry. Rejects with a `Failure` or `NoCheckpoint` when the server is the cause. */
+/**
+ * Resolves to the details of a compaction entry. Rejects with a `Failure` or `NoCheckpoint` when the server is the
+ * cause.
+ */
 export async function makeCheckpoint(
 	services: CompactionServices,
 	ctx: ExtensionContext,

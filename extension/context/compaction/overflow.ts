@@ -1,6 +1,6 @@
 /**
- * The last resort after an overflow that Pi's own compaction did not cure. Pi always keeps the newest messages, and those
- * alone can be too large, in tokens or in bytes. Each step here makes the context smaller, then the run goes on.
+ * The last resort after an overflow that Pi's own compaction did not cure. Pi always keeps the newest messages, and
+ * those alone can be too large, in tokens or in bytes. Each step here makes the context smaller, then the run goes on.
  */
 import type { AgentBeforeSettleEvent, BoundaryResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../../src/common/errors.ts";
@@ -9,8 +9,8 @@ import { removeOlderImages } from "../../../src/context/compaction/images.ts";
 import { endsTooLarge, isWorthCompactingEverything } from "../../../src/context/compaction/policy.ts";
 import { isOverflow, replyOf } from "../../../src/context/entries.ts";
 import { CONTEXT_REPLACED } from "../../../src/context/events.ts";
+import { lastReplyOf } from "../../host/failed-run.ts";
 import type { Host } from "../../host/host.ts";
-import { lastReplyOf } from "../failed-run.ts";
 import { openingMessages } from "../opening-messages.ts";
 import { readLog, selectedModel } from "../session.ts";
 import type { Compactor } from "./compact.ts";

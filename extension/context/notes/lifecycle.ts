@@ -68,7 +68,9 @@ export function createWindows(services: NotesServices) {
 		}
 	}
 
-	/** Without a summary, the next window has only the notes. So `/compact` has the agent save them, unless it just has. */
+	/**
+	 * Without a summary, the next window has only the notes. So `/compact` has the agent save them, unless it just has.
+	 */
 	const saveNotesFirst: BeforeManualCompaction = async (instructions, runAgent) => {
 		const branch = host.context()?.sessionManager.getBranch() ?? [];
 		if (!notesOnly() || !hasWorkInWindow(branch) || (!instructions && endedWithFreshNotes(branch))) return;

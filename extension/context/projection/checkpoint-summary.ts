@@ -1,4 +1,7 @@
-/** Makes a readable summary of an encrypted checkpoint, for a route that cannot use it. The checkpoint itself stays in the session. */
+/**
+ * Makes a readable summary of an encrypted checkpoint, for a route that cannot use it. The checkpoint itself stays in
+ * the session.
+ */
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { BYTES_PER_TOKEN } from "../../../src/common/cut.ts";

@@ -15,7 +15,9 @@ export type Projector = ReturnType<typeof createProjector>;
 
 export function createProjector(host: Host, hooks: ContextHooks) {
 	const checkpoints = new Map<string, Item[]>();
-	/** What other extensions' hooks made of stored messages in this run, by `storedKey`. Undefined if they removed one. */
+	/**
+	 * What other extensions' hooks made of stored messages in this run, by `storedKey`. Undefined if they removed one.
+	 */
 	const hookResults = new Map<string, AgentMessage | undefined>();
 
 	/** Pi has run the hooks on its own messages. This runs them on those that the plan took from the stored session. */
@@ -38,7 +40,9 @@ export function createProjector(host: Host, hooks: ContextHooks) {
 		checkpoints: checkpoints as ReadonlyMap<string, Item[]>,
 		forgetHookResults: () => hookResults.clear(),
 
-		/** `messages` are Pi's, after other extensions' hooks. A checkpoint that the route cannot use is summarised first. */
+		/**
+		 * `messages` are Pi's, after other extensions' hooks. A checkpoint that the route cannot use is summarised first.
+		 */
 		async project(
 			ctx: ExtensionContext,
 			messages: AgentMessage[],

@@ -1,10 +1,12 @@
-/** Recovers when the server rejects a checkpoint or encrypted reasoning. An entry makes the projection leave them out. */
+/**
+ * Recovers when the server rejects a checkpoint or encrypted reasoning. An entry makes the projection leave them out.
+ */
 import type { AgentBeforeSettleEvent, BoundaryResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { routeKey } from "../../../src/context/checkpoint.ts";
 import { isRejection, REJECTION_ENTRY, replyOf } from "../../../src/context/entries.ts";
 import { lastRejectionIndex } from "../../../src/context/projection/project.ts";
+import { lastReplyOf } from "../../host/failed-run.ts";
 import type { Host } from "../../host/host.ts";
-import { lastReplyOf } from "../failed-run.ts";
 import { readLog, routeOf } from "../session.ts";
 
 /** The data of a rejection entry for the selected route. Undefined if nothing has succeeded since its last one. */

@@ -49,7 +49,10 @@ function shortened(message: Item, tokens: number): Item {
 	return { ...plain, content };
 }
 
-/** The newest messages that fit the budget, oldest first. The first one that does not fit whole is shortened in its middle. */
+/**
+ * The newest messages that fit the budget, oldest first. The first one that does not fit whole is shortened in its
+ * middle.
+ */
 export function keepNewest(messages: Item[], budget: Budget): Item[] {
 	const kept: Item[] = [];
 	let left = budget.tokens;

@@ -18,7 +18,9 @@ import type { Budget } from "./budget.ts";
 
 export const MAX_REQUEST_IMAGE_BYTES = 20_000_000;
 const MAX_KEPT_IMAGE_BYTES = 8_000_000;
-/** With less than this share of the window left to compact, an overflow has another cause. This also prevents a loop. */
+/**
+ * With less than this share of the window left to compact, an overflow has another cause. This also prevents a loop.
+ */
 const WORTHWHILE_SHARE = 0.2;
 
 function inputTokens(entry: SessionEntry): number {
@@ -51,8 +53,8 @@ export function isWorthCompactingEverything(log: SessionEntry[], contextWindow: 
 }
 
 /**
- * How much of the user's messages to keep beside a checkpoint. `tooLargeTokens` is the size of a request that the server
- * has just refused for its bytes, which the new context must stay well below.
+ * How much of the user's messages to keep beside a checkpoint. `tooLargeTokens` is the size of a request that the
+ * server has just refused for its bytes, which the new context must stay well below.
  */
 export function keptMessagesBudget(settingThousands: number, contextWindow: number, tooLargeTokens?: number): Budget {
 	const tokens = Math.min(settingThousands * 1000, contextWindow / 2);

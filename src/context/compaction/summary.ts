@@ -26,7 +26,9 @@ export function piecePrompt(summarySoFar: string, piece: string, focus: string |
 		.join("\n\n");
 }
 
-/** A reply with only reasoning becomes an error. Pi would save it as an empty summary, and the context would be gone. */
+/**
+ * A reply with only reasoning becomes an error. Pi would save it as an empty summary, and the context would be gone.
+ */
 export function failIfEmpty(reply: AssistantMessage): AssistantMessage {
 	if (reply.stopReason !== "stop" || contentText(reply.content).trim() !== "") return reply;
 	return { ...reply, stopReason: "error", errorMessage: "the reply held no summary" };

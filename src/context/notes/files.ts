@@ -22,7 +22,10 @@ export interface Note {
 /** By absolute path. */
 export type Notes = Map<string, Note>;
 
-/** Replays the branch's writes. A session holds only its own agent's notes, so in a fork they take the fork's agent name. */
+/**
+ * Replays the branch's writes. A session holds only its own agent's notes, so in a fork they take the fork's agent
+ * name.
+ */
 export function readNotes(branch: SessionEntry[], agentName: string): Notes {
 	const notes: Notes = new Map();
 	const own = (path: string) => `${agentName}/notes/${path.replace(/^\/.+?\/notes\//, "")}`;

@@ -48,7 +48,9 @@ function parseArguments(item: Item): Record<string, unknown> | undefined {
 	}
 }
 
-/** Sessions store a call as `notes({action})`; the service knows it as `notes.<action>`. Local calls stay as they are. */
+/**
+ * Sessions store a call as `notes({action})`; the service knows it as `notes.<action>`. Local calls stay as they are.
+ */
 export function toNamespaceInput(input: Item[]): Item[] {
 	const isLocal = ({ output }: Item) => typeof output === "string" && output.startsWith(LOCAL_RESULT);
 	const local = new Set(input.filter(isLocal).map((item) => item.call_id));

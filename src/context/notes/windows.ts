@@ -134,7 +134,9 @@ export function hasOnlyJustOpened(branch: SessionEntry[]): boolean {
 	return rest.length === 0 && callsOf(replyOf(first)).length === 1 && Boolean(currentWindow(branch)?.previousWindowId);
 }
 
-/** With compaction as well as notes, Pi's threshold waits for this share of the window, so both reminders come first. */
+/**
+ * With compaction as well as notes, Pi's threshold waits for this share of the window, so both reminders come first.
+ */
 export const COMPACT_FROM_SHARE = 0.93;
 
 export const SAVE_REQUEST =

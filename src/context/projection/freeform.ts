@@ -1,6 +1,6 @@
 /**
- * Pi replays a call of a freeform tool from one named argument, and fails the whole request without it. A call that
- * has other arguments, because it was made as a function call or while the tool was off, would fail every later request.
+ * Pi replays a call of a freeform tool from one named argument, and fails the whole request without it. A call that has
+ * other arguments, because it was made as a function call or while the tool was off, would fail every later request.
  */
 import { getDeclaredTools, type ToolCall } from "@earendil-works/pi-ai";
 import { type AgentMessage, callsOf } from "../entries.ts";

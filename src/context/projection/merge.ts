@@ -9,7 +9,9 @@ export interface PlannedMessage {
 	message: AgentMessage;
 	/** Pi's own list has it, so it is sent as other extensions' hooks left it, or not at all if they removed it. */
 	fromPi?: boolean;
-	/** Set when we read it from the stored session, so that no hook has seen it. It identifies the message within a run. */
+	/**
+	 * Set when we read it from the stored session, so that no hook has seen it. It identifies the message within a run.
+	 */
 	storedKey?: string;
 	/** The route has rejected the encrypted state of messages this old. */
 	rejected?: boolean;

@@ -116,8 +116,9 @@ function planOpening(
 
 	const planned: PlannedMessage[] = [];
 	// A session that we have never compacted is sent as Pi would send it.
-	const ours = checkpoint || cutAt >= 0 || log.some((entry) => isCustom(entry, COMPACTION_RECORD_ENTRY));
-	if (ours && !kept.some(isUserMessage)) planned.push(...repeatedRequest(log.slice(0, log.length - later.length)));
+	const compactedByUs = checkpoint || cutAt >= 0 || log.some((entry) => isCustom(entry, COMPACTION_RECORD_ENTRY));
+	if (compactedByUs && !kept.some(isUserMessage))
+		planned.push(...repeatedRequest(log.slice(0, log.length - later.length)));
 	const message: AgentMessage = { role: "compactionSummary", summary, tokensBefore: base.tokensBefore, timestamp };
 	planned.push(
 		summary === base.summary && fromPi.has(base.id) ? { message, fromPi: true } : { message, storedKey: base.id },
@@ -125,7 +126,9 @@ function planOpening(
 	return { messages: planned, entries };
 }
 
-/** Whether the `history` tool can reach what precedes this cut. Remote history has only what this family of agents sent. */
+/**
+ * Whether the `history` tool can reach what precedes this cut. Remote history has only what this family of agents sent.
+ */
 function historyCovers(cut: SessionEntry, { storage, family }: Destination): boolean {
 	const { historyOf = family } = fieldsOf(cut);
 	return storage === "remote" ? historyOf === family : storage !== undefined;
@@ -147,7 +150,7 @@ function planConversation(
 	fromPi: Map<string, AgentMessage[]>,
 	to: Destination,
 ): PlannedMessage[] {
-	const offBranch = messageReaderFor(entries);
+	const readStored = messageReaderFor(entries);
 	const refusal = lastRejectionIndex(entries, to.route);
 	const lastUpdate = entries.findLast((entry) => isEffortUpdate(entry, to.route));
 	const effort = lastUpdate && String(fieldsOf(lastUpdate).effort);
@@ -159,9 +162,9 @@ function planConversation(
 		if (isEffortUpdate(entry, to.route)) {
 			const { initialEffort, effort } = fieldsOf(entry);
 			waiting.push(sealedMessage("effort", `${initialEffort} ${effort}`));
-		} else if (entry.type === "custom") waiting.push(...asDeveloperMessage(entry, to));
+		} else if (entry.type === "custom") waiting.push(...planDeveloperEntry(entry, to));
 		else if (entry.type !== "compaction") {
-			for (const message of fromPi.get(entry.id) ?? offBranch(entry)) {
+			for (const message of fromPi.get(entry.id) ?? readStored(entry)) {
 				if (message.role !== "toolResult" && waiting.length > 0) {
 					planned.push(...waiting);
 					waiting = [];
@@ -185,7 +188,7 @@ function isEffortUpdate(entry: SessionEntry, { provider, api, model }: Route): b
 }
 
 /** The developer message that a plain custom entry stands for, if any. */
-function asDeveloperMessage(entry: SessionEntry & { customType: string }, to: Destination): PlannedMessage[] {
+function planDeveloperEntry(entry: SessionEntry & { customType: string }, to: Destination): PlannedMessage[] {
 	const { customType } = entry;
 	if (
 		!DEVELOPER_ENTRIES.has(customType) ||

@@ -1,1 +1,0 @@
-export { EXEC_TOOL } from "../../src/code-mode/declarations.ts";

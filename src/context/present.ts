@@ -1,1 +1,0 @@
-export { isDisplayRecord } from "./projection/present.ts";
