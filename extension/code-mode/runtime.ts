@@ -34,7 +34,7 @@ export function createRuntime(services: Services) {
 	const runnerOptions: RunnerOptions = {
 		startHelper(name, { place, writable, ...options } = {}) {
 			const command = place?.wrap(host.helperCommand(), { cwd: options.cwd, writable }) ?? host.helperCommand();
-			return startHelper(command, name, { ...options, env: place?.env });
+			return startHelper(command, name, { ...options, env: place?.env, untrusted: place?.confined });
 		},
 		enterSandbox: services.sandbox.enter,
 		store: stored.store,
