@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { ifPresent } from "../../src/common/files.ts";
 import { binary, KEYS } from "../support/index.ts";
 
-export type Contender = "ours" | "codex" | "pi" | "ccusage" | "bare";
+export type Contender = "ours" | "codex" | "pi" | "ccusage";
 
 export interface Row {
 	work: string;
@@ -16,7 +16,7 @@ export interface Row {
 	target?: { ratio: number; of: Contender } | { max: number };
 }
 
-const NAMES = { ours: "pi-codex", codex: "Codex CLI", pi: "Pi", ccusage: "ccusage", bare: "bare ccusage" };
+const NAMES = { ours: "pi-codex", codex: "Codex CLI", pi: "Pi", ccusage: "ccusage" };
 
 export function median(values) {
 	return values.toSorted((a, b) => a - b)[values.length >> 1];

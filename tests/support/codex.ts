@@ -58,6 +58,10 @@ export async function startCodex(box, model = "gpt-5.5") {
 	const env = {
 		SHELL: Bun.which("bash") ?? "/bin/sh",
 		CODEX_HOME: home,
+		// Whatever it might send to another host goes to the backend instead, which passes nothing on.
+		HTTPS_PROXY: box.backend.origin,
+		HTTP_PROXY: box.backend.origin,
+		NO_PROXY: "127.0.0.1,localhost",
 		CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${accountOrigin()}/oauth/token`,
 		CODEX_REVOKE_TOKEN_URL_OVERRIDE: `${accountOrigin()}/oauth/revoke`,
 		CODEX_AUTHAPI_BASE_URL: accountOrigin(),
