@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { loadSettings } from "../../src/config/load.ts";
 import { press } from "../cli/press.ts";
 import { machine } from "../install/machine.ts";
-import { binary, call, declaredTools, KEYS, say, textOf, toolOutputs, until } from "../support/index.ts";
+import { binary, call, declaredTools, KEYS, RUNTIMES, say, textOf, toolOutputs, until } from "../support/index.ts";
 import { png } from "../view-image/images.ts";
 import {
 	confinedBox,
@@ -163,6 +163,23 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(written(await model.run(tryWrites(["a", ".pi/a"])))).toEqual(["a"]);
 		await pi.close();
 		expect(readdirSync(box.cwd)).toEqual(["a"]);
+	});
+
+	test.each(RUNTIMES)("cannot bring down Pi on %s by what it sends", async (runtime) => {
+		await using box = await confinedBox({ user, runtime, mode: "notebook" });
+		const pi = await box.rpc();
+		const malformed = [
+			null,
+			{ method: "print", args: [1, null] },
+			{ method: "store", args: [null] },
+			{ id: 1, error: {} },
+		];
+		expect(await pi.tool("exec", `for (const each of ${JSON.stringify(malformed)}) process.send(each)`)).toContain(
+			"completed",
+		);
+		const garbage = 'require("fs").writeSync(3, "garbage\\n"); await Bun.sleep(60_000)';
+		expect(await pi.tool("exec", garbage)).toContain("sent something that is not a message");
+		expect(await modelOf(pi, "notebook").run("echo é$((1 + 1))")).toContain("é2");
 	});
 
 	test("holds Pi's own tools to the policy for a model that keeps them", async () => {
