@@ -2,6 +2,7 @@
 import { type TObject, Type } from "typebox";
 import { statePath } from "../../src/common/paths.ts";
 import { lazy } from "../../src/common/values.ts";
+import { realPath } from "../../src/sandbox/paths.ts";
 import type { Place } from "../../src/sandbox/place.ts";
 import { refuseSecret } from "../../src/sandbox/secrets.ts";
 import { explainFailure } from "../../src/sandbox/wording.ts";
@@ -23,7 +24,10 @@ export interface Sandbox {
 	declareExec<Tool extends { usage: string; parameters: TObject }>(tool: Tool): Tool;
 	/** A remark for the model if a confined process's output looks like the sandbox's doing. */
 	explainFailure(output: string, exitCode: number | undefined): string | undefined;
-	/** Where generated images go: the folder in the settings, or one of our own if the sandbox forbids that one. */
+	/**
+	 * Where generated images go: the folder in the settings, or one of our own if the sandbox forbids that one. While
+	 * the sandbox is on it is a real path, and a link that appears in it later must not be followed.
+	 */
 	imageFolder(): string;
 }
 
@@ -103,7 +107,7 @@ export function registerSandbox(host: Host, patcher: Patcher): Sandbox {
 		},
 		imageFolder() {
 			const wanted = host.settings().tools.imageOutputDir;
-			return isOn() ? (session?.imageFolder(wanted) ?? statePath(host.agentDir, "images")) : wanted;
+			return isOn() ? (session?.imageFolder(wanted) ?? realPath(statePath(host.agentDir, "images"))) : wanted;
 		},
 	};
 }
