@@ -30,6 +30,8 @@ test("`pi install` from a git URL builds the package, and an update leaves a run
 
 	await install();
 	const pi = await box.rpc();
+	// One binary, and the clone's source and history.
+	expect(await megabytesIn(box.agentDir)).toBeLessThan(240);
 	// Every chunk that imports this file gets a new name.
 	appendFileSync(join(source, "src/common/errors.ts"), "Reflect.set(globalThis, 'updated', true);\n");
 	await publish();

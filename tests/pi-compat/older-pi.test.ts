@@ -4,6 +4,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import manifest from "../../package.json";
 import { OLDEST_PI, OLDEST_PI_FOR_CORE_TOOLS } from "../../src/common/version.ts";
+import { HAS_SANDBOX } from "../sandbox/support.ts";
 import { declaredTools, messages, piRelease, release, sandbox, toolNames } from "../support/index.ts";
 import { png } from "../view-image/images.ts";
 
@@ -116,6 +117,22 @@ test("a guard for Pi's tools holds for ours, and a background command's end is r
 	await pi.event(({ message }) => message?.role === "custom");
 	await pi.prompt("and?");
 	expect(JSON.stringify(box.last.input)).toContain("exited with code 0");
+	expect(errorsOf(pi)).toEqual([]);
+});
+
+test.if(HAS_SANDBOX)("the sandbox confines a command, and a patch can be undone", async () => {
+	await using box = await piclaw({ settings: { sandbox: { mode: "workspace-write" } } });
+	const pi = await box.rpc();
+	expect(await pi.tool("exec_command", { cmd: "touch ~/outside" })).toContain("Read-only file system");
+	expect(existsSync(join(box.home, "outside"))).toBe(false);
+
+	await pi.tool("apply_patch", addFile("new.txt"));
+	expect(box.read("new.txt")).toBe("text\n");
+	const undone = command(pi, "/codex undo");
+	const { id } = await pi.event(({ method }) => method === "confirm");
+	pi.write({ type: "extension_ui_response", id, confirmed: true });
+	await undone;
+	expect(existsSync(join(box.cwd, "new.txt"))).toBe(false);
 	expect(errorsOf(pi)).toEqual([]);
 });
 
