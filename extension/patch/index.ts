@@ -8,7 +8,6 @@ import { journalDir, listFolder, removeAbandonedUndoFolders } from "../../src/pa
 import type { Workspace } from "../../src/patch/targets.ts";
 import { definePatchTool, PATCH_TOOL, PATCH_USAGE, type PatchOutcome, toOutcome } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
-import { registerNotice } from "../host/render.ts";
 import type { RenderContext } from "../host/rows.ts";
 import { offerPatchDisplay } from "./display.ts";
 import { createPrivateRowLoader } from "./private-rows.ts";
@@ -96,13 +95,6 @@ export function registerPatch(host: Host): Patcher {
 	registerTool();
 	host.onChange(registerTool);
 	host.offerTool({ name: PATCH_TOOL, when: (profile) => profile.tools.applyPatch !== false, usage: PATCH_USAGE });
-	registerNotice(pi, "pi-codex-undo", "Undone");
-	host.addCommand({
-		name: "undo",
-		description: "Take back the last patch, or with run every patch of the last run",
-		actions: ["run"],
-		run: async (words, ctx) => (await import("./undo.ts")).undo(host, (await engine()).workspace, words, ctx),
-	});
 
 	pi.on("session_start", () => cleanUpAfterCrashes().catch(warnOfJournal));
 	// Pi starts the agent again within one run, for a retry or after a compaction.

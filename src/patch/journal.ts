@@ -33,7 +33,7 @@ export class Journal {
 
 	/**
 	 * Performs every step or none, and returns the id under which `keepIn` then holds their record. `check` may throw to
-	 * stop a step from starting. The caller must hold the write lock.
+	 * stop a step from starting. Call it inside `withTargets`, which holds the lock.
 	 */
 	commit(steps: Step[], check: (step: Step) => void, keepIn = this.done): string {
 		const id = newRecordId();
@@ -67,7 +67,7 @@ export class Journal {
 		return id;
 	}
 
-	/** Rolls back the patches of processes that died while writing. Returns a report on each. Hold the write lock. */
+	/** Rolls back the patches of processes that died while writing. Returns a report on each. It needs the lock too. */
 	recover(): string[] {
 		return recoverInterrupted(this.#agentDir, this.done);
 	}

@@ -1,7 +1,6 @@
 /**
- * Lets one of the user's Pi processes at a time read, plan and write files. The lock is one that the kernel releases
- * when its holder dies. A lock file would hold everyone up after a crash, and would be taken for stale during a long
- * patch, which blocks its process and so cannot refresh the file.
+ * A lock among the user's Pi processes that the kernel releases when its holder dies. A lock file would hold everyone
+ * up after a crash, and would be taken for stale during a long patch, which blocks its process and cannot refresh it.
  */
 import { closeSync, constants, openSync } from "node:fs";
 import { createServer } from "node:net";
@@ -11,7 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode } from "../common/errors.ts";
 
 const MAX_WAIT_SECONDS = 60;
-const NAME = `pi-codex-patch-lock-${process.getuid?.() ?? encodeURIComponent(process.env.USERNAME ?? "")}`;
+const USER = process.getuid?.() ?? encodeURIComponent(process.env.USERNAME ?? "");
 /** Runtimes pad a shorter socket name in different ways, and would then not see each other's lock. */
 const SOCKET_NAME_BYTES = 108;
 /** The flag of macOS and the BSDs that locks a file as it is opened. */
@@ -27,18 +26,22 @@ function holdName(name: string): Promise<Release> {
 	});
 }
 
-async function acquire(): Promise<Release> {
-	if (process.platform === "linux") return holdName(`\0${NAME}`.padEnd(SOCKET_NAME_BYTES, "."));
-	if (process.platform === "win32") return holdName(`\\\\.\\pipe\\${NAME}`);
-	const fd = openSync(join(tmpdir(), NAME), constants.O_CREAT | constants.O_NONBLOCK | O_EXLOCK, 0o600);
+async function acquire(name: string): Promise<Release> {
+	if (process.platform === "linux") return holdName(`\0${name}`.padEnd(SOCKET_NAME_BYTES, "."));
+	if (process.platform === "win32") return holdName(`\\\\.\\pipe\\${name}`);
+	const fd = openSync(
+		join(tmpdir(), name),
+		constants.O_CREAT | constants.O_NOFOLLOW | constants.O_NONBLOCK | O_EXLOCK,
+		0o600,
+	);
 	return () => closeSync(fd);
 }
 
-/** `work` is synchronous, so that the lock is never held while anything is waited for. */
-export async function withWriteLock<T>(work: () => T, signal?: AbortSignal): Promise<T> {
+/** Runs `work` once no other holder of `name` does. The name must be short, and fit in a file name. */
+export async function withProcessLock<T>(name: string, work: () => T | Promise<T>, signal?: AbortSignal): Promise<T> {
 	const deadline = Date.now() + MAX_WAIT_SECONDS * 1_000;
 	for (;;) {
-		const release = await acquire().catch((error): Release | undefined => {
+		const release = await acquire(`pi-codex-${USER}-${name}`).catch((error): Release | undefined => {
 			if (errorCode(error) === "EADDRINUSE" || errorCode(error) === "EAGAIN") return undefined;
 			// Pi itself may run in a sandbox that forbids sockets. Patches must work there too.
 			return () => {};
@@ -46,14 +49,14 @@ export async function withWriteLock<T>(work: () => T, signal?: AbortSignal): Pro
 		if (release) {
 			try {
 				signal?.throwIfAborted();
-				return work();
+				return await work();
 			} finally {
 				release();
 			}
 		}
 		if (Date.now() > deadline)
 			throw new Error(
-				`Another Pi process has been writing files for ${MAX_WAIT_SECONDS} seconds. Nothing was changed.`,
+				`Another Pi process has held the lock on ${name} for ${MAX_WAIT_SECONDS} seconds. Nothing was changed.`,
 			);
 		await sleep(1 + Math.random() * 4, undefined, { signal });
 	}

@@ -6,7 +6,7 @@ import { ifPresent } from "../common/files.ts";
 import { foldName, lstat } from "./disk.ts";
 import { verificationFailure } from "./errors.ts";
 import type { Journal } from "./journal.ts";
-import { withWriteLock } from "./lock.ts";
+import { withProcessLock } from "./lock.ts";
 
 /** What a patch or an undo needs in order to write. */
 export interface Workspace {
@@ -110,19 +110,23 @@ export async function withTargets<T>(
 			}).catch(reject);
 			await waiting.promise;
 		}
-		return await withWriteLock(() => {
-			// A half-written patch goes first. Rolled back later, it would take this work with it.
-			const reports = journal.recover();
-			for (const report of reports) reportRecovery(report);
-			const targets = identify(paths);
-			const replaced = targets.find(
-				({ key, inode }, at) => key !== before[at]?.key || (inode !== before[at].inode && reports.length === 0),
-			);
-			if (!replaced) return work(targets);
-			throw verificationFailure(
-				`${replaced.path} was replaced while the patch waited for it. Read it again and retry.`,
-			);
-		}, signal);
+		return await withProcessLock(
+			"patches",
+			() => {
+				// A half-written patch goes first. Rolled back later, it would take this work with it.
+				const reports = journal.recover();
+				for (const report of reports) reportRecovery(report);
+				const targets = identify(paths);
+				const replaced = targets.find(
+					({ key, inode }, at) => key !== before[at]?.key || (inode !== before[at].inode && reports.length === 0),
+				);
+				if (!replaced) return work(targets);
+				throw verificationFailure(
+					`${replaced.path} was replaced while the patch waited for it. Read it again and retry.`,
+				);
+			},
+			signal,
+		);
 	} finally {
 		signal?.removeEventListener("abort", abort);
 		released.resolve();

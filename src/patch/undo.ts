@@ -62,6 +62,10 @@ function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Confli
 	let groups = groupByFile(steps).map((group) =>
 		isAlreadyAsBefore(group) ? group.filter(({ op }) => op === "chmod") : group,
 	);
+	const before = statesBefore(steps);
+	const newFolders = steps
+		.filter((step) => step.op === "create" && step.entry.kind === "directory" && !before.get(step.path))
+		.sort((a, b) => b.path.length - a.path.length);
 	for (;;) {
 		const draft = new Draft();
 		const wanted = new Set(groups.flat());
@@ -77,6 +81,8 @@ function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Confli
 				addConflict(step.path, error instanceof LaterEdit ? reason : `cannot be put back: ${reason}`);
 			}
 		}
+		// A folder may have been emptied only by steps that were reversed after the one that made it.
+		for (const step of newFolders.filter((each) => wanted.has(each))) invert(step, draft, cwd);
 		for (const [path, twin] of clashingHardLinks(draft)) addConflict(path, `and ${name(twin)} are the same file`);
 		if (conflicts.size === known) return { draft, conflicts: [...conflicts.values()] };
 		groups = groups.filter((group) => !group.flatMap(pathsOf).some((path) => conflicts.has(path)));
@@ -84,7 +90,7 @@ function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Confli
 }
 
 /** Groups the steps by path, in order. Paths that a rename connects share a group. */
-function groupByFile(steps: Step[]): Step[][] {
+export function groupByFile(steps: Step[]): Step[][] {
 	const joinedTo = new Map<string, string>();
 	const groupOf = (path: string): string => (joinedTo.has(path) ? groupOf(joinedTo.get(path) as string) : path);
 	for (const step of steps)

@@ -20,7 +20,7 @@ describe("/codex undo", () => {
 		const pi = await box.rpc(["--continue"]);
 		expect(await answer(pi, "/codex undo", false)).toContain("update a\n@@\n-ONE\n+one\n two");
 		expect(box.read("a")).toBe("ONE\ntwo\n");
-		expect(await answer(pi, "/codex undo", true)).toContain("Undid the last patch: a (reverted).");
+		expect(await answer(pi, "/codex undo", true)).toContain("Undone: a (reverted).");
 		expect([box.read("a"), box.backend.requests.length]).toEqual(["one\ntwo\n", 2]);
 		await pi.prompt("next");
 		expect(messages(box.last, "developer").at(-1)).toStartWith("The user undid the last patch: a (reverted).");
@@ -64,7 +64,7 @@ describe("/codex undo", () => {
 		await tui.shows("patched it");
 		await tui.hides("Working");
 		await tui.submit("/codex undo run");
-		expect(await tui.shows("Undo the last patch?")).toMatch(/Revert a \(\+1 -1\)\n +1 -ONE\n +1 \+one/);
+		expect(await tui.shows("Undo the last run?")).toMatch(/Revert a \(\+1 -1\)\n +1 -ONE\n +1 \+one/);
 		tui.type(KEYS.enter);
 		await tui.shows("Undone");
 		expect(box.read("a")).toBe("one\n");

@@ -1,0 +1,66 @@
+/** Carrying out an undo, and the words for what it will do and has done. */
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { plural } from "../../src/common/text.ts";
+import { asDeveloperMessage } from "../../src/context/developer.ts";
+import type { FileDiff } from "../../src/patch/diff.ts";
+import type { Conflict } from "../../src/patch/undo.ts";
+import { listNames } from "../../src/rewind/entries.ts";
+import type { Selection } from "../../src/rewind/history.ts";
+import { MAX_FILE_MIB } from "../../src/rewind/limits.ts";
+import { type NoticeDetails, UNDO_MESSAGE } from "./notices.ts";
+import type { Rewind } from "./service.ts";
+
+export const MAX_NAMED_FILES = 100;
+const MAX_LISTED_LINES = 10;
+
+const INTENTS = { add: "restore", replace: "revert", update: "revert", move: "move", delete: "remove" };
+const OUTCOMES = { add: "restored", replace: "reverted", update: "reverted", move: "moved back", delete: "removed" };
+
+function firstLines(lines: string[]): string[] {
+	const more = lines.length - MAX_LISTED_LINES;
+	return more > 1 ? [...lines.slice(0, MAX_LISTED_LINES), `and ${plural(more, "more file")}`] : lines;
+}
+
+/** A line for each file that an undo would change, for a dialog that has no room for the diffs. */
+export function fileList(files: FileDiff[]): string[] {
+	return firstLines(
+		files.map(({ action, from, path, added, removed }) => {
+			const counts = added + removed > 0 ? ` (+${added} -${removed})` : "";
+			return `${INTENTS[action]} ${from ? `${from} to ` : ""}${path}${counts}`;
+		}),
+	);
+}
+
+/** What the user must know beyond the diffs: all that is not covered, or stays as it is. */
+export function caveats({ notes, keptFiles, coversCommands }: Selection, conflicts: Conflict[] = []): string[] {
+	const lines = [...firstLines(conflicts.map(({ message }) => `Conflict: ${message}`)), ...notes];
+	if (keptFiles.length > 0)
+		lines.push(
+			`Left out, as you or a background command changed them between the agent's calls: ${listNames(keptFiles)}.`,
+		);
+	if (coversCommands)
+		lines.push(`Commands' changes to ignored files, files over ${MAX_FILE_MIB} MiB and other folders are not covered.`);
+	return lines;
+}
+
+/** Takes a selection back. `report` names each file with what happened to it, and is empty if nothing did. */
+export async function reverse(
+	rewind: Rewind,
+	kind: "undo" | "redo",
+	selection: Selection,
+	accepted: Conflict[],
+	ctx: ExtensionContext,
+): Promise<{ report: string }> {
+	const { id, files } = await (await rewind.history(ctx)).reverse(selection, accepted);
+	if (id) rewind.append({ kind, id });
+	const outcomes = files.map(({ action, path, from }) => `${path} (${OUTCOMES[action]}${from ? ` from ${from}` : ""})`);
+	return { report: listNames(outcomes, MAX_NAMED_FILES) };
+}
+
+/** The model gets `content` with its next request. The user sees the title and `shown`. */
+export function tellModel({ host }: Rewind, ctx: ExtensionContext, message: NoticeDetails & { content: string }): void {
+	const { content, ...details } = message;
+	const draft = asDeveloperMessage({ customType: UNDO_MESSAGE, content, display: true, details });
+	host.pi.sendMessage(draft, { triggerTurn: false });
+	if (ctx.mode !== "tui") host.tell(`${details.title}: ${details.shown}`);
+}

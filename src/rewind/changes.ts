@@ -1,0 +1,180 @@
+/** Compares two snapshots, and restates their differences as the steps that undo works with. */
+import { basename, join } from "node:path";
+import { type Entry, sameEntry } from "../patch/disk.ts";
+import { excerptOf } from "../patch/excerpt.ts";
+import { rewriteOf } from "../patch/rewrite.ts";
+import type { Step } from "../patch/steps.ts";
+import { listedEntryFor } from "./folders.ts";
+import type { PrivateGit } from "./git.ts";
+import { MAX_RECORD_BYTES, MAX_RECORD_FILES } from "./limits.ts";
+import { lstatIfAny, type Snapshot, usualMode } from "./snapshots.ts";
+
+/** `undefined` means that nothing is at the path. */
+export interface Change {
+	path: string;
+	before: Entry | undefined;
+	after: Entry | undefined;
+}
+
+export interface Comparison {
+	changes: Change[];
+	/** Paths that changed, but whose old or new content is not kept. */
+	leftOut: string[];
+}
+
+/** A file or link in one of git's trees. */
+interface Blob {
+	gitMode: string;
+	id: string;
+}
+
+interface BlobChange {
+	path: string;
+	before?: Blob;
+	after?: Blob;
+}
+
+const LINK_MODE = "120000";
+/** File times come from a coarser clock than ours. */
+const CLOCK_SLACK_MS = 50;
+
+/** Paths that `skip` accepts are not read. A file that was born before `runStartedAt` was not created by the run. */
+export async function compareSnapshots(
+	git: PrivateGit,
+	[old, next]: [Snapshot, Snapshot],
+	{ skip, runStartedAt }: { skip(path: string): boolean; runStartedAt: number },
+): Promise<Comparison> {
+	const differing = await differingBlobs(git, old, next);
+	const oldFiles = new Set(differing.flatMap(({ path, before }) => (before ? path : [])));
+	const newFiles = new Set(differing.flatMap(({ path, after }) => (after ? path : [])));
+	const oldContents = new Set(differing.map(({ before }) => before?.id));
+	/** Whether a path that a snapshot lacks was there all the same, ignored. `known` are files that the snapshot has. */
+	const wasIgnored = (path: string, { folders }: Snapshot, known: Set<string>) => {
+		const entry = listedEntryFor(path, folders);
+		return entry !== undefined && !known.has(entry) && !folders.has(entry);
+	};
+
+	const leftOut = [...new Set([...old.leftOut.keys(), ...next.leftOut.keys()])].filter(
+		(path) => old.leftOut.get(path) !== next.leftOut.get(path),
+	);
+	// Undo deletes what counts as created. That must never hit a file which has only come into view.
+	const recordable = differing.filter(({ path, before, after }) => {
+		if (skip(path) || old.leftOut.has(path) || next.leftOut.has(path)) return false;
+		if (before) return true;
+		if (wasIgnored(path, old, oldFiles)) return false;
+		const movedIn = !oldContents.has(after?.id) && isOnlyCopyFromBefore(path, runStartedAt);
+		if (movedIn) leftOut.push(path);
+		return !movedIn;
+	});
+	const { kept, dropped } = await fitInRecord(git, recordable);
+	const contents = await readBlobs(git, kept);
+
+	const changes = new Map<string, Change>();
+	for (const { path, before, after } of kept) {
+		const entryIn = (snapshot: Snapshot, blob?: Blob) => blob && toEntry(path, blob, contents, snapshot);
+		changes.set(path, { path, before: entryIn(old, before), after: entryIn(next, after) });
+	}
+	for (const path of new Set([...old.folders.keys(), ...next.folders.keys()])) {
+		const [oldMode, newMode] = [old.folders.get(path)?.mode, next.folders.get(path)?.mode];
+		// The sandbox keeps an empty `.pi` in a project that has none, in order to protect that name.
+		if (oldMode === newMode || skip(path) || (oldMode === undefined && basename(path) === ".pi")) continue;
+		if (oldMode === undefined ? wasIgnored(path, old, oldFiles) : wasIgnored(path, next, newFiles)) continue;
+		const change = changes.get(path) ?? { path, before: undefined, after: undefined };
+		if (oldMode !== undefined) change.before = { kind: "directory", mode: oldMode };
+		if (newMode !== undefined) change.after = { kind: "directory", mode: newMode };
+		changes.set(path, change);
+	}
+	return { changes: [...changes.values()], leftOut: [...leftOut, ...dropped].filter((path) => !skip(path)) };
+}
+
+/** A file that was moved here from outside the snapshots, such as from a downloads folder. */
+function isOnlyCopyFromBefore(path: string, runStartedAt: number): boolean {
+	const stats = lstatIfAny(path);
+	if (!stats?.isFile() || stats.nlink > 1 || stats.birthtimeMs === 0) return false;
+	return Math.max(stats.birthtimeMs, stats.mtimeMs) < runStartedAt - CLOCK_SLACK_MS;
+}
+
+async function differingBlobs(git: PrivateGit, old: Snapshot, next: Snapshot): Promise<BlobChange[]> {
+	const blob = (gitMode = "", id = "") => (/^1[02]0/.test(gitMode) ? { gitMode, id } : undefined);
+	const changes = new Map<string, BlobChange>();
+	const args = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", old.tree, next.tree];
+	const fields = old.tree === next.tree ? [] : await git.fields(args);
+	for (let at = 0; at < fields.length; at += 2) {
+		const [oldMode, newMode, oldId, newId] = fields[at]?.slice(1).split(" ") ?? [];
+		const path = join(git.workTree, fields[at + 1] ?? "");
+		changes.set(path, { path, before: blob(oldMode, oldId), after: blob(newMode, newId) });
+	}
+
+	const onlyModeDiffers = (path: string) => old.modes.get(path) !== next.modes.get(path) && !changes.has(path);
+	if ([...old.modes.keys(), ...next.modes.keys()].some(onlyModeDiffers)) {
+		for (const line of await git.fields(["ls-tree", "-r", "-z", next.tree])) {
+			const tab = line.indexOf("\t");
+			const path = join(git.workTree, line.slice(tab + 1));
+			const [gitMode, , id] = line.slice(0, tab).split(" ");
+			if (onlyModeDiffers(path)) changes.set(path, { path, before: blob(gitMode, id), after: blob(gitMode, id) });
+		}
+	}
+	return [...changes.values()];
+}
+
+const idsOf = ({ before, after }: BlobChange) => [before, after].flatMap((blob) => blob?.id ?? []);
+const asLines = (changes: BlobChange[]) => [...new Set(changes.flatMap(idsOf))].map((id) => `${id}\n`).join("");
+
+/** Keeps as many changes as one record may hold. Files that existed come first, since only they can be lost. */
+async function fitInRecord(git: PrivateGit, changes: BlobChange[]): Promise<{ kept: BlobChange[]; dropped: string[] }> {
+	// The file limit already keeps three changes within the record's.
+	if (changes.length <= 3) return { kept: changes, dropped: [] };
+	const listing = await git.text(["cat-file", "--batch-check"], { input: asLines(changes) });
+	const sizes = new Map(listing.split("\n").map((line) => [line.split(" ")[0], Number(line.split(" ")[2])]));
+	const sizeOf = (change: BlobChange) => idsOf(change).reduce((sum, id) => sum + (sizes.get(id) ?? 0), 0);
+	const ranked = changes.toSorted((a, b) => Number(!a.before) - Number(!b.before) || sizeOf(a) - sizeOf(b));
+	const [kept, dropped]: [BlobChange[], string[]] = [[], []];
+	let total = 0;
+	for (const change of ranked) {
+		if (kept.length >= MAX_RECORD_FILES || total + sizeOf(change) > MAX_RECORD_BYTES) dropped.push(change.path);
+		else {
+			kept.push(change);
+			total += sizeOf(change);
+		}
+	}
+	return { kept, dropped };
+}
+
+async function readBlobs(git: PrivateGit, changes: BlobChange[]): Promise<Map<string, Buffer>> {
+	const contents = new Map<string, Buffer>();
+	if (changes.length === 0) return contents;
+	const output = await git.run(["cat-file", "--batch"], { input: asLines(changes) });
+	for (let at = 0; at < output.length; ) {
+		const start = output.indexOf(10, at) + 1;
+		const [id = "", type, size] = output.toString("latin1", at, start - 1).split(" ");
+		if (type !== "blob") throw new Error("the store has lost an earlier version of a file");
+		contents.set(id, output.subarray(start, start + Number(size)));
+		at = start + Number(size) + 1;
+	}
+	return contents;
+}
+
+function toEntry(path: string, { gitMode, id }: Blob, contents: Map<string, Buffer>, snapshot: Snapshot): Entry {
+	const bytes = contents.get(id) as Buffer;
+	if (gitMode === LINK_MODE) return { kind: "link", target: bytes.toString() };
+	return { kind: "file", bytes, mode: snapshot.modes.get(path) ?? usualMode(gitMode === "100755", snapshot.umask) };
+}
+
+/** In an order in which they could be performed: removals from the deepest path up, then creations from the top down. */
+export function toSteps(changes: Change[]): Step[] {
+	const [removals, creations, edits]: [Step[], Step[], Step[]] = [[], [], []];
+	for (const { path, before, after } of changes.toSorted((a, b) => a.path.length - b.path.length)) {
+		if (before && after && before.kind !== "link" && after.kind !== "link" && before.kind === after.kind) {
+			if (before.kind === "file" && after.kind === "file" && !sameEntry(before, after)) {
+				const rewrite = rewriteOf(before.bytes, after.bytes);
+				edits.push({ op: "write", path, ...(excerptOf(rewrite) ?? rewrite) });
+			}
+			if (before.mode !== undefined && after.mode !== undefined && before.mode !== after.mode)
+				edits.push({ op: "chmod", path, oldMode: before.mode, newMode: after.mode });
+		} else if (!sameEntry(before, after)) {
+			if (before) removals.push({ op: "remove", path, entry: before });
+			if (after) creations.push({ op: "create", path, entry: after });
+		}
+	}
+	return [...removals.reverse(), ...creations, ...edits];
+}

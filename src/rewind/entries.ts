@@ -1,0 +1,21 @@
+/** The custom entries that rewind leaves in a session. They hold ids and names, never the content of a file. */
+import { plural } from "../common/text.ts";
+
+export const REWIND_ENTRY = "pi-codex-rewind";
+
+export type RewindEvent =
+	/** `calls` is what tool calls changed. `between` is what changed while no call ran, by the user or in the background. */
+	| { kind: "calls" | "between"; id: string; run: string }
+	/** For these paths, a `calls` record already includes what the named patches did during those calls. */
+	| { kind: "superseded"; patches: string[]; paths: string[] }
+	/** Something that undoing the run will not take back, as a sentence for the user. */
+	| { kind: "note"; text: string; run: string }
+	| { kind: "undo" | "redo"; id: string };
+
+export type RewindEntry = { protocol: 1 } & RewindEvent;
+
+/** `a, b and 3 more files`. */
+export function listNames(names: string[], max = 10): string {
+	const listed = names.slice(0, max).join(", ");
+	return names.length > max ? `${listed} and ${plural(names.length - max, "more file")}` : listed;
+}

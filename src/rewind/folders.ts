@@ -1,0 +1,105 @@
+/** The project's folders that are not ignored. Git does not record folders, and each one needs a watch of its own. */
+import { lstatSync, readdirSync } from "node:fs";
+import { basename, dirname, join, sep } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { ifPresent } from "../common/files.ts";
+import { plural } from "../common/text.ts";
+import { permissionsOf } from "../patch/disk.ts";
+import { MAX_FILES, MAX_FOLDERS, SnapshotsUnavailable } from "./limits.ts";
+import type { Watcher } from "./watcher.ts";
+
+interface Folder {
+	mode: number;
+	/** The names of all its entries, ignored ones too, each between slashes. One string takes far less memory than a set. */
+	names: string;
+	subfolders: string[];
+	/** Changes when an entry is added or removed. Undefined while the folder is too fresh for its time to tell. */
+	fingerprint: string | undefined;
+}
+
+/** By absolute path. */
+export type Folders = ReadonlyMap<string, Folder>;
+
+/** The coarsest clock among common file systems. */
+const TIME_RESOLUTION_MS = 2_000;
+const FOLDERS_PER_TURN = 200;
+
+export interface FolderScan {
+	project: string;
+	previous: Folders;
+	/** Undefined when anything may have changed. */
+	touched: ReadonlySet<string> | undefined;
+	watcher: Watcher;
+	findIgnored(paths: string[]): Promise<Set<string>>;
+}
+
+/** Walks the project level by level. Only folders that changed are read, and git is asked only about new ones. */
+export async function scanFolders({ project, previous, touched, watcher, findIgnored }: FolderScan): Promise<Folders> {
+	// A folder that was touched itself may be another one under the old name, which its old watches do not see.
+	const isSuspect = (path: string): boolean =>
+		!touched || touched.has(path) || (path !== project && isSuspect(dirname(path)));
+	if (touched?.size !== 0) for (const path of previous.keys()) if (isSuspect(path)) watcher.remove(path);
+	const rulesMayDiffer = !touched || [...touched].some((path) => basename(path) === ".gitignore");
+
+	const folders = new Map<string, Folder>();
+	for (let level = [project]; level.length > 0; ) {
+		const [certain, doubtful]: [string[], string[]] = [[], []];
+		for (const path of level) {
+			const folder = readFolder(path, previous.get(path), watcher);
+			if (!folder) continue;
+			if (folders.set(path, folder).size > MAX_FOLDERS)
+				throw new SnapshotsUnavailable(`the folder has more than ${plural(MAX_FOLDERS, "subfolder")}`);
+			for (const subfolder of folder.subfolders) {
+				if (previous.has(subfolder) && !(touched && rulesMayDiffer)) certain.push(subfolder);
+				else if (rulesMayDiffer || isSuspect(subfolder) || !previous.get(path)?.subfolders.includes(subfolder))
+					doubtful.push(subfolder);
+			}
+			if (folders.size % FOLDERS_PER_TURN === 0) await nextTurn();
+		}
+		const ignored = await findIgnored(doubtful);
+		level = [...certain, ...doubtful.filter((path) => !ignored.has(path))];
+	}
+	for (const path of previous.keys()) if (!folders.has(path)) watcher.remove(path);
+	return folders;
+}
+
+function readFolder(path: string, known: Folder | undefined, watcher: Watcher): Folder | undefined {
+	const stats = unlessClosed(() => lstatSync(path));
+	if (!stats?.isDirectory()) return undefined;
+	// The watch comes before the listing, so that no new entry can slip between the two.
+	watcher.add(path, stats.dev);
+	const fingerprint = `${stats.ino} ${stats.ctimeMs}`;
+	if (known?.fingerprint === fingerprint) return known;
+	const entries = unlessClosed(() => readdirSync(path, { withFileTypes: true })) ?? [];
+	if (entries.length > MAX_FILES)
+		throw new SnapshotsUnavailable(`the folder has more than ${plural(MAX_FILES, "file")}`);
+	return {
+		mode: permissionsOf(stats),
+		names: `/${entries.map(({ name }) => name).join("/")}/`,
+		subfolders: entries
+			.filter((entry) => entry.isDirectory() && entry.name !== ".git")
+			.map(({ name }) => join(path, name)),
+		fingerprint: Date.now() - stats.ctimeMs > TIME_RESOLUTION_MS ? fingerprint : undefined,
+	};
+}
+
+/** Undefined for a path that is gone, or that we may not look at. */
+export function unlessClosed<T>(operation: () => T): T | undefined {
+	try {
+		return ifPresent(operation);
+	} catch {
+		return undefined;
+	}
+}
+
+/**
+ * The entry through which `path` hangs on the listed folders: itself, or the unlisted folder above it. Undefined if
+ * there was no such entry. For a path that a snapshot lacks, an entry means that it was ignored rather than absent.
+ */
+export function listedEntryFor(path: string, folders: Folders): string | undefined {
+	for (let entry = path; entry.includes(sep) && dirname(entry) !== entry; entry = dirname(entry)) {
+		const parent = folders.get(dirname(entry));
+		if (parent) return parent.names.includes(`/${basename(entry)}/`) ? entry : undefined;
+	}
+	return undefined;
+}

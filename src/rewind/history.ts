@@ -1,0 +1,217 @@
+/** What a session has done to files, in the order of time, and which part of it each command takes back. */
+import { dirname } from "node:path";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { UserError } from "../common/errors.ts";
+import { plural } from "../common/text.ts";
+import { isRecord } from "../common/values.ts";
+import { namerFor } from "../patch/describe.ts";
+import { PATCH_ENTRY } from "../patch/entry.ts";
+import { MAX_KEPT_BYTES, MAX_KEPT_DAYS } from "../patch/record-folder.ts";
+import { pathsOf, type Step } from "../patch/steps.ts";
+import type { Workspace } from "../patch/targets.ts";
+import { type Conflict, commitUndo, previewUndo, type Undone } from "../patch/undo.ts";
+import { REWIND_ENTRY, type RewindEvent } from "./entries.ts";
+import type { RewindRecords } from "./records.ts";
+
+/** A session entry that refers to a record. */
+interface Item {
+	kind: "patch" | "calls" | "between" | "undo" | "redo";
+	id: string;
+	run?: string;
+	/** Its index among the session's entries. Files do not follow the tree's branches, so only time counts. */
+	position: number;
+}
+
+/** Records to show or take back together. */
+export interface Selection {
+	steps: Step[];
+	/** The files of each record, by its id. */
+	records: Map<string, string[]>;
+	/** Records of what changed between calls. They stay, and their files are named by `keptFiles`. */
+	kept: Map<string, string[]>;
+	keptFiles: string[];
+	/** What is not covered, as sentences for the user. */
+	notes: string[];
+	/** Whether it is meant to include what commands did, so that the limits of snapshots apply. */
+	coversCommands: boolean;
+}
+
+const RETENTION = `keeps ${MAX_KEPT_DAYS} days and ${MAX_KEPT_BYTES / 2 ** 20} MiB`;
+
+export class History {
+	readonly #items: Item[] = [];
+	readonly #notes: { text: string; run: string; position: number }[] = [];
+	/** For each patch, the paths that a record of calls covers in its place. */
+	readonly #superseded = new Map<string, Set<string>>();
+	readonly #cwd: string;
+	readonly #workspace: Workspace;
+	readonly #records: RewindRecords;
+	readonly #steps = new Map<string, Step[] | undefined>();
+
+	constructor(entries: SessionEntry[], cwd: string, workspace: Workspace, records: RewindRecords) {
+		this.#cwd = cwd;
+		this.#workspace = workspace;
+		this.#records = records;
+		const seen = new Set<string>();
+		for (const [position, entry] of entries.entries()) {
+			const event = eventOf(entry);
+			if (event?.kind === "note") this.#notes.push({ ...event, position });
+			else if (event?.kind === "superseded")
+				for (const id of event.patches) this.#superseded.set(id, new Set(event.paths));
+			// Tree storage repeats the latest entry of each type on a new branch.
+			else if (event && !seen.has(event.id)) {
+				seen.add(event.id);
+				this.#items.push({ ...event, position });
+			}
+		}
+	}
+
+	lastPatch(): Selection | undefined {
+		return this.#lastUndoable(
+			this.#ofKind("patch").map((item) => [item]),
+			{ isSingle: true },
+		);
+	}
+
+	lastUndo(): Selection | undefined {
+		return this.#lastUndoable(
+			this.#ofKind("undo").map((item) => [item]),
+			{ isSingle: true },
+		);
+	}
+
+	/** The last run that has something left to undo. */
+	lastRun(includeBetween: boolean): Selection | undefined {
+		return this.#lastUndoable(this.#runs(), { includeBetween });
+	}
+
+	/** What stands of one run, or with no id of the last run of which anything does. */
+	standingInRun(run?: string): Selection | undefined {
+		for (const items of this.#runs().reverse()) {
+			const selection = run === undefined || items[0]?.run === run ? this.#select(this.#standing(items)) : undefined;
+			if (selection && selection.records.size + selection.kept.size > 0) return selection;
+		}
+		return undefined;
+	}
+
+	standingInSession(): Selection {
+		return this.#select(this.#standing(this.#ofKind("patch", "calls", "between")));
+	}
+
+	/** All that the session's records are known to leave out. */
+	allNotes(): string[] {
+		return [...new Set(this.#notes.map(({ text }) => text))];
+	}
+
+	/** All that happened to files from an index among the entries on, undos included. Reversing it restores that moment. */
+	since(position: number): Selection {
+		const later = this.#items.filter((item) => item.position >= position);
+		return this.#select(later, { ignoreMarks: true });
+	}
+
+	/** Takes a selection back, and marks its records as undone. Only the `accepted` conflicts may be left out. */
+	async reverse({ steps, records, kept }: Selection, accepted: Conflict[]): Promise<Undone> {
+		const undone = await commitUndo(steps, this.#cwd, this.#workspace, { accepted, keepIn: this.#records.changes });
+		for (const [id, paths] of records)
+			this.#records.addMark(id, { by: undone.id, untouched: paths.filter((path) => undone.untouched.has(path)) });
+		for (const [id, untouched] of kept) this.#records.addMark(id, { by: undone.id, untouched });
+		return undone;
+	}
+
+	#ofKind(...kinds: Item["kind"][]): Item[] {
+		return this.#items.filter(({ kind }) => kinds.includes(kind));
+	}
+
+	#runs(): Item[][] {
+		return [...Map.groupBy(this.#ofKind("patch", "calls", "between"), ({ run }) => run).values()];
+	}
+
+	#standing(items: Item[]): Item[] {
+		return items.filter(({ id }) => !this.#records.markOf(id));
+	}
+
+	/** Undefined if the record is gone. */
+	#stepsOf({ kind, id }: Item): Step[] | undefined {
+		const folder = kind === "patch" ? this.#workspace.journal.done : this.#records.changes;
+		if (!this.#steps.has(id)) this.#steps.set(id, folder.readSteps(id));
+		return this.#steps.get(id);
+	}
+
+	/**
+	 * The last group with a record that stands. A group that was undone in part counts too, once the rest can be taken
+	 * back cleanly: after a conflict has been resolved, or after `git stash pop` has brought its changes back.
+	 */
+	#lastUndoable(groups: Item[][], options: { includeBetween?: boolean; isSingle?: boolean }): Selection | undefined {
+		for (const items of groups.reverse()) {
+			const standing = this.#standing(items).filter((item) => this.#stepsOf(item)?.length !== 0);
+			if (standing.length > 0 && standing.every((item) => !this.#stepsOf(item))) {
+				for (const { id } of standing) this.#records.addMark(id, { untouched: [] });
+				throw new UserError(`That is no longer in the undo journal, which ${RETENTION}.`, "Nothing was changed.");
+			}
+			const selection = this.#select(items, options);
+			if (standing.length > 0) return selection;
+			const { files, conflicts } = previewUndo(selection.steps, this.#cwd);
+			if (files.length > 0 && conflicts.length === 0) return selection;
+		}
+		return undefined;
+	}
+
+	#select(items: Item[], { includeBetween = false, isSingle = false, ignoreMarks = false } = {}): Selection {
+		const [records, kept] = [new Map<string, string[]>(), new Map<string, string[]>()];
+		const steps: Step[][] = [];
+		let gone = 0;
+		for (const item of items) {
+			const mark = ignoreMarks ? undefined : this.#records.markOf(item.id);
+			const stays = item.kind === "between" && !includeBetween;
+			if (mark && (stays || mark.untouched.length === 0)) continue;
+			const all = this.#stepsOf(item);
+			if (!all && !stays) gone++;
+			if (!all || all.length === 0) continue;
+			const superseded = isSingle ? undefined : this.#superseded.get(item.id);
+			const untouched = mark && new Set(mark.untouched.flatMap(withFoldersAbove));
+			const wanted = all.filter(({ path }) => !superseded?.has(path) && (untouched?.has(path) ?? true));
+			const files = wanted.filter((step) => !("entry" in step && step.entry?.kind === "directory")).flatMap(pathsOf);
+			(stays ? kept : records).set(item.id, [...new Set(files)]);
+			if (!stays) steps.push(wanted);
+		}
+		const notes = isSingle ? [] : this.#notesFrom(items[0]);
+		if (gone > 0)
+			notes.push(`The undo journal ${RETENTION}, and no longer has ${plural(gone, "record")} of these changes.`);
+		return {
+			steps: steps.flat(),
+			records,
+			kept,
+			keptFiles: [...new Set([...kept.values()].flat())].map(namerFor(this.#cwd)),
+			notes,
+			coversCommands: !isSingle,
+		};
+	}
+
+	/** The notes of an item's run and of all later ones, whose changes may be all that is not covered. */
+	#notesFrom(first: Item | undefined): string[] {
+		if (!first) return [];
+		const notes = this.#notes.filter(({ run, position }) => run === first.run || position > first.position);
+		const texts = new Set(notes.map(({ text }) => text));
+		// Before there were snapshots, a run was named after its first patch.
+		if (this.#items.some(({ id }) => id === first.run))
+			texts.add("Only patches were recorded for this run, not commands.");
+		return [...texts];
+	}
+}
+
+function withFoldersAbove(path: string): string[] {
+	return dirname(path) === path ? [] : [path, ...withFoldersAbove(dirname(path))];
+}
+
+/** Session files can be edited, so an entry counts only if it has the expected shape. */
+function eventOf(entry: SessionEntry): RewindEvent | Omit<Item, "position"> | undefined {
+	if (entry.type !== "custom" || !isRecord(entry.data) || entry.data.protocol !== 1) return undefined;
+	const { data, customType } = entry;
+	const event = customType === PATCH_ENTRY ? { ...data, kind: "patch" } : customType === REWIND_ENTRY ? data : {};
+	const { kind, id, text, patches, paths } = event as Record<string, unknown>;
+	const isWellFormed =
+		kind === "superseded"
+			? Array.isArray(patches) && Array.isArray(paths)
+			: typeof (kind === "note" ? text : id) === "string";
+	return isWellFormed ? (event as RewindEvent) : undefined;
+}

@@ -1,0 +1,40 @@
+/**
+ * A patch that runs inside a command or a cell is recorded twice: by the journal, and by the snapshots around that
+ * call. Each file must be left to one of the two, or undo would take it back twice.
+ */
+import type { Entry } from "../patch/disk.ts";
+import { matchesState, pathsOf, type Step, statesAfter, statesBefore } from "../patch/steps.ts";
+import { groupByFile } from "../patch/undo.ts";
+import type { Change } from "./changes.ts";
+
+export interface Division {
+	/** The changes that the call's own record must hold. */
+	changes: Change[];
+	/** The paths for which the patches' records are not to be used when the whole run is undone. */
+	superseded: string[];
+}
+
+/** The patches keep each file that they alone account for, and each that `isCovered` says the snapshots do not see. */
+export function divideWithPatches(changes: Change[], steps: Step[], isCovered: (path: string) => boolean): Division {
+	const byPath = new Map(changes.map((change) => [change.path, change]));
+	const superseded: string[] = [];
+	for (const group of groupByFile(steps)) {
+		const paths = [...new Set(group.flatMap(pathsOf))];
+		const change = paths.length === 1 ? byPath.get(paths[0] as string) : undefined;
+		const isSeen = paths.every((path) => byPath.has(path) || isCovered(path));
+		if (isSeen && !(change && accountsFor(group, change))) superseded.push(...paths);
+		else for (const path of paths) byPath.delete(path);
+	}
+	return { changes: [...byPath.values()], superseded };
+}
+
+/** Whether the steps, one straight after the other, lead from the old state of the path to its new one. */
+function accountsFor(steps: Step[], { path, before, after }: Change): boolean {
+	let state = before;
+	for (const step of steps) {
+		if (!matchesState(state, statesBefore([step]).get(path))) return false;
+		state = statesAfter([step]).get(path) as Entry | undefined;
+	}
+	const modeChanged = before?.kind === "file" && after?.kind === "file" && before.mode !== after.mode;
+	return !modeChanged && matchesState(after, state);
+}

@@ -1,0 +1,76 @@
+/** Sums recorded steps up into diffs. It works from the records alone, so the user's edits are never part of them. */
+import { plural } from "../common/text.ts";
+import { describeChange, describeModes, namerFor, withoutImpliedFolders } from "../patch/describe.ts";
+import { diffBody, type FileDiff } from "../patch/diff.ts";
+import { type Entry, sameEntry } from "../patch/disk.ts";
+import { rewritten } from "../patch/rewrite.ts";
+import type { Step } from "../patch/steps.ts";
+
+/** Steps on one file that follow straight on each other. An edit by someone else in between starts a new stretch. */
+interface Stretch {
+	firstPath: string;
+	path: string;
+	/** Absent while the steps have only moved the file or changed its mode. */
+	content?: { before: Entry | undefined; after: Entry | undefined };
+	modes?: { before: number; after: number };
+	/** The content is only a part of a large file, so its line numbers are not known. */
+	isExcerpt?: boolean;
+}
+
+export function netDiff(steps: Step[], cwd: string): FileDiff[] {
+	const stretches: Stretch[] = [];
+	const latest = new Map<string, Stretch>();
+	const begin = (path: string) => {
+		const stretch: Stretch = { firstPath: path, path };
+		stretches.push(stretch);
+		latest.set(path, stretch);
+		return stretch;
+	};
+	for (const step of steps) {
+		let stretch = latest.get(step.path) ?? begin(step.path);
+		if ("to" in step) {
+			latest.delete(step.path);
+			latest.set(step.to, stretch);
+			stretch.path = step.to;
+		} else if (step.op === "chmod")
+			stretch.modes = { before: stretch.modes?.before ?? step.oldMode, after: step.newMode };
+		else {
+			const { before, after } = contentOf(step);
+			if (stretch.content && !sameEntry(stretch.content.after, before)) stretch = begin(step.path);
+			stretch.content = { before: stretch.content ? stretch.content.before : before, after };
+			stretch.isExcerpt ||= step.op === "write" && Boolean(step.above);
+		}
+	}
+	const name = namerFor(cwd);
+	return withoutImpliedFolders(stretches.flatMap((stretch) => describeStretch(stretch, name) ?? []));
+}
+
+function contentOf(step: Extract<Step, { op: "write" | "create" | "remove" }>): NonNullable<Stretch["content"]> {
+	if (step.op === "write")
+		return { before: { kind: "file", bytes: step.before }, after: { kind: "file", bytes: rewritten(step) } };
+	return step.op === "create" ? { before: undefined, after: step.entry } : { before: step.entry, after: undefined };
+}
+
+function describeStretch(stretch: Stretch, name: (path: string) => string): FileDiff | undefined {
+	const { firstPath, path, content, modes, isExcerpt } = stretch;
+	if (content && !content.after) return describeChange(name(firstPath), content.before, undefined);
+	if (content && !content.before) return describeChange(name(path), undefined, content.after);
+	const edits = content && describeChange(name(path), content.before, content.after);
+	const remark = [edits?.remark, describeModes(modes?.before, modes?.after)].filter(Boolean).join(", ");
+	if (!edits && !remark && firstPath === path) return undefined;
+	const { added, removed, rows } = edits ?? diffBody([]);
+	return {
+		...(firstPath === path ? { action: "update" } : { action: "move", from: name(firstPath) }),
+		path: name(path),
+		added,
+		removed,
+		rows: isExcerpt ? rows.map((row) => (row[0] === "@" ? "@" : row)) : rows,
+		...(remark && { remark }),
+	};
+}
+
+/** `4 files changed, +31 -9`. */
+export function summarise(files: FileDiff[]): string {
+	const total = (key: "added" | "removed") => files.reduce((sum, file) => sum + file[key], 0);
+	return `${plural(new Set(files.map(({ path }) => path)).size, "file")} changed, +${total("added")} -${total("removed")}`;
+}

@@ -1,0 +1,319 @@
+/**
+ * Rewind lets the user see and undo everything that a run changed in the project, by whichever tool. This file records
+ * those changes, and loads with the first run.
+ *
+ * A snapshot is up to date whenever a tool call starts, and another is taken after a call that touched something. What
+ * differs between the two is stored as a record of the same steps as a patch's, so that one undo serves both. What
+ * changes while no call runs is recorded apart, because it is usually the user's.
+ *
+ * - Recording: `watcher.ts` and `capture.ts` tell what a call touched. `snapshots.ts` runs `git.ts` on `store.ts`, with
+ *   `folders.ts` and `repository.ts`. `changes.ts` and `nested-patches.ts` turn two snapshots into a record.
+ * - Looking back: `history.ts` reads the session's `entries.ts` and chooses what to undo. `net-diff.ts` sums records up.
+ * - `limits.ts` has the sizes past which files or projects are left out.
+ */
+import { realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { errorMessage } from "../common/errors.ts";
+import { within } from "../common/values.ts";
+import { namerFor } from "../patch/describe.ts";
+import { encodeRecord } from "../patch/record.ts";
+import { newRecordId, type RecordFolder } from "../patch/record-folder.ts";
+import { pathsOf, type Step } from "../patch/steps.ts";
+import { capture, judgeByTime, type StateAtCallEnd } from "./capture.ts";
+import { type Change, compareSnapshots, toSteps } from "./changes.ts";
+import { listNames, type RewindEvent } from "./entries.ts";
+import { MAX_WAIT_MS, SnapshotsUnavailable } from "./limits.ts";
+import { divideWithPatches } from "./nested-patches.ts";
+import { describeHead } from "./repository.ts";
+import { type Snapshot, Snapshots } from "./snapshots.ts";
+import { Watcher } from "./watcher.ts";
+
+export interface RecorderOptions {
+	cwd: string;
+	undoFolder: string;
+	records: RecordFolder;
+	/** The steps of a patch in the journal. */
+	readPatch(id: string): Promise<Step[]>;
+	append(event: RewindEvent): void;
+	/** Runs for each call that goes unrecorded because snapshots are off for good. */
+	onUnavailable(reason: string): void;
+	platform?: NodeJS.Platform;
+}
+
+interface Run {
+	id: string;
+	startedAt: number;
+	isOver: boolean;
+	hasRecords: boolean;
+	/** Where git's `HEAD` was before the run's first call. Undefined until there has been one. */
+	head?: string;
+	notes: Set<string>;
+}
+
+/** Calls that have ended, and wait for the snapshot that shows what they changed. */
+interface EndedCalls {
+	recordId: string;
+	run: Run;
+	patches: string[];
+	stateAtEnd: StateAtCallEnd;
+}
+
+/** A snapshot waits this long for the disk to be still, which also lets the request to the model go out first. */
+const QUIET_MS = 100;
+const MAX_FAILURES_IN_A_ROW = 3;
+
+export class Recorder {
+	readonly #options: RecorderOptions;
+	readonly #isLinux: boolean;
+	readonly #stopped = new AbortController();
+	readonly #watcher: Watcher;
+	#snapshots: Snapshots | undefined;
+	#latest: Snapshot | undefined;
+	#unavailable: string | undefined;
+	#failures = 0;
+
+	#run: Run | undefined;
+	/** The watcher can miss a write, such as one through a memory map, so each run starts from a full look. */
+	#needsFreshStart = true;
+	readonly #openCalls = new Set<string>();
+	/** The wait for a snapshot that the first of the open calls began, and that the others share. */
+	#opening: Promise<void> = Promise.resolve();
+	/** Whether a snapshot was up to date when the open calls began. */
+	#callsAreCovered = false;
+	#patchesInCalls: string[] = [];
+	#ended: EndedCalls | undefined;
+	/** When each path was last patched. Those changes are in the journal already. */
+	readonly #patchedAt = new Map<string, number>();
+
+	/** Snapshots and the ends of calls take turns. */
+	#queue: Promise<unknown> = Promise.resolve();
+	/** When the snapshot in progress began. */
+	#busySince: number | undefined;
+	#timer: NodeJS.Timeout | undefined;
+
+	constructor(options: RecorderOptions) {
+		this.#options = options;
+		this.#isLinux = (options.platform ?? process.platform) === "linux";
+		this.#watcher = new Watcher(join(options.undoFolder, "rewind", "markers"), this.#isLinux, () => {
+			if (this.#run?.isOver === false) this.#snapshotWhenQuiet();
+		});
+	}
+
+	/** Takes the first snapshot ahead of any run. */
+	prepare(): void {
+		void this.#enqueue(() => this.#snapshot());
+	}
+
+	startRun(id: string): void {
+		if (this.#run?.id === id) return;
+		this.#run = { id, startedAt: Date.now(), isOver: false, hasRecords: false, notes: new Set() };
+		this.#needsFreshStart = true;
+		this.#snapshotWhenQuiet();
+	}
+
+	/** Resolves when the call may run. Calls that overlap share one record. */
+	async callStarting(id: string, signal?: AbortSignal): Promise<void> {
+		const run = this.#run;
+		if (!run) return;
+		if (this.#openCalls.add(id).size === 1) {
+			clearTimeout(this.#timer);
+			this.#callsAreCovered = false;
+			this.#opening = this.#waitFor(this.#bringUpToDate(), signal).then((isReady) => {
+				this.#patchesInCalls = [];
+				run.head ??= describeHead(this.#options.cwd);
+				if (this.#unavailable) this.#options.onUnavailable(this.#unavailable);
+				const reason = this.#unavailable ?? "no snapshot was ready in time";
+				if (!isReady && !signal?.aborted)
+					this.#note(run, `What some commands changed is not covered, because ${reason}.`);
+				this.#callsAreCovered = isReady === true;
+			});
+		}
+		await this.#opening;
+	}
+
+	/** Resolves when the call's result may go to the model. */
+	async callEnded(id: string): Promise<void> {
+		const run = this.#run;
+		if (!this.#openCalls.delete(id) || this.#openCalls.size > 0 || !run) return;
+		const [patches, endedAt] = [this.#patchesInCalls, Date.now()];
+		if (!this.#callsAreCovered) return;
+		const mustWait = await this.#enqueue(async () => {
+			const touched = await this.#watcher.peek();
+			if (touched?.size === 0) return false;
+			const captured = touched && capture(touched);
+			// Linux lacks a watcher mostly on a network drive, whose clock is not ours.
+			const stateAtEnd = captured ?? (this.#isLinux ? ({ after }: Change) => after : judgeByTime(endedAt));
+			this.#ended = { recordId: newRecordId(), run, patches, stateAtEnd };
+			run.hasRecords = true;
+			this.#options.append({ kind: "calls", id: this.#ended.recordId, run: run.id });
+			this.#snapshotWhenQuiet(captured ? QUIET_MS : 0);
+			return !captured && this.#isLinux;
+		});
+		if (mustWait) await this.#waitFor(this.#recordEndedCalls());
+	}
+
+	/** A patch must not change a file before the snapshot has seen what the call before it did there. */
+	async patchStarting(signal?: AbortSignal): Promise<void> {
+		if (this.#ended) await this.#waitFor(this.#recordEndedCalls(), signal);
+	}
+
+	patchApplied(id: string, paths: string[]): void {
+		if (this.#openCalls.size > 0) this.#patchesInCalls.push(id);
+		else for (const path of paths) this.#patchedAt.set(path, Date.now());
+	}
+
+	/** Resolves once all of the run's records are written, to whether any of its calls may have changed a file. */
+	async endRun(): Promise<boolean> {
+		const run = this.#run;
+		if (!run || run.isOver) return false;
+		for (const id of [...this.#openCalls]) await this.callEnded(id);
+		clearTimeout(this.#timer);
+		if (run.head !== undefined) {
+			// Without a watcher, a look for changes since the last call would make every run end later.
+			await this.#waitFor(this.#watcher.works ? this.#bringUpToDate() : this.#recordEndedCalls());
+			if (describeHead(this.#options.cwd) !== run.head)
+				this.#note(run, "The run moved git's HEAD. Commits, branches and the index are not restored.");
+		}
+		run.isOver = true;
+		return run.hasRecords;
+	}
+
+	async close(): Promise<void> {
+		for (const id of [...this.#openCalls]) await this.callEnded(id);
+		await this.patchStarting();
+		clearTimeout(this.#timer);
+		this.#stopped.abort();
+		this.#watcher.close();
+		await this.#queue;
+	}
+
+	#enqueue<T>(work: () => Promise<T>): Promise<T> {
+		const result = this.#queue.then(work);
+		this.#queue = result.catch(() => {});
+		return result;
+	}
+
+	/** The limit counts from the start of the snapshot in progress, so that one slow snapshot holds up only one call. */
+	async #waitFor<T>(work: Promise<T>, signal?: AbortSignal): Promise<T | undefined> {
+		const aborted = Promise.withResolvers<undefined>();
+		const giveUp = () => aborted.resolve(undefined);
+		signal?.addEventListener("abort", giveUp);
+		if (signal?.aborted) giveUp();
+		try {
+			const waited = Date.now() - (this.#busySince ?? Date.now());
+			return await within(Math.max(0, MAX_WAIT_MS - waited), Promise.race([work, aborted.promise]));
+		} finally {
+			signal?.removeEventListener("abort", giveUp);
+		}
+	}
+
+	#snapshotWhenQuiet(delay = QUIET_MS): void {
+		clearTimeout(this.#timer);
+		if (this.#openCalls.size > 0 || this.#unavailable) return;
+		const snapshotIfIdle = async () => this.#openCalls.size === 0 && (await this.#isStale()) && this.#snapshot();
+		this.#timer = setTimeout(() => void this.#enqueue(snapshotIfIdle), delay).unref();
+	}
+
+	async #isStale(): Promise<boolean> {
+		if (this.#unavailable) return false;
+		return (
+			!this.#latest || this.#needsFreshStart || this.#ended !== undefined || (await this.#watcher.peek())?.size !== 0
+		);
+	}
+
+	/** Resolves to whether there is a snapshot of the project as it is now. */
+	#bringUpToDate(): Promise<boolean> {
+		return this.#enqueue(async () => {
+			if (await this.#isStale()) await this.#snapshot();
+			// A file may have been saved during that snapshot. One that never stops changing must not hold the call up.
+			if (this.#watcher.works && (await this.#isStale())) await this.#snapshot();
+			return this.#latest !== undefined;
+		});
+	}
+
+	#recordEndedCalls(): Promise<unknown> {
+		return this.#enqueue(async () => this.#ended && this.#snapshot());
+	}
+
+	/** Takes a snapshot and records what changed since the one before it. It never rejects. */
+	async #snapshot(): Promise<void> {
+		if (this.#unavailable || this.#stopped.signal.aborted) return;
+		const [previous, ended, run] = [this.#latest, this.#ended, this.#run];
+		const isMidRun = run?.head !== undefined && !run.isOver;
+		this.#needsFreshStart = false;
+		this.#busySince = Date.now();
+		try {
+			const { cwd, undoFolder } = this.#options;
+			const stores = join(undoFolder, "rewind", "snapshots");
+			this.#snapshots ??= new Snapshots(realpathSync.native(cwd), stores, this.#watcher, this.#stopped.signal);
+			this.#latest = await this.#snapshots.take(!ended && !isMidRun);
+			const owner = ended?.run ?? (isMidRun ? run : undefined);
+			if (previous && owner) await this.#record(this.#snapshots, [previous, this.#latest], owner, ended);
+			for (const [path, time] of this.#patchedAt) if (time < this.#latest.startedAt) this.#patchedAt.delete(path);
+			this.#failures = 0;
+		} catch (error) {
+			if (!this.#stopped.signal.aborted) this.#handleFailure(error, ended);
+		} finally {
+			this.#ended = undefined;
+			this.#busySince = undefined;
+		}
+	}
+
+	async #record(snapshots: Snapshots, pair: [Snapshot, Snapshot], run: Run, ended?: EndedCalls): Promise<void> {
+		const skip = (path: string) => !ended && this.#patchedAt.has(path);
+		const { changes, leftOut } = await compareSnapshots(snapshots.git, pair, { skip, runStartedAt: run.startedAt });
+		let between = changes;
+		if (ended) {
+			const byCalls = changes.map((change) => ({ ...change, after: ended.stateAtEnd(change) }));
+			between = changes.map((change, at) => ({ ...change, before: byCalls[at]?.after }));
+			this.#write(ended.recordId, toSteps(await this.#withoutNestedPatches(byCalls, snapshots, pair, ended.patches)));
+			const names = listNames(leftOut.map(namerFor(this.#options.cwd)));
+			if (names) this.#note(run, `Not covered, as they are too large, unreadable or came from elsewhere: ${names}.`);
+		}
+		const steps = toSteps(between.filter(({ path }) => !this.#patchedAt.has(path)));
+		if (steps.length === 0) return;
+		const id = newRecordId();
+		this.#write(id, steps);
+		this.#options.append({ kind: "between", id, run: run.id });
+	}
+
+	async #withoutNestedPatches(changes: Change[], snapshots: Snapshots, pair: Snapshot[], patches: string[]) {
+		const steps = (await Promise.all(patches.map(this.#options.readPatch))).flat();
+		const isInView = (path: string) =>
+			pair.some(({ folders }) => folders.has(dirname(path))) && !pair.some(({ leftOut }) => leftOut.has(path));
+		const changed = new Set(changes.map(({ path }) => path));
+		const ignored = await snapshots.findIgnored(
+			steps.flatMap(pathsOf).filter((path) => !changed.has(path) && isInView(path)),
+		);
+		const division = divideWithPatches(changes, steps, (path) => isInView(path) && !ignored.has(path));
+		if (division.superseded.length > 0)
+			this.#options.append({ kind: "superseded", patches, paths: division.superseded });
+		return division.changes;
+	}
+
+	#write(id: string, steps: Step[]): void {
+		this.#options.records.write(id, steps.length > 0 ? Buffer.concat(encodeRecord(steps)) : "");
+	}
+
+	#handleFailure(error: unknown, ended: EndedCalls | undefined): void {
+		const reason = errorMessage(error).replace(/\.$/, "");
+		this.#latest = undefined;
+		if (error instanceof SnapshotsUnavailable || ++this.#failures >= MAX_FAILURES_IN_A_ROW) {
+			this.#unavailable = reason;
+			this.#watcher.close();
+		}
+		try {
+			if (ended) this.#note(ended.run, `What some commands changed is not covered, because ${reason}.`);
+			if (ended) this.#write(ended.recordId, []);
+			// A second failure in a row is likely the store's fault, and one that is of no use should take no room.
+			if (this.#unavailable || this.#failures > 1) this.#snapshots?.discard();
+		} catch {
+			// The disk that failed the snapshot fails this too. Undo then reports the record as missing.
+		}
+	}
+
+	#note(run: Run, text: string): void {
+		if (!run.notes.has(text)) this.#options.append({ kind: "note", text, run: run.id });
+		run.notes.add(text);
+	}
+}
