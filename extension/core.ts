@@ -13,6 +13,7 @@ import { registerPatch } from "./patch/index.ts";
 import { completeApi, IS_OLDER_PI, registerOlderPi, requestHooks } from "./pi-compat/older-pi/index.ts";
 import { registerProfile } from "./profile/index.ts";
 import { registerPrompt } from "./prompt/index.ts";
+import { registerRewind } from "./rewind/index.ts";
 import { registerSandbox } from "./sandbox/index.ts";
 import { registerSettings } from "./settings/index.ts";
 import { registerShell } from "./shell/index.ts";
@@ -52,6 +53,7 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 		patcher &&
 		sandbox &&
 		start("the shell tools and Code Mode", () => registerShell(host, patcher, guards, sandbox));
+	if (patcher) start("undo and rewind", () => registerRewind(host, patcher));
 	if (guards) start("view_image", registerViewImage);
 	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
 	if (requests && sandbox) start("hosted tools", () => registerHostedTools(host, requests, sandbox));
