@@ -11,8 +11,9 @@ import { errorCode } from "../common/errors.ts";
 
 const MAX_WAIT_SECONDS = 60;
 const USER = process.getuid?.() ?? encodeURIComponent(process.env.USERNAME ?? "");
-/** Runtimes pad a shorter socket name in different ways, and would then not see each other's lock. */
-const SOCKET_NAME_BYTES = 108;
+const HELD_BY_ANOTHER = ["EADDRINUSE", "EAGAIN"];
+/** Pi itself may run in a sandbox that forbids sockets, or without a temporary folder. Patches must work there too. */
+const NOT_POSSIBLE_HERE = ["EPERM", "EACCES", "EAFNOSUPPORT", "ENOTSUP", "EROFS", "ENOENT"];
 /** The flag of macOS and the BSDs that locks a file as it is opened. */
 const O_EXLOCK = 0x20;
 
@@ -27,7 +28,7 @@ function holdName(name: string): Promise<Release> {
 }
 
 async function acquire(name: string): Promise<Release> {
-	if (process.platform === "linux") return holdName(`\0${name}`.padEnd(SOCKET_NAME_BYTES, "."));
+	if (process.platform === "linux") return holdName(`\0${name}`);
 	if (process.platform === "win32") return holdName(`\\\\.\\pipe\\${name}`);
 	const fd = openSync(
 		join(tmpdir(), name),
@@ -42,9 +43,9 @@ export async function withProcessLock<T>(name: string, work: () => T | Promise<T
 	const deadline = Date.now() + MAX_WAIT_SECONDS * 1_000;
 	for (;;) {
 		const release = await acquire(`pi-codex-${USER}-${name}`).catch((error): Release | undefined => {
-			if (errorCode(error) === "EADDRINUSE" || errorCode(error) === "EAGAIN") return undefined;
-			// Pi itself may run in a sandbox that forbids sockets. Patches must work there too.
-			return () => {};
+			if (HELD_BY_ANOTHER.includes(errorCode(error) ?? "")) return undefined;
+			if (NOT_POSSIBLE_HERE.includes(errorCode(error) ?? "")) return () => {};
+			throw error;
 		});
 		if (release) {
 			try {

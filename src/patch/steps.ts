@@ -105,7 +105,8 @@ export function perform(steps: Step[], id: string, starting: (step: Step) => voi
 /** It goes by way of a third name, because some systems do nothing when asked to rename a file to itself. */
 function respell(from: string, to: string, aside: string): void {
 	if (!lstat(aside)) move(from, aside);
-	if (!lstat(to)) move(aside, to);
+	move(aside, to);
+	if (lstat(aside)) throw new Error("The file system did not take the new spelling of the name.");
 }
 
 /** Whether `current` is one of two versions, or what writes of one over the other leave when they are cut short. */

@@ -4,6 +4,7 @@ import * as fc from "fast-check";
 import { mergeBytes } from "../../src/patch/compare.ts";
 import { editBytes } from "../../src/patch/edit.ts";
 import { PatchError } from "../../src/patch/errors.ts";
+import { editsBetween } from "../../src/patch/line-edits.ts";
 import { Lines } from "../../src/patch/lines.ts";
 import { parsePatch } from "../../src/patch/parse.ts";
 import { decodeRecord, encodeRecord } from "../../src/patch/record.ts";
@@ -99,6 +100,21 @@ test("edits to different lines merge", async () => {
 			expect(mergeBytes(version(), version("ours"), version("theirs"))).toEqual(version("ours", "theirs"));
 		}),
 		RUNS,
+	);
+});
+
+test("the edits between two long, much changed versions turn one into the other", async () => {
+	const version = fc.array(fc.nat(600).map(String), { minLength: 900, maxLength: 1_200 });
+	await fc.assert(
+		fc.property(version, version, (old, next) => {
+			const edits = editsBetween(old, next);
+			const rebuilt = edits.reduceRight(
+				(lines, edit) => lines.toSpliced(edit.start, edit.end - edit.start, ...edit.lines),
+				old,
+			);
+			expect(rebuilt).toEqual(next);
+		}),
+		{ ...RUNS, numRuns: 5 },
 	);
 });
 

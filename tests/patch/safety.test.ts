@@ -21,13 +21,13 @@ const everything = patchOf(
 	"*** Update File: last", "-line 140000", "+a much longer line",
 	"*** Update File: never", "-1", "+2",
 );
+const withFaults = (ours) => [join(import.meta.dir, "faults.ts"), ours];
 const pendingIn = (agentDir) => join(agentDir, "pi-codex/patches/pending");
 
 /** Only Node lets an extension replace the functions of `node:fs`. */
 describe.skipIf(!RUNTIMES.includes("node"))("halfway through a patch", () => {
 	async function failing(how) {
-		const extensions = (ours) => [join(import.meta.dir, "faults.ts"), ours];
-		const box = await sandbox({ extensions, env: { PATCH_FAULT: `${how}:last` } });
+		const box = await sandbox({ extensions: withFaults, env: { PATCH_FAULT: `${how}:last` } });
 		plant(box.cwd, layout);
 		const before = tree(box.cwd);
 		box.backend.reply(call("apply_patch", everything));
@@ -66,6 +66,39 @@ describe.skipIf(!RUNTIMES.includes("node"))("halfway through a patch", () => {
 		const rescued = (name) =>
 			box.read(stderr.match(`${name} was left as it is now. What it held before is in (.*)`)[1]);
 		expect([rescued("first"), rescued("last") === long]).toEqual(["1\n", true]);
+	});
+
+	test("recovery takes nothing that another Pi, or another program, wrote after the crash", async () => {
+		await using box = await sandbox({ extensions: withFaults, env: { PATCH_FAULT: "" } });
+		const survivor = await box.rpc();
+		const filesIn = (folder) =>
+			Object.fromEntries(Array.from({ length: 150 }, (_, n) => [`${folder}/f${n}`, `${n}\n`]));
+		const adding = (files) =>
+			patchOf(...Object.entries(files).map(([name, text]) => `*** Add File: ${name}\n+${text}`));
+		async function crashIn(files) {
+			box.backend.reply(call("apply_patch", adding(files)));
+			await box.run(box.piArgv(["-p", "go"]), { env: { PATCH_FAULT: "crash:f57" } });
+			expect(Object.keys(tree(box.cwd))).toHaveLength(57);
+		}
+
+		await crashIn(filesIn("a"));
+		expect(await survivor.tool("apply_patch", adding(filesIn("a")))).toContain("Success.");
+		await survivor.send("new_session");
+		expect(tree(box.cwd)).toEqual(filesIn("a"));
+
+		for (const written of [filesIn("b"), { "b/f100": "100\n" }]) {
+			plant(box.cwd, {});
+			await crashIn(filesIn("b"));
+			box.write(written);
+			await survivor.send("new_session");
+			expect(tree(box.cwd)).toEqual(written);
+		}
+	});
+
+	test("the record and its folder are flushed before the first write", async () => {
+		await using box = await sandbox({ extensions: withFaults, env: { PATCH_FAULT: "trace:a" }, files: { a: "1\n" } });
+		box.backend.reply(call("apply_patch", update("a", "+2")));
+		expect((await box.print("go")).stderr).toMatch(/flush \S+\/pending\/\S+\nflush \S+\/pending\nwrite \S+\/a\n/);
 	});
 });
 
@@ -106,6 +139,90 @@ test.skipIf(!fs.existsSync("/dev/shm"))(
 	},
 );
 
+test("two Pi processes that patch one file lose nothing, whatever their runtime and agent folder", async () => {
+	const count = 150;
+	const filler = `${"#".repeat(400)}\n`;
+	const content = (value) =>
+		Array.from({ length: count }, (_, n) => `A${n}=${value}\n${filler}B${n}=${value}\n${filler}`).join("");
+	await using first = await sandbox({ files: { shared: content("old") } });
+	await using second = await sandbox({ runtime: RUNTIMES.at(-1) });
+	const path = join(first.cwd, "shared");
+	const [boxes, bothAsked] = [
+		[first, second],
+		[Promise.withResolvers(), Promise.withResolvers()],
+	];
+	await Promise.all(
+		boxes.map((box, index) => {
+			const patchFor = (n) => update(path, `-${"AB"[index]}${n}=old`, `+${"AB"[index]}${n}=a new value`);
+			box.backend.reply(async () => {
+				bothAsked[index].resolve();
+				await Promise.all(bothAsked.map(({ promise }) => promise));
+				return Array.from({ length: count }, (_, n) => call("apply_patch", patchFor(n)));
+			});
+			return box.print("go");
+		}),
+	);
+	expect(first.read("shared") === content("a new value")).toBe(true);
+});
+
+describe("checks", () => {
+	function swapForLink(dir) {
+		fs.renameSync(join(dir.cwd, "d"), join(dir.cwd, "away"));
+		fs.symlinkSync("other", join(dir.cwd, "d"));
+	}
+	const layout = { files: { "d/a": "1\n", "other/a": "1\n" } };
+
+	test("see real paths, and see the patch again if it has changed while they waited", async () => {
+		using dir = scratch(layout);
+		const seen = [];
+		async function check({ paths }) {
+			if (seen.push(paths.map((path) => path.slice(dir.cwd.length))) === 1) swapForLink(dir);
+			else throw new Error("Not there.");
+		}
+		await expect(dir.apply(update("d/a", "+2", "*** Add File: d/new/b"), { checks: [check] })).rejects.toThrow();
+		expect(seen).toEqual([
+			["/d/a", "/d/new", "/d/new/b"],
+			["/other/a", "/other/new", "/other/new/b"],
+		]);
+		expect(dir.tree()).toEqual({ "away/a": "1\n", "other/a": "1\n", d: "-> other" });
+	});
+
+	test.each([[["*** Update File: d/a", "+2"]], [["*** Delete File: d/a"]], [["*** Add File: d/b"]]])(
+		"a link swapped in after the last check cannot redirect %j",
+		async (section) => {
+			using dir = scratch(layout);
+			const commit = dir.journal.commit.bind(dir.journal);
+			dir.journal.commit = (steps) => commit(steps, () => swapForLink(dir));
+			await expect(dir.apply(patchOf(...section))).rejects.toThrow("replaced by a link");
+			expect(dir.tree()).toEqual({ "away/a": "1\n", "other/a": "1\n", d: "-> other" });
+		},
+	);
+
+	test("a read check stops a patch before an error can quote the file", async () => {
+		using dir = scratch({ files: { token: "secret\n" }, symlinks: { link: "token" } });
+		const refuse = (path) => {
+			throw new Error(`Not ${path}.`);
+		};
+		const message = await dir.apply(update("link", "-x"), { readChecks: [refuse] }).catch((error) => error.message);
+		expect(message).toBe(`Not ${dir.cwd}/token.`);
+	});
+});
+
+test("when the project folder has been renamed, it is not made again, and absolute paths work", async () => {
+	await using box = await sandbox({ files: { a: "1\n", gone: "1\n" } });
+	const pi = await box.rpc();
+	await pi.tool("apply_patch", patchOf("*** Delete File: gone"));
+	const renamed = `${box.cwd}-renamed`;
+	fs.renameSync(box.cwd, renamed);
+	for (const patch of [patchOf("*** Add File: b"), patchOf(`*** Add File: ${box.cwd}/d/b`), update("a", "+2")])
+		expect(await pi.tool("apply_patch", patch)).toContain(`The working folder ${box.cwd} no longer exists`);
+	expect(await pi.command("/codex undo yes")).toContain("belongs in a folder that no longer exists");
+	expect(await pi.tool("apply_patch", update(`${renamed}/a`, "+2"))).toContain("Success.");
+	const cmd = `apply_patch <<'E'\n${update("a", "+3")}\nE`;
+	expect(await pi.tool("exec_command", { cmd, workdir: renamed })).toContain("Success.");
+	expect([fs.existsSync(box.cwd), tree(renamed)]).toEqual([false, { a: "1\n2\n3\n" }]);
+});
+
 describe("the journal", () => {
 	const steps = (dir) => [
 		{ op: "write", path: join(dir.cwd, "a"), ...rewriteOf(Buffer.from("1\n"), Buffer.from("2\n")) },
@@ -119,6 +236,15 @@ describe("the journal", () => {
 		using dir = scratch({ files: { a: "2\n" } });
 		leave(dir, process.ppid);
 		expect([dir.journal.recover(), dir.tree()]).toEqual([[], { a: "2\n" }]);
+	});
+
+	test("after a power cut, rolls back also the steps whose start was not saved", () => {
+		using dir = scratch({ files: { a: "2\n", b: "1\n" } });
+		const both = [...steps(dir), { ...steps(dir)[0], path: join(dir.cwd, "b") }];
+		fs.mkdirSync(pendingIn(dir.agentDir), { recursive: true });
+		// The time in its name lies before this machine was started.
+		fs.writeFileSync(join(pendingIn(dir.agentDir), "1-abc.1"), Buffer.concat(encodeRecord(both)));
+		expect([dir.journal.recover().length, dir.tree()]).toEqual([1, { a: "1\n", b: "1\n" }]);
 	});
 
 	test("drops a record that was cut off, because no file was touched yet", () => {
@@ -178,10 +304,13 @@ export default (pi) => {
 		withFileMutationQueue(ctx.cwd + "/" + name, () => new Promise((resolve) => { release = resolve; held(); }));
 	}) });
 	pi.registerCommand("release", { handler: async () => release() });
-	pi.registerCommand("probe", { handler: (name, ctx) => Promise.race([
-		withFileMutationQueue(ctx.cwd + "/" + name, async () => "free"),
-		new Promise((resolve) => setTimeout(resolve, 100, "held")),
-	]).then((state) => ctx.ui.notify(state)) });
+	// Queues are entered in the order of their requests. So once an unused one has answered, a free one has too.
+	pi.registerCommand("probe", { handler: async (name, ctx) => {
+		let state = "held";
+		withFileMutationQueue(ctx.cwd + "/" + name, async () => { state = "free"; });
+		await withFileMutationQueue(ctx.cwd + "/unused", async () => {});
+		ctx.ui.notify(state);
+	} });
 };`;
 	const both = patchOf("*** Update File: b", "+patched", "*** Update File: a", "+patched");
 
@@ -220,8 +349,13 @@ export default (pi) => {
 	test("a command beside a patch sees the files in the order of the calls", async () => {
 		await using box = await sandbox({ files: { a: "old\n" } });
 		const read = (cmd) => call("exec_command", { cmd });
-		box.backend.reply([read("sleep 0.2; cat a"), call("apply_patch", update("a", "-old", "+new")), read("cat a")]);
-		await box.print("go");
+		const go = join(box.tmp, "go");
+		const slowRead = read(`touch ${go}.waiting; until [ -e ${go} ]; do sleep 0.02; done; cat a`);
+		box.backend.reply([slowRead, call("apply_patch", update("a", "-old", "+new")), read("cat a")]);
+		const finished = box.print("go");
+		await until(() => fs.existsSync(`${go}.waiting`));
+		fs.writeFileSync(go, "");
+		await finished;
 		const [before, , after] = toolOutputs(box.last).map(textOf);
 		expect([before, after]).toEqual([expect.stringMatching(/old\n$/), expect.stringMatching(/new\n$/)]);
 	});

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { call, KEYS, messages, sandbox, say } from "../support/index.ts";
+import { call, KEYS, messages, ROOT, sandbox, say } from "../support/index.ts";
 import { modeOf, patchOf, scratch, tree, update } from "./tree.ts";
 
 describe("/codex undo", () => {
@@ -44,6 +44,26 @@ describe("/codex undo", () => {
 			await pi.command(`/codex undo ${line}`);
 			expect(box.read("a")).toBe(left);
 		}
+	});
+
+	test("takes back and rolls back what the first release recorded", async () => {
+		await using box = await sandbox();
+		const released = join(ROOT, "tests/fixtures/released/patch");
+		// Records name absolute paths and expire, so the fixtures have placeholders for the folder and the time.
+		const now = `${Date.now()}`;
+		const load = (name) =>
+			readFileSync(join(released, name), "utf8").replaceAll("/PROJECT", box.cwd).replaceAll("TIME", now);
+		const { files, records } = JSON.parse(load("state.json"));
+		box.write(files.after);
+		box.write(records, join(box.agentDir, "pi-codex/patches"));
+		box.write({ "session.jsonl": load("session.jsonl") }, box.tmp);
+		const pi = await box.rpc(["--session", join(box.tmp, "session.jsonl")]);
+		expect(pi.notices.join()).toContain("was rolled back");
+		expect(await pi.command("/codex undo run yes")).toContain("Only patches were recorded for this run");
+		expect(tree(box.cwd)).toEqual(files.before);
+		expect(await pi.command("/codex undo yes")).toContain("no patch to undo");
+		await pi.command("/codex redo yes");
+		expect(box.read("sub/moved")).toBe(files.after["sub/moved"]);
 	});
 
 	test("without a UI it only shows the diff until told yes", async () => {
@@ -141,6 +161,23 @@ describe("undoing", () => {
 		await dir.undo(...ids);
 		expect(dir.tree().a === edit(large)).toBe(true);
 	});
+
+	test.each([
+		["lines that all differ", (n) => `line ${n}`, (n) => `keep ${n}`],
+		["repeated lines", () => "same", () => "keep"],
+	])(
+		"keeps an edit between the hunks of a patch with over a thousand changes among %s",
+		async (_name, changed, kept) => {
+			const rows = (prefix) => Array.from({ length: 1_200 }, (_, n) => [prefix + changed(n), kept(n), "}"]).flat();
+			const withEdit = (list) => `${list.toSpliced(1_802, 0, "mine").join("\n")}\n`;
+			using dir = scratch({ files: { a: `${rows("").join("\n")}\n` } });
+			const hunk = rows("").flatMap((row, at) => (at % 3 === 0 ? [`-${row}`, `+new ${row}`] : ` ${row}`));
+			const { id } = await dir.apply(update("a", ...hunk));
+			dir.write("a", withEdit(rows("new ")));
+			await dir.undo(id);
+			expect(dir.tree().a === withEdit(rows(""))).toBe(true);
+		},
+	);
 
 	test("takes patches to two hard links of one file only one at a time", async () => {
 		using dir = scratch({ files: { a: "1\n2\n" }, hardLinks: { twin: "a" } });
