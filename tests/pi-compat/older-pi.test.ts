@@ -120,18 +120,18 @@ test("a guard for Pi's tools holds for ours, and a background command's end is r
 	expect(errorsOf(pi)).toEqual([]);
 });
 
-test.if(HAS_SANDBOX)("the sandbox confines a command, and a patch can be undone", async () => {
+test.if(HAS_SANDBOX)("the sandbox confines a command, and a run and a patch can be undone", async () => {
 	await using box = await piclaw({ settings: { sandbox: { mode: "workspace-write" } } });
 	const pi = await box.rpc();
 	expect(await pi.tool("exec_command", { cmd: "touch ~/outside" })).toContain("Read-only file system");
 	expect(existsSync(join(box.home, "outside"))).toBe(false);
 
 	await pi.tool("apply_patch", addFile("new.txt"));
+	await pi.tool("exec_command", { cmd: "echo more >> new.txt" });
+	expect(box.read("new.txt")).toBe("text\nmore\n");
+	await command(pi, "/codex undo run yes");
 	expect(box.read("new.txt")).toBe("text\n");
-	const undone = command(pi, "/codex undo");
-	const { id } = await pi.event(({ method }) => method === "confirm");
-	pi.write({ type: "extension_ui_response", id, confirmed: true });
-	await undone;
+	await command(pi, "/codex undo yes");
 	expect(existsSync(join(box.cwd, "new.txt"))).toBe(false);
 	expect(errorsOf(pi)).toEqual([]);
 });
