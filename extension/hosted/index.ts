@@ -1,7 +1,6 @@
 /** Web search and image generation: run by the provider (hosted) or by us through its endpoints (standalone). */
 import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../../src/common/errors.ts";
-import { hostedActivity } from "../../src/hosted/activity.ts";
 import {
 	declareHosted,
 	editDeclaration,
@@ -10,14 +9,12 @@ import {
 	rejectsTool,
 	SEARCH_TOOL,
 } from "../../src/hosted/declare.ts";
-import { saveImage } from "../../src/hosted/save.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
-import type { Item } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
 import type { Sandbox } from "../sandbox/index.ts";
 import type { Transport } from "../transport/index.ts";
 import { keepActive, mayAddTools, registerDiscovery } from "./discovery.ts";
-import { IMAGE_ENTRY, registerEntryRows, SEARCH_ENTRY, toolRenderers } from "./render.ts";
+import { registerEntryRows, toolRenderers } from "./render.ts";
 import { describeTool } from "./tools.ts";
 
 const NAMES = [SEARCH_TOOL, IMAGE_TOOL] as const;
@@ -34,11 +31,14 @@ export function registerHostedTools(
 	const { pi } = host;
 	const imageFolder = () => sandbox?.imageFolder() ?? host.settings().tools.imageOutputDir;
 	const offerDiscovery = registerDiscovery(host, transport);
-	/** The tools that are ours, each with the form that it was last registered in. */
+	/** The tools that we have registered. `form` sums up the declaration, which is renewed when that changes. */
 	const registered = new Map<HostedName, { mode: string; form: string }>();
 	/** Tools that an endpoint has refused. They stay off there for this session, and nothing else takes their place. */
 	const rejected = new Set<string>();
-	const keyOf = (name: HostedName, model: ExtensionContext["model"]) => `${name} ${model?.provider} ${model?.baseUrl}`;
+	/** The recording of the latest response in which the provider ran a tool. */
+	let recording: Promise<void> | undefined;
+	const rejectionKey = (name: HostedName, model: ExtensionContext["model"]) =>
+		`${name} ${model?.provider} ${model?.baseUrl}`;
 	const isHosted = (profile: Profile, name: HostedName) =>
 		registered.has(name) && implementationOf(profile, name) === "hosted";
 
@@ -48,12 +48,12 @@ export function registerHostedTools(
 		const how = implementationOf(profile, name);
 		const fallsBack = name === IMAGE_TOOL && directImageApiFallback && profile.adapter === "full";
 		const reachable = how === "hosted" ? model && transport.carries(model) : how || fallsBack;
-		if (!reachable || rejected.has(keyOf(name, model))) return "off";
+		if (!reachable || rejected.has(rejectionKey(name, model))) return "off";
 		return name === SEARCH_TOOL ? webSearchMode : imageGenerationMode;
 	}
 
 	function reject(name: HostedName, ctx: ExtensionContext, reason: string): void {
-		rejected.add(keyOf(name, ctx.model));
+		rejected.add(rejectionKey(name, ctx.model));
 		host.tell(`${ctx.model?.provider} refused ${name}, so it is off for this session: ${reason}`, "warning");
 		sync(ctx);
 	}
@@ -106,30 +106,23 @@ export function registerHostedTools(
 		offerDiscovery(ctx, host.profile().mode === "normal" ? deferred : []);
 	}
 
-	function keepImage({ result, revised_prompt: prompt }: Item, cwd: string): void {
-		try {
-			const path = saveImage(String(result), cwd, imageFolder());
-			pi.appendEntry(IMAGE_ENTRY, { path, prompt: String(prompt ?? "") });
-		} catch (error) {
-			host.tell(`The generated image could not be saved: ${errorMessage(error)}`, "warning");
-		}
-	}
-
 	transport.use({
 		onRequest(request) {
 			const { body, kind, model, profile } = request;
 			for (const name of NAMES) {
 				if (kind === "other" || !isHosted(profile, name) || !editDeclaration(body, name, () => [])) continue;
-				if (!rejected.has(keyOf(name, model)) && pi.getActiveTools().includes(name) && mayAddTools(request))
+				if (!rejected.has(rejectionKey(name, model)) && pi.getActiveTools().includes(name) && mayAddTools(request))
 					declareHosted(body, name, contentTypesOf(profile));
 			}
 		},
 		onResponse({ output }, { kind }) {
 			const ctx = host.context();
-			if (kind !== "turn" || !ctx) return;
-			const activity = hostedActivity(output);
-			if (activity) pi.appendEntry(SEARCH_ENTRY, activity);
-			for (const item of output) if (item.type === "image_generation_call" && item.result) keepImage(item, ctx.cwd);
+			const ranHostedTool = output.some(({ type }) => NAMES.some((name) => type === `${name}_call`));
+			if (kind !== "turn" || !ctx || !ranHostedTool) return;
+			const { cwd } = ctx;
+			recording = import("./record.ts")
+				.then(({ recordHostedCalls }) => recordHostedCalls(host, output, cwd, imageFolder))
+				.catch((error) => host.warnOnce(errorMessage(error)));
 		},
 		onFailure({ status, message }, { body }) {
 			const ctx = host.context();
@@ -141,6 +134,8 @@ export function registerHostedTools(
 		},
 	});
 
+	// Pi waits for this before it stores the reply, so an image is on disk before the run can end.
+	pi.on("message_end", () => recording);
 	host.addGuidance((profile) =>
 		isHosted(profile, IMAGE_TOOL) ? [`Your latest generated image is ${imageFolder()}/latest.png`] : [],
 	);

@@ -85,7 +85,7 @@ function drawImage(prompt: string, path: string, view: RowView): string[] {
 /** The cause in an error that was written for the model, without the tool's name and the advice on calling it. */
 function causeForPerson(tool: HostedName, text: string): string {
 	if (/^Validation failed|^\w+ needs a /.test(text)) return "The model's request was incomplete.";
-	return text.replace(new RegExp(`^${tool} failed(:| with) `), "").replace("The user can add one", "Add one");
+	return text.replace(new RegExp(`^${tool} failed(:| with) `), "");
 }
 
 function drawCall(

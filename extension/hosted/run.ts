@@ -7,12 +7,12 @@ import { CODEX_API } from "../../src/common/codex-login.ts";
 import { standaloneActivity } from "../../src/hosted/activity.ts";
 import { withoutFiller } from "../../src/hosted/arguments.ts";
 import { type Endpoint, generate, search } from "../../src/hosted/endpoint.ts";
-import { saveImage } from "../../src/hosted/save.ts";
 import { ORIGINAL_DETAIL } from "../../src/image/fit.ts";
 import { dataUrl, loadImage } from "../../src/image/load.ts";
 import type { Host } from "../host/host.ts";
 import { imageSource, modelLimits } from "../host/images.ts";
 import { codexLogin, providerLogin } from "../host/login.ts";
+import { saveGeneratedImage } from "./record.ts";
 import type { ImageParameters } from "./tools.ts";
 
 export { ToolUnavailable } from "../../src/hosted/endpoint.ts";
@@ -30,8 +30,7 @@ async function endpointOf(model: Model<Api> | undefined, { host, ctx, signal }: 
 		return { baseUrl: `${baseUrl}/codex`, headers, signal };
 	}
 	const login = model && ctx.modelRegistry.hasConfiguredAuth(model) && (await providerLogin(ctx, model));
-	if (!login)
-		throw new Error(`Pi has no API key for ${model?.provider ?? "openai"}. The user can add one with /login.`);
+	if (!login) throw new Error(`Pi has no API key for ${model?.provider ?? "openai"}. Running /login in Pi adds one.`);
 	return { baseUrl: login.baseUrl, headers: login.headers, signal };
 }
 
@@ -72,7 +71,7 @@ export async function runImage(given: unknown, folder: string, run: ToolRun): Pr
 		? ctx.model
 		: ctx.modelRegistry.getAll().find(({ provider }) => provider === "openai");
 	const request = { prompt: params.prompt, model: imageModel, background: params.background ?? "auto", sources };
-	const path = saveImage(await generate(await endpointOf(route, run), request), ctx.cwd, folder);
+	const path = saveGeneratedImage(host, await generate(await endpointOf(route, run), request), ctx.cwd, folder);
 
 	const anywhere = { cwd: ctx.cwd, workspaceOnly: false, helperCommand: host.helperCommand, signal };
 	const { data, mimeType } = await loadImage(path, modelLimits(ctx), anywhere);
