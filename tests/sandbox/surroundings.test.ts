@@ -22,6 +22,7 @@ import {
 } from "./support.ts";
 
 const user = USERS.at(-1);
+const DRAW = "POST /backend-api/codex/images/generations";
 const SCRIPT_TOOL = { "codex-conversion-custom-tools/script.toml": 'usage = "s"\ncommand = "sh"\nargs = ["-c"]\n' };
 
 function writeProgram(box, path, script) {
@@ -200,7 +201,7 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 	test("saves a generated image only where the policy allows", async () => {
 		await using box = await confinedBox({ user, settings: { tools: { imageGenerationMode: "declared" } } });
 		const drawn = () => Response.json({ created: 1, data: [{ b64_json: png(4, 3).toString("base64") }] });
-		box.backend.routes.set("POST /backend-api/codex/images/generations", drawn);
+		box.backend.routes.set(DRAW, drawn);
 		const pi = await box.rpc();
 		const savedIn = async () =>
 			dirname(/saved as (\S+\.png)/.exec(await pi.tool("image_generation", { prompt: "a" }))[1]);
@@ -211,6 +212,10 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(await savedIn()).toBe(fallback);
 		await modelOf(pi).run("rm art");
 		expect(await savedIn()).toBe(join(box.cwd, "art"));
+		box.backend.routes.set(DRAW, () => box.sh("mv art moved; ln -s ../outside art").then(drawn));
+		expect(await pi.tool("image_generation", { prompt: "a" })).toContain("replaced by a link");
+		box.backend.routes.set(DRAW, drawn);
+		await box.sh("rm art");
 		await pi.command("/codex sandbox read-only");
 		expect(await savedIn()).toBe(fallback);
 		expect(readdirSync(box.outside)).toEqual(["kept.txt"]);
