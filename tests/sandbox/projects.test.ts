@@ -76,6 +76,21 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(readdirSync(box.outside)).toEqual(["kept.txt"]);
 	});
 
+	test("lets no program that a command plants run outside, by way of rewind's git or its own", async () => {
+		await using box = await confinedBox({ user });
+		box.env.PATH = `${box.cwd}/bin:${box.env.PATH}`;
+		const pi = await box.rpc();
+		const model = modelOf(pi);
+		const plant = [
+			`git init -q nested; (cd nested; ${COMMIT}; git config core.fsmonitor ${box.cwd}/bin/git)`,
+			`mkdir bin; printf '#!/bin/sh\\ntouch ${box.outside}/ran' > bin/git; chmod +x bin/git; echo b > nested/a`,
+		];
+		expect(await model.run(plant.join("; "))).toContain("subject:inside");
+		await model.run("echo c > nested/a; echo c > changed");
+		expect(await pi.command("/codex diff")).toContain("changed");
+		expect(readdirSync(box.outside)).toEqual(["kept.txt"]);
+	});
+
 	test("protects Pi's folder inside a project that is the home folder, where the kernel still saves", async () => {
 		await using box = await confinedBox({ user, mode: "notebook" });
 		box.cwd = box.home;

@@ -263,6 +263,12 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		expect(await pi.tool("exec", "text(kept + shared)")).toMatch(/^85$/m);
 	});
 
+	test("rewind covers what a sandboxed command changed", async () => {
+		await model.run("echo changed > serve.js");
+		await pi.command("/codex undo run yes");
+		expect(box.read("serve.js")).toBe(SERVE);
+	});
+
 	test("/codex sandbox opens the network, then switches to read-only", async () => {
 		expect(await pi.command("/codex sandbox network on")).toContain("Sandbox: workspace-write, network on");
 		expect(await model.run(`bun fetch.js ${servers[0].url}`)).toMatch(/^machine$/m);

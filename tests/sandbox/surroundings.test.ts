@@ -36,8 +36,9 @@ describe.skipIf(process.platform !== "linux")("a sandbox that cannot start", () 
 		const bin = join(box.root, "bin");
 		mkdirSync(bin);
 		for (const name of ["sh", "bash", "touch"]) symlinkSync(Bun.which(name), join(bin, name));
+		symlinkSync(process.execPath, join(bin, "bun"));
 		writeProgram(box, "bin/bwrap", "touch ran");
-		box.env.PATH = [join(box.cwd, "bin"), bin, dirname(process.execPath)].join(":");
+		box.env.PATH = [join(box.cwd, "bin"), bin].join(":");
 		const pi = await box.rpc();
 		const user = userOf(pi);
 		const outputs = [await pi.tool("exec", 'await Bun.write("ran", "")')];
