@@ -1,10 +1,9 @@
 /** Holds a run until a usage limit has reset, with a countdown on the screen. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { EndpointUnavailable } from "../../src/usage/backend.ts";
 import { upcomingTimeText } from "../../src/usage/calendar.ts";
 import { countdown, duration } from "../../src/usage/format.ts";
 import type { QuotaStatus } from "../../src/usage/quota.ts";
-import { type WaitOutcome, waitForReset } from "../../src/usage/reset-wait.ts";
+import { type ReachedLimit, type WaitOutcome, waitForReset } from "../../src/usage/reset-wait.ts";
 import { RUN_ON_HOLD } from "../../src/voice/names.ts";
 import type { Host } from "../host/host.ts";
 import { heldRunSignal } from "../pi-compat/run-hold.ts";
@@ -17,7 +16,7 @@ const QUEUEING_MS = 50;
 export async function holdRunUntilReset(
 	host: Host,
 	ctx: ExtensionContext,
-	resetAt: number,
+	limit: ReachedLimit,
 	checkQuota: (signal: AbortSignal) => Promise<QuotaStatus | undefined>,
 ): Promise<WaitOutcome> {
 	const { pi } = host;
@@ -34,16 +33,7 @@ export async function holdRunUntilReset(
 	];
 	const display = createCountdown(host, ctx);
 	try {
-		return await waitForReset({
-			resetAt,
-			signal,
-			onTick: display.show,
-			check: () =>
-				checkQuota(signal).then(
-					(quota) => quota ?? "unsupported",
-					(error) => (error instanceof EndpointUnavailable ? "unreachable" : "unsupported"),
-				),
-		});
+		return await waitForReset(limit, { signal, onTick: display.show, checkQuota: () => checkQuota(signal) });
 	} finally {
 		for (const stop of unsubscribe) stop();
 		// After the session's end, its context must not be touched.
@@ -63,24 +53,24 @@ function stopRun({ pi }: Host, ctx: ExtensionContext): Promise<void> {
 }
 
 function createCountdown(host: Host, { ui, mode }: ExtensionContext) {
-	let announced: number | undefined;
+	let announcedDueAt: number | undefined;
 	let shown: string | undefined;
 	if (mode === "tui") ui.setWorkingVisible(false);
 	return {
-		show(checkAt: number): void {
-			const left = checkAt - Date.now();
-			const sentence = `Waiting for the usage limit to reset at ${upcomingTimeText(checkAt, Date.now())}`;
+		show(dueAt: number): void {
+			const left = dueAt - Date.now();
+			const sentence = `Waiting for the usage limit to reset at ${upcomingTimeText(dueAt, Date.now())}`;
 			host.pi.events.emit(RUN_ON_HOLD, sentence);
 			if (mode === "tui") {
 				const hint = ui.theme.fg("dim", "Esc or a new prompt cancels. The task goes on by itself.");
 				ui.setWidget(WIDGET, [ui.theme.fg("warning", `${sentence}, in ${countdown(left)}`), hint]);
 				return;
 			}
-			// Elsewhere each update is a line or an event, so they come by the minute.
+			// Outside the terminal each update is an event or a printed line, so the time is given in whole minutes.
 			const text = `${sentence}, in ${duration(left)}.`;
-			if (announced !== checkAt) host.tell(text);
+			if (announcedDueAt !== dueAt) host.tell(text);
 			if (shown !== text) ui.setWidget(WIDGET, [text]);
-			[announced, shown] = [checkAt, text];
+			[announcedDueAt, shown] = [dueAt, text];
 		},
 		hide(): void {
 			host.pi.events.emit(RUN_ON_HOLD, undefined);

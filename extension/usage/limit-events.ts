@@ -41,7 +41,7 @@ export function handleLimitEvents(host: Host, transport: Transport, display: Lim
 	pi.on("agent_settled", async (_event, ctx) => {
 		const latest = refusal;
 		refusal = undefined;
-		if (latest) await (await afterLimit()).offerWaysOn(ctx, latest);
+		if (latest) await (await afterLimit()).offerNextSteps(ctx, latest);
 	});
 	pi.on("input", async (_event, ctx) => {
 		if (isOnReserve(ctx) && ctx.isIdle()) await (await reserve()).leaveReserveIfQuotaIsBack(host, ctx);

@@ -56,16 +56,23 @@ export const percentLeft = ({ usedPercent }: Limit) => Math.max(0, Math.round(10
 /** The lowest warning level that a limit has fallen to, if any. */
 export const warningLevel = (limit: Limit) => WARNING_LEVELS.findLast((level) => percentLeft(limit) <= level);
 
-/** Such as `5h 3% left (resets 13:09), week 40% left`. */
+/** Such as `5h 3% left (resets 13:09), week 40% left`. A second low limit is cut short, to fit 80 columns. */
 export function footerText(limits: readonly Limit[], now: number): string {
+	const firstLow = limits.find(warningLevel);
 	const parts = limits.map((limit) => {
-		const name = limitName(limit)
-			.replace(/-(\w)\w+/, "$1")
-			.replace("weekly", "week");
-		const reset = warningLevel(limit) ? ` (resets ${upcomingTimeText(limit.resetAt, now)})` : "";
-		return `${name} ${percentLeft(limit)}% left${reset}`;
+		const amount = `${shortLimitName(limit)} ${percentLeft(limit)}%`;
+		if (!warningLevel(limit)) return `${amount} left`;
+		const reset = upcomingTimeText(limit.resetAt, now);
+		return limit === firstLow ? `${amount} left (resets ${reset})` : `${amount} (${reset})`;
 	});
 	return parts.join(", ");
+}
+
+/** `5h`, `week`, `30d` and so on. */
+function shortLimitName(limit: Limit): string {
+	return limitName(limit)
+		.replace(/-(\w)\w+/, "$1")
+		.replace("weekly", "week");
 }
 
 /** Such as `5-hour limit: 3% left, resets 13:09`. */

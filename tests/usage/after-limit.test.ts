@@ -102,7 +102,24 @@ describe("always", () => {
 		]);
 		expect([box.service.consumed, pi.stderr]).toEqual([[], ""]);
 
-		await startWaiting("left behind", 9 * HOUR);
+		// A credit is spent elsewhere. The clock is six hours ahead by now.
+		const lifted = await startWaiting("lifted early", 11 * HOUR);
+		box.recover();
+		await pi.prompt(`/sleep ${HOUR}`);
+		await pi.event("agent_settled", lifted);
+		expect(messages(box.last, "developer").at(-1)).toContain("A usage limit interrupted");
+
+		// The laptop sleeps past the longest wait, and wakes before its network does.
+		const slept = await startWaiting("over the weekend", 12 * HOUR);
+		const [checks, before] = [box.service.seen.length, requests.length];
+		box.service.reply = new Response("", { status: 401 });
+		await pi.prompt(`/sleep ${3 * DAY}`);
+		await until(() => box.service.seen.length > checks);
+		box.recover();
+		await pi.event("agent_settled", slept);
+		expect([requests.length, box.service.seen.length > checks + 1]).toEqual([before + 1, true]);
+
+		await startWaiting("left behind", 3 * DAY + 12 * HOUR);
 		expect(await pi.close()).toBe(0);
 	});
 
@@ -194,21 +211,51 @@ describe("ask", () => {
 		expect(pi.events.filter(({ type }) => type === "extension_error")).toEqual([]);
 	});
 
+	test("two Pis that hit the same limit spend one credit, and an answer after the reset spends none", async () => {
+		await using box = await setUp("ask");
+		const [first, second] = await Promise.all([box.rpc(), box.rpc()]);
+		/** Hits the limit, and resolves to the function that picks the credit. */
+		async function hitLimit(pi) {
+			const from = pi.events.length;
+			box.exhaust(HOUR);
+			await pi.prompt("work");
+			const { id, options } = await pi.event((event) => event.method === "select", from);
+			return async () => {
+				const answeredAt = pi.events.length;
+				pi.write({ type: "extension_ui_response", id, value: options.find((option) => option.startsWith("Spend")) });
+				await pi.event("agent_settled", answeredAt);
+				return pi.events.slice(answeredAt).find(({ method }) => method === "notify").message;
+			};
+		}
+
+		const [spendInFirst, spendInSecond] = [await hitLimit(first), await hitLimit(second)];
+		expect(await spendInFirst()).toContain("One credit was spent");
+		box.service.reply.rate_limit_reset_credits = { available_count: 1 };
+		expect(await spendInSecond()).toContain("no credit was spent");
+
+		const spendNextMorning = await hitLimit(first);
+		box.recover();
+		expect(await spendNextMorning()).toContain("no credit was spent");
+		expect([box.service.consumed.length, box.backend.requests.length]).toEqual([1, 6]);
+	});
+
 	test("in the terminal, the footer warns, the countdown runs, and Escape cancels it", async () => {
 		await using box = await setUp(undefined);
 		const tui = await box.tui([], { cols: 80 });
-		const report = (used_percent) => {
+		const report = (used_percent, weekly = 60) => {
 			const reset_at = Math.round((Date.now() + HOUR) / 1000);
 			const primary = { used_percent, window_minutes: 300, reset_at };
-			const secondary = { used_percent: 60, window_minutes: 10_080, reset_at: reset_at + 86_400 };
+			const secondary = { used_percent: weekly, window_minutes: 10_080, reset_at: reset_at + 86_400 };
 			return { items: [say("done")], events: [{ type: "codex.rate_limits", rate_limits: { primary, secondary } }] };
 		};
-		box.backend.reply(report(12), report(97));
+		box.backend.reply(report(12), report(97), report(97, 80));
 		await tui.submit("one");
 		await tui.shows("5h 88% left, week 40% left");
 		await tui.submit("two");
 		await tui.shows(/5h 3% left \(resets .*\d\d:\d\d\), week 40% left/);
 		await tui.shows("Codex 5-hour limit: 3% left, resets");
+		await tui.submit("both low");
+		await tui.shows(/5h 3% left \(resets .*\d\d:\d\d\), week 20% \(\w+ \d\d:\d\d\)/);
 
 		box.exhaust(HOUR);
 		await tui.submit("three");
@@ -222,7 +269,7 @@ describe("ask", () => {
 		await tui.submit("/sleep 7200000");
 		await tui.submit("four");
 		await until(() => messages(box.last, "user").at(-1) === "four");
-		expect(box.backend.requests).toHaveLength(4);
+		expect(box.backend.requests).toHaveLength(5);
 	});
 });
 

@@ -1,6 +1,6 @@
 import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
@@ -16,7 +16,7 @@ import { totalsOf } from "../../src/usage/totals.ts";
 import { startCodex } from "../support/codex.ts";
 import { call, release, sandbox, say, until } from "../support/index.ts";
 import { CodexSession } from "./codex-sessions.ts";
-import { Session } from "./sessions.ts";
+import { DAY, Session } from "./sessions.ts";
 import {
 	analyse,
 	ccusageExecutable,
@@ -116,6 +116,28 @@ describe("files of the real Codex CLI", () => {
 			{ [box.cwd]: 5 },
 		]);
 		expect(readFileSync(join(dirname(ledgerOf(box)), "usage-codex-cli.db"), "latin1")).not.toMatch(/secret|loopback/);
+	});
+
+	test("a session counts once, whether it is read before or after Codex CLI compresses it", async () => {
+		await using box = await sandbox();
+		const codex = await realCodex(box);
+		const files = (ending) => [
+			...new Bun.Glob(`**/*${ending}`).scanSync({ cwd: codexSessionsOf(box), absolute: true }),
+		];
+		const requests = () => rowsBy(box, "session", "requests", "--app", "codex");
+		const old = await codex.exec(NEW, "old");
+		expect(await requests()).toEqual({ [old]: 1 });
+
+		const longAgo = new Date(Date.now() - 30 * DAY);
+		for (const path of files(".jsonl")) utimesSync(path, longAgo, longAgo);
+		box.backend.reply(() => until(() => files(".zst").length > 0).then(() => say("done")));
+		const recent = await codex.exec(NEW, "--enable", "local_thread_store_compression", "recent");
+		expect(await requests()).toEqual({ [old]: 1, [recent]: 1 });
+		rmSync(dirname(ledgerOf(box)), { recursive: true });
+		expect(await (await box.rpc()).command("/codex usage")).toMatch(/\(Codex CLI\) +\S+ +2 /);
+
+		await codex.exec(NEW, "resume", old, "again");
+		expect(await requests()).toEqual({ [old]: 2, [recent]: 1 });
 	});
 
 	test("an old session that the new release resumes, compacts and runs fast", async () => {
@@ -220,10 +242,10 @@ test("what cannot be read is reported", async () => {
 	const text = session.text
 		.replace('"input_tokens":1000', '"input_tokens":"many"')
 		.replace(/(_record".{50}).*(?=\n.*\n.*\n$)/, "$1");
-	writeFileSync(`${session.save(codexSessionsOf(box), text)}.1.jsonl.zst`, "");
+	writeFileSync(`${session.save(codexSessionsOf(box), text)}.1.jsonl.zst`, "not compressed");
 	expect((await analyse(box, "--app", "codex")).warnings).toEqual([
 		expect.stringContaining("2 damaged lines"),
-		expect.stringContaining("1 compressed session file"),
+		expect.stringMatching(/^Could not read .*\.zst/),
 	]);
 });
 

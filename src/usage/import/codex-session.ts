@@ -25,6 +25,7 @@ import {
 } from "../rows.ts";
 import { type Prices, priceOf, withCost } from "./codex-prices.ts";
 import { CALL_TYPES, type LineVisitor, scanCodexLines, TEXT_TYPES } from "./codex-scanner.ts";
+import { SESSION_FILE_ENDING } from "./file-content.ts";
 import {
 	type Cursor,
 	type Fields,
@@ -89,7 +90,7 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 
 	constructor(path: string, start: Cursor | undefined, prices: Prices) {
 		this.#prices = prices;
-		this.#session = start?.session ?? { id: basename(path, ".jsonl"), project: "" };
+		this.#session = start?.session ?? { id: basename(path).replace(SESSION_FILE_ENDING, ""), project: "" };
 		this.#damaged = start?.damaged ?? 0;
 		this.#thread = { ...((start as CodexCursor | undefined)?.thread ?? START) };
 	}

@@ -1,12 +1,13 @@
 /** Finds the session files that hold something which the ledger has not read yet. */
-import { closeSync, openSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { readdirSync, realpathSync, statSync } from "node:fs";
 import { sep } from "node:path";
 import { errorMessage } from "../../common/errors.ts";
 import { ifPresent } from "../../common/files.ts";
 import { plural } from "../../common/text.ts";
 import type { Ledger } from "../ledger.ts";
+import { isCompressed, readAsText, SESSION_FILE_ENDING, withContent } from "./file-content.ts";
 import { READER_VERSION } from "./reader.ts";
-import { hasOnlyGrown, readBytesAsText, type SessionFile } from "./scan-files.ts";
+import { hasOnlyGrown, type SessionFile } from "./scan-files.ts";
 import type { Sources } from "./sources.ts";
 
 /** Pi may have been pointed at a home folder. The search of such a folder ends after this many subfolders. */
@@ -27,7 +28,10 @@ export function tryReading<T>(path: string, problems: string[], read: () => T): 
 	}
 }
 
-/** Both apps name a file by its start, so parents come before forks, and rows in the order that is fastest to store. */
+/**
+ * The new and changed files, sorted by name. Both apps name a file by its start time, so that puts parents before their
+ * forks, and rows in the order that is fastest to store.
+ */
 export async function findChangedFiles(ledger: Ledger, sources: Sources, problems: string[]): Promise<SessionFile[]> {
 	const known = ledger.all<{ path: string; stamp: string | null }>(
 		"SELECT path, iif(json_extract(cursor, '$.readerVersion') = ?, stamp, NULL) AS stamp FROM files",
@@ -53,7 +57,6 @@ export async function findChangedFiles(ledger: Ledger, sources: Sources, problem
 function listFiles(sources: Sources, known: Map<string, unknown>, problems: string[]): SessionFile[] {
 	const files: SessionFile[] = [];
 	const visited = new Set<string>();
-	const compressed: string[] = [];
 
 	/** Lists the files of one folder, and returns its subfolders. */
 	function list(dir: string, isSession?: (path: string) => boolean): string[] {
@@ -63,13 +66,12 @@ function listFiles(sources: Sources, known: Map<string, unknown>, problems: stri
 		for (const entry of readdirSync(dir, { withFileTypes: true })) {
 			const path = dir + sep + entry.name;
 			tryReading(path, problems, () => {
-				if (entry.name.toLowerCase().endsWith(".jsonl")) {
+				if (SESSION_FILE_ENDING.test(entry.name)) {
 					const stats = statSync(path);
 					if (stats.isFile() && (!isSession || isSession(path)))
 						files.push({ path, size: stats.size, stamp: `${stats.size} ${stats.mtimeMs}` });
 				} else if (entry.isDirectory()) subfolders.push(path);
 				else if (entry.isSymbolicLink() && statSync(path).isDirectory()) subfolders.push(realpathSync(path));
-				else if (!isSession && path.endsWith(".jsonl.zst") && !known.has(path.slice(0, -4))) compressed.push(path);
 			});
 		}
 		return subfolders;
@@ -91,19 +93,14 @@ function listFiles(sources: Sources, known: Map<string, unknown>, problems: stri
 
 	for (const root of sources.folders) search(root, false);
 	for (const root of sources.sharedFolders ?? []) search(root, true);
-	if (compressed.length > 0) {
-		problems.push(`${plural(compressed.length, "compressed session file")} could not be read. See ${compressed[0]}`);
-	}
 	return files;
 }
 
 function hasPiHeader(path: string): boolean {
-	const fd = openSync(path, "r");
-	try {
-		return /^\s*[^\r\n]*"type"\s*:\s*"session"/.test(readBytesAsText(fd, 0, HEADER_BYTES));
-	} finally {
-		closeSync(fd);
-	}
+	// A folder of the user's may hold large compressed logs, which are not worth unpacking: Pi compresses no session.
+	if (isCompressed(path)) return false;
+	const header = withContent(path, (content) => readAsText(content, 0, HEADER_BYTES));
+	return /^\s*[^\r\n]*"type"\s*:\s*"session"/.test(header);
 }
 
 function cursorOf(ledger: Ledger, path: string): SessionFile["cursor"] {

@@ -6,7 +6,7 @@
  * file's new cursor. For Pi, three passes then take out what would count twice.
  *
  * - `sources.ts`: where each app keeps its files. `find-files.ts`: which of them have changed.
- * - `scan-files.ts`: feeds a file's `lines.ts` to a reader, whose contract is in `reader.ts`.
+ * - `scan-files.ts`: opens a file (`file-content.ts`) and feeds its lines (`lines.ts`) to a reader (`reader.ts`).
  * - `pi-session.ts`, with `pi-scanner.ts` and `lineages.ts`: the reader for Pi.
  * - `codex-session.ts`, with `codex-scanner.ts` and `codex-prices.ts`: the reader for Codex CLI.
  * - `byte-match.ts`: what the two scanners share.

@@ -1,5 +1,5 @@
 /** Reads a file as runs of whole lines, without decoding them and in bounded memory. */
-import { readSync } from "node:fs";
+import type { FileContent } from "./file-content.ts";
 import { NEWLINE } from "./reader.ts";
 
 interface Piece {
@@ -23,12 +23,16 @@ export function createPieceReader() {
 	const chunk = Buffer.allocUnsafe(CHUNK);
 
 	/** Passes the lines from `offset` on to `onLines`. Returns undefined as soon as that returns false. */
-	return function readPiece(fd: number, offset: number, onLines: (lines: Buffer) => boolean): Piece | undefined {
+	return function readPiece(
+		content: FileContent,
+		offset: number,
+		onLines: (lines: Buffer) => boolean,
+	): Piece | undefined {
 		const limit = offset + PIECE;
 		let buffer = chunk;
 		// `carried` bytes of an unfinished line stand at the start of the buffer.
 		for (let carried = 0; ; ) {
-			const count = readSync(fd, buffer, carried, Math.min(CHUNK, buffer.length - carried), offset + carried);
+			const count = content.read(buffer.subarray(carried, carried + CHUNK), offset + carried);
 			const bytes = buffer.subarray(0, carried + count);
 			if (count === 0) {
 				return { offset, last: true, unterminated: carried ? Buffer.concat([bytes, Buffer.of(NEWLINE)]) : undefined };

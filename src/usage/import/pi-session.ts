@@ -16,6 +16,7 @@ import {
 	toRow,
 	wasBilled,
 } from "../rows.ts";
+import { SESSION_FILE_ENDING } from "./file-content.ts";
 import { type Lineage, Lineages } from "./lineages.ts";
 import { type EntryKey, type EntryVisitor, scanLines, toEntryId, toEntryKey } from "./pi-scanner.ts";
 import { type Cursor, type Fields, type Position, type SessionReader, textOf } from "./reader.ts";
@@ -47,7 +48,10 @@ export class PiSessionReader implements SessionReader, EntryVisitor {
 		const start = cursor as PiCursor | undefined;
 		this.#startsAtTop = !start?.offset;
 		this.#codexProviders = new Set([CODEX_PROVIDER, ...codexProviders]);
-		this.#header = { session: start?.session ?? { id: basename(path, ".jsonl"), project: "" }, parent: start?.parent };
+		this.#header = {
+			session: start?.session ?? { id: basename(path).replace(SESSION_FILE_ENDING, ""), project: "" },
+			parent: start?.parent,
+		};
 		this.#leaf = toEntryKey(start?.leaf ?? "");
 		this.#lineage = start?.lineage ?? ROOT;
 		this.#damaged = start?.damaged ?? 0;

@@ -1,9 +1,9 @@
 /** Turns session files, or what was appended to them since the last time, into ledger rows. It runs on any thread. */
-import { closeSync, openSync, readSync } from "node:fs";
 import { errorMessage } from "../../common/errors.ts";
 import { fingerprint, type Row } from "../rows.ts";
 import type { Prices } from "./codex-prices.ts";
 import { CodexSessionReader } from "./codex-session.ts";
+import { type FileContent, isCompressed, openContent, readAsText, withContent } from "./file-content.ts";
 import { createPieceReader } from "./lines.ts";
 import { PiSessionReader } from "./pi-session.ts";
 import { type Cursor, READER_VERSION, type SessionReader } from "./reader.ts";
@@ -48,14 +48,18 @@ export function* scanFiles({ files, next, format }: FileQueue): Generator<ScanRe
 	const readPiece = createPieceReader();
 
 	/** Returns false when the file has to be read from its top instead of from `start`. */
-	function* scanFrom({ path, stamp }: SessionFile, fd: number, start?: Cursor): Generator<ScannedPiece, boolean> {
+	function* scanFrom(
+		{ path, stamp }: SessionFile,
+		content: FileContent,
+		start?: Cursor,
+	): Generator<ScannedPiece, boolean> {
 		const reader = createReader(format, path, start);
 		for (let from = start?.offset ?? 0; ; ) {
-			const piece = readPiece(fd, from, (lines) => reader.readLines(lines));
+			const piece = readPiece(content, from, (lines) => reader.readLines(lines));
 			if (!piece) return false;
 			const { offset, last, unterminated } = piece;
-			const cursor = reader.cursorAt({ readerVersion: READER_VERSION, offset, check: checksum(fd, offset) });
-			// It comes after the cursor: it counts now if it is whole, and is read again once it has its line end.
+			const cursor = reader.cursorAt({ readerVersion: READER_VERSION, offset, check: checksum(content, offset) });
+			// A last line without a line end counts now if it is whole. It lies after the cursor, so it is read again later.
 			if (unterminated && !reader.readLines(unterminated)) return false;
 			const found = { rows: reader.rows.splice(0), subagentReports: reader.subagentReports.splice(0) };
 			yield { path, stamp, bytes: offset - from, ...found, cursor, last };
@@ -65,15 +69,15 @@ export function* scanFiles({ files, next, format }: FileQueue): Generator<ScanRe
 	}
 
 	for (let file = files[Atomics.add(next, 0, 1)]; file; file = files[Atomics.add(next, 0, 1)]) {
-		let fd: number | undefined;
+		let content: FileContent | undefined;
 		try {
-			fd = openSync(file.path, "r");
-			const resumed = file.cursor && hasOnlyGrown(file) && (yield* scanFrom(file, fd, file.cursor));
-			if (!resumed) yield* scanFrom(file, fd);
+			content = openContent(file.path);
+			const resumed = file.cursor && hasOnlyGrown(file) && (yield* scanFrom(file, content, file.cursor));
+			if (!resumed) yield* scanFrom(file, content);
 		} catch (error) {
 			yield { path: file.path, error: errorMessage(error) };
 		} finally {
-			if (fd !== undefined) closeSync(fd);
+			content?.close();
 		}
 	}
 }
@@ -87,19 +91,10 @@ function createReader(format: FileFormat, path: string, start: Cursor | undefine
 /** Whether a changed file still holds what was read of it before. */
 export function hasOnlyGrown({ path, size, cursor }: SessionFile): boolean {
 	if (!cursor) return true;
-	const fd = openSync(path, "r");
-	try {
-		return size > cursor.offset && checksum(fd, cursor.offset) === cursor.check;
-	} finally {
-		closeSync(fd);
-	}
+	if (isCompressed(path) || size <= cursor.offset) return false;
+	return withContent(path, (content) => checksum(content, cursor.offset) === cursor.check);
 }
 
-function checksum(fd: number, end: number): number {
-	return fingerprint(readBytesAsText(fd, Math.max(0, end - CHECKED_BYTES), Math.min(end, CHECKED_BYTES)));
-}
-
-export function readBytesAsText(fd: number, position: number, length: number): string {
-	const bytes = Buffer.allocUnsafe(length);
-	return bytes.toString("latin1", 0, readSync(fd, bytes, 0, length, position));
+function checksum(content: FileContent, end: number): number {
+	return fingerprint(readAsText(content, Math.max(0, end - CHECKED_BYTES), Math.min(end, CHECKED_BYTES)));
 }
