@@ -72,7 +72,7 @@ function day(flag: string, text: string): number {
 	return at;
 }
 
-/** A folder that `--sessions` names gets ledgers of its own, as a cache. It is read as Codex CLI's only if `--app` says so. */
+/** A folder that `--sessions` names gets ledgers of its own, as a cache. `--app` says whose files it holds. */
 async function findLedgers(folder: string | undefined, { app }: Query): Promise<LedgerPlaces> {
 	const agentDir = defaultAgentDir();
 	const own = await piSources(agentDir);

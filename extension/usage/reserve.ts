@@ -16,7 +16,7 @@ const LUNA = "gpt-5.6-luna";
 
 /** The selection from before Reserve, in pi-codex-conversion's format. An entry that holds null cancels the return. */
 interface OrdinaryModel {
-	/** SHA-256 of the account id. */
+	/** SHA-256 of the account id. Only pi-codex-conversion reads it. */
 	accountKey: string;
 	provider: string;
 	modelId: string;

@@ -12,8 +12,9 @@ import type { Observation } from "./recorder.ts";
 
 /** How long a batch collects before it is written. */
 const DELAY_MS = 200;
-/** How long the end of a run, and of Pi, may wait for another process's write. */
+/** How long the end of a run may wait for another process's write. */
 const SETTLE_MS = 200;
+/** How long the end of the session may wait for another process's write. */
 const SHUTDOWN_MS = 5000;
 /** How many observations are kept while the ledger cannot be written. Older ones come back from the session file. */
 const MOST_PENDING = 10_000;

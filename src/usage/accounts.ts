@@ -16,12 +16,14 @@ export interface Plan {
 export interface Account {
 	/** SHA-256 of the account id, as in `codex-usage.json`. */
 	key: string;
-	/** When it was first and last seen. */
+	/** When pi-codex first saw this account. */
 	since: number;
+	/** When pi-codex last saw this account. */
 	seenAt: number;
 	limits: Limit[];
 	windows: Window[];
 	plan?: Plan;
+	/** When a reset credit was last spent. */
 	redeemedAt?: number;
 	/** A redemption that got no answer. Its id is sent again, so that it cannot spend a second credit. */
 	redeeming?: { requestId: string; creditId?: string };

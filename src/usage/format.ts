@@ -38,7 +38,7 @@ export function percent(value: number): string {
 	return value > 0 && value < 1 ? "<1%" : `${count(value)}%`;
 }
 
-/** For an estimate. */
+/** A percentage that is an estimate, such as `~40%`. */
 export const roughPercent = (value: number) => `~${percent(value)}`.replace("~<", "<");
 
 export function duration(ms: number): string {
@@ -75,8 +75,9 @@ export function fit(canvas: Canvas, text: string, width: number): string {
 export interface Column<Row> {
 	title: string;
 	cell(row: Row): string;
+	/** Aligns the cells to the left. */
 	left?: boolean;
-	/** Where space is short, the columns with the highest rank go first. */
+	/** Where space is short, columns are left out, starting with the highest rank. One without a rank always stays. */
 	rank?: number;
 }
 
@@ -85,15 +86,15 @@ const NARROWEST_NAME = 22;
 
 /** The first column holds names, and is cut to fit. */
 export function table<Row>(canvas: Canvas, [first, ...rest]: [Column<Row>, ...Column<Row>[]], rows: Row[]): string[] {
-	const lay = (column: Column<Row>) => {
+	const measureColumn = (column: Column<Row>) => {
 		const cells = [column.title, ...rows.map(column.cell)];
 		return { ...column, cells, width: cells.reduce((width, cell) => Math.max(width, canvas.measure(cell)), 0) };
 	};
-	const names = lay(first);
-	let columns = rest.map(lay);
+	const names = measureColumn(first);
+	let columns = rest.map(measureColumn);
 	const room = () => columns.reduce((left, { width }) => left - width - GAP, canvas.width);
-	for (const spare of columns.filter(({ rank }) => rank).sort((a, b) => (b.rank ?? 0) - (a.rank ?? 0))) {
-		if (room() < Math.min(names.width, NARROWEST_NAME)) columns = columns.filter((column) => column !== spare);
+	for (const dispensable of columns.filter(({ rank }) => rank).sort((a, b) => (b.rank ?? 0) - (a.rank ?? 0))) {
+		if (room() < Math.min(names.width, NARROWEST_NAME)) columns = columns.filter((column) => column !== dispensable);
 	}
 	const width = Math.min(names.width, Math.max(room(), 8));
 	const all = [{ left: true, width, cells: names.cells.map((name) => fit(canvas, name, width)) }, ...columns];

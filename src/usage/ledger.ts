@@ -39,7 +39,7 @@ export const SCHEMA = `
 	CREATE TABLE state (key PRIMARY KEY, json) WITHOUT ROWID;
 	PRAGMA user_version = ${LEDGER_VERSION};`;
 
-/** Added to a ledger that lacks it. It marks the responses that only polled. The import marks those that it finds unmarked. */
+/** Lists the responses that only polled. A ledger of an older release gets this table when it is opened. */
 export const POLLS_TABLE =
 	"CREATE TABLE IF NOT EXISTS polls (at INTEGER, fingerprint INTEGER, PRIMARY KEY (at, fingerprint)) WITHOUT ROWID";
 
@@ -54,7 +54,7 @@ type StoredRoute = Route & { app: App };
 export interface Sum extends Amounts {
 	at: number;
 	route: StoredRoute;
-	/** For `Ledger.session`. */
+	/** A row id, which `Ledger.session` turns into the session's id and project. */
 	session: number;
 }
 
@@ -90,12 +90,13 @@ export class Ledger {
 		return retryWhileBusy(() => pi.#transaction("BEGIN", () => (codex ? codex.#transaction("BEGIN", work) : work())));
 	}
 
-	/** Whether another ledger than this one threw the error. */
-	isForeign(error: unknown): boolean {
+	/** A report has two ledgers open, and an error of one passes through the code that guards the other. */
+	isErrorOfOtherLedger(error: unknown): boolean {
 		return (failedLedgers.get(Object(error)) ?? this) !== this;
 	}
 
-	#blame(error: unknown): unknown {
+	/** Notes that this ledger threw the error, unless one is noted already, and returns the error. */
+	#tagError(error: unknown): unknown {
 		if (!failedLedgers.has(Object(error))) failedLedgers.set(Object(error), this);
 		return error;
 	}
@@ -110,7 +111,7 @@ export class Ledger {
 		try {
 			return this.#prepared(sql).all(...values) as Result[];
 		} catch (error) {
-			throw this.#blame(error);
+			throw this.#tagError(error);
 		}
 	}
 
@@ -138,10 +139,11 @@ export class Ledger {
 			} catch {
 				// SQLite has rolled back by itself, as it does on a full disk.
 			}
-			throw this.#blame(error);
+			throw this.#tagError(error);
 		}
 	}
 
+	/** A JSON value from the `state` table, which holds all that is not a response: accounts, prices and so on. */
 	get<T>(key: string): T | undefined {
 		const [found] = this.all<{ json: string }>("SELECT json FROM state WHERE key = ?", key);
 		return found && JSON.parse(found.json);
@@ -151,10 +153,10 @@ export class Ledger {
 		this.run("REPLACE INTO state VALUES (?, ?)", key, JSON.stringify(value));
 	}
 
-	/** Adds the rows that are not there yet, and returns the time of the earliest. */
+	/** Adds the rows that are not there yet, and returns the time of the earliest of them, or else `FOREVER`. */
 	add({ id, project }: Session, rows: readonly Row[]): number {
 		if (rows.length === 0) return FOREVER;
-		const session = this.#intern("sessions", ["uuid", "project"], [id, project]);
+		const session = this.#findOrAddId("sessions", ["uuid", "project"], [id, project]);
 		const insert = this.#prepared(ADD_RESPONSE);
 		let earliest = FOREVER;
 		let route: Route | undefined;
@@ -240,13 +242,12 @@ export class Ledger {
 		);
 	}
 
-	/** When the first response began. */
-	start(): number | undefined {
+	firstResponseTime(): number | undefined {
 		return this.all<{ at: number }>("SELECT at FROM responses ORDER BY at LIMIT 1")[0]?.at;
 	}
 
 	session(id: number): Session {
-		return this.#one("SELECT uuid AS id, project FROM sessions WHERE sessions.id = ?", id);
+		return this.#rowById("SELECT uuid AS id, project FROM sessions WHERE sessions.id = ?", id);
 	}
 
 	close(): void {
@@ -255,9 +256,9 @@ export class Ledger {
 		this.#db.close();
 	}
 
-	#one<Result>(sql: string, id: number): Result {
+	#rowById<Result>(sql: string, id: number): Result {
 		const [found] = this.all<Result>(sql, id);
-		if (!found) throw this.#blame(new Damage(`Row ${id} is missing.`));
+		if (!found) throw this.#tagError(new Damage(`Row ${id} is missing.`));
 		return found;
 	}
 
@@ -269,7 +270,7 @@ export class Ledger {
 
 	#route(id: number): StoredRoute {
 		const route = this.#routes.get(id) ?? {
-			...this.#one<Route>(`SELECT ${ROUTE} FROM routes WHERE id = ?`, id),
+			...this.#rowById<Route>(`SELECT ${ROUTE} FROM routes WHERE id = ?`, id),
 			app: this.#app,
 		};
 		this.#routes.set(id, route);
@@ -279,13 +280,13 @@ export class Ledger {
 	#routeId(route: Route): number {
 		const values = ROUTE.map((column) => route[column]);
 		const key = values.join("\0");
-		const id = this.#routeIds.get(key) ?? this.#intern("routes", ROUTE, values);
+		const id = this.#routeIds.get(key) ?? this.#findOrAddId("routes", ROUTE, values);
 		this.#routeIds.set(key, id);
 		return id;
 	}
 
 	/** The id of the row with these values, which is added if there is none. */
-	#intern(table: string, columns: readonly string[], values: Value[]): number {
+	#findOrAddId(table: string, columns: readonly string[], values: Value[]): number {
 		const added = this.#prepared(
 			`INSERT OR IGNORE INTO ${table} (${columns}) VALUES (${placeholders(values.length)})`,
 		).run(...values);

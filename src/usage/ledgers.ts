@@ -9,10 +9,10 @@
  * | -------- | ---------------------------------------------------------------------------------------------------- |
  * | Storage  | `rows` (a response), `ledger` (tables), `store` (the file), `sqlite` (drivers), `accounts` (limits)  |
  * | Import   | `import/`, which has its own map in `import.ts`; `polling` (replies that only waited)                |
- * | Backend  | `backend` (endpoints), `credits`, `quota` (after a refusal), `refresh` (opening Usage)               |
+ * | Backend  | `backend` (endpoints), `credits`, `quota` (after a refusal), `refresh` (fresh limits)                |
  * | Limits   | `limits` (readings and wording), `windows` (reset history), `reset-wait`                             |
  * | Figures  | `totals`, `overview` (this window), `report` (any span), `summary` (the home screen's line)          |
- * | Text     | `text`, `format`, `calendar`; `names` holds what start-up needs                                      |
+ * | Text     | `text`, `warnings`, `format`, `calendar`; `names` holds what start-up needs                          |
  */
 import { existsSync } from "node:fs";
 import { statePath } from "../common/paths.ts";

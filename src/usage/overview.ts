@@ -1,12 +1,10 @@
 /** An account's allowance and its spend in the current window: the figures of `pi-codex usage` and `/codex usage`. */
-import { existsSync } from "node:fs";
-import { plural } from "../common/text.ts";
 import { type Account, historyOwner } from "./accounts.ts";
-import { DAY, iso, MINUTE, startOf, timeText, WEEK } from "./calendar.ts";
+import { DAY, iso, MINUTE, startOf, WEEK } from "./calendar.ts";
 import { FOREVER, type Ledger, type Ledgers, type Sum } from "./ledger.ts";
 import { type Limit, limitName } from "./limits.ts";
-import type { SetAside } from "./store.ts";
 import { allowanceUse, type Costs, costsOf, type Totals, totalsBy, totalsOf, UNKNOWN } from "./totals.ts";
+import { warningsFor } from "./warnings.ts";
 import type { Window } from "./windows.ts";
 
 export interface LimitView {
@@ -16,24 +14,24 @@ export interface LimitView {
 	usedPercent: number;
 	resetAt: string;
 	observedAt: string;
-	/** At the rate since the window began. Absent when the allowance lasts until the reset. */
+	/** When it will be used up, at the rate since the window began. Absent if it lasts until the reset. */
 	runsOutAt?: string;
 }
 
 export interface WindowView {
 	start: string;
-	/** For the current window, as predicted. */
+	/** For the current window, this is the predicted reset. */
 	end: string;
 	source: Window["source"];
-	/** It began before this account was first seen here. */
+	/** Whether it began before this account was first seen here. */
 	partial: boolean;
-	/** An estimate: the last reading, scaled by what was spent after it. */
+	/** How much of the allowance was used. It is an estimate: the last reading, scaled by what was spent after it. */
 	quotaPercent?: number;
 }
 
 export interface Comparison {
 	usdPerDay: number;
-	/** Of the current rate against this one. */
+	/** How far the current rate is above this earlier one. */
 	changePercent: number;
 }
 
@@ -59,9 +57,6 @@ export interface Overview {
 /** A rate over less time than this says nothing. */
 const SHORTEST_SAMPLE = 60 * MINUTE;
 
-export const CUSTOM_ROUTE_WARNING =
-	"Accuracy warning: a renamed provider or custom endpoint is included. Its prices and limits may differ from ChatGPT's.";
-
 /** Without an account, it covers all recorded usage. */
 export function overviewOf(ledgers: Ledgers, account: Account | undefined, now = Date.now()): Overview {
 	const { pi, codex } = ledgers;
@@ -82,7 +77,7 @@ export function overviewOf(ledgers: Ledgers, account: Account | undefined, now =
 	const modelUse = (model: string) =>
 		allowanceUse(sums.filter(({ route }) => (route.model || UNKNOWN) === model)).total;
 
-	const recordsBegin = pi.start() ?? now;
+	const recordsBegin = pi.firstResponseTime() ?? now;
 	const perDay = (usd: number, start: number, end: number) =>
 		(usd * DAY) / Math.max(SHORTEST_SAMPLE, end - Math.max(start, startOf("day", recordsBegin)));
 	const usdPerDay = perDay(totals.usd, from, now);
@@ -145,7 +140,7 @@ export function viewWindow({ pi, codex }: Ledgers, account: Account, window: Win
 
 function viewLimit({ name, seconds, usedPercent, resetAt, observedAt }: Limit & { name?: string }): LimitView {
 	const elapsed = observedAt - (resetAt - seconds * 1000);
-	const out = observedAt + (elapsed * (100 - usedPercent)) / usedPercent;
+	const runsOutAt = observedAt + (elapsed * (100 - usedPercent)) / usedPercent;
 	// One percent in a window's first minutes is rounding, not a rate.
 	const isMeaningful = usedPercent < 100 && elapsed > 0 && (elapsed >= SHORTEST_SAMPLE || usedPercent >= 5);
 	return {
@@ -154,29 +149,6 @@ function viewLimit({ name, seconds, usedPercent, resetAt, observedAt }: Limit & 
 		usedPercent,
 		resetAt: iso(resetAt),
 		observedAt: iso(observedAt),
-		runsOutAt: isMeaningful && out < resetAt ? iso(out) : undefined,
+		runsOutAt: isMeaningful && runsOutAt < resetAt ? iso(runsOutAt) : undefined,
 	};
-}
-
-/** What makes these sums less than exact. */
-export function warningsFor(ledgers: Ledger[], sums: readonly Sum[], now: number): string[] {
-	const unpriced = sums.filter(({ route }) => !route.priced);
-	const models = [...new Set(unpriced.map(({ route }) => route.model || UNKNOWN))].join(", ");
-	const files = ledgers
-		.flatMap((ledger) =>
-			ledger.all<{ path: string; damaged: number }>("SELECT path, damaged FROM files WHERE damaged > 0"),
-		)
-		.filter(({ path }) => existsSync(path));
-	const lines = files.reduce((count, { damaged }) => count + damaged, 0);
-	const setAside = ledgers
-		.flatMap((ledger) => ledger.get<SetAside>("setAside") ?? [])
-		.find(({ at }) => at > now - WEEK);
-	return [
-		sums.some(({ route }) => route.custom) && CUSTOM_ROUTE_WARNING,
-		unpriced.length > 0 &&
-			`No price is known for ${plural(totalsOf(unpriced).requests, "request")} (${models}), so spend is higher than shown.`,
-		lines > 0 && `${plural(lines, "damaged line")} in session files could not be read. See ${files.at(-1)?.path}`,
-		setAside &&
-			`The ledger was damaged and was rebuilt from your sessions on ${timeText(setAside.at)}. The old one is ${setAside.path}`,
-	].filter((warning) => typeof warning === "string");
 }

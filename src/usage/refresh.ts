@@ -1,4 +1,4 @@
-/** Opening Usage: asks the backend, imports the sessions meanwhile, and falls back on the local figures. */
+/** Gets the figures of `pi-codex usage` and `/codex usage`: asks the backend, and imports the sessions meanwhile. */
 import { accountHash, type CodexLogin } from "../common/codex-login.ts";
 import { explainError } from "../common/errors.ts";
 import { assignHistoryOwner, changeAccount, listAccounts, observeLimits } from "./accounts.ts";
@@ -7,12 +7,13 @@ import type { ImportOptions } from "./import/import.ts";
 import { Ledger } from "./ledger.ts";
 import { type LedgerPlaces, withImportedLedgers } from "./ledgers.ts";
 import type { Limit } from "./limits.ts";
-import { CUSTOM_ROUTE_WARNING, type Overview, overviewOf } from "./overview.ts";
+import { type Overview, overviewOf } from "./overview.ts";
 import { isCustomRoute } from "./rows.ts";
+import { CUSTOM_ROUTE_WARNING } from "./warnings.ts";
 
 export interface RefreshOptions extends ImportOptions {
 	places: LedgerPlaces;
-	/** Throws when there is no login. One with `unusable` names the account but must not be sent, for that reason. */
+	/** Throws when there is no login. One that must not be sent still names the account, and `unusable` says why. */
 	login(): Promise<CodexLogin & { unusable?: Error }>;
 	/** Receives the limits that the backend has just reported. */
 	onLimits?(login: CodexLogin, limits: Limit[]): void;

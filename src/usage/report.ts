@@ -3,9 +3,10 @@ import { type Account, historyOwner, listAccounts } from "./accounts.ts";
 import { dateText, periodNamer, timeText } from "./calendar.ts";
 import { FOREVER, type Ledger, type Ledgers, type Sum } from "./ledger.ts";
 import { APPS, type App, type Grouping } from "./names.ts";
-import { type Overview, overviewOf, shortHash, viewWindow, type WindowView, warningsFor } from "./overview.ts";
+import { type Overview, overviewOf, shortHash, viewWindow, type WindowView } from "./overview.ts";
 import type { Session } from "./rows.ts";
 import { type Costs, costsOf, type Totals, totalsBy, totalsOf, UNKNOWN } from "./totals.ts";
+import { warningsFor } from "./warnings.ts";
 
 export interface Query {
 	by: Grouping;
@@ -54,11 +55,11 @@ export function selectSums(ledgers: Ledgers, query: Query, from = query.from, to
 	return keepAccount(ledgers, ledgersOf(ledgers, query.app).flatMap(read), query.account);
 }
 
-/** `sums` are the query's. */
+/** `sums` is what `selectSums` gave for this query. The caller passes it in, because the charts need it too. */
 export function reportOf(ledgers: Ledgers, query: Query, sums: Sum[], now = Date.now()): Report {
 	const accounts = listAccounts(ledgers.pi).filter(({ key }) => key.startsWith(query.account ?? ""));
 	const accountOf = accountNamer(ledgers);
-	const mixed = accounts.length > 1 && query.by !== "account" && new Set(sums.map(accountOf)).size > 1;
+	const mixesAccounts = accounts.length > 1 && query.by !== "account" && new Set(sums.map(accountOf)).size > 1;
 	const covered = ledgersOf(ledgers, query.app);
 	const pollSums = keepAccount(
 		ledgers,
@@ -79,7 +80,9 @@ export function reportOf(ledgers: Ledgers, query: Query, sums: Sum[], now = Date
 		current: overviewOf(ledgers, accounts[0], now),
 		warnings: [
 			...warningsFor(covered, sums, now),
-			...(mixed ? ["These totals cover several accounts. Tell them apart with --by account and --account."] : []),
+			...(mixesAccounts
+				? ["These totals cover several accounts. Tell them apart with --by account and --account."]
+				: []),
 		],
 	};
 }

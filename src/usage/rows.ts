@@ -8,7 +8,7 @@ export type Kind = "turn" | "compaction" | "keepalive" | "other";
 /** The account of usage in Codex CLI that no ChatGPT plan paid for, such as with an API key. */
 export const NO_PLAN = "no-plan";
 
-/** How a response was requested and recorded, which many responses have in common. An empty string means that it is not known. */
+/** How a response was requested and recorded. Many responses share one. An empty string stands for "not known". */
 export interface Route {
 	/** SHA-256 of the account id, or `NO_PLAN`. Pi's session files name none. */
 	account: string;
@@ -55,24 +55,25 @@ export interface Session {
 
 export type PricedUsage = Partial<Usage> & { serviceTier?: unknown; costMultiplier?: unknown };
 
-/** FNV-1a. It only has to tell apart the responses of one millisecond. */
+/** A 32-bit hash (FNV-1a) of a response's id. It only has to tell apart the responses of one millisecond. */
 export function fingerprint(id: string): number {
 	let hash = 0x811c9dc5 | 0;
 	for (let index = 0; index < id.length; index++) hash = Math.imul(hash ^ id.charCodeAt(index), 0x01000193);
 	return hash;
 }
 
-/** A count or a price from a file. Some tools save numbers as text. NaN for anything that is no plausible amount. */
+/** NaN for anything that is no plausible count or price. Text is accepted, because some tools save numbers so. */
 function parseAmount(value: unknown): number {
 	const number = typeof value === "string" && value.trim() ? Number(value) : value;
 	return typeof number === "number" && number >= 0 && number < 1e13 ? number : Number.NaN;
 }
 
-/** What is missing or cannot be read counts as zero. `isAmount` tells the two apart. */
+/** A count or a price from a file, or zero if it is missing or cannot be read. */
 export function amount(value: unknown): number {
 	return parseAmount(value) || 0;
 }
 
+/** False for a value that is there but cannot be read as a count or a price. */
 export const isAmount = (value: unknown) => value == null || !Number.isNaN(parseAmount(value));
 
 /** Whether every amount in one of Pi's `usage` objects can be read. */

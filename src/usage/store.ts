@@ -55,7 +55,7 @@ export function ledgerStore(path: string, app: App = "pi") {
 		try {
 			return await work(await current());
 		} catch (error) {
-			if (ledger?.isForeign(error)) throw error;
+			if (ledger?.isErrorOfOtherLedger(error)) throw error;
 			if (!isDamage(error)) throw isStorageFailure(error) ? new LedgerUnavailable(path, error) : error;
 		}
 		// Closing writes to the damaged file, so it is moved while open. Only Windows cannot do that.

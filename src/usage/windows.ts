@@ -17,7 +17,7 @@ export interface Window {
 /** Reset times this close are the same one: the backend's predictions wobble, and its clock differs from ours. */
 const TOLERANCE = 10 * MINUTE;
 
-/** The limit that spend is tracked by: the weekly one, else the longest. Either can be "primary". */
+/** The limit that spend is tracked by: the weekly one, else the longest. The backend may list it first or second. */
 export function trackedLimit(limits: readonly Limit[]): Limit | undefined {
 	const long = limits.filter(({ seconds }) => seconds * 1000 >= DAY).sort((a, b) => b.seconds - a.seconds);
 	return long.find(({ seconds }) => Math.abs(seconds * 1000 - WEEK) < DAY) ?? long[0];
@@ -34,28 +34,28 @@ export function advanceWindows(windows: readonly Window[], limit: Limit, redeeme
 		const assumed = { start: start - length, resetAt: start, end: start, source: "session-history" } as const;
 		return [assumed, { start, source: "inferred", ...reading }];
 	}
-	const seen = current.quota ?? { at: current.start, usedPercent: 0 };
-	if (at < seen.at || resetAt < at - TOLERANCE) return [...windows];
+	const lastReading = current.quota ?? { at: current.start, usedPercent: 0 };
+	if (at < lastReading.at || resetAt < at - TOLERANCE) return [...windows];
 	const earlier = windows.slice(0, -1);
-	const moved = Math.abs(resetAt - current.resetAt) > TOLERANCE;
+	const resetMoved = Math.abs(resetAt - current.resetAt) > TOLERANCE;
 
 	// The backend took an early reset back, so the window that it seemed to start never was.
 	const predictsPrevious = previous?.quota && Math.abs(resetAt - previous.resetAt) <= TOLERANCE;
-	if (moved && predictsPrevious && at < previous.resetAt) {
+	if (resetMoved && predictsPrevious && at < previous.resetAt) {
 		return [...windows.slice(0, -2), { ...previous, end: undefined, ...reading }];
 	}
 
-	const later = moved && resetAt > current.resetAt;
-	const dropped = usedPercent < seen.usedPercent - 1;
-	const redeemed = redeemedAt >= seen.at && redeemedAt > current.start && (dropped || later);
-	const beganSince = start > seen.at - TOLERANCE && resetAt - length <= at + TOLERANCE;
+	const resetIsLater = resetMoved && resetAt > current.resetAt;
+	const useDropped = usedPercent < lastReading.usedPercent - 1;
+	const redeemed = redeemedAt >= lastReading.at && redeemedAt > current.start && (useDropped || resetIsLater);
+	const beganSinceLastReading = start > lastReading.at - TOLERANCE && resetAt - length <= at + TOLERANCE;
 	// An unused window has not begun: its reset slides ahead of the clock until the first request.
-	const unused = seen.usedPercent === 0 && at < current.resetAt;
-	const reset = later && !unused && (dropped || beganSince);
-	if (!redeemed && !reset) return [...earlier, { ...current, ...reading }];
+	const unused = lastReading.usedPercent === 0 && at < current.resetAt;
+	const hasReset = resetIsLater && !unused && (useDropped || beganSinceLastReading);
+	if (!redeemed && !hasReset) return [...earlier, { ...current, ...reading }];
 
 	// The new window cannot have begun before the last reading of the old one.
-	const split = redeemed && redeemedAt < current.resetAt ? redeemedAt : Math.max(start, seen.at);
-	const closed = { ...current, end: Math.max(current.start, Math.min(split, current.resetAt)) };
-	return [...earlier, closed, { start: split, source: split === redeemedAt ? "manual" : "inferred", ...reading }];
+	const boundary = redeemed && redeemedAt < current.resetAt ? redeemedAt : Math.max(start, lastReading.at);
+	const closed = { ...current, end: Math.max(current.start, Math.min(boundary, current.resetAt)) };
+	return [...earlier, closed, { start: boundary, source: boundary === redeemedAt ? "manual" : "inferred", ...reading }];
 }

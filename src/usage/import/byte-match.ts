@@ -1,7 +1,7 @@
 /** Compares a file's bytes with fixed text, without decoding them or allocating anything. Both scanners build on it. */
 import { POLLING_TOOLS } from "../polling.ts";
 
-/** In place of a position. Each step passes it on, so one check at the end of a chain of steps is enough. */
+/** Stands in place of a position. `skip` passes it on, so a chain of calls needs only one check at its end. */
 export const NOT_FOUND = -1;
 
 export type Literal = ReturnType<typeof literal>;

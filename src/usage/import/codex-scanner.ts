@@ -33,11 +33,12 @@ const WANTED_PAYLOADS = [...CALL_TYPES, ...TEXT_TYPES, "token_count", "task_star
 const [ZERO, NINE] = [48, 57];
 
 const COUNTS = String.raw`\{"input_tokens":(\d+),"cached_input_tokens":(\d+),(?:"cache_write_input_tokens":(\d+),)?"output_tokens":(\d+),[^}]*\}`;
+/** It begins with `ord"` because `USAGE_RECORD`, as a literal of at most 24 bytes, ends in the middle of that word. */
 const RECORD_FIELDS = new RegExp(
 	String.raw`^ord","payload":\{"thread_id":"([\w-]*)",[^{}]*?"response_id":"([\w-]*)","model":"([\w.-]*)","usage":${COUNTS}`,
 );
 const COUNT_FIELDS = new RegExp(String.raw`^,"info":\{"total_token_usage":${COUNTS},"last_token_usage":${COUNTS}`);
-/** Enough for either pattern. */
+/** How much of a line is decoded for `RECORD_FIELDS` or `COUNT_FIELDS`. A line that needs more is parsed whole. */
 const FIELD_BYTES = 520;
 
 /** Visits the lines of `bytes`, which ends in a line feed. */

@@ -130,7 +130,7 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		thread.reply = "nothing";
 		if (!model) return;
 		thread.model = textOf(model);
-		// By Pi's name for it, so that both apps share the rows of `--by reasoning`.
+		// Pi calls the level `none` "off", and both apps share the rows of `--by reasoning`.
 		thread.reasoning = effort === "none" ? "off" : textOf(effort);
 	}
 

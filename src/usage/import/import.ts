@@ -34,10 +34,10 @@ export interface ImportOptions {
 type LegacyImport = { modified: number; to: number } | null;
 const LEGACY = "legacy";
 
-/** Between commits, which also let other writers and Pi's event loop in. */
+/** How long scanning goes on before a commit. Each commit also lets other writers and Pi's event loop in. */
 const BATCH_MS = 20;
 
-/** Resolves to what could not be read. */
+/** Resolves to a warning for each file or folder that could not be read. */
 export async function importSessions(ledger: Ledger, sources: Sources, options: ImportOptions = {}): Promise<string[]> {
 	const problems: string[] = [];
 	const files = await findChangedFiles(ledger, sources, problems);

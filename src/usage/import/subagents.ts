@@ -10,6 +10,7 @@ import { LONGEST_ENTRY_DELAY, rowsAddingUpTo } from "./merge-live-rows.ts";
 /** An entry that may repeat subagents' usage: when it was written, and when its tool call began, if that is known. */
 export type SubagentReport = [at: number, since?: number];
 
+/** The key in the ledger's `state` table for the reports that have not been checked yet. */
 const UNCHECKED = "uncheckedClaims";
 
 /** Reports are checked only when the import has ended, since a subagent's file comes after its parent's. */
