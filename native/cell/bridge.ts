@@ -28,6 +28,7 @@ function clip(text: string): Part {
 	return { text: kept, omitted: Buffer.byteLength(text) - Buffer.byteLength(kept) };
 }
 
+/** The text for a command's result that a cell prints: JSON, or with `plain` the shell tool's own format. */
 function showCommand(json: string, plain: boolean | undefined): string {
 	const result = JSON.parse(json);
 	if (typeof result?.output !== "string" || typeof result.chunk_id !== "string") return json;

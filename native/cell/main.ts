@@ -30,7 +30,7 @@ const BUILT_INS = `undefined NaN Infinity isNaN isFinite escape unescape decodeU
 const NO_IMPORTS = "A cell cannot import modules. Reach files, processes and the network through tools.";
 
 const MAX_UNHANDLED = 10;
-/** Long enough for Pi to have sent the result on. */
+/** The next realm is made this long after a cell ends, so that it does not delay the cell's result. */
 const PREPARE_MS = 5;
 
 /** The running cell's failures that nothing has awaited, such as a patch that it would otherwise take for applied. */

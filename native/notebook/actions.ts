@@ -17,7 +17,7 @@ function matching(names: string[], query = "*"): string[] {
 	return names.filter((name) => glob.match(name));
 }
 
-/** Its type and size. ValueCodec are left out: they may be large, or secret. */
+/** A value's type and size. Its content is left out, because that may be large or secret. */
 function shapeOf(value: unknown): string {
 	if (typeof value === "string") return `string(${value.length})`;
 	if (typeof value === "function" || !isObject(value)) return value === null ? "null" : typeof value;
@@ -51,14 +51,16 @@ export function createActions(bindings: Bindings, checkpoints: Checkpoints, prob
 		return [title, ...shown.map(row), ...more].join("\n");
 	}
 
-	function existing({ action, names = [] }: NotebookRequest): string[] {
+	/** The request's names. Throws unless each is a binding. */
+	function existingNames({ action, names = [] }: NotebookRequest): string[] {
 		if (names.length === 0) throw new Error(`${action} needs names.`);
 		const unknown = names.filter((name) => !bindings.has(name) && !pins.has(name));
 		if (unknown.length > 0) throw new Error(`There is no binding ${listNames(unknown)}. Nothing was changed.`);
 		return names;
 	}
 
-	function needed({ action }: NotebookRequest, field: string, value: string | undefined): string {
+	function required(request: NotebookRequest, field: "name" | "query"): string {
+		const { action, [field]: value } = request;
 		if (!value) throw new Error(`${action} needs ${field}.`);
 		return value;
 	}
@@ -73,7 +75,7 @@ export function createActions(bindings: Bindings, checkpoints: Checkpoints, prob
 
 	async function pin(request: NotebookRequest): Promise<string> {
 		const { hook } = request;
-		const names = existing(request);
+		const names = existingNames(request);
 		if (hook === true) throw new Error('hook is "tool_result", "startup" or false.');
 		if (hook && !checkpoints.options.folders.project) throw new Error("Hooks need a trusted folder.");
 		const notFunctions = names.filter((name) => hook && typeof bindings.get(name) !== "function");
@@ -118,23 +120,23 @@ export function createActions(bindings: Bindings, checkpoints: Checkpoints, prob
 			return `Saved ${plural(items.size - skipped.length, "binding")}.${skipped.length > 0 ? ` Skipped: ${listNames(skipped)}` : ""}`;
 		},
 		save: (request) =>
-			checkpoints.saveProfile(needed(request, "name", request.name)).catch((error) => {
+			checkpoints.saveProfile(required(request, "name")).catch((error) => {
 				if (errorCode(error) !== "EROFS") throw error;
 				throw new Error("The profile was not saved: its folder is read-only, as it is while the sandbox is on.");
 			}),
 		async load(request) {
-			const loaded = await checkpoints.loadProfile(needed(request, "name", request.name));
+			const loaded = await checkpoints.loadProfile(required(request, "name"));
 			await checkpoints.checkpoint("full");
 			return loaded;
 		},
 		async unpin(request) {
-			const names = existing(request);
+			const names = existingNames(request);
 			for (const name of names) pins.delete(name);
 			await checkpoints.checkpoint("full");
 			return `Unpinned ${listNames(names)}.`;
 		},
-		release: (request) => release(existing(request)),
-		prune: (request) => release(matching(bindings.names(), needed(request, "query", request.query))),
+		release: (request) => release(existingNames(request)),
+		prune: (request) => release(matching(bindings.names(), required(request, "query"))),
 	};
 	return async (request: NotebookRequest) => {
 		const action = Object.hasOwn(actions, request.action) ? actions[request.action] : undefined;

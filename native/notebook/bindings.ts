@@ -16,7 +16,7 @@ export class Bindings {
 
 	isReserved = (name: string): boolean => this.#builtIn.has(name) && !REPLACEABLE.includes(name);
 
-	/** In order of name. Libraries keep their own state under names that start with two underscores. */
+	/** Every binding, sorted. Undeclared names that start with `__` are left out: libraries keep their state there. */
 	names(): string[] {
 		const added = Object.keys(globalThis).filter((name) => !this.#builtIn.has(name) && IDENTIFIER.test(name));
 		return added.filter((name) => this.declared.has(name) || !name.startsWith("__")).sort();
@@ -41,7 +41,7 @@ export class Bindings {
 		if (!this.pins.has(name)) this.declared.add(name);
 	}
 
-	/** A cell is about to assign to this property of `globalThis`. */
+	/** Gives a name to the project, because a cell is about to assign to that property of `globalThis`. */
 	publish(name: string): void {
 		if (REPLACEABLE.includes(name) && !this.has(name)) this.set(name, undefined);
 		this.declared.delete(name);
@@ -59,7 +59,7 @@ export class Bindings {
 		this.declared.delete(name);
 	}
 
-	/** In order of name. */
+	/** The names of the pinned hooks of one kind, sorted. */
 	hooks(kind: Hook): string[] {
 		return [...this.pins].flatMap(([name, hook]) => (hook === kind ? name : [])).sort();
 	}

@@ -14,6 +14,7 @@ export class Capturer {
 	readonly #maxBytes: number;
 	/** Each binding as it was last serialized, without the bytes. */
 	readonly #latest = new Map<string, { value: unknown; captured: CapturedBinding }>();
+	/** The large objects that quick checkpoints have skipped since the last full one. */
 	readonly #deferred = new Set<string>();
 	#garbage = 0;
 
@@ -61,6 +62,7 @@ export class Capturer {
 		return { names, urgent: possiblyChanged.some((name) => this.#deferred.has(name)) };
 	}
 
+	/** The binding as it was last serialized, if that will do. `allowance` is what may still be serialized again. */
 	#reuse(
 		name: string,
 		value: unknown,

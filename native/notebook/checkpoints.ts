@@ -7,10 +7,13 @@ import { BindingStore, conflictName, type LoadedBinding } from "../../src/notebo
 import { type CheckpointDepth, type KernelOptions, listNames } from "../../src/notebook/protocol.ts";
 import type { Bindings } from "./bindings.ts";
 import { Capturer } from "./capture.ts";
+import { restoreBindings } from "./restore.ts";
 import type { CapturedBinding, ValueCodec } from "./values.ts";
 
+/** How often a running kernel marks its session as in use. */
 const TOUCH_MS = 3_600_000;
 
+/** The bindings that could not be saved, each with its reason. */
 export function skippedIn(items: Map<string, CapturedBinding>): string[] {
 	return [...items].flatMap(([name, { entry }]) => (entry.kind === "lost" ? `${name} (${entry.reason})` : []));
 }
@@ -60,7 +63,12 @@ export class Checkpoints {
 			else this.#keepUnderConflictName(session, name, own, shared);
 		}
 		for (const name of session.keys()) this.#bindings.declared.add(name);
-		const restored = await this.#bind(new Map([...project, ...session]));
+		const restored = await restoreBindings(
+			new Map([...project, ...session]),
+			this.#bindings,
+			this.#values,
+			this.#report,
+		);
 		for (const [name, { entry }] of [...project, ...session]) {
 			if (!restored.has(name)) this.#bindings.declared.delete(name);
 			else if (entry.pinned) this.#bindings.pins.set(name, project.has(name) ? entry.hook : undefined);
@@ -121,7 +129,7 @@ export class Checkpoints {
 		const clashes = [...saved.keys()].filter((key) => this.#bindings.has(key));
 		if (quietIfPresent && clashes.length === saved.size) return "";
 		if (clashes.length > 0) throw new Error(`Profile ${name} was not loaded: release ${listNames(clashes)} first.`);
-		const restored = await this.#bind(saved);
+		const restored = await restoreBindings(saved, this.#bindings, this.#values, this.#report);
 		for (const key of restored) this.#bindings.declared.add(key);
 		return `Loaded profile ${name}: ${listNames([...restored])}`;
 	}
@@ -162,44 +170,5 @@ export class Checkpoints {
 		if (!own.entry.blob || own.entry.blob === shared.entry.blob) return;
 		session.set(conflictName(name, own.entry), own);
 		this.#report(`The project has a newer ${name}. This session's is now ${conflictName(name, own.entry)}.`);
-	}
-
-	/** Resolves to the names that it could restore, and tells of the rest. */
-	async #bind(saved: Map<string, LoadedBinding>): Promise<Set<string>> {
-		const restored = new Set<string>();
-		const failures = new Map<string, string>();
-		// Classes must precede their instances and subclasses, so it goes round until nothing more succeeds.
-		const order = [...saved].sort(([, a], [, b]) => Number(!!a.entry.alias) - Number(!!b.entry.alias));
-		for (let count = -1; count < restored.size; ) {
-			count = restored.size;
-			for (const [name, { entry, bytes }] of order.filter(([key]) => !restored.has(key))) {
-				try {
-					const sameObjectAs =
-						entry.alias &&
-						restored.has(entry.alias) &&
-						saved.get(entry.alias)?.entry.blob === entry.blob &&
-						entry.alias;
-					this.#bindings.set(
-						name,
-						sameObjectAs ? this.#bindings.get(sameObjectAs) : (await this.#values.restore(entry, bytes)).value,
-					);
-					restored.add(name);
-					failures.delete(name);
-				} catch (error) {
-					failures.set(name, `${name} (${errorMessage(error)})`);
-				}
-			}
-		}
-		const closures = [...restored].filter((name) => saved.get(name)?.entry.closure);
-		if (failures.size > 0) this.#report(`Lost: ${listNames([...failures.values()])}`);
-		const madePlain = [...restored].flatMap((name) => {
-			const classes = saved.get(name)?.entry.madePlain;
-			return classes ? `${name} (${classes.join(", ")})` : [];
-		});
-		if (madePlain.length > 0)
-			this.#report(`Restored with plain objects in place of instances: ${listNames(madePlain)}`);
-		if (closures.length > 0)
-			this.#report(`Restored without the local variables that they may use: ${listNames(closures)}`);
-		return restored;
 	}
 }

@@ -13,7 +13,7 @@ function namesIn(node: AnyNode): string[] {
 export function liftDeclarations(js: string, program: Program): { names: string[]; body: string } {
 	const names = new Set<string>();
 	const edits: { start: number; end: number; text: string }[] = [];
-	/** Functions and imports take effect first. Each stays where it is, inside a function that is called at the start. */
+	/** The calls that hoist functions and imports. Each stays on its line, wrapped in a function that is called first. */
 	const first = { functions: "", imports: "" };
 
 	const sourceOf = ({ start, end }: AnyNode) => js.slice(start, end);

@@ -11,6 +11,20 @@ const KEPT_PROTOTYPES = new Set<unknown>(
 	[Object, Array, Map, Set, Date, RegExp, ArrayBuffer, Uint8Array].map((type) => type.prototype),
 );
 
+function isCloneable(value: unknown): boolean {
+	try {
+		structuredClone(value);
+		return true;
+	} catch {
+		return false;
+	}
+}
+
+/** Serializing drops an error's own properties. A live one, such as a socket, must not cost the whole value. */
+function cloneablePropertiesOf(error: Error): object {
+	return Object.fromEntries(Object.entries(error).filter(([, value]) => isCloneable(value)));
+}
+
 function partsOf(object: object): Iterable<unknown> {
 	if (ArrayBuffer.isView(object)) return [];
 	if (object instanceof Map) return [...object.keys(), ...object.values()];
@@ -22,19 +36,25 @@ export function findInstances(value: unknown): Instance[] {
 	// A set's loop also visits what is added during it, each object once.
 	const objects = new Set(typeof value === "object" && value !== null ? [value] : []);
 	for (const object of objects) {
-		for (const part of partsOf(object)) if (typeof part === "object" && part !== null) objects.add(part);
+		const errorProperties = object instanceof Error ? cloneablePropertiesOf(object) : undefined;
+		for (const part of partsOf(errorProperties ?? object))
+			if (typeof part === "object" && part !== null) objects.add(part);
 		const prototype = Object.getPrototypeOf(object);
 		if (KEPT_PROTOTYPES.has(prototype)) continue;
 		const className = prototype && String(prototype.constructor?.name);
-		instances.push(object instanceof Error ? [object, className, { ...object }] : [object, className]);
+		instances.push(errorProperties ? [object, className, errorProperties] : [object, className]);
 	}
 	return instances;
 }
 
-/** Throws while the class is not among the globals. */
-export function restoreInstance([object, className, errorProperties]: Instance): void {
-	const prototype = className === null ? null : Reflect.get(globalThis, className)?.prototype;
-	if (prototype === undefined) throw new Error(`its class ${className} was lost`);
-	Object.assign(object, errorProperties);
-	Object.setPrototypeOf(object, prototype);
+/** Gives each object its class back. Returns the names of the classes that are not among the globals. */
+export function restoreInstances(instances: Instance[]): string[] {
+	const missing = new Set<string>();
+	for (const [object, className, errorProperties] of instances) {
+		Object.assign(object, errorProperties);
+		const prototype = className === null ? null : Reflect.get(globalThis, className)?.prototype;
+		if (prototype === undefined) missing.add(String(className));
+		else Object.setPrototypeOf(object, prototype);
+	}
+	return [...missing];
 }

@@ -6,6 +6,8 @@
  * - `modules.ts`: `require` and `import`, which notice edited files
  * - `bindings.ts`: which names exist, and whether the session or the project owns each
  * - `values.ts`, `capture.ts`, `checkpoints.ts`: one value as bytes, all bindings as bytes, and those bytes on disk
+ * - `instances.ts`: the classes of the objects inside a value
+ * - `restore.ts`: saved bindings back into the globals
  * - `actions.ts`: the `notebook` tool
  */
 import { AsyncLocalStorage } from "node:async_hooks";
@@ -38,8 +40,10 @@ const problems: string[] = [];
 let running: RunningCell | undefined;
 let checkpoints: Checkpoints | undefined;
 let manage: Kernel["manage"];
+/** The names whose objects the last cell seems to have changed in place. */
 let possiblyChanged: string[] = [];
 let temporaryFolder: string | undefined;
+/** The startup hooks that have yet to run in this kernel. */
 let dueAtStartup: string[] = [];
 
 function report(note: string): void {
@@ -99,7 +103,7 @@ async function run(start: CellStart): Promise<CellEnd> {
 	const fresh = declared.filter((name) => !bindings.has(name));
 	for (const name of declared) bindings.declare(name);
 	for (const name of published) bindings.publish(name);
-	await values.learn(compiled);
+	await values.noteCell(compiled);
 	forgetEditedModules("all");
 	possiblyChanged = compiled.mayChange;
 	running = cell;
@@ -127,6 +131,7 @@ async function autosave(depth: CheckpointDepth): Promise<Unsaved> {
 	}
 }
 
+/** Takes the place of `process.stdout.write`, so that what a cell writes there becomes its output. */
 function write(chunk: string | Uint8Array, ...rest: unknown[]): boolean {
 	port.text(Buffer.from(chunk).toString().replace(/\n$/, ""));
 	for (const done of rest) if (typeof done === "function") process.nextTick(done);

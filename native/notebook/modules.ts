@@ -14,7 +14,7 @@ const COARSE_TIME_MS = 2000;
 const projectDir = process.cwd();
 const bunRequire = createRequire(join(projectDir, "notebook.js"));
 const kernelModules = new Set(Object.keys(bunRequire.cache));
-/** Each file that cells have loaded or tried to load, as it was then. `changedAt` is unset while it proves nothing. */
+/** Each file that cells have loaded or tried to load, as it was then. `changedAt` is unset for a very new file. */
 const loadedFiles = new Map<string, { hash: unknown; changedAt?: number }>();
 /** The edited files that no cell has loaded again, and that the model has not been told of. */
 const editedFiles = new Set<string>();

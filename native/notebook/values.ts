@@ -5,7 +5,7 @@ import { isModuleNamespaceObject } from "node:util/types";
 import { errorMessage } from "../../src/common/errors.ts";
 import type { BindingRecord, BindingToSave } from "../../src/notebook/binding-store.ts";
 import { compileScript } from "./evaluate.ts";
-import { findInstances, type Instance, restoreInstance } from "./instances.ts";
+import { findInstances, type Instance, restoreInstances } from "./instances.ts";
 import type { CellSyntax } from "./syntax.ts";
 
 /** A binding that is ready to be saved. `size` is the length of its bytes. */
@@ -17,6 +17,7 @@ const DOC_LENGTH = 500;
 export const lost = (reason: string): CapturedBinding => ({ entry: { kind: "lost", reason }, size: 0 });
 export const isObject = (value: unknown): value is object => Object(value) === value;
 const sourceOf = (value: unknown) => Function.prototype.toString.call(value);
+const isNative = (type: unknown) => sourceOf(type).includes("[native code]");
 
 /** A value's own `description` and `usage`, read without running a getter. */
 export function documentationOf(value: unknown): Pick<BindingRecord, (typeof DOC_PROPERTIES)[number]> {
@@ -38,7 +39,8 @@ export class ValueCodec {
 	/** Built-in modules are imported again on restore, since that has no effects. */
 	readonly #builtins = new Map<unknown, BindingRecord["from"]>();
 
-	async learn({ functions, modules }: CellSyntax): Promise<void> {
+	/** Notes what a cell defines and imports, before it runs. */
+	async noteCell({ functions, modules }: CellSyntax): Promise<void> {
 		for (const [source, closure] of functions) this.#functions.set(source, closure);
 		for (const specifier of modules.filter(isBuiltin)) await this.#import(specifier).catch(() => {});
 	}
@@ -57,8 +59,15 @@ export class ValueCodec {
 		}
 	}
 
-	/** Throws when the value cannot be had, which for a class may be because its parent is not there yet. */
-	async restore(entry: BindingRecord, bytes: Uint8Array | undefined): Promise<{ value: unknown }> {
+	/**
+	 * Throws when the value cannot be had, which may be because a class that it needs is not among the globals yet.
+	 * With `acceptPlain`, objects inside the value go without a missing class, and `madePlain` names those classes.
+	 */
+	async restore(
+		entry: BindingRecord,
+		bytes: Uint8Array | undefined,
+		acceptPlain: boolean,
+	): Promise<{ value: unknown; madePlain?: string[] }> {
 		if (entry.from) {
 			const [specifier, member] = entry.from;
 			const module = await this.#import(specifier);
@@ -70,10 +79,13 @@ export class ValueCodec {
 		const [value, instances] = entry.withInstances ? decoded : [decoded, []];
 		// Checkpoints of format 1 name the class of the value itself, and no others.
 		const classed: Instance[] = entry.className ? [[value, entry.className]] : instances;
-		for (const instance of classed) restoreInstance(instance);
+		const missing = restoreInstances(classed);
+		const ownClass = classed.find(([object]) => object === value)?.[1];
+		const needed = missing.find((name) => !acceptPlain || name === ownClass);
+		if (needed !== undefined) throw new Error(`its class ${needed} was lost`);
 		if (entry.kind === "function") this.#functions.set(sourceOf(value), entry.closure === true);
 		for (const key of DOC_PROPERTIES) if (entry[key] && !Object.hasOwn(value, key)) value[key] = entry[key];
-		return { value };
+		return { value, madePlain: [...(entry.madePlain ?? []), ...missing] };
 	}
 
 	async #import(specifier: string): Promise<Record<string, unknown>> {
@@ -99,26 +111,36 @@ export class ValueCodec {
 		const leastBytes = typeof value === "string" ? value.length : ArrayBuffer.isView(value) ? value.byteLength : 0;
 		if (leastBytes > maxBytes) return { ...lost("it is too large"), size: leastBytes };
 		if (isModuleNamespaceObject(value)) return lost("it is an imported module");
-		const found = findInstances(value);
-		const classNames = [...new Set(found.flatMap(([, className]) => className ?? []))];
-		const foreign = classNames.filter((name) => !this.#isRestorableClass(Reflect.get(globalThis, name)));
-		const instances = found.filter(([, className]) => className === null || !foreign.includes(className));
+		const byPrototype = Map.groupBy(findInstances(value), ([object]): object | null => Object.getPrototypeOf(object));
+		const restorable = new Set([...byPrototype.keys()].filter((prototype) => this.#canRestorePrototype(prototype)));
+		const instances = [...byPrototype].flatMap(([prototype, group]) => (restorable.has(prototype) ? group : []));
+		const foreign = [...byPrototype].flatMap(([prototype, group]) =>
+			restorable.has(prototype) ? [] : group.slice(0, 1),
+		);
+		const madePlain = [...new Set(foreign.map(([, className]) => className || "a class without a name"))];
 		// Serializing keeps identity, so each listed instance comes back as the very object inside the value.
 		const captured = packed(
-			{ kind: "value", withInstances: true, madePlain: foreign.length > 0 ? foreign : undefined },
+			{ kind: "value", withInstances: true, madePlain: madePlain.length > 0 ? madePlain : undefined },
 			() => serialize([value, instances], { binaryType: "nodebuffer" }),
 		);
-		const ownClass = found.find(([object]) => object === value)?.[1];
-		if (typeof ownClass !== "string" || !foreign.includes(ownClass)) return captured;
-		return lost(`it is an instance of ${ownClass}, which has private or imported parts`);
+		if (foreign.length === 0 || foreign[0]?.[0] !== value) return captured;
+		return lost(`it is an instance of ${madePlain[0]}, which has private or imported parts`);
+	}
+
+	/**
+	 * A restore looks a class up by its name among the globals. That must find the same class, or one that a cell has
+	 * declared again, and not a built-in that happens to share the name, such as `Event`.
+	 */
+	#canRestorePrototype(prototype: object | null): boolean {
+		if (prototype === null) return true;
+		const own = prototype.constructor;
+		const named = Reflect.get(globalThis, String(own?.name));
+		return this.#isRestorableClass(own) && this.#isRestorableClass(named) && isNative(own) === isNative(named);
 	}
 
 	#isRestorableClass(type: unknown): boolean {
 		if (typeof type !== "function") return false;
-		const source = sourceOf(type);
-		return (
-			source.includes("[native code]") ||
-			(!/\.#[\w$]/.test(source) && this.#captureFunction(type).entry.kind !== "lost")
-		);
+		const usesPrivateFields = /\.#[\w$]/.test(sourceOf(type));
+		return isNative(type) || (!usesPrivateFields && this.#captureFunction(type).entry.kind !== "lost");
 	}
 }

@@ -200,6 +200,19 @@ describe("the kernel", () => {
 		expect(await s.cell(check)).toBe('["hi",2,true,null,true,true,"E1"]');
 	});
 
+	test("keeps data whose class was released or only shares a global's name, and errors that hold live objects", async () => {
+		await notebook("reset");
+		s.box.write({ "events.js": "export class Event { kind = 'mine' }" });
+		await s.cell(`class Row { n = 1 } const rows = [new Row()];
+			const events = [new (await import("./events.js")).Event()];
+			const failures = [Object.assign(new Error("no"), { code: 7, retry() {}, signal: AbortSignal.abort() })];`);
+		await notebook("release", { names: ["Row"] });
+		expect(await notebook("restart")).toMatch(/in place of instances: events \(Event\), rows \(Row\)\n/);
+		expect(
+			await s.cell("text([rows, events, events[0] instanceof Event, failures[0].message, failures[0].code])"),
+		).toBe('[[{"n":1}],[{"kind":"mine"}],false,"no",7]');
+	});
+
 	test("loads the new code after a module or what it imports is edited, also after a failure", async () => {
 		s.box.write({
 			"a.cjs": "module.exports = require('./b.cjs')",

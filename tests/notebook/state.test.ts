@@ -71,6 +71,12 @@ describe("the notebook tool", () => {
 		expect(await notebook("restart")).toEndWith("Notebook: 0 bindings.");
 	});
 
+	test("keeps the project's data when the class of an object inside it goes with the session", async () => {
+		await s.cell("class Row { n = 1 } globalThis.table = { rows: [new Row()], bytes: Buffer.from('hi') }");
+		expect(await notebook("reset")).toContain("Restored with plain objects in place of instances: table (Row)\n");
+		expect(await s.cell("text([table.rows, `${table.bytes}`]); delete globalThis.table")).toBe('[[{"n":1}],"hi"]');
+	});
+
 	test("keeps small values in the manifest, without a file each", async () => {
 		await s.cell("for (let n = 0; n < 500; n++) globalThis['many' + n] = { n }");
 		await notebook("restart");
