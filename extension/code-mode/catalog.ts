@@ -3,7 +3,6 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { CodeModeToolsRequest } from "../../src/api/code-mode.ts";
 import { cellName, TOOLS_CHANNEL } from "../../src/api/internal/cell-tools.ts";
-import { type AdaptedTool, assembleTools, explainMissingTool, piNameOf } from "../../src/code-mode/catalog.ts";
 import type { CellTool, CellTools } from "../../src/code-mode/cell-tool.ts";
 import { findCustomTools } from "../../src/code-mode/custom-files.ts";
 import type { CustomCommands } from "../../src/code-mode/custom-run.ts";
@@ -11,9 +10,10 @@ import type { CustomTool } from "../../src/code-mode/custom-tools.ts";
 import { EXEC_NAME, type ToolNames } from "../../src/code-mode/declarations.ts";
 import type { Digests } from "../../src/code-mode/entries.ts";
 import { digest } from "../../src/code-mode/inventory.ts";
+import { type AdaptedTool, assembleTools, explainMissingTool, piNameOf } from "../../src/code-mode/tool-set.ts";
 import { adaptedUsage, fromPi } from "../../src/code-mode/tool-sources.ts";
 import { errorMessage } from "../../src/common/errors.ts";
-import { readOnlyNotebook } from "../../src/notebook/declaration.ts";
+import { readOnlyNotebook } from "../../src/notebook/read-only.ts";
 import type { Host } from "../host/host.ts";
 
 export type Catalog = ReturnType<typeof createCatalog>;
@@ -78,6 +78,7 @@ export function createCatalog(host: Host, names: Partial<ToolNames>, customComma
 		return tools;
 	}
 
+	/** The tools that get these usage lines in the description of `exec`, and so need no first announcement. */
 	function promote(usages: [name: string, usage: string][]): PromotedTools {
 		return {
 			lines: usages.map(([, usage]) => usage),

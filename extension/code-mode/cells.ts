@@ -1,16 +1,20 @@
 /** Runs the `exec` and `wait` tools, and keeps the cells whose end the model has not yet seen. */
+import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import { catalogJson, yieldTimeOfTools } from "../../src/code-mode/catalog.ts";
 import { Cell, type Watched, type Watcher } from "../../src/code-mode/cell.ts";
 import type { ExecArgs, WaitArgs } from "../../src/code-mode/declarations.ts";
 import type { CellDetails } from "../../src/code-mode/entries.ts";
-import { NestedCalls } from "../../src/code-mode/nested-calls.ts";
-import { checkImages, describeShellSessions, formatCellResult, missingToolIn } from "../../src/code-mode/result.ts";
+import { checkImages } from "../../src/code-mode/images.ts";
+import { NestedCalls, type ParentCall } from "../../src/code-mode/nested-calls.ts";
+import { describeShellSessions, formatCellResult, missingToolIn } from "../../src/code-mode/result.ts";
 import type { Engine } from "../../src/code-mode/runner.ts";
 import { DEFAULT_YIELD_MS, parseSource } from "../../src/code-mode/source.ts";
+import { withoutUnprintedOutput } from "../../src/code-mode/stored-calls.ts";
+import { catalogJson, yieldTimeOfTools } from "../../src/code-mode/tool-set.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../../src/shell/truncate.ts";
 import { modelLimits } from "../host/images.ts";
+import { executeToolAfterReturn } from "../pi-compat/late-tool-calls.ts";
 import type { TrackedCell } from "../shell/index.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Services } from "./services.ts";
@@ -41,7 +45,7 @@ interface WatchOptions {
 	maxTokens: number | undefined;
 	/** A message from the user ends the watch, but not before this much time has passed. */
 	graceMs: number;
-	/** More for the screen. */
+	/** Added to the details of the result and of each progress update. */
 	details?: Partial<CellDetails>;
 }
 
@@ -58,22 +62,30 @@ export function createCells(
 	const openCells = new Map<string, OpenCell>();
 	const running = () => [...openCells.values()].filter(({ cell }) => !cell.end);
 	const canWait = () => host.context() !== undefined && host.pi.getActiveTools().includes(names.wait ?? "");
+	/** The calls of `exec` and `wait` that have returned. A yielded cell still calls tools through the latest. */
+	const returnedCalls = new WeakSet<CellToolCall>();
 	let lastId = 0;
 	let openDialogs = 0;
 	let kernelQueue: Promise<unknown> = Promise.resolve();
 	host.pi.on("ui_prompt_start", () => void openDialogs++);
 	host.pi.on("ui_prompt_end", () => void openDialogs--);
 
-	function createWatcher(nested: NestedCalls, { id, ctx }: CellToolCall): Watcher {
+	function createWatcher(nested: NestedCalls, call: CellToolCall): Watcher {
+		const { id, ctx } = call;
+		const executeLate = executeToolAfterReturn(ctx, host.warnOnce);
+		const parent: ParentCall = {
+			ctx,
+			executeTool: (...args) => (returnedCalls.has(call) ? executeLate(...args) : ctx.executeTool(...args)),
+		};
 		return {
 			blocksYield() {
-				// Yielding while a guard asks the user would only make the model poll.
-				const asksUser = nested.open > 0 && openDialogs > 0;
 				// Without the `wait` tool, the model could never come back to the cell.
-				return nested.blocking > 0 || asksUser || (nested.open > 0 && shells.polls.isRepeatedPoll(id)) || !canWait();
+				if (nested.blocking > 0 || !canWait()) return true;
+				// Yielding while a guard asks the user, or during a poll whose wait has grown, would only add a poll.
+				return nested.open > 0 && (openDialogs > 0 || shells.polls.isRepeatedPoll(id));
 			},
 			async call(name, input, signal) {
-				const outcome = await nested.call(name, input, signal, ctx);
+				const outcome = await nested.call(name, input, signal, parent);
 				const sessionId = name === "write_stdin" && isRecord(input) ? String(input.session_id) : "";
 				if (outcome.error === undefined || !openCells.has(sessionId)) return outcome;
 				return { error: `${outcome.error}\n${sessionId} is an exec cell: use the ${names.wait} tool for it.` };
@@ -148,9 +160,13 @@ export function createCells(
 		} else open.background ??= moveToBackground(open);
 
 		const { content, layout } = await formatWatched(open, watched, seconds, options.maxTokens, call.ctx);
+		const calls = final.calls.map((nestedCall) => withoutUnprintedOutput(nestedCall, content[0].text));
+		if (calls.some((stored, index) => stored !== final.calls[index]))
+			call.onUpdate?.({ content: [], details: { ...final, unstoredCalls: final.calls } });
+		returnedCalls.add(call);
 		return {
 			content,
-			details: { ...final, layout },
+			details: { ...final, calls, layout },
 			...(final.status === "failed" && { isError: true }),
 			...(nested.terminate && { terminate: true }),
 		};
@@ -185,7 +201,7 @@ export function createCells(
 			advice: advice.flatMap((line) => line || []),
 			notifications: output.notifications,
 		});
-		return { content: [content, ...images], layout };
+		return { content: [content, ...images] satisfies [TextContent, ...ImageContent[]], layout };
 	}
 
 	/** Throws when `limit` cells are running already. */

@@ -7,10 +7,10 @@ import {
 	HOOKS_HANDSHAKE,
 } from "../../src/api/code-mode-hooks.ts";
 import { offerService } from "../../src/api/handshake.ts";
-import type { Hooks } from "../../src/code-mode/nested-calls.ts";
+import type { NestedCallHooks } from "../../src/code-mode/nested-calls.ts";
 import { errorMessage } from "../../src/common/errors.ts";
 
-export function offerHooks(pi: ExtensionAPI): Hooks {
+export function offerHooks(pi: ExtensionAPI): NestedCallHooks {
 	const guards = new Set<{ run: CodeModeToolPreflight }>();
 	const observers = new Set<{ run: CodeModeToolCompletion }>();
 	const adder =

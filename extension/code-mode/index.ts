@@ -1,5 +1,5 @@
 /** Registers `exec`, and with it `wait` and `notebook`. Everything that runs cells loads when a mode needs it. */
-import type { ToolDefinition, ToolNamespace } from "@earendil-works/pi-coding-agent";
+import type { SessionEntry, ToolDefinition, ToolNamespace } from "@earendil-works/pi-coding-agent";
 import { REFRESH_CHANNEL } from "../../src/api/internal/cell-tools.ts";
 import { isMcpTool } from "../../src/code-mode/cell-tool.ts";
 import { describeExec, EXEC_NAME, EXEC_TOOL, type ToolNames, WAIT_TOOL } from "../../src/code-mode/declarations.ts";
@@ -7,7 +7,6 @@ import { splitNotifications } from "../../src/code-mode/notify.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { isRecord, lazy } from "../../src/common/values.ts";
 import { NOTEBOOK_TOOL } from "../../src/notebook/declaration.ts";
-import { removeTemporaryState } from "../../src/notebook/temporary.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
@@ -17,7 +16,8 @@ import type { ShellService } from "../shell/index.ts";
 import type { Transport } from "../transport/index.ts";
 import { offerHooks } from "./hooks.ts";
 import { offerProvider } from "./provider.ts";
-import { cellRenderers, notebookRenderers, registerAnnouncementRenderers } from "./render.ts";
+import { registerAnnouncementRenderers } from "./render-announcements.ts";
+import { createRows } from "./rows.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Pi's own ways to MCP and deferred tools. `exec` does their job, and they come back with structured mode. */
@@ -25,6 +25,8 @@ const PI_DISCOVERY_TOOLS = ["codemode", "tool_search"];
 const PI_DISCOVERY_SECTIONS = ["codemode", "mcp_servers"];
 
 const usesCells = (profile: Profile) => profile.mode !== "normal";
+const isCellResult = (entry: SessionEntry) =>
+	entry.type === "message" && entry.message.role === "toolResult" && entry.message.toolName === EXEC_NAME;
 
 export function registerCodeMode(
 	host: Host,
@@ -37,14 +39,15 @@ export function registerCodeMode(
 	const hooks = offerHooks(pi);
 	const names: Partial<ToolNames> = {};
 	let runtime: Runtime | undefined;
-	const load = lazy(async () => {
-		runtime = (await import("./runtime.ts")).createRuntime({ host, shells, sandbox, hooks, names, declareExec });
-		return runtime;
-	});
-	const renderers = cellRenderers(host, {
+	const rows = createRows(host, {
 		drawCommand: shells.drawCommand,
 		drawPatch: patcher.draw,
 		findAdapted: (name) => runtime?.catalog.findAdapted(name),
+	});
+	const load = lazy(async () => {
+		const [{ createRuntime }] = await Promise.all([import("./runtime.ts"), rows.load()]);
+		runtime = createRuntime({ host, shells, sandbox, hooks, names, declareExec });
+		return runtime;
 	});
 	const behindExec = () => host.offeredTools().filter(({ usage }) => usage !== undefined);
 
@@ -63,6 +66,7 @@ export function registerCodeMode(
 		definitions: [EXEC_TOOL],
 	}));
 
+	/** The description with which `exec` was last registered. */
 	let described: string | undefined;
 	function declareExec(): void {
 		const { mode } = host.profile();
@@ -75,7 +79,7 @@ export function registerCodeMode(
 		described = description;
 		pi.registerTool({
 			...EXEC_TOOL,
-			...renderers,
+			...rows.cell,
 			description,
 			exposure: "model-only",
 			defaultActive: false,
@@ -116,7 +120,7 @@ export function registerCodeMode(
 		refreshTools();
 		registerWhenNeeded("wait", usesCells, () => ({
 			...WAIT_TOOL,
-			...renderers,
+			...rows.cell,
 			exposure: "model-only",
 			execute: async (id, args, signal, onUpdate, ctx) =>
 				(await load()).cells.wait(args as never, { id, signal, onUpdate, ctx }),
@@ -126,7 +130,7 @@ export function registerCodeMode(
 			({ mode }) => mode === "notebook",
 			() => ({
 				...NOTEBOOK_TOOL,
-				...notebookRenderers(host),
+				...rows.notebook,
 				execute: async (_id, args, signal, _onUpdate, ctx) =>
 					(await load()).runNotebookTool(args as never, ctx, signal),
 			}),
@@ -135,6 +139,8 @@ export function registerCodeMode(
 
 	pi.on("session_start", async (_event, ctx) => {
 		if (usesCells(host.profile())) await (await load()).prepare(ctx);
+		// An export draws each row only once, so the cells of an earlier mode cannot wait for their drawing.
+		else if (ctx.sessionManager.getEntries().some(isCellResult)) await rows.load();
 	});
 	pi.events.on(REFRESH_CHANNEL, refreshTools);
 	pi.on("before_agent_start", async ({ systemPromptOptions: { sections } }, ctx) => {
@@ -155,8 +161,9 @@ export function registerCodeMode(
 	pi.on("session_shutdown", async ({ reason }, ctx) => {
 		await (await load.peek())?.close();
 		// A reloaded session goes on, and a fork has yet to copy its parent's bindings.
-		if (ctx.sessionManager.getSessionFile() === undefined && reason !== "reload" && reason !== "fork")
-			removeTemporaryState(host.agentDir, ctx.sessionManager.getSessionId());
+		if (ctx.sessionManager.getSessionFile() !== undefined || reason === "reload" || reason === "fork") return;
+		const { removeTemporaryState } = await import("../../src/notebook/temporary.ts");
+		removeTemporaryState(host.agentDir, ctx.sessionManager.getSessionId());
 	});
 
 	registerAnnouncementRenderers(pi);

@@ -1,20 +1,14 @@
-/** Draws cells, the `notebook` tool and the messages that tell the model about them. */
-import { contentText } from "@earendil-works/pi-ai";
-import { type ExtensionAPI, highlightCode } from "@earendil-works/pi-coding-agent";
+/** Draws the rows of `exec`, `wait` and `notebook`. */
+import { highlightCode } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import {
-	type AnnouncementDetails,
-	type CellDetails,
-	INVENTORY_MESSAGE,
-	STATUS_MESSAGE,
-} from "../../src/code-mode/entries.ts";
+import { EXEC_TOOL } from "../../src/code-mode/declarations.ts";
+import type { CellDetails } from "../../src/code-mode/entries.ts";
 import { untagNotifications } from "../../src/code-mode/notify.ts";
 import { isBarePatch } from "../../src/code-mode/source.ts";
 import { inert, oneLine, resultText } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { previewPatch } from "../../src/patch/diff.ts";
-import type { Host } from "../host/host.ts";
-import { glyphs, notice } from "../host/render.ts";
+import { glyphs } from "../host/render.ts";
 import {
 	duration,
 	gapLine,
@@ -23,12 +17,11 @@ import {
 	isHeadingOnly,
 	MAX_DRAWN_CHARACTERS,
 	type RowView,
-	rowRenderers,
 	type ToolRow,
 } from "../host/rows.ts";
 import { drawNestedCall, drawOutput, type NestedDrawers } from "./render-calls.ts";
 
-type CellRow = ToolRow<Partial<CellDetails> | undefined>;
+export type CellRow = ToolRow<Partial<CellDetails> | undefined>;
 
 /** How much a collapsed row shows. A kernel's cell can do anything without a tool, so nearly all its source shows. */
 const COLLAPSED = { calls: 8, sourceLines: 8, kernelSourceLines: 60 };
@@ -102,10 +95,11 @@ function drawOutcome(row: CellRow, view: RowView): string[] {
 }
 
 /** A cell is drawn in full, with source and output, or else as just the calls that it made. */
-function drawCell(row: CellRow, view: RowView, drawers: NestedDrawers, kernelIsOn: boolean): string[] {
+export function drawCell(row: CellRow, view: RowView, drawers: NestedDrawers, kernelIsOn: boolean): string[] {
 	const { state, result } = row;
 	const { calls = [], status, source = "", inKernel } = result?.details ?? {};
-	const given = argumentsOf(row).code;
+	// A row gets the arguments as the model sent them, and `exec` takes its source under several names.
+	const given: unknown = EXEC_TOOL.prepareArguments(row.args).code;
 	const code = typeof given === "string" ? given : "";
 	if (state === "running" && calls.length === 0 && isBarePatch(code)) {
 		return drawers.drawPatch(previewPatch(code), { ...view, state }, row.context);
@@ -130,46 +124,11 @@ function drawCell(row: CellRow, view: RowView, drawers: NestedDrawers, kernelIsO
 	return calls.length > 0 && callsSayItAll && !isKernelScript ? lines : [...lines, ...top];
 }
 
-export function cellRenderers(host: Host, drawers: NestedDrawers) {
-	return rowRenderers(host.settings, (row, view) =>
-		drawCell(row as CellRow, view, drawers, host.profile().mode === "notebook"),
-	);
-}
-
-export function notebookRenderers(host: Host) {
-	return rowRenderers(host.settings, ({ args, state, result }, view) => {
-		const words = Object.values(args ?? {}).flat();
-		const subject = view.theme.fg("accent", oneLine(words.filter(Boolean).join(" ")));
-		return [
-			...heading({ verb: "Notebook", subject, tone: state === "failed" ? "error" : "dim" }, view),
-			...drawOutput(result ? resultText(result) : "", state === "failed", view),
-		];
-	});
-}
-
-/** The messages instruct the model. A person gets a line that says what they are about. */
-function describeAnnouncement({ digests, cells, notebookSession }: Partial<AnnouncementDetails>): string {
-	const namesWhere = (present: boolean) =>
-		Object.keys(digests ?? {})
-			.filter((name) => Boolean(digests?.[name]) === present)
-			.join(", ");
+export function drawNotebookCall({ args, state, result }: ToolRow, view: RowView): string[] {
+	const words = Object.values(args ?? {}).flat();
+	const subject = view.theme.fg("accent", oneLine(words.filter(Boolean).join(" ")));
 	return [
-		namesWhere(true) && `Cells can call ${namesWhere(true)}.`,
-		namesWhere(false) && `No longer available: ${namesWhere(false)}.`,
-		notebookSession && "The model was given the Notebook's status.",
-		cells && `The model was reminded of the cells that it has not read: ${cells.join(", ")}.`,
-	]
-		.filter(Boolean)
-		.join("\n");
-}
-
-export function registerAnnouncementRenderers(pi: ExtensionAPI): void {
-	for (const customType of [INVENTORY_MESSAGE, STATUS_MESSAGE]) {
-		pi.registerMessageRenderer<AnnouncementDetails>(customType, ({ content, details }, { expanded }, theme) => {
-			// The status alone reads well as it is.
-			if (customType === STATUS_MESSAGE && !details?.cells)
-				return notice("Status", contentText(content), expanded, theme);
-			return notice(details?.digests ? "Tools" : "Cells", describeAnnouncement(details ?? {}), expanded, theme);
-		});
-	}
+		...heading({ verb: "Notebook", subject, tone: state === "failed" ? "error" : "dim" }, view),
+		...drawOutput(result ? resultText(result) : "", state === "failed", view),
+	];
 }

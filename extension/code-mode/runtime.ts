@@ -1,7 +1,7 @@
 /** Puts Code Mode and Notebook together for one session. */
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { createCustomCommands } from "../../src/code-mode/custom-run.ts";
-import { type AnnouncementDetails, STATUS_MESSAGE } from "../../src/code-mode/entries.ts";
+import { lastNotebookSession } from "../../src/code-mode/inventory.ts";
 import { createIsolates, type Engine, type RunnerOptions } from "../../src/code-mode/runner.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { startHelper } from "../../src/helper/start.ts";
@@ -14,18 +14,6 @@ import type { Services } from "./services.ts";
 import { sessionStore } from "./session-store.ts";
 
 export type Runtime = ReturnType<typeof createRuntime>;
-
-/** The id of the session whose Notebook status is the latest on this branch. In a new fork, that is the parent. */
-function lastNotebookSession(ctx: ExtensionContext): string | undefined {
-	const sessions = ctx.sessionManager
-		.getBranch()
-		.map((entry) =>
-			entry.type === "custom_message" && entry.customType === STATUS_MESSAGE
-				? (entry.details as AnnouncementDetails | undefined)?.notebookSession
-				: undefined,
-		);
-	return sessions.findLast(Boolean);
-}
 
 export function createRuntime(services: Services) {
 	const { host } = services;
@@ -65,7 +53,7 @@ export function createRuntime(services: Services) {
 				trusted: ctx.isProjectTrusted(),
 				sessionId: ctx.sessionManager.getSessionId(),
 				temporary: ctx.sessionManager.getSessionFile() === undefined,
-				forkOf: lastNotebookSession(ctx),
+				forkOf: lastNotebookSession(ctx.sessionManager.getBranch()),
 				settings: () => host.settings().notebook,
 				runnerOptions,
 			});

@@ -1,5 +1,5 @@
 import type { ToolNames } from "../../src/code-mode/declarations.ts";
-import type { Hooks } from "../../src/code-mode/nested-calls.ts";
+import type { NestedCallHooks } from "../../src/code-mode/nested-calls.ts";
 import type { Host } from "../host/host.ts";
 import type { Sandbox } from "../sandbox/index.ts";
 import type { ShellService } from "../shell/index.ts";
@@ -9,7 +9,7 @@ export interface Services {
 	host: Host;
 	shells: ShellService;
 	sandbox: Sandbox;
-	hooks: Hooks;
+	hooks: NestedCallHooks;
 	names: Partial<ToolNames>;
 	/** Registers `exec` again if its description has changed. */
 	declareExec(): void;

@@ -12,7 +12,7 @@ export type ContextHooks = ReturnType<typeof createContextHooks>;
 export function createContextHooks(host: Host) {
 	let activeRuns = 0;
 
-	/** The messages as Pi would send them in a turn, but for our own projection. */
+	/** Runs every context hook except our own projection, as Pi does before a turn. */
 	async function transform(ctx: ExtensionContext, messages: AgentMessage[]): Promise<AgentMessage[]> {
 		const steps = requestStepsOf(ctx);
 		if (!steps) {

@@ -11,7 +11,8 @@ import {
 	type Summary,
 } from "../../src/context/compaction/summary.ts";
 import { type Transcript, toPieces } from "../../src/context/compaction/transcript.ts";
-import { type Item, isOverflow } from "../../src/context/entries.ts";
+import type { Item } from "../../src/context/entries.ts";
+import { isOverflow } from "../../src/context/failures.ts";
 import { seal, unseal } from "../../src/context/projection/seal.ts";
 import type { ContextHooks } from "./hooks.ts";
 import { selectedModel } from "./session.ts";

@@ -6,10 +6,11 @@
  * again. A cell's tool calls come back to Pi's process and run through Pi like any other. The helper's side is in
  * `native/cell`, and the wiring to Pi in `extension/code-mode`.
  *
- * - `declarations.ts`, `source.ts`, `result.ts`, `output.ts`, `notify.ts`: what the model sends and gets back
+ * - `declarations.ts`, `source.ts`: the two tools, and the input of `exec`
+ * - `output.ts`, `images.ts`, `notify.ts`, `result.ts`: what a cell prints, and the result that is made of it
  * - `runner.ts`, `protocol.ts`, `store.ts`: the helper processes, the calls to them, and the values of `store()`
- * - `cell-tool.ts`, `tool-sources.ts`, `catalog.ts`, `signature.ts`: the members of `tools`
- * - `nested-calls.ts`: running and recording one cell's tool calls
+ * - `cell-tool.ts`, `tool-sources.ts`, `tool-set.ts`, `signature.ts`: the members of `tools`
+ * - `nested-calls.ts`, `stored-calls.ts`: running one cell's tool calls, and what the session keeps of them
  * - `inventory.ts`: telling the model which tools there are
  * - `custom-files.ts`, `custom-tools.ts`, `custom-run.ts`: finding, reading and running TOML tools
  * - `entries.ts`: what a session stores
@@ -28,6 +29,7 @@ export interface Watcher {
 	blocksYield(): boolean;
 }
 
+/** What one `exec` or `wait` call saw of the cell. */
 export interface Watched {
 	output: CellOutput;
 	/** Unset while the cell runs on. */
@@ -35,10 +37,11 @@ export interface Watched {
 }
 
 /**
- * Pi records a nested call only under an `exec` or `wait` that is still open. After a yield, calls give the next one
- * this long to come, then go on in the background.
+ * Pi records a nested call only under an `exec` or `wait` that is still open. So after a yield, a cell's tool calls are
+ * held this long for the next `wait`. If none comes, they run in the background.
  */
 const NEXT_WATCHER_MS = 1000;
+/** How long a cell that has ended waits for its cancelled tool calls. */
 const CANCEL_MS = 2000;
 
 export class Cell {

@@ -1,4 +1,4 @@
-/** Finds TOML tools. Most users have none, and never load the parser. */
+/** Finds the files of TOML tools. It stands apart from reading them, so that a user with none never loads the parser. */
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { errorMessage } from "../common/errors.ts";

@@ -8,7 +8,7 @@ export const STORE_ENTRY = "pi-codex-cell-store";
 /** A digest of each tool's description by name, or null for a tool that was removed. */
 export type Digests = Record<string, string | null>;
 
-/** The details of both kinds of message. They record what the model was told, so that it is not told twice. */
+/** The details of an inventory or status message. They record what the model was told, so that it is not told twice. */
 export interface AnnouncementDetails {
 	protocol: 1;
 	digests?: Digests;
@@ -41,6 +41,8 @@ export interface CellDetails {
 	cellId: number;
 	status: CellEnd["status"] | "running";
 	calls: NestedCall[];
+	/** Only in the last progress update, which is never stored: `calls` with the output that the result leaves out. */
+	unstoredCalls?: NestedCall[];
 	/** How many calls came before those in `calls`. */
 	earlierCalls?: number;
 	/** The cell runs in the Notebook kernel, with full rights. */

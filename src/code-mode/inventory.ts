@@ -11,10 +11,10 @@ export interface InventoryItem {
 	name: string;
 	/** What the model is told. */
 	line: string;
-	/** The text whose change makes the item news again, such as a tool's whole description. */
+	/** The item is announced again when this text changes. For a tool it is the whole description. */
 	contract: string;
-	/** Set for a tool. In a long list it is only named. */
-	brief?: boolean;
+	/** In a long list a tool is only named, while a server keeps its line. */
+	isTool?: boolean;
 }
 
 /** What the messages in the model's context have already told it. */
@@ -38,17 +38,30 @@ export function summarize(description: string): string {
 	return first.length > SUMMARY_LENGTH ? `${first.slice(0, SUMMARY_LENGTH - 1).toWellFormed()}…` : first;
 }
 
-/** What follows the last compaction counts. Its kept messages do not, as an encrypted checkpoint replaces them too. */
+function announcementIn(entry: SessionEntry): AnnouncementDetails | undefined {
+	if (entry.type !== "custom_message" || ![INVENTORY_MESSAGE, STATUS_MESSAGE].includes(entry.customType))
+		return undefined;
+	return entry.details as AnnouncementDetails | undefined;
+}
+
+/**
+ * What the model has been told since the last compaction. The messages that a compaction keeps do not count, because an
+ * encrypted checkpoint replaces them too.
+ */
 export function announcedIn(branch: SessionEntry[]): Announced {
 	const announced: Announced = { digests: {}, notebookStatus: false, cells: [] };
 	for (const entry of branch.slice(branch.findLastIndex(({ type }) => type === "compaction") + 1)) {
-		if (entry.type !== "custom_message" || ![INVENTORY_MESSAGE, STATUS_MESSAGE].includes(entry.customType)) continue;
-		const details = entry.details as AnnouncementDetails | undefined;
+		const details = announcementIn(entry);
 		Object.assign(announced.digests, details?.digests);
 		announced.cells.push(...(details?.cells ?? []));
 		announced.notebookStatus ||= details?.notebookSession !== undefined;
 	}
 	return announced;
+}
+
+/** The id of the session whose Notebook status is the latest on this branch. In a new fork, that is the parent. */
+export function lastNotebookSession(branch: SessionEntry[]): string | undefined {
+	return branch.map((entry) => announcementIn(entry)?.notebookSession).findLast(Boolean);
 }
 
 /** An item for each tool that has a line, after one for its MCP server. */
@@ -65,7 +78,7 @@ export function inventoryItems(tools: CellTools, connectingServers: string[]): I
 			// Pi describes a server by the start of its instructions, unless its configuration has a description.
 			addServer(namespace.name, instructions?.includes(description) ? undefined : description, instructions);
 		}
-		if (line !== undefined) items.set(name, { name, line, contract: help, brief: true });
+		if (line !== undefined) items.set(name, { name, line, contract: help, isTool: true });
 	}
 	for (const server of connectingServers) addServer(server, "still connecting");
 	return [...items.values()];
@@ -83,7 +96,7 @@ export function describeChanges(
 	if (news.length + removed.length === 0) return undefined;
 
 	const section = (title: string, listed: InventoryItem[]) => {
-		const lines = listed.map(({ name, line, brief }) => (brief && news.length > MAX_SUMMARIES ? name : line));
+		const lines = listed.map(({ name, line, isTool }) => (isTool && news.length > MAX_SUMMARIES ? name : line));
 		return lines.length > 0 ? [title, ...lines] : [];
 	};
 	const text = [

@@ -4,7 +4,6 @@ import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { CodeModeToolCompletionCall, CodeModeToolPreflightCall } from "../api/code-mode-hooks.ts";
 import type { ToolResult } from "../api/internal/cell-tools.ts";
-import { cutMiddle } from "../common/cut.ts";
 import { errorMessage } from "../common/errors.ts";
 import { resultText } from "../common/text.ts";
 import { VIEW_TOOL } from "../image/detail.ts";
@@ -12,9 +11,10 @@ import type { CellTool, CellTools } from "./cell-tool.ts";
 import type { CellDetails, NestedCall } from "./entries.ts";
 import { MAX_IMAGES } from "./output.ts";
 import type { CallOutcome } from "./protocol.ts";
+import { MAX_STORED_CALLS, storableCopy, storableText } from "./stored-calls.ts";
 
 /** The guards and observers that other extensions have registered for nested calls. */
-export interface Hooks {
+export interface NestedCallHooks {
 	/** Rejects with the reason when a guard blocks the call or fails. */
 	preflight(call: CodeModeToolPreflightCall): Promise<void>;
 	completed(call: CodeModeToolCompletionCall): Promise<void>;
@@ -27,28 +27,13 @@ export interface ToolFinder {
 	explainMissing(name: string): string;
 }
 
-/** Sessions keep this much of each result's calls. */
-const KEPT = { calls: 50, text: 2000, json: 32_000 };
+/** The `exec` or `wait` call on whose behalf Pi runs a cell's tool call. */
+export interface ParentCall {
+	ctx: ExtensionToolContext;
+	executeTool: ExtensionToolContext["executeTool"];
+}
+
 const PROGRESS_MS = 100;
-
-const clip = (text: string) => cutMiddle(text, KEPT.text);
-
-/** Cuts long strings, and the rows of a patch's diff. */
-function abridge(key: string, value: unknown): unknown {
-	if (key === "rows") return [];
-	return typeof value === "string" ? clip(value) : value;
-}
-
-/** A copy of a value that is small enough to keep, if need be an abridged one. */
-function storableCopy(value: unknown): unknown {
-	try {
-		const whole = JSON.stringify(value);
-		const json = whole?.length > KEPT.json ? JSON.stringify(value, abridge) : whole;
-		return json?.length <= KEPT.json ? JSON.parse(json) : undefined;
-	} catch {
-		return undefined;
-	}
-}
 
 export class NestedCalls {
 	/** How many calls have no result yet. */
@@ -61,14 +46,15 @@ export class NestedCalls {
 	viewed: ImageContent[] = [];
 
 	readonly #catalog: ToolFinder;
-	readonly #hooks: Hooks;
+	readonly #hooks: NestedCallHooks;
 	#tools: CellTools;
 	#record: NestedCall[] = [];
+	/** How many calls have been dropped from the start of the record. */
 	#earlier = 0;
 	#report: (() => void) | undefined;
 	#reportTimer: NodeJS.Timeout | undefined;
 
-	constructor(catalog: ToolFinder, hooks: Hooks, tools: CellTools) {
+	constructor(catalog: ToolFinder, hooks: NestedCallHooks, tools: CellTools) {
 		this.#catalog = catalog;
 		this.#hooks = hooks;
 		this.#tools = tools;
@@ -103,19 +89,19 @@ export class NestedCalls {
 		this.#earlier = 0;
 	}
 
-	/** Never rejects. */
-	async call(name: string, input: unknown, signal: AbortSignal, ctx: ExtensionToolContext): Promise<CallOutcome> {
-		const drawn: NestedCall = { name, input: storableCopy(input), state: "running", startedAt: Date.now() };
-		if (this.#record.push(drawn) > KEPT.calls && this.#record.shift()) this.#earlier++;
+	/** Runs and records one call. A failure is returned, never thrown. */
+	async call(name: string, input: unknown, signal: AbortSignal, parent: ParentCall): Promise<CallOutcome> {
+		const recorded: NestedCall = { name, input: storableCopy(input), state: "running", startedAt: Date.now() };
+		if (this.#record.push(recorded) > MAX_STORED_CALLS && this.#record.shift()) this.#earlier++;
 		this.open++;
 		this.#changed();
 		try {
-			return { json: JSON.stringify(await this.#run(drawn, input, signal, ctx)) };
+			return { json: JSON.stringify(await this.#run(recorded, input, signal, parent)) };
 		} catch (error) {
-			Object.assign(drawn, { state: "failed", text: clip(errorMessage(error)) });
+			Object.assign(recorded, { state: "failed", text: storableText(errorMessage(error)) });
 			return { error: errorMessage(error) };
 		} finally {
-			drawn.startedAt = undefined;
+			recorded.startedAt = undefined;
 			this.open--;
 			this.#changed();
 		}
@@ -125,8 +111,9 @@ export class NestedCalls {
 		this.viewed = [...this.viewed, ...content.filter((part) => part.type === "image")].slice(-MAX_IMAGES);
 	}
 
-	async #run(drawn: NestedCall, input: unknown, signal: AbortSignal, ctx: ExtensionToolContext): Promise<unknown> {
-		const { name } = drawn;
+	async #run(recorded: NestedCall, input: unknown, signal: AbortSignal, parent: ParentCall): Promise<unknown> {
+		const { ctx, executeTool } = parent;
+		const { name } = recorded;
 		// An MCP server may have connected since the cell began.
 		if (!this.#tools.has(name)) this.#tools = await this.#catalog.current(ctx);
 		const tool = this.#tools.get(name);
@@ -141,7 +128,7 @@ export class NestedCalls {
 			signal,
 		};
 		const show = (result: ToolResult) => {
-			Object.assign(drawn, { text: clip(resultText(result)), details: storableCopy(result.details) });
+			Object.assign(recorded, { text: storableText(resultText(result)), details: storableCopy(result.details) });
 			this.#changed();
 		};
 		const blocks = tool.blocksYield?.(input) ? 1 : 0;
@@ -154,10 +141,10 @@ export class NestedCalls {
 			this.#catalog.ensureProxy(tool);
 			// Preparation may change the input in place, and observers must get it as the cell gave it.
 			const args = tool.prepare(structuredClone(input));
-			const { result, isError } = await ctx.executeTool(tool.piName, args, { signal, onUpdate: show });
+			const { result, isError } = await executeTool(tool.piName, args, { signal, onUpdate: show });
 			observed = tool.observed ? tool.observed(result, isError) : result;
 			show(result);
-			drawn.state = isError ? "failed" : "done";
+			recorded.state = isError ? "failed" : "done";
 			if (result.terminate && (tool.terminates || isError)) this.terminate = true;
 			const value = tool.value(result, isError);
 			if (name === VIEW_TOOL) this.#keepViewed(result);

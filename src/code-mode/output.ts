@@ -3,7 +3,7 @@ import { clean } from "../shell/clean.ts";
 import { fit, withoutWarning } from "../shell/truncate.ts";
 import type { Part } from "./protocol.ts";
 
-/** No budget gets a result past this. */
+/** The most that a result holds, whatever limit the model asks for. */
 const MAX_OUTPUT_TOKENS = 12_000;
 export const MAX_IMAGES = 8;
 /** Further notifications, and longer ones, count as printed text. */
@@ -46,7 +46,7 @@ export class CellOutput {
 		const [head, tail] = omittedBytes > 0 ? [this.#head, this.#tail] : [this.#head + this.#tail, ""];
 		const whole = { head: clean(head), omittedBytes, tail: clean(tail) };
 		const { text, tokens, cut } = fit(whole, Math.min(maxTokens, MAX_OUTPUT_TOKENS));
-		// Codex warns only about the cell's own budget.
+		// Like Codex, it adds the truncation warning only when the cell's own limit caused the cut.
 		return cut && tokens <= maxTokens ? withoutWarning(text).body : text;
 	}
 }

@@ -20,6 +20,7 @@ export interface Engine {
 	run(job: CellJob): Promise<CellEnd>;
 }
 
+/** One helper process. */
 export interface Runner<Remote> {
 	helper: Helper<Remote & CellHelper>;
 	readonly alive: boolean;

@@ -69,6 +69,7 @@ function mcpValue(result: ToolResult, isError: boolean): unknown {
 	return result.structuredContent ?? unlessFailed(({ content }) => ({ content }))(result, isError);
 }
 
+/** `usage` is given for our own tools, which the description of `exec` lists, so that they need no inventory line. */
 export function fromPi(tool: ToolInfo, usage?: string): CellTool {
 	const name = cellName(tool.name);
 	const mcp = isMcpTool(tool.name, tool.namespace);

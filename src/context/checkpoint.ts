@@ -19,7 +19,7 @@ export interface Route {
 
 export interface Checkpoint extends Route {
 	id: string;
-	/** What stands for the conversation so far. Empty when the entry is damaged. */
+	/** The request items that are sent in place of the compacted conversation. Empty when the entry is damaged. */
 	items: Item[];
 	/** Set when the checkpoint was made with a readable summary beside it. */
 	summary?: string;

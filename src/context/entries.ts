@@ -13,10 +13,11 @@
  * - `entries.ts` (this file): the entries' names and shapes, some of which pi-codex-conversion defined
  * - `log.ts`: a branch as one list, and which part of it is in context
  * - `checkpoint.ts`: reading a stored checkpoint, and who can use it
+ * - `failures.ts`: the failed replies that a change of context can cure
  * - `strategy.ts`: what the settings mean for the selected model
  * - `developer.ts`, `events.ts`: how other features speak to the model, and hear of a replaced context
  */
-import { type AssistantMessage, isContextOverflow, type ToolCall } from "@earendil-works/pi-ai";
+import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
 import type { ContextEvent, CustomEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../common/values.ts";
 
@@ -72,6 +73,7 @@ export function isUserMessage(entry: SessionEntry): boolean {
 	return entry.type === "message" && entry.message.role === "user";
 }
 
+/** The entry's message, if that is a reply by the model. */
 export function replyOf(entry: SessionEntry | undefined): AssistantMessage | undefined {
 	return entry?.type === "message" && entry.message.role === "assistant" ? entry.message : undefined;
 }
@@ -101,26 +103,4 @@ export function windowMarkedBy(entry: SessionEntry, kind: MarkerKind = "window")
 	if (entry.type !== "custom_message" || entry.customType !== WINDOW_MESSAGE) return undefined;
 	const mark = fieldsOf(entry).contextManagement as (ContextWindow & { kind: string }) | undefined;
 	return mark?.kind === kind && typeof mark.currentWindowId === "string" ? mark : undefined;
-}
-
-/** How servers say that they cannot use encrypted state. */
-export const ENCRYPTED_STATE_REJECTED =
-	/encrypted[_ ]content|decrypt|(invalid|unknown|expired)[_ ](compaction|checkpoint)|(compaction|checkpoint|\bcmp_\w+)\b.{0,60}\b(invalid|expired|rejected|not found)/i;
-
-export function isRejection(message: AgentMessage): boolean {
-	return (
-		message.role === "assistant" &&
-		message.stopReason === "error" &&
-		ENCRYPTED_STATE_REJECTED.test(message.errorMessage ?? "")
-	);
-}
-
-/** An overflow in bytes, not tokens: HTTP 413, as our transport and Pi's own providers word it. */
-export function isTooLarge(message: AgentMessage | undefined): boolean {
-	if (message?.role !== "assistant" || message.stopReason !== "error") return false;
-	return /^(?:[\w -]+ API error \(413\)|413\b)/.test(message.errorMessage ?? "");
-}
-
-export function isOverflow(message: AgentMessage): boolean {
-	return message.role === "assistant" && message.stopReason === "error" && isContextOverflow(message);
 }

@@ -14,7 +14,7 @@ export const ARCHIVE_SUMMARY = "archive-summary";
 export type FindEntry = (id: string) => SessionEntry | undefined;
 
 /** The entries that an archive manifest names, oldest first. Fewer when the session file lacks some. */
-function archived(leafId: unknown, seen: Set<string>, find: FindEntry): SessionEntry[] {
+function archivedEntries(leafId: unknown, seen: Set<string>, find: FindEntry): SessionEntry[] {
 	const entries: SessionEntry[] = [];
 	for (let id = leafId; typeof id === "string" && !seen.has(id); id = entries.at(-1)?.parentId) {
 		seen.add(id);
@@ -38,7 +38,7 @@ export function withArchivedWindows(branch: SessionEntry[], find: FindEntry): Se
 	return branch.flatMap((entry) => {
 		const manifest = manifests.get(entry.id);
 		if (!manifest || entry.type !== "branch_summary") return entry;
-		const entries = archived(manifest.archivedLeafId, seen, find);
+		const entries = archivedEntries(manifest.archivedLeafId, seen, find);
 		const { compactionEntryId } = manifest;
 		// Without the checkpoint that it refers to, the summary is all that is left, so the model gets it.
 		if (compactionEntryId && !entries.some(({ id }) => id === compactionEntryId)) return [...entries, entry];
@@ -47,6 +47,7 @@ export function withArchivedWindows(branch: SessionEntry[], find: FindEntry): Se
 	});
 }
 
+/** The part of a log that the model has in context. */
 export interface ContextView {
 	/** The compaction whose summary or checkpoint opens the context. */
 	base?: CompactionEntry;

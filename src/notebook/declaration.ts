@@ -1,9 +1,6 @@
-/** What the model is told about the `notebook` tool, as a tool of its own and as a member of `tools`. */
-import type { ToolInfo } from "@earendil-works/pi-coding-agent";
+/** What the model is told about the `notebook` tool. */
 import { Type } from "typebox";
-import type { CellTool } from "../code-mode/cell-tool.ts";
 import { isRecord } from "../common/values.ts";
-import { READ_ONLY_ACTIONS } from "./protocol.ts";
 
 const NOTEBOOK_ACTIONS = [
 	...["status", "list", "checkpoint", "restart", "diagnostics", "reset"],
@@ -31,17 +28,3 @@ Checkpoints hold cloneable data and function source, not closures, imports or ha
 		return Object.fromEntries(Object.entries({ ...fields, names }).filter(([, value]) => (value ?? "") !== ""));
 	},
 };
-
-/** Limits `tools.notebook` to questions: a cell must not restart or change the kernel that is running it. */
-export function readOnlyNotebook(tool: ToolInfo): Pick<CellTool, "name" | "help" | "prepare"> {
-	return {
-		name: "notebook",
-		help: `tools.notebook({action: ${READ_ONLY_ACTIONS.map((action) => `"${action}"`).join(" | ")}}): Promise<string>`,
-		prepare(input) {
-			if (isRecord(input) && READ_ONLY_ACTIONS.includes(String(input.action))) return input;
-			throw new Error(
-				`In a cell, notebook takes only ${READ_ONLY_ACTIONS.join(", ")}. Call the ${tool.name} tool itself.`,
-			);
-		},
-	};
-}

@@ -5,7 +5,7 @@
  * for a checkpoint after each. When the kernel dies or must be killed, a new one starts from the last checkpoint. The
  * kernel itself is in `native/notebook`.
  *
- * - `declaration.ts`: the `notebook` tool as the model sees it
+ * - `declaration.ts`, `read-only.ts`: the `notebook` tool as the model sees it, and as a cell does
  * - `protocol.ts`: the calls between Pi and the kernel
  * - `paths.ts`: the folders of a session, a project and the profiles
  * - `binding-store.ts`: the format of one such folder, and how processes share it

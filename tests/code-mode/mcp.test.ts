@@ -64,7 +64,7 @@ describe("MCP tools", () => {
 		);
 		const { details } = s.pi.events.findLast((event) => event.type === "tool_execution_end").result;
 		expect(result).toStartWith("Script running");
-		expect(details.calls).toMatchObject([{ name: "mcp__calc__slow", state: "done", text: "slept" }]);
+		expect(details.calls).toMatchObject([{ name: "mcp__calc__slow", state: "done" }]);
 	});
 
 	test("of a server that is still connecting say so, and work once it is there", async () => {

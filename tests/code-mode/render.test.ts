@@ -69,6 +69,28 @@ test("a cell is drawn as its calls, with more or less as the settings ask", asyn
 	await tui.shows(/question 1\.[\s\S]*const listed[\s\S]*printed-0[\s\S]*answer 1\./);
 });
 
+test("the session and its export hold only the output that a cell printed, and draw cells in any mode", async () => {
+	const files = { ".env": "KEY=hush-1\n", "quoted.txt": 'say "shown"\n' };
+	await using box = await sandbox({ settings: CODE, files });
+	const first = await box.rpc();
+	await cell(
+		first,
+		`await tools.exec_command({ cmd: "cat .env" });
+		await tools.apply_patch("*** Begin Patch\\n*** Delete File: .env\\n*** End Patch");
+		text(await tools.exec_command({ cmd: "tr a-z A-Z <quoted.txt" }))`,
+	);
+	const { sessionFile } = await first.send("get_state");
+	await first.close();
+	expect(box.read(sessionFile)).not.toContain("hush-1");
+
+	box.writeAgent({ "pi-codex-conversion.json": { executionMode: "normal" } });
+	const { path } = await (await box.rpc(["--continue"])).send("export_html", { outputPath: "out.html" });
+	const data = /id="session-data"[^>]*>([^<]+)/.exec(box.read(path))[1];
+	const exported = JSON.parse(Buffer.from(data, "base64").toString());
+	expect(JSON.stringify(exported)).not.toContain("hush-1");
+	expect(Object.values(exported.renderedTools)[0].resultHtmlCollapsed).toMatch(/Deleted.*SAY &quot;SHOWN/s);
+});
+
 test("calls show while they run, and notices expand", async () => {
 	await using box = await sandbox({ settings: { ...NOTEBOOK, ui: { glyphStyle: "ascii" } } });
 	const tui = await box.tui([], { cols: 80, rows: 100 });
@@ -90,11 +112,14 @@ test("calls show while they run, and notices expand", async () => {
 	const hidden = `await tools.exec_command({ cmd: "true" }); ${" ".repeat(90)}await Bun.$\`rm -f keep.txt\``;
 	expect(await turn(box, tui, call("exec", hidden))).toContain("keep.txt");
 
+	const underOtherName = call("exec", { input: `${hidden}; "also.txt"` });
+	expect(await turn(box, tui, underOtherName)).toContain("also.txt");
+
 	const slow = "yield_control(); while (!(await Bun.file('again').exists())) await Bun.sleep(20); tools.nope()";
-	box.backend.reply(call("exec", slow), call("wait", { cell_id: "3", yield_time_ms: 60_000 }));
+	box.backend.reply(call("exec", slow), call("wait", { cell_id: "4", yield_time_ms: 60_000 }));
 	await tui.submit("wait for it");
-	const waiting = await tui.shows(/\* Waiting for cell 3 yield_control.* \(\d+s of up to 1m 0s\)/);
-	expect(waiting).toMatch(/^.*1 .*cell.*\n.*3 .*yield_control/m);
+	const waiting = await tui.shows(/\* Waiting for cell 4 yield_control.* \(\d+s of up to 1m 0s\)/);
+	expect(waiting).toMatch(/^.*1 .*cell.*\n.*4 .*yield_control/m);
 	box.write({ again: "" });
 	await tui.shows("tools.nope is not a function");
 	tui.type(KEYS.ctrlO);

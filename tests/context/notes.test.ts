@@ -91,6 +91,8 @@ describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 		}
 		await pi.turn("first task", write("state.md", "saved"));
 		await pi.send("compact");
+		await expect(pi.send("compact")).rejects.toThrow(/cancelled|Nothing to compact/);
+		expect(pi.told()).not.toContain("No note was saved");
 		expect(box.sent("turn")).toHaveLength(2);
 		expect(userTexts(await pi.turn("second task", write("state.md", "again")))).toEqual(["second task"]);
 

@@ -20,6 +20,10 @@ export default function (pi) {
 	command("remember", (_ctx, data) => pi.appendEntry("probe-state", data));
 	command("send", (_ctx, message, options) => pi.sendMessage(message, options));
 	command("force", (_ctx, systemPrompt) => void pi.on("before_agent_start", () => ({ systemPrompt })));
+	command("skip-minutes", (_ctx, minutes) => {
+		const { now } = Date;
+		Date.now = () => now() + minutes * 60_000;
+	});
 	command("mask", (_ctx, secret) => {
 		pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll(secret, "***")) }));
 	});

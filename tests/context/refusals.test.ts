@@ -66,6 +66,12 @@ test.each(["normal", "code"])(
 		await pi.configure({ continuity: "notes-and-compaction" });
 		await pi.turn("more");
 		expect((await pi.send("compact")).details).toEqual(lists);
+
+		await pi.configure({ method: "both" });
+		for (const prompt of ["beside a checkpoint", "and beside the next"]) {
+			await pi.turn(prompt);
+			expect((await pi.send("compact")).summary).toContain("<read-files>\nsub/b.txt\n</read-files>");
+		}
 	},
 );
 
@@ -74,7 +80,7 @@ test.each([
 	["refuses the trigger", "both", (box) => box.backend.lacks.add("compaction_trigger")],
 	["ignores the trigger", "v2", (box) => box.script.compaction.push(say("an ordinary reply"))],
 ])(
-	"when the server %s, %s falls back to a Pi summary, says so once and stops asking",
+	"when the server %s, %s falls back to a Pi summary, says so once, and asks again only later",
 	async (_how, method, breakIt) => {
 		await using box = await rig({ method });
 		const pi = await box.start();
@@ -87,6 +93,11 @@ test.each([
 		expect(attempts()).toBe(before);
 		expect(pi.notices.filter((notice) => /refused|compaction/i.test(notice))).toHaveLength(1);
 		expect(checkpointsIn(await pi.turn("third"))).toEqual([]);
+
+		box.backend.lacks.clear();
+		await pi.probe("skip-minutes", 11);
+		await pi.send("compact");
+		expect(checkpointsIn(await pi.turn("fourth"))).toHaveLength(1);
 	},
 );
 

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { keepNewest, shrinkToBudget, tokensOf } from "../../src/context/compaction/budget.ts";
-import { checkParams } from "../../src/context/notes/actions.ts";
 import { readNotes, runNotes } from "../../src/context/notes/files.ts";
 import { runHistory } from "../../src/context/notes/history.ts";
-import { toNamespaceInput, toRouterCall } from "../../src/context/notes/namespaces.ts";
+import { toFunctionCall, toNamespaceInput } from "../../src/context/notes/namespaces.ts";
+import { checkParams } from "../../src/context/notes/params.ts";
 import { Transcript } from "./sessions.ts";
 
 const SEEDED = { seed: 5, numRuns: 100 };
@@ -171,7 +171,7 @@ test("a Remote call goes back to the server as the model made it", () => {
 			name: "write_file",
 			arguments: JSON.stringify({ path, text }),
 		};
-		expect(toNamespaceInput([toRouterCall(item)])).toEqual([item]);
+		expect(toNamespaceInput([toFunctionCall(item)])).toEqual([item]);
 	});
 	return fc.assert(holds, SEEDED);
 });

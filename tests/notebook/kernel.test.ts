@@ -1,7 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
+import { mayBeTransparent } from "../../src/image/transparency.ts";
 import { cell, cellId, helpersOf, isAlive, NOTEBOOK, printed, sharedPi, statuses } from "../code-mode/support.ts";
 import { call, RUNTIMES, sandbox, textOf, toolNames, toolOutputs, until } from "../support/index.ts";
+import { inkOnGlass, measure } from "../view-image/images.ts";
 
 test.each(RUNTIMES)("on %s, bindings last across cells and a resume, and nothing runs twice", async (runtime) => {
 	await using box = await sandbox({ runtime, settings: NOTEBOOK });
@@ -236,6 +238,20 @@ describe("the kernel", () => {
 		s.box.write({ "d.ts": "export const n = 5" });
 		expect(await s.cell("text(n)")).toStartWith("2\nChanged since it was loaded: d.ts.");
 		expect(await s.cell("text(require.resolve('./a.cjs'))")).toBe(`${s.box.cwd}/a.cjs`);
+	});
+
+	test("shrinks a large transparent image without making it a JPEG", async () => {
+		s.box.write({ "ink.png": inkOnGlass(1600) });
+		const { output } = await s.pi.toolOutput(
+			"exec",
+			`image({ data: (await Bun.file("ink.png").bytes()).toBase64(), mimeType: "image/png" })`,
+		);
+		const url = output.find((part) => part.image_url).image_url;
+		expect(url.length).toBeLessThan(4.5 * 2 ** 20 + 30);
+		expect(await measure(url)).toStartWith("png ");
+		expect(mayBeTransparent(Buffer.from(url.split(",")[1], "base64"), "png")).toBe(true);
+		// The later tests need not send the image again with every request.
+		await s.pi.send("new_session");
 	});
 
 	test("prints a command's result plainly when asked to", async () => {

@@ -33,7 +33,7 @@ export function createCompactor(services: CompactionServices) {
 		else host.tell(`${errorMessage(error)}\nThere is no checkpoint, so a Pi summary is made instead.`, "warning");
 	}
 
-	/** Undefined when a Pi summary has yet to be made in its place. */
+	/** Makes a checkpoint if the method asks for one. Undefined means that the caller must make a Pi summary. */
 	async function compactNatively(ctx: ExtensionContext, preparation: Preparation, request: CompactionRequest) {
 		const method = methodNow(ctx);
 		if (method === "pi") return undefined;
@@ -48,8 +48,9 @@ export function createCompactor(services: CompactionServices) {
 			: undefined;
 		try {
 			const { details, usage } = await makeCheckpoint(services, ctx, request);
-			const { summary = CHECKPOINT_PLACEHOLDER, usage: summaryUsage } = (await readable) ?? {};
-			return { summary, details, usage: addUsage(usage, summaryUsage) };
+			const { summary = CHECKPOINT_PLACEHOLDER, details: fileLists, usage: summaryUsage } = (await readable) ?? {};
+			// The next summary carries the file lists on from these details.
+			return { summary, details: { ...Object(fileLists), ...details }, usage: addUsage(usage, summaryUsage) };
 		} catch (error) {
 			giveUpCheckpoint(error, ctx, request);
 			return await readable;

@@ -1,6 +1,7 @@
 /** Subscribes compaction to Pi. What does the work loads with the first compaction or overflow. */
 import { lazy } from "../../../src/common/values.ts";
-import { COMPACTION_RECORD_ENTRY, fieldsOf, isOverflow } from "../../../src/context/entries.ts";
+import { COMPACTION_RECORD_ENTRY, fieldsOf } from "../../../src/context/entries.ts";
+import { isOverflow } from "../../../src/context/failures.ts";
 import { createRescue } from "../../host/failed-run.ts";
 import { notice } from "../../host/render.ts";
 import type { Compactor } from "./compact.ts";

@@ -1,6 +1,6 @@
 /** Has the server compact the conversation into an encrypted checkpoint: Codex V2, or the compact endpoint. */
-import { contentText, type Message, type Usage } from "@earendil-works/pi-ai";
-import { convertToLlm, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Usage } from "@earendil-works/pi-ai";
+import { convertToLlm, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CHECKPOINT_STRATEGY, isCheckpointItem } from "../../../src/context/checkpoint.ts";
 import { type Budget, keepNewest, shrinkToBudget, tokensOf } from "../../../src/context/compaction/budget.ts";
 import { continueLastTurn } from "../../../src/context/compaction/delta.ts";
@@ -9,10 +9,11 @@ import {
 	keptMessagesBudget,
 	MAX_REQUEST_IMAGE_BYTES,
 	NoCheckpoint,
+	typedByUser,
 } from "../../../src/context/compaction/policy.ts";
-import { ENCRYPTED_STATE_REJECTED, type Item, isUserMessage, REJECTION_ENTRY } from "../../../src/context/entries.ts";
-import { messagesOf } from "../../../src/context/log.ts";
-import { isSealedCheckpoint, unseal } from "../../../src/context/projection/seal.ts";
+import { type Item, REJECTION_ENTRY } from "../../../src/context/entries.ts";
+import { ENCRYPTED_STATE_REJECTED } from "../../../src/context/failures.ts";
+import { unseal } from "../../../src/context/projection/seal.ts";
 import { Failure } from "../../../src/transport/failure.ts";
 import { requestStepsOf } from "../../pi-compat/request-steps.ts";
 import { audienceOf } from "../projection/audience.ts";
@@ -40,16 +41,6 @@ async function nextMessages(services: CompactionServices, ctx: ExtensionContext,
 	return sameModel ? continueLastTurn(last.messages, messages, readLog(ctx)) : messages;
 }
 
-/** The messages that the user typed, and the last checkpoint, which holds the earlier ones. */
-function typedByUser(messages: Message[], log: SessionEntry[]): Message[] {
-	const typed = new Set(messagesOf(log.filter(isUserMessage)).map((message) => message.timestamp));
-	const injected = new Set(log.flatMap((entry) => (entry.type === "custom_message" ? contentText(entry.content) : [])));
-	return messages.filter((message) => {
-		const text = message.role === "user" && contentText(message.content);
-		return text !== false && (isSealedCheckpoint(text) || (typed.has(message.timestamp) && !injected.has(text)));
-	});
-}
-
 /**
  * Resolves to the details of a compaction entry. Rejects with a `Failure` or `NoCheckpoint` when the server is the
  * cause.
@@ -64,6 +55,7 @@ export async function makeCheckpoint(
 	const model = selectedModel(ctx);
 	const mode = host.profile().compaction;
 	const compactEndpoint = mode === "responses-compact";
+	/** What the request has after the conversation. */
 	const ending: Item[] = [
 		...(customInstructions
 			? [{ role: "developer", content: `When compacting, keep above all: ${customInstructions}` }]

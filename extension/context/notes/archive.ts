@@ -5,36 +5,24 @@ import type { Summary } from "../../../src/context/compaction/summary.ts";
 import {
 	ARCHIVE_ENTRY,
 	type ContextWindow,
-	isCustom,
 	NOTE_SNAPSHOT_ENTRY,
-	needsProjection,
 	windowMarkedBy,
 } from "../../../src/context/entries.ts";
 import { messagesOf } from "../../../src/context/log.ts";
 import { readNotes, snapshotOf } from "../../../src/context/notes/files.ts";
 import { identityOf } from "../../../src/context/notes/identity.ts";
+import { entriesToArchive, stateToCarry } from "../../../src/context/notes/tree-storage.ts";
 import { type WritableSession, writableSession } from "../../pi-compat/session-writes.ts";
 import { readLog } from "../session.ts";
 import { summariseTranscript } from "../summarise.ts";
 import type { NotesServices } from "./services.ts";
 
-const OWN_ENTRY = /^(codex-context-|pi-codex-checkpoint-)/;
-
-function isConversation(entry: SessionEntry): boolean {
-	if (entry.type === "message") return entry.message.role !== "system";
-	return entry.type === "custom_message" || entry.type === "compaction" || entry.type === "branch_summary";
-}
-
 /** Repeats what the archived entries last said about the model and about each extension's state. */
 function carryState(session: WritableSession, entries: SessionEntry[]): void {
-	const latest = new Map(
-		entries.map((entry) => [entry.type === "custom" ? `custom ${entry.customType}` : entry.type, entry]),
-	);
-	for (const entry of latest.values()) {
+	for (const entry of stateToCarry(entries)) {
 		if (entry.type === "model_change") session.appendModelChange(entry.provider, entry.modelId);
 		else if (entry.type === "thinking_level_change") session.appendThinkingLevelChange(entry.thinkingLevel);
-		else if (entry.type === "custom" && !needsProjection(entry) && !OWN_ENTRY.test(entry.customType))
-			session.appendCustomEntry(entry.customType, entry.data);
+		else if (entry.type === "custom") session.appendCustomEntry(entry.customType, entry.data);
 	}
 }
 
@@ -50,11 +38,7 @@ export async function archiveWindow(
 	signal: AbortSignal | undefined,
 ): Promise<string> {
 	const session = writableSession(ctx);
-	const windowEntries = () => {
-		const branch = ctx.sessionManager.getBranch();
-		const since = branch.slice(branch.findLastIndex((entry) => isCustom(entry, ARCHIVE_ENTRY)) + 1);
-		return since.slice(Math.max(0, since.findIndex(isConversation)));
-	};
+	const windowEntries = () => entriesToArchive(ctx.sessionManager.getBranch());
 	const summary: Summary = readable
 		? { text: readable }
 		: await summariseTranscript(hooks, ctx, { messages: messagesOf(windowEntries()) }, signal).catch((error) => {

@@ -1,11 +1,12 @@
 /** Switches the notes strategies on and off. Until one is chosen, its tool names stay free and no turn pays for it. */
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { lazy } from "../../../src/common/values.ts";
-import { routerTool } from "../../../src/context/notes/actions.ts";
+import { isRecord, lazy } from "../../../src/common/values.ts";
+import { declareTool } from "../../../src/context/notes/actions.ts";
 import { isNotesOnly, storageOf } from "../../../src/context/strategy.ts";
 import { interceptManualCompaction } from "../../pi-compat/manual-compaction.ts";
+import type { OutgoingRequest } from "../../transport/index.ts";
 import type { Windows } from "./lifecycle.ts";
-import { editRemoteRequests } from "./remote-requests.ts";
+import type { RemoteRequests } from "./remote-requests.ts";
 import { registerWindowRenderers, toolRenderers } from "./render.ts";
 import { activeStorage, type NotesServices } from "./services.ts";
 import { registerSharing } from "./sharing.ts";
@@ -18,15 +19,31 @@ type RunTool = (
 
 const NO_PARAMETERS = { type: "object", properties: {} };
 
+/** Has requests edited while Remote storage is selected. What edits them loads with the first such request. */
+function useRemoteRequests({ host, transport }: NotesServices): () => RemoteRequests | undefined {
+	let remote: RemoteRequests | undefined;
+	const applies = ({ kind }: OutgoingRequest) => kind !== "other" && activeStorage(host) === "remote";
+	transport.use({
+		async onRequest(request) {
+			if (!applies(request)) return;
+			const { createRemoteRequests } = await import("./remote-requests.ts");
+			remote ??= createRemoteRequests(host);
+			remote.onRequest(request);
+		},
+		onEvent: (event, request) => (isRecord(event.item) && applies(request) ? remote?.onEvent(event) : undefined),
+	});
+	return () => remote;
+}
+
 /** The function that this returns resolves to the windows while a notes strategy is in force, else to undefined. */
 export function registerNotes(services: NotesServices): () => Promise<Windows | undefined> {
-	const { host, transport } = services;
+	const { host } = services;
 	const { pi } = host;
 	const windows = lazy(async () => (await import("./lifecycle.ts")).createWindows(services));
-	const lookUp = registerSharing(host);
+	const family = registerSharing(host);
 	registerWindowRenderers(pi);
 	let subscriptions: (() => void)[] = [];
-	let warned = false;
+	let warnedOfRemote = false;
 
 	const registerTools = lazy(() => {
 		function addTool(name: string, shape: { description: string; parameters: object }, run: RunTool): void {
@@ -41,10 +58,10 @@ export function registerNotes(services: NotesServices): () => Promise<Windows | 
 			});
 			host.offerTool({ name, when: (profile, settings) => storageOf(profile, settings) !== undefined });
 		}
-		const remote = editRemoteRequests(host, transport);
+		const remoteRequests = useRemoteRequests(services);
 		for (const name of ["history", "notes"] as const)
-			addTool(name, routerTool(name), (params, ctx, signal) =>
-				lookUp(ctx, name, params, { signal, encrypted: remote.modelEncrypts() }),
+			addTool(name, declareTool(name), async (params, ctx, signal) =>
+				(await family()).runCall(ctx, name, params, { signal, encrypted: remoteRequests()?.modelEncrypts() }),
 			);
 		const description =
 			"Start a fresh context window and carry on there. Save notes first. Shells and files stay as they are.";
@@ -76,12 +93,12 @@ export function registerNotes(services: NotesServices): () => Promise<Windows | 
 		const { continuity, historyStorage } = host.settings().compaction;
 		const remoteIsUnavailable =
 			!active && continuity !== "compaction" && historyStorage === "remote" && host.profile().responses;
-		if (remoteIsUnavailable && !warned)
+		if (remoteIsUnavailable && !warnedOfRemote)
 			host.tell(
 				"Remote storage needs the Codex backend with its request extensions, so this model has no notes or history.",
 				"warning",
 			);
-		warned = remoteIsUnavailable;
+		warnedOfRemote = remoteIsUnavailable;
 		if (!active) unsubscribe();
 		if (!active || subscriptions.length > 0) return;
 		registerTools();

@@ -11,7 +11,7 @@ import { explainError, UserError } from "../../../src/common/errors.ts";
 import { asDeveloperMessage } from "../../../src/context/developer.ts";
 import { callsOf, currentWindow } from "../../../src/context/entries.ts";
 import { CONTEXT_REPLACED } from "../../../src/context/events.ts";
-import { isWrite } from "../../../src/context/notes/actions.ts";
+import { isWrite } from "../../../src/context/notes/params.ts";
 import {
 	COMPACT_FROM_SHARE,
 	dueReminder,
@@ -131,8 +131,10 @@ export function createWindows(services: NotesServices) {
 				const isNearlyFull = tokensBefore >= selectedModel(ctx).contextWindow * COMPACT_FROM_SHARE;
 				return notesOnly() || !isNearlyFull ? { cancel: true } : undefined;
 			}
-			if (notesOnly() && !endedWithFreshNotes(ctx.sessionManager.getBranch())) {
-				host.tell("No note was saved, so the current window stays. Ask the agent to save its notes.", "warning");
+			const branch = ctx.sessionManager.getBranch();
+			if (notesOnly() && !endedWithFreshNotes(branch)) {
+				const unsaved = "No note was saved in a finished run, so the window stays. Ask the agent to save its notes.";
+				host.tell(hasWorkInWindow(branch) ? unsaved : "This window has only just opened, so it stays.", "warning");
 				return { cancel: true };
 			}
 			opening = await rollOver(services, ctx, { customInstructions, signal });

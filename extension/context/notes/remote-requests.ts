@@ -2,20 +2,20 @@
 import { isRecord } from "../../../src/common/values.ts";
 import { currentWindow } from "../../../src/context/entries.ts";
 import { identityOf, ROOT_AGENT } from "../../../src/context/notes/identity.ts";
-import { toNamespaceInput, toNamespaceTools, toRouterCall } from "../../../src/context/notes/namespaces.ts";
+import { toFunctionCall, toNamespaceInput, toNamespaceTools } from "../../../src/context/notes/namespaces.ts";
 import { WINDOW_ID } from "../../../src/transport/frames.ts";
 import type { Host } from "../../host/host.ts";
-import type { OutgoingRequest, Transport } from "../../transport/index.ts";
-import { activeStorage } from "./services.ts";
+import type { TransportHooks } from "../../transport/index.ts";
 
-export function editRemoteRequests(host: Host, transport: Transport) {
+export type RemoteRequests = ReturnType<typeof createRemoteRequests>;
+
+export function createRemoteRequests(host: Host) {
 	/** False while the server refuses the namespaces. The tools are then declared as the plain functions that Pi has. */
 	let usesNamespaces = true;
-	const applies = ({ kind }: OutgoingRequest) => kind !== "other" && activeStorage(host) === "remote";
-	transport.use({
+	const hooks = {
 		onRequest(request) {
 			const ctx = host.context();
-			if (!ctx || !applies(request)) return;
+			if (!ctx) return;
 			const { body, headers, metadata, kind } = request;
 			usesNamespaces = request.mayUse?.("tools") ?? true;
 			if (usesNamespaces)
@@ -37,10 +37,8 @@ export function editRemoteRequests(host: Host, transport: Transport) {
 				history_ingest_requested: kind === "turn",
 			});
 		},
-		onEvent: (event, request) =>
-			isRecord(event.item) && event.item.namespace && applies(request)
-				? { ...event, item: toRouterCall(event.item) }
-				: undefined,
-	});
-	return { modelEncrypts: () => usesNamespaces };
+		onEvent: (event) =>
+			isRecord(event.item) && event.item.namespace ? { ...event, item: toFunctionCall(event.item) } : undefined,
+	} satisfies TransportHooks;
+	return { ...hooks, modelEncrypts: () => usesNamespaces };
 }

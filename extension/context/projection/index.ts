@@ -6,10 +6,9 @@ import {
 	type AgentMessage,
 	CHECKPOINT_SUMMARY_ENTRY,
 	fieldsOf,
-	isOverflow,
-	isRejection,
 	needsProjection,
 } from "../../../src/context/entries.ts";
+import { isOverflow, isRejection } from "../../../src/context/failures.ts";
 import { repairFreeformCalls } from "../../../src/context/projection/freeform.ts";
 import { presentMessages } from "../../../src/context/projection/present.ts";
 import { unseal } from "../../../src/context/projection/seal.ts";

@@ -3,21 +3,18 @@
  */
 import type { AgentBeforeSettleEvent, BoundaryResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { routeKey } from "../../../src/context/checkpoint.ts";
-import { isRejection, REJECTION_ENTRY, replyOf } from "../../../src/context/entries.ts";
-import { lastRejectionIndex } from "../../../src/context/projection/project.ts";
+import { REJECTION_ENTRY } from "../../../src/context/entries.ts";
+import { isRejection } from "../../../src/context/failures.ts";
+import { canRetryAfterRejection } from "../../../src/context/projection/project.ts";
 import { lastReplyOf } from "../../host/failed-run.ts";
 import type { Host } from "../../host/host.ts";
 import { readLog, routeOf } from "../session.ts";
 
-/** The data of a rejection entry for the selected route. Undefined if nothing has succeeded since its last one. */
+/** The data of a rejection entry for the selected route. Undefined when another one would not help. */
 export async function newRejection(ctx: ExtensionContext) {
 	const log = readLog(ctx);
 	const route = await routeOf(ctx);
-	const at = lastRejectionIndex(log, route);
-	const succeeded = log
-		.slice(at + 1)
-		.some((entry) => entry.type === "compaction" || (replyOf(entry)?.stopReason ?? "error") !== "error");
-	return at < 0 || succeeded ? { protocol: 1, route: routeKey(route) } : undefined;
+	return canRetryAfterRejection(log, route) ? { protocol: 1, route: routeKey(route) } : undefined;
 }
 
 export async function retryWithoutRejected(

@@ -9,11 +9,14 @@
  * - `file-lists.ts`: the files that a summary lists as read and as modified
  * - `images.ts`: removing images from a request that has too many bytes
  */
+import { contentText, type Message } from "@earendil-works/pi-ai";
 import { estimateTokens, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Failure } from "../../transport/failure.ts";
 import { readCheckpoint } from "../checkpoint.ts";
-import { isTooLarge, replyOf } from "../entries.ts";
+import { isUserMessage, replyOf } from "../entries.ts";
+import { isTooLarge } from "../failures.ts";
 import { contextViewOf, messagesOf } from "../log.ts";
+import { isSealedCheckpoint } from "../projection/seal.ts";
 import type { Budget } from "./budget.ts";
 
 export const MAX_REQUEST_IMAGE_BYTES = 20_000_000;
@@ -50,6 +53,16 @@ export function isWorthCompactingEverything(log: SessionEntry[], contextWindow: 
 	// A limit in bytes can lie far below the window. Once only a summary is left, there is nothing more to try.
 	if (endsTooLarge(log)) return hasCheckpoint || messages.some(({ role }) => role === "user" || role === "toolResult");
 	return messages.reduce((total, message) => total + estimateTokens(message), 0) >= contextWindow * WORTHWHILE_SHARE;
+}
+
+/** What may be kept beside a new checkpoint: the messages that the user typed, and the last checkpoint's own. */
+export function typedByUser(messages: Message[], log: SessionEntry[]): Message[] {
+	const typed = new Set(messagesOf(log.filter(isUserMessage)).map((message) => message.timestamp));
+	const injected = new Set(log.flatMap((entry) => (entry.type === "custom_message" ? contentText(entry.content) : [])));
+	return messages.filter((message) => {
+		const text = message.role === "user" && contentText(message.content);
+		return text !== false && (isSealedCheckpoint(text) || (typed.has(message.timestamp) && !injected.has(text)));
+	});
 }
 
 /**

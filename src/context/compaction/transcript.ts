@@ -20,7 +20,7 @@ export interface Transcript {
 	messages: AgentMessage[];
 }
 
-/** Everything that the context at `log[end]` stood for, reaching back past checkpoints to the latest readable point. */
+/** The conversation before `log[end]`, from the latest readable summary on. Checkpoints without one are skipped. */
 function transcriptBefore(log: SessionEntry[], end: number): Transcript {
 	for (let until = end; ; ) {
 		const { base, kept, later } = contextViewOf(log.slice(0, until));
@@ -32,7 +32,10 @@ function transcriptBefore(log: SessionEntry[], end: number): Transcript {
 	}
 }
 
-/** What a checkpoint stands for. A fork may lack those entries, and then has only what is readable around it. */
+/**
+ * The conversation that a checkpoint replaced. A fork may lack those entries. It then gets the summaries of archived
+ * windows, and the user's messages that were kept beside the checkpoint.
+ */
 export function transcriptOf(checkpoint: Checkpoint, log: SessionEntry[]): Transcript {
 	const at = log.findIndex((entry) => entry.id === checkpoint.id);
 	const transcript = transcriptBefore(log, at);
@@ -47,7 +50,7 @@ export function transcriptOf(checkpoint: Checkpoint, log: SessionEntry[]): Trans
 
 export interface Pieces {
 	pieces: string[];
-	/** Past the budget, only the user's messages are read from the oldest part. */
+	/** False when it took too many pieces, so that the oldest part has only the user's messages. */
 	complete: boolean;
 }
 

@@ -1,6 +1,5 @@
 /** The actions of the `history` and `notes` tools, with Codex's names and parameters. */
-import { UserError } from "../../common/errors.ts";
-import { clamp, isRecord } from "../../common/values.ts";
+import { isRecord } from "../../common/values.ts";
 
 export type Namespace = "history" | "notes";
 type Schema = { type: "string" | "integer" | "boolean"; enum?: readonly string[] };
@@ -73,10 +72,6 @@ export const PURPOSES: Record<Namespace, string> = {
 	notes: "Your private notes, which outlive context windows. Paths are relative, or <agent>/notes/<path>.",
 };
 
-export function isWrite(action: unknown): boolean {
-	return action === "write_file" || action === "append_to_file";
-}
-
 /** For the fields whose name does not say enough. The reserved schemas of Remote storage do not get these. */
 const FIELD_HELP: Partial<Record<Field, string>> = {
 	agent_name: "Another agent's path; omit for your own",
@@ -87,14 +82,14 @@ const FIELD_HELP: Partial<Record<Field, string>> = {
 };
 
 /** A model may fill in every field. `""` and `0` then mean "not given", except that a note's text can be empty. */
-function withoutFillers(input: Record<string, unknown>): Record<string, unknown> {
+export function withoutFillers(input: Record<string, unknown>): Record<string, unknown> {
 	const isFiller = (field: string, value: unknown) =>
 		value === null || value === 0 || (value === "" && field !== "text");
 	return Object.fromEntries(Object.entries(input).filter(([field, value]) => !isFiller(field, value)));
 }
 
 /** The one function tool that takes every action of a namespace. */
-export function routerTool(namespace: Namespace) {
+export function declareTool(namespace: Namespace) {
 	const actions = Object.entries(ACTIONS[namespace]);
 	const fields = new Set(actions.flatMap(([, { required, optional }]) => [...required, ...optional]));
 	const usage = actions.map(([name, { about, required }]) => `${name}(${required.join(", ")}): ${about}.`);
@@ -113,34 +108,4 @@ export function routerTool(namespace: Namespace) {
 		},
 		prepareArguments: (input: unknown) => (isRecord(input) ? withoutFillers(input) : {}),
 	};
-}
-
-/** Returns the fields that the action takes, or throws. Requests from other agents have not passed Pi's validation. */
-export function checkParams(namespace: Namespace, given: Record<string, unknown>): Params {
-	const input = withoutFillers(given);
-	const name = String(input.action);
-	const action = Object.hasOwn(ACTIONS[namespace], name) && ACTIONS[namespace][name];
-	if (!action) throw new UserError(`${namespace} has no action ${name}.`);
-	const taken = [...action.required, ...action.optional].filter((field) => input[field] !== undefined);
-	for (const field of action.required)
-		if (!taken.includes(field)) throw new UserError(`${namespace} ${name} needs ${field}.`);
-	for (const field of taken) {
-		const { type } = FIELDS[field];
-		if (type === "integer" ? !Number.isInteger(input[field]) : typeof input[field] !== type)
-			throw new UserError(`${field} must be of type ${type}.`);
-	}
-	return { action: name, ...Object.fromEntries(taken.map((field) => [field, input[field]])) };
-}
-
-/** A limit from the model: `fallback` when absent, else between 1 and `max`. */
-export function limitOf(value: number | null | undefined, fallback: number, max: number): number {
-	return clamp(value ?? fallback, 1, max);
-}
-
-/** Up to `size` values from the cursor on, with the cursor that continues them. */
-export function page<T>(values: T[], cursor: string | null | undefined, size: number): [T[], { next_cursor?: string }] {
-	const start = Number(cursor ?? 0);
-	if (!Number.isInteger(start) || start < 0)
-		throw new UserError("cursor must be the next_cursor of an earlier result.");
-	return [values.slice(start, start + size), start + size < values.length ? { next_cursor: `${start + size}` } : {}];
 }

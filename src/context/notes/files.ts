@@ -3,7 +3,8 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../../common/errors.ts";
 import { isRecord } from "../../common/values.ts";
 import { fieldsOf, isCustom, NOTE_ENTRY, NOTE_SNAPSHOT_ENTRY } from "../entries.ts";
-import { limitOf, type Params, page } from "./actions.ts";
+import type { Params } from "./actions.ts";
+import { limitOf, page } from "./params.ts";
 
 const MAX_NOTE_BYTES = 1_000_000;
 /** A longer read comes in pages, so that one note cannot fill a window. */

@@ -4,7 +4,8 @@ import { summaryOf } from "../checkpoint.ts";
 import { type AgentMessage, callsOf, fieldsOf, isCustom, windowMarkedBy } from "../entries.ts";
 import { ARCHIVE_SUMMARY, messageReaderFor } from "../log.ts";
 import { isDisplayRecord } from "../projection/present.ts";
-import { limitOf, type Params, page } from "./actions.ts";
+import type { Params } from "./actions.ts";
+import { limitOf, page } from "./params.ts";
 
 const MAX_PREVIEW_CHARS = 1000;
 const MAX_READ_CHARS = 8000;

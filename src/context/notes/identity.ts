@@ -3,10 +3,9 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { ContextAgentBinding, ContextAgentIdentity } from "../../api/context-sharing.ts";
 import { UserError } from "../../common/errors.ts";
 import { AGENT_ENTRY, fieldsOf, isCustom } from "../entries.ts";
-import type { Namespace, Params } from "./actions.ts";
 
 export const ROOT_AGENT = "/root";
-const AGENT_PATH = /^\/root(\/[\w-]+)*$/;
+export const AGENT_PATH = /^\/root(\/[\w-]+)*$/;
 
 /** The identity belongs to the session, not to a branch. A fork has another id, so it starts a family of its own. */
 export function identityOf({ sessionManager }: Pick<ExtensionContext, "sessionManager">): ContextAgentIdentity {
@@ -32,21 +31,4 @@ export function parseBinding(value: unknown): ContextAgentBinding {
 	if (bad) throw new UserError(`The shared context binding has no valid ${bad[0]}.`);
 	const optional = { ...(accountScope && { accountScope }), ...(routing !== undefined && { routing }) };
 	return { protocol, sessionId, agentName, storage, ...optional };
-}
-
-/** The agent whose history or notes a call is about. */
-export function targetAgent(namespace: Namespace, params: Params, caller: string): string {
-	if (namespace === "history") {
-		const name = params.agent_name || caller;
-		const target = name.startsWith("/") ? name : `${caller}/${name}`;
-		if (!AGENT_PATH.test(target))
-			throw new UserError(`${JSON.stringify(name)} is not an agent path such as /root/worker.`);
-		return target;
-	}
-	const path = params.path ?? params.prefix ?? params.path_prefix;
-	if (!path?.startsWith("/")) return caller;
-	const target = /^(\/root(?:\/[\w-]+)*?)\/notes(\/|$)/.exec(path)?.[1];
-	if (!target)
-		throw new UserError(`An absolute note path has the form <agent>/notes/<path>, such as ${caller}/notes/plan.md.`);
-	return target;
 }

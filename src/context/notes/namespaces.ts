@@ -64,7 +64,7 @@ export function toNamespaceInput(input: Item[]): Item[] {
 }
 
 /** Turns the model's call of `notes.<action>` into the `notes({action})` call that Pi knows. */
-export function toRouterCall(item: Item): Item {
+export function toFunctionCall(item: Item): Item {
 	const { namespace, ...call } = item;
 	if (item.type !== "function_call" || !isNamespace(namespace)) return item;
 	const fields = parseArguments(item);

@@ -4,8 +4,9 @@
  * through the `history` tool.
  *
  * - `windows.ts` (this file): markers, reminders to save notes, and whether the notes are fresh
- * - `actions.ts`: the actions and parameters of the two tools
+ * - `actions.ts`, `params.ts`: the actions of the two tools, and reading the parameters of a call
  * - `files.ts`, `history.ts`: those actions, run against the session's own entries
+ * - `tree-storage.ts`: what Tree storage moves to a side branch
  * - `namespaces.ts`: the form that the tools take for Codex's Remote storage
  * - `identity.ts`: a session's place in a family of agents that share notes
  * - `describe-result.ts`: a result in words, for the screen
@@ -23,8 +24,8 @@ import {
 	WINDOW_MESSAGE,
 	windowMarkedBy,
 } from "../entries.ts";
-import { isWrite } from "./actions.ts";
 import type { Note } from "./files.ts";
+import { isWrite } from "./params.ts";
 
 /** How much a marker quotes. Anything longer is only named, and the model reads it with a call. */
 const QUOTED = { requests: 3, requestBytes: 4000, noteBytes: 8000 };
@@ -99,7 +100,7 @@ export function requestHint(log: SessionEntry[]): string {
 /** Whether the latest run, in this window, has written a note since the user last spoke. */
 export function wroteNoteInLatestRun(log: SessionEntry[]): boolean {
 	const succeeded = new Set<string>();
-	let latest = true;
+	let isLastReply = true;
 	for (const entry of log.toReversed()) {
 		if (entry.type === "compaction" || windowMarkedBy(entry)) return false;
 		if (entry.type !== "message") continue;
@@ -111,8 +112,8 @@ export function wroteNoteInLatestRun(log: SessionEntry[]): boolean {
 		const calls = callsOf(message);
 		if (calls.some((call) => succeeded.has(call.id) && isWrite(call.arguments.action))) return true;
 		// An earlier final reply ended an earlier run.
-		if (calls.length === 0 && message.stopReason !== "error" && !latest) return false;
-		latest = false;
+		if (calls.length === 0 && message.stopReason !== "error" && !isLastReply) return false;
+		isLastReply = false;
 	}
 	return false;
 }

@@ -42,7 +42,10 @@ export function present(message: AgentMessage, audience: Audience): AgentMessage
 	return developerMessage(contentText(message.content), message.timestamp, audience);
 }
 
-/** Pi takes the first message for the system prompt, but records the prompt only when the first run starts. */
+/**
+ * Moves the system prompt to the front. Pi takes the first message for the prompt, but records the prompt only when the
+ * first run starts, so a developer message can come before it.
+ */
 export function promptFirst(sent: AgentMessage[], original: AgentMessage[], { adapted }: Audience): AgentMessage[] {
 	const prompt = original.find((message) => message.role === "system");
 	return adapted && prompt && sent[0] !== prompt ? [prompt, ...sent.filter((message) => message !== prompt)] : sent;

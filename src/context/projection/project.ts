@@ -40,7 +40,7 @@ export interface Destination extends Audience {
 	route: Route;
 	/** Set while the model has notes and history. */
 	storage: Storage | undefined;
-	/** Whose history the model reads under Remote storage. */
+	/** Under Remote storage, the id of the family of agents whose history the model reads. */
 	family?: string;
 }
 
@@ -76,6 +76,14 @@ export function lastRejectionIndex(entries: SessionEntry[], route: Route): numbe
 	return entries.findLastIndex((entry) => isCustom(entry, REJECTION_ENTRY) && fieldsOf(entry).route === key);
 }
 
+/** False when the route has rejected encrypted state before and nothing has succeeded since, which prevents a loop. */
+export function canRetryAfterRejection(log: SessionEntry[], route: Route): boolean {
+	const at = lastRejectionIndex(log, route);
+	const isSuccess = (entry: SessionEntry) =>
+		entry.type === "compaction" || (replyOf(entry)?.stopReason ?? "error") !== "error";
+	return at < 0 || log.slice(at + 1).some(isSuccess);
+}
+
 /** The checkpoint's own summary, or the one made for it later. */
 export function readableSummary(checkpoint: Checkpoint, entries: SessionEntry[]): string | undefined {
 	const made = entries.findLast(
@@ -91,6 +99,7 @@ function planOpening(
 	fromPi: Map<string, AgentMessage[]>,
 	to: Destination,
 ): Plan & { entries: SessionEntry[] } {
+	// A new compaction has a record of its own, and the request's effort starts anew with it.
 	const outdated = (entry: SessionEntry) => isCustom(entry, COMPACTION_RECORD_ENTRY) || isEffortUpdate(entry, to.route);
 	const entries = [...kept.filter((entry) => !outdated(entry)), ...later];
 	if (!base) {
@@ -151,7 +160,7 @@ function planConversation(
 	to: Destination,
 ): PlannedMessage[] {
 	const readStored = messageReaderFor(entries);
-	const refusal = lastRejectionIndex(entries, to.route);
+	const rejectedAt = lastRejectionIndex(entries, to.route);
 	const lastUpdate = entries.findLast((entry) => isEffortUpdate(entry, to.route));
 	const effort = lastUpdate && String(fieldsOf(lastUpdate).effort);
 
@@ -170,7 +179,7 @@ function planConversation(
 					waiting = [];
 				}
 				const source = fromPi.has(entry.id) ? { fromPi: true } : { storedKey: entry.id };
-				planned.push({ message, ...source, rejected: index < refusal, effort });
+				planned.push({ message, ...source, rejected: index < rejectedAt, effort });
 			}
 		}
 	}

@@ -24,7 +24,7 @@ function readSeal(item: Item | undefined): { kind: string; value: string; images
 	return { kind: text.slice(SEAL.length, end), value: text.slice(end + 1), images };
 }
 
-/** The request's first effort, and the one that this update sets. */
+/** For a sealed change of reasoning effort: the effort that the session began with, and the new one. */
 function effortsOf(item: Item | undefined): string[] | undefined {
 	const sealed = readSeal(item);
 	return sealed?.kind === "effort" ? sealed.value.split(" ") : undefined;
@@ -37,7 +37,7 @@ export function unseal<Body extends { input: Item[]; reasoning?: unknown }>(
 ): Body {
 	const { reasoning } = body;
 	const updates = body.input.filter(effortsOf).map(effortsOf);
-	// Updates that do not end on the effort that Pi asks for would override it.
+	// Effort updates override the request's own effort, so they are sent only if the last one agrees with it.
 	const replays = isRecord(reasoning) && updates.length > 0 && reasoning.effort === updates.at(-1)?.[1];
 	const input = body.input.flatMap<Item>((item, index) => {
 		const sealed = readSeal(item);
