@@ -14,7 +14,7 @@ login and default model. They count against your plan or API key. If a tool is
 refused, each tool is tried in one more request. No tool runs, and none of your
 files or sessions are sent.`;
 
-/** To the room that is left beside a check's label, on a terminal of 80 columns. */
+/** Wraps text to the room that is left beside a check's label, on a terminal of 80 columns. */
 const wrap = (text: string) => Bun.wrapAnsi(oneLine(text), 64);
 
 export async function doctorLive({ yes, json }: { yes?: boolean; json?: boolean }): Promise<void> {

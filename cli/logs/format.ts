@@ -76,6 +76,7 @@ function describe(record: LogRecord): string {
 }
 
 export function recordLine(record: LogRecord): string {
+	// `lane` is the kind of request. Only the unusual kinds get a label.
 	const { lane } = record;
 	const label = lane === undefined || lane === "turn" || lane === "prewarm" ? "" : `  [${lane}]`;
 	return oneLine(`${localTime(record.time).slice(11)}  ${describe(record)}${label}`);

@@ -30,8 +30,12 @@ export function registerDiscovery(
 	transport: Pick<Transport, "use">,
 ): (ctx: ExtensionContext, names: string[]) => void {
 	const { pi } = host;
+	/** Our deferred tools, if Pi has a `tool_search` that can load them. */
 	let findable: string[] = [];
-	/** True once we have turned the tool on in this branch. It stays true, so that what was sent never changes. */
+	/**
+	 * Whether requests get the short declaration: from when we first turn `tool_search` on in a branch, and for good,
+	 * so that what was sent never changes.
+	 */
 	let shortened = false;
 
 	transport.use({
@@ -49,14 +53,14 @@ export function registerDiscovery(
 
 	return (ctx, names) => {
 		const entry = lastEntry(ctx.sessionManager.getBranch(), ENTRY);
-		const wasOurs = isRecord(entry?.data) && entry.data.added === true;
+		const wasTurnedOnByUs = isRecord(entry?.data) && entry.data.added === true;
 		const tools = pi.getAllTools();
 		findable = tools.some(({ name }) => name === TOOL_SEARCH) ? names : [];
-		const isOurs = findable.length > 0 && (wasOurs || !pi.getActiveTools().includes(TOOL_SEARCH));
-		shortened = isOurs || entry !== undefined;
-		if (isOurs !== wasOurs) pi.appendEntry(ENTRY, { protocol: 1, added: isOurs });
+		const isTurnedOnByUs = findable.length > 0 && (wasTurnedOnByUs || !pi.getActiveTools().includes(TOOL_SEARCH));
+		shortened = isTurnedOnByUs || entry !== undefined;
+		if (isTurnedOnByUs !== wasTurnedOnByUs) pi.appendEntry(ENTRY, { protocol: 1, added: isTurnedOnByUs });
 		// `tool_search` stays on if other deferred tools, such as those of an MCP server, have appeared since.
-		const shared = host.profile().mode === "normal" && tools.some(({ exposure }) => exposure === "deferred");
-		if (isOurs || (wasOurs && !shared)) keepActive(host, TOOL_SEARCH, isOurs);
+		const othersNeedIt = host.profile().mode === "normal" && tools.some(({ exposure }) => exposure === "deferred");
+		if (isTurnedOnByUs || (wasTurnedOnByUs && !othersNeedIt)) keepActive(host, TOOL_SEARCH, isTurnedOnByUs);
 	};
 }

@@ -3,6 +3,7 @@ import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { type TProperties, Type } from "typebox";
 import { type HostedName, SEARCH_TOOL } from "../../src/hosted/declare.ts";
 
+/** An optional list of one kind of search command. */
 const commands = (fields: TProperties) => Type.Optional(Type.Array(Type.Object(fields)));
 
 function searchParameters(contentTypes: string[]) {

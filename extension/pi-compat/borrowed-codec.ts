@@ -4,42 +4,17 @@
  * Assumes that with `transport: "sse"` the function shows its body to `onPayload`, sends through `options.fetch`, and
  * parses the answer as server-sent events, storing each reasoning item as it came.
  *
- * If it does not, `render` rejects with `CodecUnavailable`. The transport then warns, and leaves the session's requests
+ * If it does not, `renderRequest` rejects with `CodecUnavailable`. The transport then warns, and leaves the session's requests
  * to Pi. All that can have been sent by then is a body without any of the conversation.
  */
-import type {
-	Api,
-	AssistantMessage,
-	AssistantMessageEvent,
-	AssistantMessageEventStream,
-	Model,
-	ProviderStreams,
-	SimpleStreamOptions,
-	TranscriptContext,
-} from "@earendil-works/pi-ai";
+import type { AssistantMessage, AssistantMessageEvent, SimpleStreamOptions } from "@earendil-works/pi-ai";
 import { isRecord } from "../../src/common/values.ts";
 import type { HeaderMap, Item, RequestBody, StreamEvent } from "../../src/transport/types.ts";
-
-/** Pi's own code for an API: it builds requests and parses responses. */
-export type Codec = Pick<ProviderStreams, "stream" | "streamSimple">;
-
-/** The arguments of one call to a provider's stream function. */
-export interface ProviderCall {
-	codec: Codec;
-	model: Model<Api>;
-	context: TranscriptContext;
-	options: SimpleStreamOptions;
-}
+import { callCodec, type ProviderCall } from "./stream-entry.ts";
 
 export class CodecUnavailable extends Error {}
 
-/** Lets Pi make the call itself. Pi sends both of its entry points to an override, and only `stream` takes these options. */
-export function callCodec({ codec, model, context, options }: ProviderCall): AssistantMessageEventStream {
-	const full = ["reasoningEffort", "reasoningSummary", "serviceTier", "textVerbosity"].some((key) => key in options);
-	return codec[full ? "stream" : "streamSimple"](model, context, options);
-}
-
-export interface Rendered {
+export interface RenderedRequest {
 	url: string;
 	headers: HeaderMap;
 	body: RequestBody;
@@ -52,21 +27,22 @@ const NOT_SENT = new Error("The request was not sent.");
 
 type Fetch = (url: unknown, init?: RequestInit) => Promise<Response>;
 
-function borrow(call: ProviderCall, onPayload: SimpleStreamOptions["onPayload"], send: Fetch) {
+/** Calls the codec so that it sends through `send` alone, once, and tells none of the caller's hooks. */
+function callWithFetch(call: ProviderCall, onPayload: SimpleStreamOptions["onPayload"], send: Fetch) {
 	const silenced = { signal: undefined, timeoutMs: undefined, onResponse: undefined, onProviderStreamEvent: undefined };
 	const options = { ...call.options, ...silenced, maxRetries: 0, onPayload, fetch: send as typeof fetch };
 	return callCodec({ ...call, options: { ...options, transport: "sse" } });
 }
 
 /** The request that Pi would send. The caller's `onPayload` has not run on it. */
-export function render(call: ProviderCall): Promise<Rendered> {
+export function renderRequest(call: ProviderCall): Promise<RenderedRequest> {
 	return new Promise((resolve, reject) => {
 		let body: RequestBody | undefined;
 		const keep = (payload: unknown) => {
 			body = payload as RequestBody;
 			return EMPTY_BODY;
 		};
-		const stream = borrow(call, keep, async (url, init) => {
+		const stream = callWithFetch(call, keep, async (url, init) => {
 			const { "content-encoding": _encoding, ...headers } = Object.fromEntries(new Headers(init?.headers));
 			if (Array.isArray(body?.input)) resolve({ url: String(url), headers, body });
 			else reject(new CodecUnavailable("Pi did not show the request's body."));
@@ -105,7 +81,7 @@ export function startParser(call: ProviderCall, forward: (event: AssistantMessag
 	const answer = new Response(body, { headers: { "content-type": "text/event-stream" } });
 	// The parser needs only the tool declarations.
 	const context = { ...call.context, messages: call.context.messages.filter(({ role }) => role === "system") };
-	const stream = borrow(
+	const stream = callWithFetch(
 		{ ...call, context },
 		() => EMPTY_BODY,
 		() => response.promise,

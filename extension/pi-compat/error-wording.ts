@@ -28,6 +28,8 @@ function decisionOn(errorMessage: string): Decision {
 	return isContextOverflow(message) ? "compact" : isRetryableAssistantError(message) ? "retry" : "stop";
 }
 
+export const isOverflowForPi = (errorMessage: string) => decisionOn(errorMessage) === "compact";
+
 /** The server's own words where they lead Pi to the right decision, else ours. */
 export function errorTextForPi({ kind, message, code }: Failure, warn: (text: string) => void): string {
 	const [wanted, fallback] = WANTED[kind] ?? [];

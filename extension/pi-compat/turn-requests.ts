@@ -9,7 +9,7 @@
 import type { Api, Model, SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type { RequestBody } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
-import type { ProviderCall } from "./borrowed-codec.ts";
+import type { ProviderCall } from "./stream-entry.ts";
 
 export function callerOf(
 	{ sessionId, disableContinuation, cacheRetention, maxTokens, onPayload }: SimpleStreamOptions,

@@ -3,7 +3,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { raiseCopilotHeaders } from "../../src/profiles/copilot.ts";
 import { NO_EXTRA_TOOL } from "../../src/profiles/resolve.ts";
 import type { HostInternals } from "../host/create.ts";
-import { editRequestsThatPiSends } from "./pi-requests.ts";
+import { watchRequestsThatPiSends } from "./pi-requests.ts";
 import type { StatusSources } from "./status.ts";
 
 export function registerProfile(host: HostInternals, services: StatusSources = {}): void {
@@ -18,7 +18,7 @@ export function registerProfile(host: HostInternals, services: StatusSources = {
 	host.onChange(() => {
 		if (host.profile().reason === NO_EXTRA_TOOL) host.warnOnce(NO_EXTRA_TOOL);
 	});
-	editRequestsThatPiSends(host, services.transport);
+	watchRequestsThatPiSends(host, services.transport);
 	host.pi.on("before_provider_headers", ({ headers }, { model }) => {
 		if (model?.provider === "github-copilot" && !host.settings().voiceFeaturesOnly)
 			raiseCopilotHeaders(headers, model.headers);

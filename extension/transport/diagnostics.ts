@@ -10,7 +10,7 @@ type TraceOf<Event> = Extract<Trace, { event: Event }>;
 const MISS_VISIBLE_MS = 3000;
 /** The server caches in blocks, so the end of a request is never read back. */
 const UNCACHED_TAIL_TOKENS = 1024;
-const SHORT = { websocket: "WS", sse: "SSE" };
+const TRANSPORT_LABELS = { websocket: "WS", sse: "SSE" };
 
 function describe(trace: Trace, request: TraceOf<"request"> | undefined): string | undefined {
 	switch (trace.event) {
@@ -21,11 +21,11 @@ function describe(trace: Trace, request: TraceOf<"request"> | undefined): string
 			return `${trace.cache_read > 0 ? "HIT" : "MISS"} • ${trace.transport === "sse" ? "SSE full" : `WS ${how}`}`;
 		}
 		case "retry":
-			return `${SHORT[trace.transport]} retry ${trace.attempt}`;
+			return `${TRANSPORT_LABELS[trace.transport]} retry ${trace.attempt}`;
 		case "fallback":
 			return "WS → SSE";
 		case "failure":
-			return `${SHORT[trace.transport]} failed: ${[trace.failure, trace.code, trace.status].filter(Boolean).join(" • ")}`;
+			return `${TRANSPORT_LABELS[trace.transport]} failed: ${[trace.failure, trace.code, trace.status].filter(Boolean).join(" • ")}`;
 		default:
 			return undefined;
 	}
@@ -34,6 +34,7 @@ function describe(trace: Trace, request: TraceOf<"request"> | undefined): string
 export function createDiagnostics(host: Host) {
 	const mode = () => host.settings().openai.cacheDiagnostics;
 	let state = "waiting";
+	/** Runs while a miss stays in the footer, so that the next request does not hide it at once. */
 	let missShown: NodeJS.Timeout | undefined;
 	let write: ((record: Fields) => void) | undefined;
 	/** The conversation's previous response. */

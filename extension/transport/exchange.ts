@@ -1,30 +1,25 @@
 /** Sends one request until it is answered or finally refused, and turns what comes back into Pi's events and message. */
-import {
-	type Api,
-	type AssistantMessage,
-	type AssistantMessageEvent,
-	calculateCost,
-	type Model,
-} from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, AssistantMessageEvent, Model } from "@earendil-works/pi-ai";
 import { LOGIN_REMEDY } from "../../src/common/codex-login.ts";
 import { errorMessage, explainError } from "../../src/common/errors.ts";
-import type { ConversationClient, Listener } from "../../src/transport/client.ts";
+import type { ConversationClient, ResponseListener } from "../../src/transport/client.ts";
 import { eventHeaders, mergeDeltas } from "../../src/transport/events.ts";
 import { eventFailure, Failure } from "../../src/transport/failure.ts";
-import { MODEL_HEADER } from "../../src/transport/frames.ts";
+import { MODEL_HEADER } from "../../src/transport/headers.ts";
 import { describeExtra, type Extra } from "../../src/transport/ladder.ts";
-import { billedTier, otherModelThan, reprice } from "../../src/transport/pricing.ts";
-import type { FinishedResponse, HeaderMap, RequestBody, StreamEvent } from "../../src/transport/types.ts";
+import type { HeaderMap, StreamEvent } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
 import { CodecUnavailable, type Parser, startParser } from "../pi-compat/borrowed-codec.ts";
-import { errorTextForPi } from "../pi-compat/error-wording.ts";
+import { errorTextForPi, isOverflowForPi } from "../pi-compat/error-wording.ts";
 import { chooseDelivery, prepare, type RequestPlan } from "./prepare.ts";
+import { toReport } from "./report.ts";
 import type { OutgoingRequest, ResponseReport, TransportHooks } from "./service.ts";
 
-export interface Observers {
+export interface ExchangeOutlets {
 	host: Host;
+	/** Gets Pi's events while the reply streams. */
 	forward(event: AssistantMessageEvent): void;
-	trace: Listener["trace"];
+	trace: ResponseListener["trace"];
 }
 
 export type Outcome = { message: AssistantMessage } & ({ report: ResponseReport } | { error: unknown });
@@ -33,12 +28,17 @@ export type Outcome = { message: AssistantMessage } & ({ report: ResponseReport 
 const MAX_REWRITES = 2;
 
 /** A failure is an outcome too. It rejects only with `CodecUnavailable`, before anything was sent. */
-export async function exchange(plan: RequestPlan, client: ConversationClient, observers: Observers): Promise<Outcome> {
+export async function exchange(
+	plan: RequestPlan,
+	client: ConversationClient,
+	outlets: ExchangeOutlets,
+): Promise<Outcome> {
 	const { model, options, ladder } = plan;
-	const { host, forward, trace } = observers;
+	const { host, forward, trace } = outlets;
 	let parser: Parser | undefined;
 	let prepared: Awaited<ReturnType<typeof prepare>> | undefined;
 	let answeringModel: string | undefined;
+	/** The handshake was refused, and the client went on over SSE. */
 	let socketRefused = false;
 	let rewrites = 0;
 	let delivery = chooseDelivery(plan);
@@ -71,10 +71,11 @@ export async function exchange(plan: RequestPlan, client: ConversationClient, ob
 		return event;
 	}
 
-	const listener: Listener = {
+	const listener: ResponseListener = {
 		trace(entry) {
 			if (entry.event === "request")
 				ladder.noteDelivery({ socket: entry.transport === "websocket", delta: entry.previous_response_id });
+			if (entry.event === "retry" && entry.code === "previous_response_not_found") ladder.noteLostContinuation();
 			trace(entry);
 		},
 		fellBack({ kind }) {
@@ -104,6 +105,8 @@ export async function exchange(plan: RequestPlan, client: ConversationClient, ob
 		const verdicts = plan.hooks.map(async (hooks) => hooks.onFailure?.(failure, request));
 		const mended = (await Promise.all(verdicts.map((verdict) => verdict.catch(warnOfHook)))).includes(true);
 		if (mended && rewrites++ < MAX_REWRITES) return true;
+		// A proxy may report a full context without its error code. No plainer form of the request would be shorter.
+		if (isOverflowForPi(failure.message)) return false;
 		// A keepalive in another form than the conversation's would warm nothing.
 		if (plan.kind === "keepalive" || !ladder.stepDown(failure, sent.body)) return false;
 		// A server error has had its retries, so each plainer form gets a single attempt.
@@ -116,13 +119,12 @@ export async function exchange(plan: RequestPlan, client: ConversationClient, ob
 			prepared = await prepare(plan);
 			const response = await client.send(prepared.sent, delivery, listener);
 			const message = await (parser as Parser).finish();
-			for (const extra of ladder.accepted()) {
-				trace({ event: "refused", extra });
-				tellOfRefusal(host, model, extra);
+			for (const suspects of ladder.accepted()) {
+				for (const extra of suspects) trace({ event: "refused", extra });
+				tellOfRefusal(host, model, suspects);
 			}
-			if (socketRefused) tellOfRefusal(host, model, "socket");
-			const answeredBy = noteOtherModel(host, model, message, answeringModel);
-			const report = toReport(plan, prepared.sent.body, response, message, answeredBy);
+			if (socketRefused) tellOfRefusal(host, model, ["socket"]);
+			const report = toReport(host, plan, { body: prepared.sent.body, response, message, answeringModel });
 			notify((hooks, request) => hooks.onResponse?.(report, request));
 			return { message, report };
 		} catch (error) {
@@ -137,45 +139,14 @@ export async function exchange(plan: RequestPlan, client: ConversationClient, ob
 	}
 }
 
-export function tellOfRefusal(host: Host, { provider, id }: Model<Api>, extra: Extra): void {
-	host.warnOnce(`${provider}/${id} refused ${describeExtra(extra)}. Going on without, and trying again later.`);
+/** Tells the user that the server has refused at least one of the `suspects`. */
+export function tellOfRefusal(host: Host, { provider, id }: Model<Api>, suspects: Extra[]): void {
+	const refused = suspects.map(describeExtra).join(", or ");
+	host.warnOnce(`${provider}/${id} refused ${refused}. Going on without, and trying again later.`);
 }
 
 function describeFailure(error: unknown, { wire }: RequestPlan, host: Host): string {
 	if (!(error instanceof Failure)) return errorMessage(error);
 	const needsLogin = error.kind === "authentication" && wire.endpoint === "codex";
 	return needsLogin ? `${error.message}\n${LOGIN_REMEDY}` : errorTextForPi(error, host.warnOnce);
-}
-
-/** Records in the message, and tells the user, when another model answered. Returns the model whose prices apply. */
-function noteOtherModel(
-	host: Host,
-	asked: Model<Api>,
-	message: AssistantMessage,
-	named: string | undefined,
-): Model<Api> {
-	const id = otherModelThan(asked.id, named);
-	if (!id) return asked;
-	message.responseModel = id;
-	const catalog = host.context()?.modelRegistry;
-	const known = catalog?.find(asked.provider, id) ?? catalog?.find("openai", id);
-	const pricing = known ? "Its prices apply." : `Pi has no prices for it, so those of ${asked.id} are shown.`;
-	host.warnOnce(`The service answered with ${id} instead of ${asked.id}. ${pricing}`);
-	return known ?? asked;
-}
-
-function toReport(
-	{ model, wire, profile }: RequestPlan,
-	body: RequestBody,
-	response: FinishedResponse,
-	message: AssistantMessage,
-	answeredBy: Model<Api>,
-): ResponseReport {
-	const tier = billedTier(wire, body, response);
-	const standardCost = (of: Model<Api>) => calculateCost(of, structuredClone(message.usage));
-	const prices = { asked: standardCost(model), answered: standardCost(answeredBy), tier, fast: profile.fast };
-	message.usage = reprice(message.usage, prices);
-	const update = body.input.findLast(({ type }) => type === "configuration_update");
-	const effort = ((update ?? body).reasoning as RequestBody["reasoning"])?.effort;
-	return { message, effort, tier, usage: message.usage, output: response.output };
 }

@@ -14,7 +14,7 @@ import { checkTurnsAreRecognised } from "../pi-compat/turn-requests.ts";
 import { registerFastCommand } from "./fast.ts";
 import { mayReach } from "./offline.ts";
 import { continueOpenTurns } from "./open-turns.ts";
-import { type Handler, nativeCodec, route, routeCodex, sessionHandlers } from "./routes.ts";
+import { type CallHandler, nativeCodec, routeCodex, routeProvider, sessionHandlers } from "./routes.ts";
 import type { Transport } from "./service.ts";
 import type { Registrations, SessionTransport } from "./session.ts";
 
@@ -23,12 +23,18 @@ export type * from "./service.ts";
 /** Cycling through models or efforts should not open a socket for each, nor should a prewarm hold up a ready prompt. */
 const PREWARM_DELAY_MS = 300;
 
+interface OpenSession {
+	id: string;
+	/** Stops Pi's provider calls from reaching this session. */
+	leave(): void;
+	loading?: Promise<SessionTransport>;
+	transport?: SessionTransport;
+}
+
 export function registerTransport(host: Host): Transport {
 	const { pi } = host;
 	const registered: Registrations = { hooks: [], toolForecasts: [] };
-	let session:
-		| { id: string; leave(): void; loading?: Promise<SessionTransport>; transport?: SessionTransport }
-		| undefined;
+	let session: OpenSession | undefined;
 	const liveReportPath = process.env[REPORT_VARIABLE];
 	let prewarmTimer: NodeJS.Timeout | undefined;
 
@@ -43,14 +49,15 @@ export function registerTransport(host: Host): Transport {
 		return owner.loading;
 	}
 
-	const isOurs: Transport["carries"] = (model) =>
+	/** Whether we want a model's requests. `carries` also asks whether another extension has taken its provider. */
+	const wantsRequestsOf: Transport["carries"] = (model) =>
 		!!host.profileFor(model).wire && session?.transport?.codecWorks() !== false;
-	const carries: Transport["carries"] = (model) => isOurs(model) && !!nativeCodec(liveContext(host), model);
+	const carries: Transport["carries"] = (model) => wantsRequestsOf(model) && !!nativeCodec(liveContext(host), model);
 
-	function open(id: string): void {
-		close();
-		const handler: Handler = (call) => {
-			if (!isOurs(call.model)) return undefined;
+	function openSession(id: string): void {
+		closeSession();
+		const handler: CallHandler = (call) => {
+			if (!wantsRequestsOf(call.model)) return undefined;
 			return (
 				session?.transport?.stream(call, id) ??
 				lazyStream(call.model, async () => (await loadTransport()).stream(call, id))
@@ -58,7 +65,7 @@ export function registerTransport(host: Host): Transport {
 		};
 		const handlers = sessionHandlers().set(id, handler);
 		// A host that embeds Pi may dispose of a session without shutting it down.
-		const unregister = registerSessionResourceCleanup((disposed = id) => disposed === id && close());
+		const unregister = registerSessionResourceCleanup((disposed = id) => disposed === id && closeSession());
 		function leave(): void {
 			unregister();
 			if (handlers.get(id) === handler) handlers.delete(id);
@@ -66,7 +73,7 @@ export function registerTransport(host: Host): Transport {
 		session = { id, leave };
 	}
 
-	function close(): void {
+	function closeSession(): void {
 		clearTimeout(prewarmTimer);
 		session?.leave();
 		session?.transport?.close();
@@ -102,9 +109,9 @@ export function registerTransport(host: Host): Transport {
 	host.onChange((ctx) => {
 		const id = ctx.sessionManager.getSessionId();
 		const starting = session?.id !== id;
-		if (starting) open(id);
-		if (ctx.model && host.profile().wire) route(pi, ctx, ctx.model);
-		// Print and JSON modes have their prompt already, so they gain only when something slows their start.
+		if (starting) openSession(id);
+		if (ctx.model && host.profile().wire) routeProvider(pi, ctx, ctx.model);
+		// Print and JSON modes have their prompt already, so a prewarm helps them only if their start is slow.
 		prewarmSoon(starting && ctx.hasUI ? 0 : PREWARM_DELAY_MS);
 		// Load the transport now, while the rest of Pi starts, so that the first request need not wait for it.
 		if (session?.transport || host.profile().wire)
@@ -124,7 +131,7 @@ export function registerTransport(host: Host): Transport {
 	});
 	pi.on("session_compact", stopKeepalive);
 	pi.on("session_tree", stopKeepalive);
-	pi.on("session_shutdown", close);
+	pi.on("session_shutdown", closeSession);
 	// Pi's cache warmer counts on a reply being capped at one token, which these routes cannot do.
 	pi.on("cache_warming_decision", () => {
 		const { wire } = host.profile();

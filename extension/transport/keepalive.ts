@@ -6,7 +6,7 @@ import type { Transport } from "./service.ts";
 const MINUTE_MS = 60_000;
 /** Luna's cache lasts about 3 minutes, the others' about 30. */
 const LUNA_INTERVAL_MINUTES = 2.5;
-const OTHER_PLAN = { intervalMs: 25 * MINUTE_MS, refreshes: 4 };
+const DEFAULT_SCHEDULE = { intervalMs: 25 * MINUTE_MS, refreshes: 4 };
 const NUDGE: Message = { role: "user", content: "Reply with only: ok", timestamp: 0 };
 
 export function createKeepalive(host: Host, transport: Pick<Transport, "send" | "lastTurn">) {
@@ -15,10 +15,10 @@ export function createKeepalive(host: Host, transport: Pick<Transport, "send" | 
 	/** A turn that is not worth a refresh, because a compaction, a move in the tree or a failed run has followed it. */
 	let outdated: ReturnType<Transport["lastTurn"]>;
 
-	function planFor(model: Model<Api>) {
+	function scheduleFor(model: Model<Api>) {
 		const { lunaCacheKeepaliveMinutes, cacheKeepalive } = host.settings().openai;
 		if (host.profileFor(model).wire?.endpoint !== "codex") return undefined;
-		if (!/luna/i.test(model.id)) return cacheKeepalive ? OTHER_PLAN : undefined;
+		if (!/luna/i.test(model.id)) return cacheKeepalive ? DEFAULT_SCHEDULE : undefined;
 		return {
 			intervalMs: LUNA_INTERVAL_MINUTES * MINUTE_MS,
 			refreshes: lunaCacheKeepaliveMinutes / LUNA_INTERVAL_MINUTES,
@@ -31,7 +31,7 @@ export function createKeepalive(host: Host, transport: Pick<Transport, "send" | 
 		const model = host.context()?.model;
 		if (!turn || turn === outdated || model?.id !== turn.model.id || model.provider !== turn.model.provider)
 			return undefined;
-		const plan = planFor(model);
+		const plan = scheduleFor(model);
 		return plan && done < plan.refreshes ? { ...plan, model, messages: [...turn.messages, NUDGE] } : undefined;
 	}
 

@@ -3,7 +3,7 @@ import type { Api, Message, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { LOGIN_REMEDY } from "../../src/common/codex-login.ts";
 import { writeAtomic } from "../../src/common/files.ts";
-import { declareHosted, SEARCH_TOOL, TOOL_SEARCH } from "../../src/hosted/declare.ts";
+import { declareHosted, editDeclaration, SEARCH_TOOL, TOOL_SEARCH } from "../../src/hosted/declare.ts";
 import { type LiveRoute, runLiveChecks, type Trial, type TrialResult } from "../../src/live-check/checks.ts";
 import type { LiveReport } from "../../src/live-check/protocol.ts";
 import { ConversationClient } from "../../src/transport/client.ts";
@@ -11,13 +11,15 @@ import type { Trace } from "../../src/transport/trace.ts";
 import { fetchUsage } from "../../src/usage/backend.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin, codexModel } from "../host/login.ts";
+import { declareTools, ownToolNames } from "./declarations.ts";
 import { exchange } from "./exchange.ts";
 import { mayReach } from "./offline.ts";
 import { chooseDelivery, prepare, type RequestPlan } from "./prepare.ts";
-import { declareTools, ownToolNames } from "./prewarm.ts";
 import type { OutgoingRequest, Transport } from "./service.ts";
 import type { SessionTransport } from "./session.ts";
 
+/** Any other id may be a name that a company gave its own deployment. */
+const PUBLIC_MODEL_ID = /^gpt-[\d.]+(-(astra|sol|terra|luna|codex|mini|nano|pro))*$/;
 const PROMPT: Message = { role: "user", content: "Reply with only: ok", timestamp: 0 };
 
 export async function writeLiveReport(
@@ -35,7 +37,7 @@ export async function writeLiveReport(
 	if (!model) cannotRun(`Pi has no login for a model whose requests pi-codex sends. ${LOGIN_REMEDY}`);
 	else if (!mayReach(model.baseUrl)) cannotRun("PI_OFFLINE is set, so nothing was sent. Unset it to go online.");
 	else {
-		report.model = /^gpt-[\d.]+(-[a-z]+)?$/.test(model.id) ? model.id : "custom";
+		report.model = PUBLIC_MODEL_ID.test(model.id) ? model.id : "custom";
 		report.route = host.profileFor(model).family;
 		const client = new ConversationClient();
 		report.checks = await runLiveChecks(await createRoute({ host, ctx, transport, model, client, report })).finally(
@@ -45,7 +47,7 @@ export async function writeLiveReport(
 	writeAtomic(path, JSON.stringify(report));
 }
 
-interface Setup {
+interface RouteSetup {
 	host: Host;
 	ctx: ExtensionContext;
 	transport: SessionTransport;
@@ -55,7 +57,7 @@ interface Setup {
 	report: LiveReport;
 }
 
-async function createRoute({ host, ctx, transport, model, client, report }: Setup): Promise<LiveRoute> {
+async function createRoute({ host, ctx, transport, model, client, report }: RouteSetup): Promise<LiveRoute> {
 	const { wire, compaction, family, tools: offered } = host.profileFor(model);
 	const hostsSearch = offered.webSearch !== false && offered.webSearch.implementation === "hosted";
 	let conversation: Message[] = [];
@@ -68,6 +70,8 @@ async function createRoute({ host, ctx, transport, model, client, report }: Setu
 		function onRequest(request: OutgoingRequest): void {
 			const { body } = request;
 			if (compacts) body.input = [...body.input, { type: "compaction_trigger" }];
+			// Only structured mode declares `tool_search` in a session, and there it is left out once it is refused.
+			if (tools.includes(TOOL_SEARCH) && !request.mayUse?.("tools")) editDeclaration(body, TOOL_SEARCH, () => []);
 			// In a session, the hosted search is declared only once the model has asked for it.
 			const missing =
 				hostsSearch && tools.includes(SEARCH_TOOL) && !body.tools?.some(({ type }) => type === SEARCH_TOOL);

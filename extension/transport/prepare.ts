@@ -1,15 +1,16 @@
-/** From Pi's request to the one on the wire: the user's controls, the features' edits, repair, layout and metadata. */
+/** From Pi's request to the one on the wire: fast mode and verbosity, the features' edits, repair, layout and metadata. */
 import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
 import { residencyHeader, USER_AGENT } from "../../src/common/codex-login.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import type { Profile, Wire } from "../../src/profiles/profile.ts";
-import { LITE_HEADER, TURN_METADATA, WINDOW_ID } from "../../src/transport/frames.ts";
+import { LITE_HEADER, TURN_METADATA, WINDOW_ID } from "../../src/transport/headers.ts";
 import type { RefusalLadder } from "../../src/transport/ladder.ts";
 import { applyLayout } from "../../src/transport/layout.ts";
 import { repairInput } from "../../src/transport/repair.ts";
 import { declaresTools, turnStrictModeOff } from "../../src/transport/strict.ts";
 import type { Delivery, HeaderMap, RequestBody, WireRequest } from "../../src/transport/types.ts";
-import { type ProviderCall, render } from "../pi-compat/borrowed-codec.ts";
+import { renderRequest } from "../pi-compat/borrowed-codec.ts";
+import type { ProviderCall } from "../pi-compat/stream-entry.ts";
 import { runPayloadHooks } from "../pi-compat/turn-requests.ts";
 import type { OutgoingRequest, RequestKind, TransportHooks } from "./service.ts";
 
@@ -32,9 +33,9 @@ const FOREVER_MS = 2 ** 31 - 1;
 /** `request` is what the features' hooks saw, and `sent` is what goes on the wire. */
 export async function prepare(plan: RequestPlan): Promise<{ request: OutgoingRequest; sent: WireRequest }> {
 	const { kind, model, profile, options, ladder } = plan;
-	const { url, headers: fromPi, body } = await render(plan);
+	const { url, headers: fromPi, body } = await renderRequest(plan);
 	const headers: HeaderMap = { "user-agent": USER_AGENT, ...residencyHeader(options.apiKey ?? ""), ...fromPi };
-	if (kind !== "other") applyControls(body, plan);
+	if (kind !== "other") addTierAndVerbosity(body, plan);
 	if (plan.openai.harnessIdentifierHeader) headers.originator = "pi-codex";
 	const request: OutgoingRequest = {
 		kind,
@@ -87,7 +88,7 @@ function toCompactEndpoint({ url, headers, body }: WireRequest): WireRequest {
 	};
 }
 
-function applyControls(body: RequestBody, { profile, openai, ladder }: RequestPlan): void {
+function addTierAndVerbosity(body: RequestBody, { profile, openai, ladder }: RequestPlan): void {
 	if (profile.fast?.wanted && ladder.mayUse("tier")) body.service_tier = profile.fast.serviceTier;
 	if (profile.verbosity && ladder.mayUse("metadata")) body.text = { ...body.text, verbosity: openai.verbosity };
 }

@@ -12,24 +12,23 @@ import {
 	type Message,
 	type Model,
 	type SystemMessage,
-	type Tool,
 } from "@earendil-works/pi-ai";
-import { TOOL_SEARCH } from "../../src/hosted/declare.ts";
-import { definePatchTool } from "../../src/patch/tool.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
 import type { RequestBody } from "../../src/transport/types.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
+import { declareTools, ownToolNames } from "./declarations.ts";
 import type { ToolForecast } from "./service.ts";
 
-export interface Forecast {
+export interface OpeningForecast {
 	/** Enough of the conversation to give the request's fields and its first items. */
 	messages: Message[];
+	/** Whether the next request is sure to have these very tools, and this very prompt. */
 	knowsTools: boolean;
 	knowsPrompt: boolean;
 }
 
-export function forecast(host: Host, model: Model<Api>, features: ToolForecast[]): Forecast {
+export function forecastOpening(host: Host, model: Model<Api>, features: ToolForecast[]): OpeningForecast {
 	const definitions = features.flatMap((feature) => feature.definitions);
 	const history = liveContext(host).sessionManager.buildSessionProjection().messages;
 	const system = history.filter((message) => message.role === "system");
@@ -57,33 +56,12 @@ export function forecast(host: Host, model: Model<Api>, features: ToolForecast[]
 }
 
 /** The request with only the items that are certain. Undefined when the next request could not continue it. */
-export function toPrewarm(body: RequestBody, wire: Wire, known: Forecast): RequestBody | undefined {
+export function toPrewarm(body: RequestBody, wire: Wire, known: OpeningForecast): RequestBody | undefined {
 	const promptIsField = !wire.lite && wire.systemPromptPlacement === "instructions";
 	if (promptIsField && !known.knowsPrompt) return undefined;
-	const tools = known.knowsTools && body.input[0]?.type === "additional_tools";
-	return { ...body, input: body.input.slice(0, Number(tools) + Number(known.knowsPrompt && !promptIsField)) };
-}
-
-/** Tools as a request declares them. Pi lists them without their grammars, so those come from the `known` definitions. */
-export function declareTools(host: Host, names: string[], known: ToolForecast["definitions"]): Tool[] {
-	const patch = definePatchTool(host.profile().tools.applyPatch || "function", () => Promise.reject());
-	const listed = host.pi.getAllTools();
-	return names.flatMap((name) => {
-		const named = (tool: { name: string }) => tool.name === name;
-		const tool = listed.find(named);
-		return tool
-			? { ...tool, constrainedSampling: [patch, ...known].find(named)?.constrainedSampling || undefined }
-			: [];
-	});
-}
-
-/** The tools that pi-codex has registered, active or not, and Pi's `tool_search`, which it turns on. */
-export function ownToolNames({ pi }: Host): string[] {
-	const listed = pi.getAllTools().filter(({ exposure }) => exposure !== "hidden");
-	const ourPath = listed.find(({ name }) => name === "apply_patch")?.sourceInfo.path;
-	return listed
-		.filter(({ name, sourceInfo }) => name === TOOL_SEARCH || sourceInfo.path === ourPath)
-		.map(({ name }) => name);
+	const toolItems = known.knowsTools && body.input[0]?.type === "additional_tools" ? 1 : 0;
+	const promptItems = known.knowsPrompt && !promptIsField ? 1 : 0;
+	return { ...body, input: body.input.slice(0, toolItems + promptItems) };
 }
 
 function withoutTools(hidden: string[]): (message: SystemMessage) => SystemMessage {

@@ -1,4 +1,4 @@
-/** Stands between Pi and a provider's stream function. Login, catalog and `models.json` stay Pi's. */
+/** Makes Pi hand us the calls to a provider, and finds the session that each belongs to. Login, catalog and `models.json` stay Pi's. */
 
 import {
 	type Api,
@@ -12,11 +12,12 @@ import {
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CODEX_API, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
-import { type Codec, callCodec, type ProviderCall } from "../pi-compat/borrowed-codec.ts";
+import { type Codec, callCodec, type ProviderCall } from "../pi-compat/stream-entry.ts";
 
 /** One session's answer to a provider call. Undefined leaves the call to Pi. */
-export type Handler = (call: ProviderCall) => AssistantMessageEventStream | undefined;
+export type CallHandler = (call: ProviderCall) => AssistantMessageEventStream | undefined;
 
+/** Marks a stream function as ours, and holds the codec that it replaced. */
 const NATIVE = Symbol.for("pi-codex.native-stream");
 const HANDLERS = Symbol.for("pi-codex.stream-handlers");
 
@@ -24,12 +25,12 @@ const HANDLERS = Symbol.for("pi-codex.stream-handlers");
  * The live sessions of this process, by id. Sessions of an embedding host and subagents may share one provider
  * registry, in which the last registration wins, so whichever function is registered must find the right session.
  */
-export function sessionHandlers(): Map<string, Handler> {
+export function sessionHandlers(): Map<string, CallHandler> {
 	if (!(HANDLERS in globalThis)) Reflect.set(globalThis, HANDLERS, new Map());
 	return Reflect.get(globalThis, HANDLERS);
 }
 
-function override(pi: ExtensionAPI, provider: string, api: string, codec: Codec): void {
+function overrideProvider(pi: ExtensionAPI, provider: string, api: string, codec: Codec): void {
 	const streamSimple = (model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions = {}) => {
 		const handlers = sessionHandlers();
 		const handler = handlers.get(options.sessionId ?? "") ?? [...handlers.values()].at(-1);
@@ -41,7 +42,7 @@ function override(pi: ExtensionAPI, provider: string, api: string, codec: Codec)
 
 /** Routes `openai-codex` while Pi still loads, because a later registration makes Pi refresh its whole catalog. */
 export function routeCodex(pi: ExtensionAPI): void {
-	override(pi, CODEX_PROVIDER, CODEX_API, openAICodexResponsesApi());
+	overrideProvider(pi, CODEX_PROVIDER, CODEX_API, openAICodexResponsesApi());
 }
 
 /** Pi's codec for a model's provider, or undefined when another extension streams it. */
@@ -52,10 +53,10 @@ export function nativeCodec({ modelRegistry }: ExtensionContext, { provider, api
 }
 
 /** Makes Pi hand us the calls to a model's provider, unless we or another extension already get them. */
-export function route(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>): void {
+export function routeProvider(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>): void {
 	if (ctx.modelRegistry.getRegisteredProviderConfig(model.provider)?.streamSimple) return;
 	const codec = nativeCodec(ctx, model);
-	if (codec) override(pi, model.provider, model.api, codec);
+	if (codec) overrideProvider(pi, model.provider, model.api, codec);
 }
 
 /** The codec for a profile's endpoint. That is the provider's own, unless the profile swaps `codex` and `openai`. */

@@ -53,7 +53,7 @@ export interface OutgoingRequest {
 	readonly metadata: Record<string, unknown>;
 	/**
 	 * Ask before adding a tool that Pi alone would not declare. It is false once a refusal has made the request, or the
-	 * session for a while, go without such tools. A request that Pi sends itself has no such question.
+	 * session for a while, go without such tools. It is missing where Pi's own transport sends the request.
 	 */
 	mayUse?(extra: "tools"): boolean;
 }
@@ -75,7 +75,10 @@ export interface TransportHooks {
 }
 
 export interface ResponseReport {
-	/** As Pi stores it, with `responseId`, and `responseModel` if another model answered. `stopReason` is `length` or `error` when it is incomplete. */
+	/**
+	 * As Pi stores it, with `responseId`, and `responseModel` if another model answered. `stopReason` is `length` or
+	 * `error` when the response is incomplete.
+	 */
 	message: AssistantMessage;
 	/** The effort in force, after any configuration update. */
 	effort: string | undefined;

@@ -10,16 +10,17 @@ import {
 } from "@earendil-works/pi-ai";
 import { UserError } from "../../src/common/errors.ts";
 import { ConversationClient } from "../../src/transport/client.ts";
-import { pausedExtras, pauseExtra, RefusalLadder, type RefusalRecord } from "../../src/transport/ladder.ts";
+import { createRefusalRecords, pausedExtras, pauseExtra, RefusalLadder } from "../../src/transport/ladder.ts";
 import type { Host } from "../host/host.ts";
-import { type CodecUnavailable, callCodec, type ProviderCall, render } from "../pi-compat/borrowed-codec.ts";
+import { type CodecUnavailable, renderRequest } from "../pi-compat/borrowed-codec.ts";
+import { callCodec, type ProviderCall } from "../pi-compat/stream-entry.ts";
 import { callerOf, inheritPayloadHooks } from "../pi-compat/turn-requests.ts";
 import { createDiagnostics } from "./diagnostics.ts";
 import { exchange, type Outcome, tellOfRefusal } from "./exchange.ts";
 import { createKeepalive } from "./keepalive.ts";
 import { callLikeAgentLoop } from "./own-calls.ts";
 import { chooseDelivery, prepare, type RequestPlan } from "./prepare.ts";
-import { forecast, toPrewarm } from "./prewarm.ts";
+import { forecastOpening, toPrewarm } from "./prewarm.ts";
 import { refusedImageHooks } from "./refused-images.ts";
 import { codecFor } from "./routes.ts";
 import type { RequestKind, ResponseReport, SideRequest, ToolForecast, TransportHooks } from "./service.ts";
@@ -32,7 +33,7 @@ export interface Registrations {
 	toolForecasts: (() => ToolForecast)[];
 }
 
-/** Conversations of other extensions, such as subagents, that keep a socket between their requests. */
+/** A guest is a conversation of another extension, such as a subagent. This many keep a socket between requests. */
 const MAX_GUEST_CLIENTS = 8;
 
 export function createSessionTransport(host: Host, registered: Registrations) {
@@ -42,16 +43,10 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 	const guests = new Map<string, ConversationClient>();
 	/** Clients that serve a single request. */
 	const temporary = new Set<ConversationClient>();
-	/** By provider and model. */
-	const refusals = new Map<string, RefusalRecord>();
-	let last: { model: Model<Api>; messages: Message[]; options: SimpleStreamOptions } | undefined;
+	const refusalsOf = createRefusalRecords();
+	/** The agent loop's latest finished request, with its reply as the last message. */
+	let lastTurn: { model: Model<Api>; messages: Message[]; options: SimpleStreamOptions } | undefined;
 	let codecWorks = true;
-
-	function refusalsOf({ provider, id }: Model<Api>): RefusalRecord {
-		const record = refusals.get(`${provider}/${id}`) ?? new Map();
-		refusals.set(`${provider}/${id}`, record);
-		return record;
-	}
 
 	function planRequest(call: ProviderCall, kind: RequestKind): RequestPlan {
 		const profile = host.profileFor(call.model);
@@ -111,6 +106,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 		const events = createAssistantMessageEventStream();
 		let started = false;
 		const forward = (event: AssistantMessageEvent) => {
+			// Each retry starts a new message, but Pi must hear of only one.
 			if (event.type !== "start" || !started) events.push(event);
 			started = true;
 		};
@@ -119,7 +115,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 		function finish({ message }: Outcome): void {
 			const reason = message.stopReason;
 			if (reason === "stop" || reason === "length" || reason === "toolUse") {
-				if (isTurn) last = { model: call.model, messages: [...messages, message], options: call.options };
+				if (isTurn) lastTurn = { model: call.model, messages: [...messages, message], options: call.options };
 				if (reason !== "toolUse" && message.endTurn !== false) client?.endTurn();
 				events.push({ type: "done", reason, message });
 			} else events.push({ type: "error", reason: reason === "aborted" ? reason : "error", error: message });
@@ -137,7 +133,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 
 	/** For a request that the agent loop does not start. */
 	async function planOwnRequest(model: Model<Api>, messages: Message[], kind: RequestKind): Promise<RequestPlan> {
-		const earlier = last?.model.provider === model.provider ? last.options : undefined;
+		const earlier = lastTurn?.model.provider === model.provider ? lastTurn.options : undefined;
 		return planRequest(await callLikeAgentLoop(host, model, messages, earlier), kind);
 	}
 
@@ -150,7 +146,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 		options.signal = signal;
 		options.maxRetries = side.maxRetries ?? options.maxRetries;
 		// Another extension's edits are part of the conversation's prefix.
-		if (kind !== "other") inheritPayloadHooks(options, last?.options);
+		if (kind !== "other") inheritPayloadHooks(options, lastTurn?.options);
 		plan.hooks.push({ onRequest: edit });
 		const outcome = await run(plan, kind === "compaction" ? main : undefined, () => {});
 		if ("error" in outcome) throw outcome.error;
@@ -158,7 +154,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 	}
 
 	async function prewarm(model: Model<Api>): Promise<void> {
-		const expected = forecast(
+		const expected = forecastOpening(
 			host,
 			model,
 			registered.toolForecasts.map((foresee) => foresee()),
@@ -170,7 +166,7 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 		await main.prewarm(sent, delivery, opening, diagnostics.tracer("prewarm"));
 	}
 
-	const keepalive = createKeepalive(host, { send, lastTurn: () => last });
+	const keepalive = createKeepalive(host, { send, lastTurn: () => lastTurn });
 	return {
 		diagnostics,
 		keepalive,
@@ -180,15 +176,15 @@ export function createSessionTransport(host: Host, registered: Registrations) {
 		paused: (model: Model<Api>) => pausedExtras(refusalsOf(model)),
 		pauseCompaction(model: Model<Api>): void {
 			pauseExtra(refusalsOf(model), "compaction");
-			tellOfRefusal(host, model, "compaction");
+			tellOfRefusal(host, model, ["compaction"]);
 		},
 		planOwnRequest,
 		toolDefinitions: () => registered.toolForecasts.flatMap((foresee) => foresee().definitions),
 		codecWorks: () => codecWorks,
 		endTurn: () => main.endTurn(),
-		lastTurn: () => last,
+		lastTurn: () => lastTurn,
 		toItems: async (model: Model<Api>, messages: Message[]) =>
-			(await render(await planOwnRequest(model, messages, "other"))).body.input,
+			(await renderRequest(await planOwnRequest(model, messages, "other"))).body.input,
 		close(): void {
 			keepalive.stop();
 			diagnostics.close();

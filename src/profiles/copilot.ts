@@ -1,5 +1,7 @@
 /** The VS Code Copilot Chat release that requests to GitHub Copilot present themselves as. */
 import { isOlder } from "../common/version.ts";
+
+/** When the versions below were last compared with VS Code's, and for how long they count as current. */
 export const COPILOT_REVIEWED_AT = "2026-09-03";
 export const COPILOT_REVIEW_DAYS = 90;
 
@@ -11,7 +13,7 @@ const HEADERS = {
 };
 
 /**
- * Raises the compatibility headers in place. `defaults` are the model's own, which Pi adds later. A newer release or
+ * Raises the versions in `headers` to ours. `defaults` are the model's own, which Pi adds later. A newer release or
  * another product that Pi or the user has named stays, and so does every other header.
  */
 export function raiseCopilotHeaders(

@@ -1,5 +1,6 @@
+/** A profile in words, for `/codex status` and `/fast`. */
 import type { Settings } from "../config/schema.ts";
-import { describeFastCost } from "./fast.ts";
+import { planMultiplier } from "./fast.ts";
 import type { Profile, Wire } from "./profile.ts";
 
 /** The active profile and its reason, a line for each fact. */
@@ -36,4 +37,10 @@ function describeWire({ lite, transport, prewarm, parallelCalls, codexExtensions
 	]
 		.filter(Boolean)
 		.join(", ");
+}
+
+/** What fast mode costs, such as "2 times the price". */
+export function describeFastCost(modelId: string, costMultiplier: number, onPlan: boolean): string {
+	const price = `${costMultiplier} times the price`;
+	return onPlan ? `${planMultiplier(modelId, costMultiplier)} times the use of your plan (${price} on the API)` : price;
 }

@@ -23,13 +23,9 @@ export function withFastChoice(modelId: string, setting: FastSetting, on: boolea
 	return { ...setting, [familyOf(modelId)]: on && (fastChoiceFor(modelId, setting) || true) };
 }
 
-/** What fast mode costs, to follow "at". */
-export function describeFastCost(modelId: string, costMultiplier: number, onPlan: boolean): string {
-	const price = `${costMultiplier} times the price`;
-	return onPlan ? `${planMultiplier(modelId, costMultiplier)} times the use of your plan (${price} on the API)` : price;
-}
-
 /** How much faster fast mode uses up a ChatGPT plan's allowance. `costMultiplier` is what it costs on the API. */
 export function planMultiplier(modelId: string, costMultiplier: number): number {
-	return costMultiplier > 1 && !(gptVersion({ id: modelId }) < 505) ? 2.5 : costMultiplier;
+	// A model without a version number counts as a recent one.
+	const isBeforeGpt55 = gptVersion({ id: modelId }) < 505;
+	return costMultiplier > 1 && !isBeforeGpt55 ? 2.5 : costMultiplier;
 }

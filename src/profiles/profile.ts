@@ -17,7 +17,7 @@ export interface Profile {
 	/** The scope covers the model, on a Responses API: developer messages, notes and history are possible. */
 	responses: boolean;
 	tools: {
-		/** `custom` is freeform with a grammar. */
+		/** `custom` takes the patch as plain text under a grammar, and `function` as JSON. */
 		applyPatch: false | "function" | "custom";
 		/** `describe` is for a model that cannot see. */
 		viewImage: false | "image" | "describe";
@@ -42,6 +42,7 @@ export interface Profile {
 export interface Wire {
 	/** `codex` is ChatGPT's backend (`/codex/responses`, account header); `openai` is a plain `/responses`. */
 	endpoint: "codex" | "openai";
+	/** Responses Lite: Codex's layout, with the tools as input items and no parallel calls. */
 	lite: boolean;
 	/** Codex metadata (turn state, routing hints, window ids) may be sent. */
 	codexExtensions: boolean;

@@ -48,22 +48,23 @@ export function inactiveProfile(reason: string): Profile {
 	};
 }
 
-/** `objection` says why Pi's tools must stay. The model then gets none of ours, but keeps the rest of its profile. */
+/** With `reasonToKeepPiTools`, the model gets none of our tools but keeps the rest of its profile. */
 export function resolveProfile(
 	model: ModelFacts | undefined,
 	settings: Settings,
 	table: ProfileTable,
-	objection?: string,
+	reasonToKeepPiTools?: string,
 ): Profile {
 	if (!model) return inactiveProfile("No model is selected.");
 	const route = describeRoute(model, settings, table);
 	const { adapter, reason } = chooseAdapter(route, settings);
 	const base = { ...inactiveProfile(reason), adapter, family: route.family, sources: route.sources };
 	if (adapter === "off") return base;
-	if (adapter === "extras" && objection) return { ...base, reason: `${objection}, so no tools are added to Pi's own.` };
-	if (adapter === "extras") return { ...base, tools: standaloneTools(route, settings) };
+	if (adapter === "extras" && reasonToKeepPiTools)
+		return { ...base, reason: `${reasonToKeepPiTools}, so no tools are added to Pi's own.` };
+	if (adapter === "extras") return { ...base, tools: extraTools(route, settings) };
 
-	const mode = objection ? "normal" : settings.executionMode;
+	const mode = reasonToKeepPiTools ? "normal" : settings.executionMode;
 	const wire = chooseWire(route, settings, mode);
 	const compaction = wire ? chooseCompaction(route, settings) : "pi";
 	const { fast } = route.spec;
@@ -78,8 +79,8 @@ export function resolveProfile(
 		compaction,
 		prefersNativeCompaction: compaction !== "pi" && route.userChoseCompaction && table.methodUnset,
 	};
-	return objection
-		? { ...profile, adapter: "extras", reason: `${objection}, so Pi's own tools stay in use.` }
+	return reasonToKeepPiTools
+		? { ...profile, adapter: "extras", reason: `${reasonToKeepPiTools}, so Pi's own tools stay in use.` }
 		: { ...profile, tools: allTools(route, settings, wire) };
 }
 
@@ -101,14 +102,15 @@ function chooseWire(
 	{ openai }: Settings,
 	mode: Profile["mode"],
 ): Wire | undefined {
+	// In a profile, `providerShim` says whether our transport takes the requests.
 	const { providerShim, endpoint = "auto", transport = "sse", ...shape } = spec.responses ?? {};
 	const onCodex = model.api === CODEX_API;
 	const canCarry = onCodex || model.api === "openai-responses";
 	if (!canCarry || !(providerShim ?? listed)) return undefined;
 
 	// Lite forbids parallel calls, but a Code Mode script can still run tools side by side. So by default the two go together.
-	const liteInCells = mode !== "normal" && (family === "codex" || openai.proxyResponsesLite);
-	const lite = openai.codexRequestExtensions && (shape.mode ? shape.mode === "lite" : liteInCells);
+	const liteByDefault = mode !== "normal" && (family === "codex" || openai.proxyResponsesLite);
+	const lite = openai.codexRequestExtensions && (shape.mode ? shape.mode === "lite" : liteByDefault);
 	const socket = openai.webSocketEnabled && transport !== "sse";
 	return {
 		endpoint: endpoint === "auto" ? (onCodex ? "codex" : "openai") : endpoint,
@@ -149,7 +151,7 @@ function localTools({ model, spec, family }: Route, settings: Settings, patch: b
 	};
 }
 
-function standaloneTools(route: Route, settings: Settings): Tools {
+function extraTools(route: Route, settings: Settings): Tools {
 	return localTools(route, settings, settings.tools.applyPatchOnly, settings.tools.viewImageOnly);
 }
 

@@ -20,7 +20,7 @@ export interface ModelFacts {
 
 /** The `api` of a model that picks a real model for each request. */
 export const VIRTUAL_API = "pi-virtual";
-/** From GPT-5.6 on, the models of one backend can all do the same. */
+/** From GPT-5.6 on, all models of one backend have the same capabilities, so a model needs no entry of its own. */
 const FIRST_UNIFORM_VERSION = 506;
 const DEFAULT_NAMES = new Map([
 	[CODEX_DEFAULT, "Codex default"],
@@ -29,15 +29,15 @@ const DEFAULT_NAMES = new Map([
 
 const RESPONSES_APIS = [CODEX_API, "openai-responses", "azure-openai-responses"];
 
-export interface Route extends Pick<Profile, "family" | "reason" | "responses">, Entries {
+export interface Route extends Pick<Profile, "family" | "reason" | "responses">, MergedEntries {
 	model: ModelFacts;
 	/** The provider is one of the additional providers. */
 	listed: boolean;
-	/** Whether the endpoint's allowlist, if it has one, admits this way of doing it. */
-	allows(kind: "webSearch" | "imageGeneration" | "compaction", how: string): boolean;
+	/** Whether the endpoint's allowlist, if it has one, admits an implementation, such as `hosted` for `webSearch`. */
+	allows(kind: "webSearch" | "imageGeneration" | "compaction", implementation: string): boolean;
 }
 
-interface Entries extends Pick<Profile, "sources"> {
+interface MergedEntries extends Pick<Profile, "sources"> {
 	/** The bundled entry, the user's entries and what they extend, merged. */
 	spec: ProfileSpec;
 	bundled?: ProfileSpec;
@@ -52,7 +52,11 @@ export function describeRoute(model: ModelFacts, settings: Settings, table: Prof
 	const listed = (responses || model.api === VIRTUAL_API) && settings.scope.additionalProviders.includes(provider);
 	const route = { model, responses, listed, ...findEntries(model, table) };
 	const rule = table.endpoints.find((each) => each.provider === provider && sameUrl(each.baseUrl, model.baseUrl));
-	return { ...route, ...classify(route), allows: (kind, how) => rule?.[kind]?.includes(how) ?? true };
+	return {
+		...route,
+		...classify(route),
+		allows: (kind, implementation) => rule?.[kind]?.includes(implementation) ?? true,
+	};
 }
 
 /** `gpt-5.6-sol` is 506. A model without a number, such as `gpt-reserve`, is NaN. */
@@ -68,7 +72,7 @@ function sameUrl(...urls: (string | undefined)[]): boolean {
 	return one === other;
 }
 
-function findEntries(model: ModelFacts, table: ProfileTable): Entries {
+function findEntries(model: ModelFacts, table: ProfileTable): MergedEntries {
 	const id = fullId(model);
 	const { ids, broken } = lineage(id, table);
 	const own = broken ? undefined : table.users.get(id);
@@ -93,7 +97,7 @@ function findEntries(model: ModelFacts, table: ProfileTable): Entries {
 	};
 }
 
-/** Such a login reaches only `/responses`, and generates no images. Search must then be hosted, which rules out Lite. */
+/** "Sign in with ChatGPT" reaches only `/responses`, and has no images. Search must be hosted, which rules out Lite. */
 function withinChatGptSignIn(spec: ProfileSpec): ProfileSpec {
 	return mergeSpecs(spec, {
 		responses: { mode: "standard" },

@@ -12,12 +12,12 @@ import { EndpointRule, mergeSpecs, ProfileSpec } from "./spec.ts";
 export interface ProfileTable {
 	/** By lower-case `provider/model`. */
 	users: Map<string, ProfileSpec>;
-	/** The deprecated keys of `config.json`, laid over every entry. */
+	/** The deprecated keys of pi-codex-minimal-tools' `config.json`, laid over every entry. */
 	overrides: ProfileSpec;
 	endpoints: EndpointRule[];
 	/** No settings file sets `compaction.method`, so a profile may. */
 	methodUnset: boolean;
-	/** False when `config.json` wants our tools only where `--tools` names them. */
+	/** False when pi-codex-minimal-tools' `config.json` wants our tools only where `--tools` names them. */
 	autoEnable: boolean;
 }
 
@@ -36,7 +36,7 @@ export function loadProfileTable(agentDir: string, { minimalTools, problems, ori
 		const list = <S extends v.GenericSchema>(key: string, schema: S) =>
 			[entryValue(entries, key) ?? []]
 				.flat()
-				.flatMap((item, at) => check(schema, item, `${path}: ${key}[${at}]`, problems));
+				.flatMap((item, at) => parseOrReport(schema, item, `${path}: ${key}[${at}]`, problems));
 		for (const spec of list("models", ProfileSpec)) {
 			if (spec.id) table.users.set(spec.id, spec);
 			else problems.push({ level: "warning", message: `${path}: a profile has no id, so it is not used.` });
@@ -56,7 +56,7 @@ export function loadProfileTable(agentDir: string, { minimalTools, problems, ori
 			table.users.set(String(id).trim().toLowerCase(), {});
 		}
 		if (minimalTools.size > 0)
-			table.overrides = mergeSpecs(...check(ProfileSpec, deprecatedKeys(minimalTools), path, problems));
+			table.overrides = mergeSpecs(...parseOrReport(ProfileSpec, deprecatedKeys(minimalTools), path, problems));
 		addFile(path, minimalTools);
 		addFile(minimalToolsPath(agentDir, "models.json"));
 	}
@@ -69,7 +69,8 @@ export function loadProfileTable(agentDir: string, { minimalTools, problems, ori
 	return table;
 }
 
-function check<S extends v.GenericSchema>(schema: S, value: unknown, where: string, problems: Problem[]) {
+/** The value as a list of one if it fits the schema, else an empty list. Its faults are added to `problems`. */
+function parseOrReport<S extends v.GenericSchema>(schema: S, value: unknown, where: string, problems: Problem[]) {
 	const result = v.safeParse(schema, value);
 	if (result.success) {
 		for (const key of unreadKeys(value, result.output))
@@ -90,6 +91,7 @@ function unreadKeys(given: unknown, read: unknown): string[] {
 	});
 }
 
+/** The older keys of pi-codex-minimal-tools' `config.json`, in the shape of a profile. */
 function deprecatedKeys(entries: Entries): unknown {
 	const value = (key: string) => entryValue(entries, key);
 	const unlessOff = (key: string, otherwise?: unknown) => (readFlag(value(key)) === false ? false : otherwise);

@@ -33,11 +33,10 @@ import {
 import { type Channel, type Item, type Reply, say, toEvents } from "./replies.ts";
 import { findRegionFault, findRequestFault, refusalFor } from "./validate.ts";
 
-export type { ModelRequest };
-
 type Answer = Item | Item[] | Reply | Refusal;
+/** How the backend answers one request. */
 export type Step = Answer | ((request: ModelRequest) => Answer | Promise<Answer>);
-export type Route = (request: Request) => Response | Promise<Response>;
+type EndpointHandler = (request: Request) => Response | Promise<Response>;
 
 /** One side of an exchange: a socket, or the response to a POST. */
 interface Peer extends Channel {
@@ -53,7 +52,10 @@ export class Backend {
 	readonly prewarms: ModelRequest[] = [];
 	/** Why each invalid request was refused. These are the client's faults. */
 	readonly refused: string[] = [];
-	/** Valid requests that were turned down for a capability, a limit or a standing refusal. They use up no step. */
+	/**
+	 * Valid requests that were turned down for a lacking capability or their size, or as a plainer form of a
+	 * request that the script refused. They use up no step.
+	 */
 	readonly declined: ModelRequest[] = [];
 	/** Requests that use one of these are declined. */
 	readonly lacks = new Set<Capability>();
@@ -68,7 +70,7 @@ export class Backend {
 	/** Named in the handshake. A larger message gets a reset. */
 	maxMessageBytes = 16 * 2 ** 20;
 	/** Other endpoints, by method and path, such as `GET /backend-api/wham/usage`. */
-	readonly routes = new Map<string, Route>();
+	readonly routes = new Map<string, EndpointHandler>();
 	/** Answers once the script has run out. */
 	fallback: Step = () => say("done");
 	prewarmStep: Step = [];
@@ -82,7 +84,7 @@ export class Backend {
 	readonly #server = createServer((request, response) => {
 		this.#serveHttp(request, response).catch((error) => response.destroy(error));
 	});
-	/** The latest scripted refusal, and the latest request that got it. */
+	/** The latest scripted refusal, which also answers plainer forms of its request, and the latest request that got it. */
 	#standing?: { refusal: Refusal; request: ModelRequest };
 	#responses = 0;
 	#socketCount = 0;

@@ -7,15 +7,17 @@ import { readText } from "../common/files.ts";
 import { within } from "../common/values.ts";
 import { globalSettingsPath } from "../config/load.ts";
 import { loopbackAuth } from "./account.ts";
-import { Backend, type ModelRequest } from "./backend.ts";
-import { toolOutputs } from "./inspect.ts";
+import { Backend } from "./backend.ts";
+import { type ModelRequest, toolOutputs } from "./inspect.ts";
 import { call, type Item } from "./replies.ts";
 
+/** Which Pi to start, and with which settings. */
 export interface Stage {
 	/** The program that starts Pi. */
 	pi: string;
 	/** Pi's `settings.json`, which names the extensions to load. */
 	piSettings: object;
+	/** pi-codex's settings. */
 	settings: object;
 }
 
@@ -31,6 +33,7 @@ const MODEL = `${CODEX_PROVIDER}/gpt-6-sol`;
 const TIME_LIMIT = 90_000;
 const TIME_TO_QUIT = 3_000;
 
+/** Starts Pi against a loopback backend, lets `talk` answer its requests, and removes all of it afterwards. */
 export async function converse<T>(stage: Stage, talk: (conversation: Conversation) => Promise<T>): Promise<T> {
 	await using cleanUp = new AsyncDisposableStack();
 	const root = mkdtempSync(join(tmpdir(), "pi-codex-selftest-"));

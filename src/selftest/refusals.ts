@@ -1,6 +1,6 @@
 /** What the service is reported to answer when it turns a request down, and the capabilities that it may lack. */
 import type { IncomingHttpHeaders } from "node:http";
-import { LITE_HEADER } from "../transport/frames.ts";
+import { LITE_HEADER } from "../transport/headers.ts";
 import { declaredTools, isLite, type ModelRequest, textOf, toolNames } from "./inspect.ts";
 import type { Item } from "./replies.ts";
 
@@ -18,13 +18,13 @@ export function badRequest(message: string, fields: Partial<Refusal["error"]> = 
 	return { status: 400, error: { type: "invalid_request_error", message, ...fields } };
 }
 
-function page(status: number, title: string, headers: Record<string, string> = {}): Refusal {
+function htmlPage(status: number, title: string, headers: Record<string, string> = {}): Refusal {
 	const html = `<!DOCTYPE html><html><head><title>${title}</title></head><body><h1>${title}</h1></body></html>`;
 	return { status, error: { message: title }, html, headers: { "content-type": "text/html", ...headers } };
 }
 
-export const CHALLENGE = page(403, "Just a moment...", { "cf-mitigated": "challenge" });
-export const TOO_LARGE = page(413, "Request Entity Too Large");
+export const CHALLENGE = htmlPage(403, "Just a moment...", { "cf-mitigated": "challenge" });
+export const TOO_LARGE = htmlPage(413, "Request Entity Too Large");
 export const WRONG_REGION: Refusal = { status: 401, error: { message: "Workspace is not authorized in this region" } };
 export const ROUTE_NOT_SHARED: Refusal = {
 	status: 403,
@@ -35,7 +35,7 @@ export function hasLibraryUserAgent(headers: IncomingHttpHeaders): boolean {
 	return /^(node|undici|bun)?(\/|$)/i.test(headers["user-agent"] ?? "");
 }
 
-function field(name: string) {
+function bodyField(name: string) {
 	return {
 		usedBy: ({ body }: ModelRequest) => body[name] !== undefined,
 		refusal: badRequest(`Unsupported parameter: ${name}`),
@@ -56,8 +56,8 @@ export const CAPABILITIES = {
 		usedBy: isLite,
 		refusal: badRequest(`This model is not supported when using ${LITE_HEADER}.`, { code: "unsupported_value" }),
 	},
-	service_tier: field("service_tier"),
-	max_output_tokens: field("max_output_tokens"),
+	service_tier: bodyField("service_tier"),
+	max_output_tokens: bodyField("max_output_tokens"),
 	compaction_trigger: {
 		usedBy: ({ input }) => input.at(-1)?.type === "compaction_trigger",
 		refusal: badRequest("Invalid value: 'compaction_trigger'.", { code: "invalid_value" }),

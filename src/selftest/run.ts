@@ -14,7 +14,7 @@ export interface StepResult {
 }
 
 /** Resolves to what it showed, or throws what went wrong. */
-type Step = (pi: Conversation) => Promise<string>;
+type SelfTestStep = (pi: Conversation) => Promise<string>;
 
 const TOOLS = ["exec_command", "write_stdin", "apply_patch", "view_image"];
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -30,16 +30,16 @@ function secretCommand(cwd: string): { cmd: string; secret: string } {
 	return { cmd: "cat secret.txt", secret };
 }
 
-async function declares({ firstRequest }: Conversation, wanted: string[]): Promise<void> {
+async function ensureDeclared({ firstRequest }: Conversation, wanted: string[]): Promise<void> {
 	const names = toolNames(await firstRequest());
 	if (names.length === 0) throw new Error("Pi sent the model no tools at all.");
 	const missing = wanted.filter((name) => !names.includes(name));
 	if (missing.length > 0) throw new Error(`Pi did not declare ${missing.join(", ")}.`);
 }
 
-const STRUCTURED: Record<string, Step> = {
+const STRUCTURED: Record<string, SelfTestStep> = {
 	async tools(pi) {
-		await declares(pi, TOOLS);
+		await ensureDeclared(pi, TOOLS);
 		return `Declared ${TOOLS.join(", ")}`;
 	},
 	async command({ cwd, use }) {
@@ -76,9 +76,9 @@ const STRUCTURED: Record<string, Step> = {
 const CELL_MODES = { code: "Code Mode", notebook: "Notebook" };
 type CellMode = keyof typeof CELL_MODES;
 
-function cellStep(mode: CellMode): Step {
+function cellStep(mode: CellMode): SelfTestStep {
 	return async (pi) => {
-		await declares(pi, ["exec"]);
+		await ensureDeclared(pi, ["exec"]);
 		const { cmd, secret } = secretCommand(pi.cwd);
 		const output = await pi.use("exec", `text((await tools.exec_command(${JSON.stringify({ cmd })})).output)`);
 		ensure(textOf(output).includes(secret), output);
@@ -89,7 +89,7 @@ function cellStep(mode: CellMode): Step {
 /** The id of the step that checks the declared tools. When it fails, the other steps are skipped. */
 export const FIRST_STEP = "tools";
 
-async function play(stage: Stage, steps: Record<string, Step>): Promise<StepResult[]> {
+async function runSteps(stage: Stage, steps: Record<string, SelfTestStep>): Promise<StepResult[]> {
 	return converse(stage, async (pi) => {
 		const results: StepResult[] = [];
 		for (const [id, step] of Object.entries(steps)) {
@@ -108,8 +108,8 @@ async function play(stage: Stage, steps: Record<string, Step>): Promise<StepResu
 export async function selfTest(stage: Stage, executionMode: CellMode): Promise<StepResult[]> {
 	const withCells = { ...stage, settings: { ...stage.settings, executionMode } };
 	const [structured, cells] = await Promise.all([
-		play(stage, STRUCTURED),
-		play(withCells, { cell: cellStep(executionMode) }),
+		runSteps(stage, STRUCTURED),
+		runSteps(withCells, { cell: cellStep(executionMode) }),
 	]);
 	return structured[0]?.passed ? [...structured, ...cells] : structured;
 }

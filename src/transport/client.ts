@@ -1,11 +1,13 @@
 /**
  * The Responses transport: it gets a request to the server and a whole response back, whatever the network does.
- * This file is the client for one conversation, which owns the socket, its continuation and the turn state.
+ * This file is the client for one conversation, which owns the socket and what the server remembers on it.
  *
- * A body is mended and laid out, then sent as a delta on the socket, in full, or over SSE. Events come back in batches.
- * A failed attempt is retried here; a refused request goes back to the caller, which sends it again with fewer extras.
+ * A body is mended and laid out. It then goes on the socket, as a delta (only what follows the previous response) or in
+ * full, or over HTTP with server-sent events (SSE). Events come back in batches. A failed attempt is retried here. A
+ * refused request goes back to the caller, which sends it again with fewer of our additions to Pi's request.
  *
- * - Shaping a body: `repair.ts`, `strict.ts`, `layout.ts`, and `frames.ts` for what differs on a socket.
+ * - The wire format: `types.ts`, `headers.ts`, and `frames.ts` for what differs on a socket.
+ * - Shaping a body: `repair.ts`, `images.ts`, `refused-images.ts`, `strict.ts`, `layout.ts`.
  *   `pi-requests.ts` has the part of this that applies when Pi's own transport sends the request.
  * - Sending: `connection.ts` and `websocket.ts`, `sse.ts`, `proxy.ts`, and `continuation.ts` for deltas.
  * - Reading: `events.ts`, `repeats.ts`, `pricing.ts`.
@@ -17,21 +19,22 @@ import { Connection } from "./connection.ts";
 import { type Baseline, type Change, findChange, toDelta } from "./continuation.ts";
 import { eventHeaders, readResponse } from "./events.ts";
 import { eventFailure, Failure } from "./failure.ts";
-import { handshakeHeaders, MODEL_HEADER, serverAndLogin, socketKey, TURN_STATE, toFrame } from "./frames.ts";
-import { createRecovery, type Stage } from "./recovery.ts";
+import { handshakeHeaders, serverAndLogin, socketKey, toFrame } from "./frames.ts";
+import { MODEL_HEADER, TURN_STATE } from "./headers.ts";
+import { type AttemptStage, createRecovery } from "./recovery.ts";
 import type { Trace, TransportName } from "./trace.ts";
 import type {
 	Delivery,
 	FinishedResponse,
 	HeaderMap,
-	Incoming,
+	IncomingResponse,
 	Item,
 	RequestBody,
 	StreamEvent,
 	WireRequest,
 } from "./types.ts";
 
-export interface Listener {
+export interface ResponseListener {
 	/** A new attempt has been sent. The listener must discard the events of any earlier attempt. */
 	begin(): Promise<void> | void;
 	/** Once for each attempt that the server answered, before its events. */
@@ -51,10 +54,10 @@ const UPGRADE_REQUIRED = 426;
 interface Attempt {
 	number: number;
 	transport: TransportName;
-	stage: Stage;
+	stage: AttemptStage;
 	request: WireRequest;
 	delivery: Delivery;
-	listener: Listener;
+	listener: ResponseListener;
 	/** How the request differs from this client's previous one and its response, if it does not simply extend them. */
 	change: Change | undefined;
 }
@@ -66,16 +69,17 @@ export class ConversationClient {
 	#connection?: Connection;
 	/** The latest finished request and its response, over either transport. */
 	#last?: Baseline;
-	#login?: string;
+	#serverAndLogin?: string;
 	#turnState?: string;
 	#prewarming?: Promise<unknown>;
 	/** Fallbacks since a socket last carried a response. */
 	#fallbacks = 0;
+	/** The time until which the socket is left alone after a fallback. */
 	#sseUntil = 0;
 	#closed = false;
 
 	/** Sends a request until it has a whole response, or throws the `Failure` that ended the attempts. */
-	async send(request: WireRequest, delivery: Delivery, listener: Listener): Promise<FinishedResponse> {
+	async send(request: WireRequest, delivery: Delivery, listener: ResponseListener): Promise<FinishedResponse> {
 		const closeSocket = () => this.#closeSocket();
 		delivery.signal?.addEventListener("abort", closeSocket);
 		try {
@@ -88,13 +92,19 @@ export class ConversationClient {
 	}
 
 	/** Opens the socket that `request` will need, and sends `opening` without generating, so that the request can be a delta. */
-	async prewarm(request: WireRequest, delivery: Delivery, opening: RequestBody | undefined, trace: Listener["trace"]) {
+	async prewarm(
+		request: WireRequest,
+		delivery: Delivery,
+		opening: RequestBody | undefined,
+		trace: ResponseListener["trace"],
+	) {
 		await this.#prewarming;
 		if (this.busy || this.#closed || this.#prewarming) return;
 		this.#adoptLogin(request);
 		if (this.#transportFor(delivery) === "sse") return;
 		const connection = this.#connect(request, delivery);
 		const { latest, isOpen } = connection;
+		// The socket already holds the conversation, or an earlier prewarm that is still right.
 		if (latest && (latest === this.#last || (opening && !findChange(latest, opening)))) return;
 		await connection.opened;
 		if (this.busy || this.#prewarming || connection.latest !== latest) return;
@@ -133,8 +143,8 @@ export class ConversationClient {
 	/** Starts afresh when the request goes to another server or account than the one before it. */
 	#adoptLogin(request: WireRequest): void {
 		const login = serverAndLogin(request);
-		if (login === this.#login) return;
-		this.#login = login;
+		if (login === this.#serverAndLogin) return;
+		this.#serverAndLogin = login;
 		this.#turnState = undefined;
 		this.#fallbacks = 0;
 		this.#sseUntil = 0;
@@ -158,7 +168,11 @@ export class ConversationClient {
 		clearTimeout(deadline);
 	}
 
-	async #sendWithRecovery(request: WireRequest, delivery: Delivery, listener: Listener): Promise<FinishedResponse> {
+	async #sendWithRecovery(
+		request: WireRequest,
+		delivery: Delivery,
+		listener: ResponseListener,
+	): Promise<FinishedResponse> {
 		const recover = createRecovery(delivery);
 		const change = this.#last && !request.unary ? findChange(this.#last, request.body) : undefined;
 		for (let number = 1, transport = this.#transportFor(delivery); ; number++) {
@@ -198,7 +212,7 @@ export class ConversationClient {
 		const { request, listener, transport } = attempt;
 		const state = request.echoTurnState && this.#turnState;
 		const headers = state ? { ...request.headers, [TURN_STATE]: state } : request.headers;
-		let incoming: Incoming;
+		let incoming: IncomingResponse;
 		try {
 			incoming = await (transport === "sse" ? this.#post(attempt, headers) : this.#sendFrame(attempt, headers));
 		} catch (error) {
@@ -221,13 +235,13 @@ export class ConversationClient {
 		return response;
 	}
 
-	async #post(attempt: Attempt, headers: HeaderMap): Promise<Incoming> {
+	async #post(attempt: Attempt, headers: HeaderMap): Promise<IncomingResponse> {
 		const { postRequest } = await import("./sse.ts");
 		traceRequest(attempt, "sent over SSE", attempt.request.body.input);
 		return postRequest({ ...attempt.request, headers }, attempt.delivery);
 	}
 
-	async #sendFrame(attempt: Attempt, headers: HeaderMap): Promise<Incoming> {
+	async #sendFrame(attempt: Attempt, headers: HeaderMap): Promise<IncomingResponse> {
 		const { request, delivery } = attempt;
 		const connection = this.#connect(request, delivery);
 		const reused = connection.isOpen;
@@ -235,23 +249,23 @@ export class ConversationClient {
 		const handshake = await connection.opened;
 		// Only the model stays true for a socket's later responses. Limits and turn state are out of date by then.
 		const model = handshake[MODEL_HEADER];
-		const answer = reused ? { ...(model && { [MODEL_HEADER]: model }) } : handshake;
+		const responseHeaders = reused ? { ...(model && { [MODEL_HEADER]: model }) } : handshake;
 		attempt.stage = reused ? "reused" : "new";
 
 		const { latest } = connection;
 		const change = latest && latest !== this.#last ? findChange(latest, request.body) : attempt.change;
-		const cached = delivery.transport === "websocket-cached";
-		const body = cached && latest && !change ? toDelta(latest, request.body) : request.body;
+		const deltasOn = delivery.transport === "websocket-cached";
+		const body = deltasOn && latest && !change ? toDelta(latest, request.body) : request.body;
 		const batches = connection.send(toFrame(headers, body), delivery);
-		const why = cached
+		const whyInFull = deltasOn
 			? (change?.reason ?? (this.#last && !reused ? "new socket" : "no previous response"))
 			: "deltas off";
-		traceRequest(attempt, body === request.body ? why : "delta", body.input);
-		return { headers: answer, batches };
+		traceRequest(attempt, body === request.body ? whyInFull : "delta", body.input);
+		return { headers: responseHeaders, batches };
 	}
 
 	/** Passes each batch to the listener, and keeps the first turn state that the server issues in a turn. */
-	async *#observe({ headers, batches }: Incoming, listener: Listener): AsyncIterable<StreamEvent[]> {
+	async *#observe({ headers, batches }: IncomingResponse, listener: ResponseListener): AsyncIterable<StreamEvent[]> {
 		let first = true;
 		this.#turnState ??= headers[TURN_STATE];
 		for await (const events of batches) {

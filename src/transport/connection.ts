@@ -7,7 +7,7 @@ import { RepeatFilter } from "./repeats.ts";
 import type { Delivery, HeaderMap, StreamEvent } from "./types.ts";
 import { openSocket } from "./websocket.ts";
 
-/** The server closes a socket at 60 minutes, even in mid-response. This leaves a response 15. */
+/** The server closes a socket at 60 minutes, even in mid-response. Replacing it earlier gives each response 15. */
 const MAX_AGE_MS = 45 * 60_000;
 /** A sleeping laptop or a router can drop an idle socket silently, so after this long a ping goes with the request. */
 const PING_AFTER_IDLE_MS = 30_000;
@@ -24,7 +24,7 @@ export class Connection {
 
 	readonly #createdAt = Date.now();
 	readonly #closing = new AbortController();
-	readonly #retirement = setTimeout(() => this.#reading || this.close(), MAX_AGE_MS).unref();
+	readonly #ageLimit = setTimeout(() => this.#reading || this.close(), MAX_AGE_MS).unref();
 	readonly #repeats = new RepeatFilter();
 	#socket?: WebSocket;
 	#maxMessageBytes = Infinity;
@@ -70,7 +70,7 @@ export class Connection {
 	close(reason: unknown = new Failure("network", "WebSocket closed")): void {
 		if (this.#failure) return;
 		this.#failure = reason;
-		clearTimeout(this.#retirement);
+		clearTimeout(this.#ageLimit);
 		clearTimeout(this.#pongDeadline);
 		this.#closing.abort(reason);
 		this.#wake();

@@ -41,7 +41,7 @@ function parsedArguments(text: unknown): unknown {
 }
 
 /** The parts of an output item that survive Pi's replay, which reformats arguments, joins text and drops annotations. */
-function meaning(item: Item): unknown[] {
+function replayedParts(item: Item): unknown[] {
 	const { type, call_id, name, namespace = "functions" } = item;
 	if (type === "function_call") return [type, call_id, namespace, name, parsedArguments(item.arguments)];
 	if (type === "custom_tool_call") return [type, call_id, namespace, name, item.input];
@@ -67,7 +67,7 @@ export function findChange({ body: before, output, compacted }: Baseline, body: 
 	for (let index = 0; index < sent + output.length; index++) {
 		const was = before.input[index] ?? (output[index - sent] as Item);
 		const now = body.input[index];
-		if (!now || !(index < sent ? sameJson(was, now) : sameJson(meaning(was), meaning(now))))
+		if (!now || !(index < sent ? sameJson(was, now) : sameJson(replayedParts(was), replayedParts(now))))
 			return { reason: "input prefix mismatch", detail: describeItem(index, was, now) };
 	}
 	return undefined;

@@ -50,15 +50,18 @@ export class Failure extends Error implements Details {
 
 const KINDS_BY_CODE: [RegExp, FailureKind][] = [
 	[/previous_response_not_found|websocket_connection_limit_reached/, "expired"],
-	[/usage_limit|usage_not_included|insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|billing/, "quota"],
 	[
-		/invalid_prompt|policy|moderation_blocked|inference_hook_denied|access_program_not_enabled|unsupported_country|account_deactivated/,
+		/usage_limit|usage_not_included|insufficient_quota|quota_exceeded|credit_balance_exhausted|spend_limit_exceeded|billing/,
+		"quota",
+	],
+	[
+		/invalid_prompt|policy|content_filter|moderation_blocked|inference_hook_denied|access_program_not_enabled|unsupported_country|data_residency_mismatch|account_deactivated/,
 		"policy",
 	],
 	[/context_length_exceeded/, "context-length"],
 	[/server_is_overloaded/, "overloaded"],
 	[/rate_limit_exceeded|slow_down/, "rate-limit"],
-	[/invalid_token|token_expired|invalid_api_key|authentication_error/, "authentication"],
+	[/invalid_token|token_(expired|invalidated|revoked)|invalid_api_key|authentication_error/, "authentication"],
 ];
 
 /** The kind of the first known error code in a text. */
@@ -69,7 +72,9 @@ export function kindNamedIn(text: string): FailureKind | undefined {
 function kindOf(codes: string, status: number | undefined): FailureKind {
 	const known = kindNamedIn(codes);
 	if (known) return known;
-	if (status === undefined) return /invalid|unsupported|not_found/.test(codes) ? "request" : "server";
+	// An error inside a stream has no status, so only its code can say that the request is at fault.
+	if (status === undefined)
+		return /invalid|unsupported|not_found|image(?!_generation)/.test(codes) ? "request" : "server";
 	if (status === 401) return "authentication";
 	if (status === 402) return "quota";
 	if (status === 413) return "too-large";

@@ -1,12 +1,8 @@
 /** How a request differs on a socket, whose headers are sent only once. */
+import { LITE_HEADER, TURN_METADATA, TURN_STATE, WINDOW_ID } from "./headers.ts";
 import type { HeaderMap, RequestBody, WireRequest } from "./types.ts";
 
-export const TURN_STATE = "x-codex-turn-state";
-export const TURN_METADATA = "x-codex-turn-metadata";
-export const WINDOW_ID = "x-codex-window-id";
-/** Names the model that really answered. */
-export const MODEL_HEADER = "openai-model";
-export const LITE_HEADER = "x-openai-internal-codex-responses-lite";
+export { WINDOW_ID };
 
 /** Headers that each frame repeats in `client_metadata`, and their names there. */
 const REPEATED = Object.entries({

@@ -1,7 +1,7 @@
 /**
  * The rule for a refused request: if the request that Pi alone would send succeeds, ours does too. Each thing that we
  * add to Pi's request is an "extra". After a refusal the request goes again with one extra fewer, until it is accepted
- * or none is left. The error's wording only decides which extra goes first.
+ * or none is left. This sequence is the "ladder". The error's wording only decides which extra goes first.
  */
 import type { Failure } from "./failure.ts";
 import type { RequestBody } from "./types.ts";
@@ -35,18 +35,30 @@ type OptionalField = (typeof OPTIONAL_FIELDS)[number];
 /** Native compaction is a request of its own, so its caller gives it up, by writing a summary instead. */
 export type Extra = keyof typeof EXTRAS | OptionalField | "compaction";
 
+/** If no error has named the cause by this step, the step gives up all extras that are left. */
+const LAST_STEP = 5;
 const FIRST_PAUSE_MS = 10 * 60_000;
 const LONGEST_PAUSE_MS = 2 * 3_600_000;
 
 /** What one model has refused in this session: how often in a row, and until when the extra is left out. */
 export type RefusalRecord = Map<Extra, { times: number; until: number }>;
 
+/** Returns the function that gives each model its own record. */
+export function createRefusalRecords(): (model: { provider: string; id: string }) => RefusalRecord {
+	const records = new Map<string, RefusalRecord>();
+	return ({ provider, id }) => {
+		const record = records.get(`${provider}/${id}`) ?? new Map();
+		records.set(`${provider}/${id}`, record);
+		return record;
+	};
+}
+
 export function describeExtra(extra: Extra): string {
 	if (extra === "compaction") return "native compaction";
 	return extra in EXTRAS ? EXTRAS[extra as keyof typeof EXTRAS].label : `the field ${extra}`;
 }
 
-/** Leaves an extra out for a while, twice as long as the last time. False when this refusal is let pass. */
+/** Leaves an extra out for a while, twice as long as the last time. False when it stays in use for now. */
 export function pauseExtra(record: RefusalRecord, extra: Extra): boolean {
 	const times = (record.get(extra)?.times ?? 0) + 1;
 	// Any server loses a continuation now and then, so only a second loss in a row counts.
@@ -66,9 +78,11 @@ export class RefusalLadder {
 	readonly #givenUp: Set<Extra>;
 	/** The extras in the attempt that is being built or sent. */
 	readonly #used = new Set<Extra>();
-	/** Given up because an error named them. */
+	/** The extras that an error has named. */
 	readonly #blamed = new Set<Extra>();
-	#lastGivenUp?: Extra;
+	/** What the latest step gave up, when the error named nothing. */
+	#lastGuess: Extra[] = [];
+	#steps = 0;
 
 	constructor(record: RefusalRecord) {
 		this.#record = record;
@@ -90,6 +104,11 @@ export class RefusalLadder {
 		for (const extra of ["socket", "delta"] as const) this.#used[sent[extra] ? "add" : "delete"](extra);
 	}
 
+	/** The server had forgotten the response that a delta continued, and the client has sent the request in full. */
+	noteLostContinuation(): void {
+		if (this.#used.has("delta")) this.#blamed.add("delta");
+	}
+
 	withoutRefusedFields(body: RequestBody): RequestBody {
 		return OPTIONAL_FIELDS.filter((field) => this.#givenUp.has(field)).reduce(withoutField, body);
 	}
@@ -102,23 +121,26 @@ export class RefusalLadder {
 		const named =
 			OPTIONAL_FIELDS.find((field) => hasField(body, field) && namesField(failure, field)) ??
 			inUse.find((extra) => EXTRAS[extra].namedBy.test(said));
-		const next = named ?? inUse[0];
-		if (!next || this.#givenUp.has(next)) return false;
+		if (named ? this.#givenUp.has(named) : inUse.length === 0) return false;
+		this.#steps++;
+		this.#lastGuess = named ? [] : inUse.slice(0, this.#steps < LAST_STEP ? 1 : undefined);
 		if (named) this.#blamed.add(named);
-		this.#givenUp.add(next);
-		this.#lastGivenUp = next;
+		for (const extra of [...this.#lastGuess, ...(named ? [named] : [])]) this.#givenUp.add(extra);
 		this.#used.clear();
 		return true;
 	}
 
 	/**
 	 * The request was accepted. Records the extras that are to blame, and returns those that will now be left out for a
-	 * while. Extras that were only given up on the way down come back with the next request.
+	 * while. Extras that were given up in the same step form one group, as it is not known which of them was refused.
+	 * Those that were given up in earlier steps without being named come back with the next request.
 	 */
-	accepted(): Extra[] {
+	accepted(): Extra[][] {
 		for (const extra of this.#used) this.#record.delete(extra);
-		const refused = this.#lastGivenUp ? [...new Set([...this.#blamed, this.#lastGivenUp])] : [];
-		return refused.filter((extra) => pauseExtra(this.#record, extra));
+		const guessed = this.#lastGuess.filter((extra) => !this.#blamed.has(extra));
+		return [...[...this.#blamed].map((extra) => [extra]), guessed]
+			.map((group) => group.filter((extra) => pauseExtra(this.#record, extra)))
+			.filter((group) => group.length > 0);
 	}
 }
 

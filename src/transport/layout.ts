@@ -1,6 +1,6 @@
 /** Puts a body that Pi built, with prompt and tools on top or in the input, into the layout that a route wants. */
 import type { Wire } from "../profiles/profile.ts";
-import { mapImages } from "./repair.ts";
+import { mapImages } from "./images.ts";
 import type { Item, RequestBody } from "./types.ts";
 
 const DEFAULT_NAMESPACE = "functions";
@@ -51,7 +51,7 @@ function toLiteItem(item: Item): Item {
 	};
 }
 
-/** Lite takes namespaces only, so it has no hosted tools. */
+/** Lite takes only namespaces, so plain tools go into the default one and hosted tools are left out. */
 function inNamespaces(tools: Item[]): Item[] {
 	const plain = tools.filter(({ type }) => type === "function" || type === "custom");
 	const functions = { type: "namespace", name: DEFAULT_NAMESPACE, description: "", tools: plain };

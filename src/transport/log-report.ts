@@ -39,6 +39,7 @@ const optional = (value: Fields[string]) => (value === undefined ? undefined : S
 export function parseLog(file: string, text: string): SessionLog {
 	const header: Fields = {};
 	const records: LogRecord[] = [];
+	// The field `lane` is the kind of request, such as `turn` or `keepalive`. Requests of different kinds can overlap.
 	const requests = new Map<unknown, Fields>();
 	// What follows the last line feed is still being written.
 	for (const line of text.split("\n").slice(0, -1)) {
@@ -81,6 +82,7 @@ function summarise(file: string, header: Fields, records: LogRecord[]): SessionS
 	};
 }
 
+/** Why a request went in full or missed the cache. pi-codex-conversion's logs have only the first reason. */
 export function causeOf({ cause, continuation }: LogRecord): string | undefined {
 	return optional(cause ?? (continuation === "delta" ? undefined : continuation));
 }

@@ -5,7 +5,8 @@ import { ifPresent, makePrivateDir, readText } from "../common/files.ts";
 
 export type Fields = Record<string, string | number | boolean | undefined>;
 
-export interface LogSession {
+/** The fields of a log's first line. */
+export interface LogHeader {
 	session_id: string;
 	session_name?: string;
 	session_file?: string;
@@ -74,7 +75,7 @@ function prune(dir: string): void {
 }
 
 /** Starts or continues a session's log, and returns the function that adds a record. */
-export function openLog(agentDir: string, session: LogSession, label?: string): (record: Fields) => void {
+export function openLog(agentDir: string, session: LogHeader, label?: string): (record: Fields) => void {
 	const dir = makePrivateDir(logDir(agentDir));
 	const stem = `${toFileName(basename(session.session_file ?? session.session_id, ".jsonl"))}.log`;
 	const prefix = toFileName(label || session.session_name || "");

@@ -3,7 +3,7 @@ import type { Failure } from "./failure.ts";
 import type { Delivery } from "./types.ts";
 
 /** Where an attempt failed: over SSE, in a handshake, or on a socket that it opened or found open. */
-export type Stage = "sse" | "handshake" | "new" | "reused";
+export type AttemptStage = "sse" | "handshake" | "new" | "reused";
 /** A number is the wait in milliseconds before the next attempt. `fallback` goes on over SSE. */
 export type Remedy = number | "fallback" | "fail";
 
@@ -13,10 +13,14 @@ const MAX_BACKOFF_MS = 10_000;
 const RETRIES_PER_SLOW_FAILURE = 3;
 const TOO_MANY_REQUESTS = 429;
 
-export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (failure: Failure, stage: Stage) => Remedy {
-	let spent = 0;
+/** Returns the function that one request asks after each failed attempt. It counts the retries. */
+export function createRecovery({
+	maxRetries,
+	maxRetryDelayMs,
+}: Delivery): (failure: Failure, stage: AttemptStage) => Remedy {
+	let retriesUsed = 0;
 	let waits = 0;
-	let renewed = false;
+	let socketRenewed = false;
 
 	/** The next wait: none at first, then doubling, with jitter so that many sessions do not retry at the same moment. */
 	function backoff(): number {
@@ -25,46 +29,46 @@ export function createRecovery({ maxRetries, maxRetryDelayMs }: Delivery): (fail
 	}
 
 	function fallBack(): Remedy {
-		spent = 0;
+		retriesUsed = 0;
 		waits = 0;
 		return "fallback";
 	}
 
 	/** Retries after the wait that the server names. A 429 without one may last hours, so only `slow_down` is retried. */
-	function throttled({ retryAfterMs, code, status }: Failure, refused: () => Remedy): Remedy {
-		if (retryAfterMs === undefined && status === TOO_MANY_REQUESTS && code !== "slow_down") return refused();
+	function afterThrottling({ retryAfterMs, code, status }: Failure, afterRefusal: () => Remedy): Remedy {
+		if (retryAfterMs === undefined && status === TOO_MANY_REQUESTS && code !== "slow_down") return afterRefusal();
 		waits ||= 1;
-		return ++spent > maxRetries ? "fail" : (retryAfterMs ?? backoff());
+		return ++retriesUsed > maxRetries ? "fail" : (retryAfterMs ?? backoff());
 	}
 
 	return (failure, stage) => {
 		const { kind, retryAfterMs = 0 } = failure;
 		// A new socket cures an expired one, and one that was opened with a token that has since expired.
-		if (!renewed && (kind === "expired" || kind === "authentication")) {
-			renewed = true;
+		if (!socketRenewed && (kind === "expired" || kind === "authentication")) {
+			socketRenewed = true;
 			return stage === "handshake" && kind === "authentication" ? fallBack() : 0;
 		}
 		if (retryAfterMs > maxRetryDelayMs) return "fail";
 		// A server that will not open a socket may still answer a POST.
-		const refused = () => (stage === "handshake" ? fallBack() : "fail");
+		const afterRefusal = () => (stage === "handshake" ? fallBack() : "fail");
 		switch (kind) {
 			case "quota":
 			case "policy":
 			case "context-length":
 				return "fail";
 			case "overloaded":
-				return failure.retryAfterMs === undefined ? "fail" : throttled(failure, refused);
+				return failure.retryAfterMs === undefined ? "fail" : afterThrottling(failure, afterRefusal);
 			case "authentication":
 			case "challenge":
 			case "request":
-				return refused();
+				return afterRefusal();
 			case "too-large":
 				return stage === "sse" ? "fail" : fallBack();
 			case "rate-limit":
-				return throttled(failure, refused);
+				return afterThrottling(failure, afterRefusal);
 			default:
-				spent += kind === "timeout" || stage === "handshake" ? RETRIES_PER_SLOW_FAILURE : 1;
-				if (spent <= maxRetries) return Math.max(retryAfterMs, backoff());
+				retriesUsed += kind === "timeout" || stage === "handshake" ? RETRIES_PER_SLOW_FAILURE : 1;
+				if (retriesUsed <= maxRetries) return Math.max(retryAfterMs, backoff());
 				return stage === "sse" ? "fail" : fallBack();
 		}
 	};

@@ -1,44 +1,23 @@
 /** Mends history that the server would refuse on every later turn. The same history always gets the same repair. */
 import { createHash } from "node:crypto";
+import { mapImages, repairImage } from "./images.ts";
 import type { Item } from "./types.ts";
 
 /** Each kind of call, and how its item id begins. */
-const CALLS = new Map([
+const CALL_TYPES = new Map([
 	["function_call", "fc"],
 	["custom_tool_call", "ctc"],
 ]);
-const OUTPUTS = new Set(["function_call_output", "custom_tool_call_output"]);
-/** How the base64 of each accepted format begins. */
-const SIGNATURES = Object.entries({ png: "iVBORw0KGg", jpeg: "/9j/", gif: "R0lGOD", webp: "UklGR" });
+const OUTPUT_TYPES = new Set(["function_call_output", "custom_tool_call_output"]);
 
 const MAX_CALL_ID_LENGTH = 64;
 const MAX_ARGUMENTS_BYTES = 2 ** 20;
 /** How much of oversized arguments the model still gets to see. */
 const KEPT_ARGUMENTS_LENGTH = 2000;
 
-export const UNREADABLE_IMAGE: Item = { type: "input_text", text: "(image omitted: the model cannot read it)" };
-
-/** The item with each of its images replaced, or the same item when it has none. */
-export function mapImages(item: Item, replace: (image: Item) => Item): Item {
-	const field = item.output === undefined ? "content" : "output";
-	const parts = item[field];
-	if (!Array.isArray(parts) || !parts.some((part) => part.type === "input_image")) return item;
-	return { ...item, [field]: parts.map((part) => (part.type === "input_image" ? replace(part) : part)) };
-}
-
-function repairImage(image: Item): Item {
-	const url = String(image.image_url);
-	if (!url.startsWith("data:")) return image;
-	const start = url.indexOf(",") + 1;
-	const [format] = SIGNATURES.find(([, signature]) => url.startsWith(signature, start)) ?? [];
-	if (!format) return UNREADABLE_IMAGE;
-	const label = `data:image/${format};base64,`;
-	return url.startsWith(label) ? image : { ...image, image_url: label + url.slice(start) };
-}
-
 /** Older Pi releases keep a call's id when a change of model turns it into the other kind. */
 function repairItemId(item: Item): Item {
-	const prefix = CALLS.get(item.type ?? "");
+	const prefix = CALL_TYPES.get(item.type ?? "");
 	return prefix && typeof item.id === "string" && !item.id.startsWith(prefix) ? { ...item, id: undefined } : item;
 }
 
@@ -51,7 +30,7 @@ function repairCallId(item: Item): Item {
 
 function repairCallName(item: Item): Item {
 	const { type = "", name } = item;
-	if (!CALLS.has(type) || /^[\w-]{1,64}$/.test(String(name))) return item;
+	if (!CALL_TYPES.has(type) || /^[\w-]{1,64}$/.test(String(name))) return item;
 	return {
 		...item,
 		name:
@@ -83,25 +62,25 @@ const isBare = ({ encrypted_content, content }: Item) => !encrypted_content && !
  */
 function dropUnusableReasoning(input: Item[]): Item[] {
 	const kept: Item[] = [];
-	let waiting: Item[] = [];
+	let pendingReasoning: Item[] = [];
 	let afterBare = false;
 	for (const item of input) {
 		if (item.type === "reasoning") {
 			afterBare = isBare(item);
-			if (!afterBare) waiting.push(item);
+			if (!afterBare) pendingReasoning.push(item);
 			continue;
 		}
-		if (isFromModel(item)) kept.push(...waiting);
+		if (isFromModel(item)) kept.push(...pendingReasoning);
 		else afterBare = false;
-		waiting = [];
-		const hasOwnContent = item.role === "assistant" || CALLS.has(item.type ?? "");
+		pendingReasoning = [];
+		const hasOwnContent = item.role === "assistant" || CALL_TYPES.has(item.type ?? "");
 		kept.push(afterBare && hasOwnContent ? { ...item, id: undefined } : item);
 	}
 	return kept;
 }
 
 /** An output whose call is gone still tells the model something. */
-function asMessage({ output }: Item): Item {
+function orphanAsMessage({ output }: Item): Item {
 	const parts = Array.isArray(output) ? output : [{ type: "input_text", text: String(output) }];
 	const readable = parts.filter((part) => part.type !== "encrypted_content");
 	return { role: "user", content: [{ type: "input_text", text: "Output of an earlier tool call:" }, ...readable] };
@@ -110,28 +89,28 @@ function asMessage({ output }: Item): Item {
 /** Mends each item by itself, then pairs each call with one output of its own kind. */
 export function repairInput(input: Item[]): Item[] {
 	const repaired: Item[] = [];
-	const open = new Map<unknown, Item>();
+	const unanswered = new Map<unknown, Item>();
 	const calls = new Map<unknown, Item>();
 	for (const original of dropUnusableReasoning(input)) {
 		const item = repairArguments(repairCallName(repairCallId(repairItemId(mapImages(original, repairImage)))));
 		const { type = "", call_id } = item;
-		if (CALLS.has(type)) {
-			open.set(call_id, item);
+		if (CALL_TYPES.has(type)) {
+			unanswered.set(call_id, item);
 			calls.set(call_id, item);
 		}
-		if (!OUTPUTS.has(type)) {
+		if (!OUTPUT_TYPES.has(type)) {
 			repaired.push(item);
 			continue;
 		}
-		// A cell's notice is a further output of its call, told apart by its name.
-		const call = (item.name ? calls : open).get(call_id);
-		open.delete(call_id);
-		if (!call) repaired.push(asMessage(item));
+		// A Code Mode script can add further outputs to a call that has been answered. Only those have a name.
+		const call = (item.name ? calls : unanswered).get(call_id);
+		unanswered.delete(call_id);
+		if (!call) repaired.push(orphanAsMessage(item));
 		else repaired.push(type.startsWith(String(call.type)) ? item : { ...item, type: `${call.type}_output` });
 	}
-	if (open.size === 0) return repaired;
+	if (unanswered.size === 0) return repaired;
 	return repaired.flatMap<Item>((item) =>
-		open.get(item.call_id) === item
+		unanswered.get(item.call_id) === item
 			? [item, { type: `${item.type}_output`, call_id: item.call_id, output: "No result provided" }]
 			: item,
 	);

@@ -2,7 +2,8 @@
 import { finishes } from "./events.ts";
 import type { StreamEvent } from "./types.ts";
 
-const ITEM_EVENTS = new Set(["response.output_item.added", "response.output_item.done"]);
+const ITEM_ADDED = "response.output_item.added";
+const ITEM_EVENTS = new Set([ITEM_ADDED, "response.output_item.done"]);
 
 /** A call is the same call at any position. Other items are told apart by position too, as some proxies reuse ids. */
 function identity({ type, item, output_index }: StreamEvent): string {
@@ -12,6 +13,7 @@ function identity({ type, item, output_index }: StreamEvent): string {
 
 /** Follows the responses on one connection, which may carry the tail of one response into the next. */
 export class RepeatFilter {
+	/** The item events seen in this response, and in the one before it. */
 	#items = new Set<string>();
 	#previousItems = new Set<string>();
 	/** The id from this response's `response.created`, once that has come. */
@@ -23,7 +25,7 @@ export class RepeatFilter {
 		if (event.delta !== undefined) return false;
 		const id: string | undefined = Object(event.response).id;
 		if (event.type === "response.created") this.#responseId = id ?? "";
-		if (ITEM_EVENTS.has(event.type)) return this.#isRepeatedItem(identity(event));
+		if (ITEM_EVENTS.has(event.type)) return this.#isRepeatedItem(event);
 		if (!finishes(event)) return false;
 
 		// A server that names no id at the start, and uses one id for all responses, must still be able to end them.
@@ -34,8 +36,12 @@ export class RepeatFilter {
 		return false;
 	}
 
-	#isRepeatedItem(key: string): boolean {
-		const fromPreviousResponse = this.#responseId === undefined && this.#previousItems.has(key);
+	#isRepeatedItem(event: StreamEvent): boolean {
+		const key = identity(event);
+		const start = identity({ ...event, type: ITEM_ADDED });
+		// Once a response has begun, an item with an old id is new only if it has been announced again.
+		const endsOldItem = key !== start && this.#previousItems.has(start) && !this.#items.has(start);
+		const fromPreviousResponse = this.#previousItems.has(key) && (this.#responseId === undefined || endsOldItem);
 		if (fromPreviousResponse || this.#items.has(key)) return true;
 		this.#items.add(key);
 		return false;

@@ -5,7 +5,7 @@ import { createParser } from "eventsource-parser";
 import { parseEvent } from "./events.ts";
 import { httpFailure, networkFailure, timeoutFailure } from "./failure.ts";
 import { RepeatFilter } from "./repeats.ts";
-import type { Delivery, Incoming, StreamEvent, WireRequest } from "./types.ts";
+import type { Delivery, IncomingResponse, StreamEvent, WireRequest } from "./types.ts";
 
 /** Reads a finished body to its end if that is near, because only then can the next request reuse the connection. */
 function release(reader: Pick<ReadableStreamDefaultReader, "read" | "cancel">): void {
@@ -18,7 +18,7 @@ async function* asStream(response: unknown): AsyncIterable<StreamEvent[]> {
 	yield [{ type: "response.completed", response }];
 }
 
-export async function postRequest(request: WireRequest, delivery: Delivery): Promise<Incoming> {
+export async function postRequest(request: WireRequest, delivery: Delivery): Promise<IncomingResponse> {
 	const { idleTimeoutMs, signal, fetch: send = fetch } = delivery;
 	const stall = new AbortController();
 	async function inTime<T>(work: Promise<T>, what: string): Promise<T> {

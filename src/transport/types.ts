@@ -25,7 +25,7 @@ export interface WireRequest {
 	compress: boolean;
 	/** The server's turn state may be sent back. */
 	echoTurnState: boolean;
-	/** The answer is one JSON response, and comes over HTTP only. */
+	/** The answer is one JSON response instead of a stream, and comes over HTTP only. */
 	unary?: boolean;
 }
 
@@ -44,7 +44,7 @@ export interface Delivery {
 }
 
 /** A response that has begun. Events that arrived together come as one batch. */
-export interface Incoming {
+export interface IncomingResponse {
 	headers: HeaderMap;
 	batches: AsyncIterable<StreamEvent[]>;
 }

@@ -1,3 +1,4 @@
+/** Opens a WebSocket, for the transport and for voice. */
 import type { Agent } from "node:http";
 import { text } from "node:stream/consumers";
 import WebSocket from "ws";

@@ -9,8 +9,11 @@ import { call, say, toolNames } from "../support/index.ts";
 test("it asks first, reports what works and what falls back, and its JSON is safe to publish", async () => {
 	await using box = await installed({
 		piSettings: { defaultProvider: "openai-codex", defaultModel: "gpt-6-sol" },
-		settings: { openai: { fast: true } },
-		agentFiles: { "AGENTS.md": "private instructions" },
+		settings: { executionMode: "code", openai: { fast: true } },
+		agentFiles: {
+			"AGENTS.md": "private instructions",
+			"codex-conversion-custom-tools/private_tool.toml": 'usage = "u"\ncommand = "true"',
+		},
 	});
 	const { backend } = box;
 	const answer = ({ input }) =>
@@ -47,7 +50,7 @@ test("it asks first, reports what works and what falls back, and its JSON is saf
 	const sent = JSON.stringify(backend.requests.map(({ input }) => input));
 	// The spending that it announces, at four characters a token.
 	expect(sent.length / 4).toBeLessThan(6000);
-	expect(sent).not.toContain("private instructions");
+	expect(sent + healthy.stdout).not.toMatch(/private.(instructions|tool)/);
 	expect([backend.requests.some(({ body }) => body.service_tier), readdirSync(box.cwd)]).toEqual([false, []]);
 
 	for (const name of ["delta", "lite", "compaction_trigger", "tool_search"]) backend.lacks.add(name);

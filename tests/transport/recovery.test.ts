@@ -180,7 +180,8 @@ test("silence ends at Pi's deadlines: for the handshake, the headers and the str
 
 test("a socket that died in silence during a pause is given up at the connect deadline", async () => {
 	using proxy = await startProxy();
-	const piSettings = { websocketConnectTimeoutMs: 500 };
+	// On a slow machine a handshake may miss the deadline too, and the turn must not move to SSE for that.
+	const piSettings = { websocketConnectTimeoutMs: 500, retry: { enabled: false, provider: { maxRetries: 60 } } };
 	await using box = await sandbox({ extensions: withProbe, env: { HTTP_PROXY: proxy.url }, piSettings });
 	proxy.backend = box.backend;
 	const pi = await box.rpc();

@@ -6,7 +6,7 @@ import * as fc from "fast-check";
 import { loopbackAuth } from "../../src/selftest/account.ts";
 import { CHALLENGE } from "../../src/selftest/refusals.ts";
 import { call, declaredTools, isLite, sandbox, say, toolNames } from "../support/index.ts";
-import { failInStream, how, play, profiles, refusal, sharedPi, withProbe } from "./support.ts";
+import { failInStream, how, NO_REWIND, play, profiles, refusal, sharedPi, withProbe } from "./support.ts";
 
 const mark = (text) => call("mark", { text });
 const EVERY_EXTRA = {
@@ -54,6 +54,27 @@ describe("with every extra in use", () => {
 		expect([at.declined().length, at.told()]).toEqual([2, [expect.stringContaining("only new input")]]);
 	});
 
+	test("a server that keeps forgetting its responses gets no more deltas either", async () => {
+		const lost = refusal(400, "previous_response_not_found");
+		const { ways } = await at.play(lost, mark("a"), lost, mark("b"), mark("c"));
+		expect(ways).toEqual(["delta", "full", "delta", "full", "full", "full"]);
+		expect(at.told()).toEqual([expect.stringContaining("only new input")]);
+	});
+
+	test("the fifth resend is Pi's own request, and what it left out is told in one line", async () => {
+		at.box.backend.vague = true;
+		at.box.backend.lacks.add("metadata");
+		expect((await at.play(mark("a"))).reply.stopReason).toBe("stop");
+		expect([at.declined().length, at.told()]).toEqual([5, [expect.stringMatching(/hosted tools, or Codex metadata/)]]);
+	});
+
+	test("a full context is not sent again in plainer forms, even when its error has no code", async () => {
+		await at.pi.send("set_auto_compaction", { enabled: false });
+		const { ways } = await at.play(refusal(400, undefined, "Your input exceeds the context window of this model."));
+		await at.pi.send("set_auto_compaction", { enabled: true });
+		expect([ways, at.declined()]).toEqual([["delta"], []]);
+	});
+
 	test("an error that explains nothing leads to the same place, and only its cause stays off", async () => {
 		at.box.backend.vague = true;
 		at.box.backend.lacks.add("service_tier");
@@ -66,7 +87,7 @@ describe("with every extra in use", () => {
 		const { reply } = await at.play(refusal(400, "invalid_value", "Bad input"));
 		expect([reply.errorMessage, at.declined().length, at.told()]).toEqual([
 			"Bad input (invalid_value, HTTP 400)",
-			6,
+			5,
 			[],
 		]);
 		await at.play(mark("a"));
@@ -79,7 +100,9 @@ describe("with every extra in use", () => {
 		refusal(403, "access_program_not_enabled"),
 		refusal(400, "credit_balance_exhausted"),
 		refusal(402),
-	])("%j is final at once", async (final) => {
+		refusal(400, "content_filter"),
+		failInStream("data_residency_mismatch"),
+	])("refusal %# is final at once", async (final) => {
 		const { ways, reply } = await at.play(final);
 		expect([ways, reply.stopReason, at.declined()]).toEqual([["delta"], "error", []]);
 	});
@@ -129,7 +152,7 @@ describe("with every extra in use", () => {
 					backend.declined.filter(({ receivedAt }) => receivedAt > from && receivedAt < to);
 				const times = requests.map(({ receivedAt }) => receivedAt);
 				for (const [index, time] of times.slice(1).entries())
-					expect(refusedBetween(times[index], time).length).toBeLessThanOrEqual(7);
+					expect(refusedBetween(times[index], time).length).toBeLessThanOrEqual(vague ? 5 : 7);
 				expect(refusedBetween(times.at(-2), times.at(-1))).toEqual([]);
 			}),
 			{
@@ -168,6 +191,7 @@ test("the output cap, hosted tools and a proxy's strict field are given up too",
 test("on Pi's own transport, a refused request goes once more without our additions", async () => {
 	await using box = await sandbox({
 		model: "openai/gpt-5.4-nano",
+		settings: NO_REWIND,
 		extensions: withProbe,
 		providers: (origin) => ({ openai: { baseUrl: `${origin}/v1`, apiKey: "sk-key" } }),
 	});

@@ -102,6 +102,9 @@ export async function play(box, pi, ...steps) {
 	return { requests, ways: requests.map(how), reply: replies(events).at(-1), events };
 }
 
+/** Rewind tells of each changed file, which would mix with the notices that these tests count. */
+export const NO_REWIND = { rewind: { enabled: false } };
+
 /** One Pi for the cases of a block. Each case has a new session that has finished one turn. */
 export function sharedPi(options) {
 	const shared = {
@@ -111,7 +114,7 @@ export function sharedPi(options) {
 		declined: () => shared.box.backend.declined.slice(shared.since.declined),
 	};
 	beforeAll(async () => {
-		shared.box = await sandbox({ extensions: withProbe, ...options });
+		shared.box = await sandbox({ extensions: withProbe, ...options, settings: { ...NO_REWIND, ...options.settings } });
 		shared.pi = await shared.box.rpc();
 	});
 	beforeEach(async () => {

@@ -3,22 +3,9 @@ import { expect, test } from "bun:test";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { lazy } from "../../src/common/values.ts";
-import {
-	available,
-	call,
-	declaredTools,
-	ROOT,
-	sandbox,
-	say,
-	textOf,
-	think,
-	toEvents,
-	toolOutputs,
-} from "../support/index.ts";
-import { cut, play } from "./support.ts";
+import { available, call, declaredTools, ROOT, sandbox, say, think, toEvents } from "../support/index.ts";
+import { expectTaskFinishes, PATCH, TASK_FILES } from "./task.ts";
 
-const PATCH = "*** Begin Patch\n*** Update File: sum.sh\n@@\n-echo $(($1 - $2))\n+echo $(($1 + $2))\n*** End Patch";
-const FILES = { "sum.sh": "echo $(($1 - $2))\n", "check.sh": '[ "$(sh sum.sh 2 3)" = 5 ] && echo "all passed"\n' };
 const SCENES = {
 	structured: { settings: { compaction: { method: "v2" } } },
 	code: { settings: { executionMode: "code", compaction: { method: "v2" } } },
@@ -30,40 +17,22 @@ const SCENES = {
 	},
 };
 
-/** Reads a file, patches it, runs its test, compacts and goes on. Resolves to the requests and the tools' outputs. */
+/** Resolves to the requests that the task took. */
 async function doTask(options) {
-	await using box = await sandbox({ files: FILES, ...options });
-	const inCells = options.settings.executionMode !== undefined;
-	const use = (name, input) =>
-		inCells ? call("exec", `text(await tools.${name}(${JSON.stringify(input)}))`) : call(name, input);
-	const run = (cmd) => use("exec_command", { cmd });
-	box.backend.alwaysFills = true;
-	box.backend.fallback = ({ input }) =>
-		input.at(-1).type === "compaction_trigger"
-			? { type: "compaction", id: "cmp_1", encrypted_content: "sealed" }
-			: say("The sum is fixed.");
-	const pi = await box.rpc();
-	// The cut socket makes the whole history go out again, for the judges to see.
-	await play(box, pi, [think("Look first."), run("cat sum.sh")], use("apply_patch", PATCH), run("sh check.sh"), cut());
-	const outputs = toolOutputs(box.last).map(textOf);
-	await pi.send("compact");
-	const { reply } = await play(box, pi, run("sh sum.sh 20 22"));
-	const after = toolOutputs(box.last).map(textOf);
-	return { outputs, after, reply, notices: pi.notices, requests: [...box.backend.prewarms, ...box.backend.requests] };
+	await using box = await sandbox({ files: TASK_FILES, ...options });
+	await expectTaskFinishes(box, await box.rpc(), options.settings.executionMode);
+	return [...box.backend.prewarms, ...box.backend.requests];
 }
 
 const tasks = Object.fromEntries(Object.entries(SCENES).map(([name, options]) => [name, lazy(() => doTask(options))]));
 async function allRequests() {
 	const requests = [];
-	for (const task of Object.values(tasks)) requests.push(...(await task()).requests);
+	for (const task of Object.values(tasks)) requests.push(...(await task()));
 	return requests;
 }
 
 test.each(Object.keys(SCENES))("a whole task finishes: %s", async (name) => {
-	const { outputs, after, reply, notices, requests } = await tasks[name]();
-	expect(outputs).toEqual(["$1 - $2", "sum.sh", "all passed"].map((text) => expect.stringContaining(text)));
-	expect([after, reply.stopReason]).toEqual([[expect.stringContaining("42")], "stop"]);
-	expect(notices.filter((text) => /refused|fail/i.test(text))).toEqual([]);
+	const requests = await tasks[name]();
 	const functions = requests.flatMap(declaredTools).filter(({ type }) => type === "function");
 	expect([...new Set(functions.map(({ strict }) => strict))]).toEqual([false]);
 });
