@@ -4,7 +4,7 @@ import { UserError } from "../../src/common/errors.ts";
 import { defaultAgentDir } from "../../src/common/paths.ts";
 import { inert, oneLine } from "../../src/common/text.ts";
 import { recordAnswer } from "../../src/config/consent.ts";
-import { parseValue, saveToScope, TAB_TITLES, typedValue } from "../../src/config/edit.ts";
+import { parseValue, refuseForeignLink, saveToScope, TAB_TITLES, typedValue } from "../../src/config/edit.ts";
 import type { Tab } from "../../src/config/fields.ts";
 import { nearest, nearestValue, suggestion } from "../../src/config/hints.ts";
 import { loadSettings, settingValue } from "../../src/config/load.ts";
@@ -62,6 +62,7 @@ export async function unset(name: string, options: Targeted): Promise<void> {
 	const key = toKey(name);
 	const file = fileOf(scopeOf(options));
 	// An empty project file would still send every later change in /codex to the project.
+	if (options.project) refuseForeignLink(process.cwd());
 	if (existsSync(file)) await saveSettings(file, { [key]: undefined });
 	const { settings, origins } = loadSettings(currentPlace());
 	printLine(`${key} is now ${JSON.stringify(settingValue(settings, key))} (${origins[key]})`);

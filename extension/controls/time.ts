@@ -33,7 +33,7 @@ export function registerTimeReminders(host: Host): void {
 	const intervalMs = () => (host.profile().responses ? host.settings().prompt.currentTimeReminderMinutes * 60_000 : 0);
 	let firstDay: string | undefined;
 
-	/** From the first entry and not the header, because a fork copies the one and writes the other anew. */
+	/** The date of the first entry. The header's would not do, because a fork keeps the entries but gets a new header. */
 	function dayInPrompt(ctx: ExtensionContext): string {
 		firstDay ??= localDate(Date.parse(ctx.sessionManager.getEntries()[0]?.timestamp ?? "") || Date.now());
 		return firstDay;

@@ -2,13 +2,13 @@
  * Keeps other extensions' protections working. Their hooks see our calls in Pi's terms. Where that cannot be promised,
  * because an extension replaces one of Pi's tools or this Pi hides its hooks from us, Pi's own tools stay.
  */
-import type { ExtensionContext, ToolCallEvent } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { lazy } from "../../src/common/values.ts";
 import { extensionName, findReplacements, isHost } from "../../src/guards/replaced.ts";
 import { GUARD_REPORT_CHANNEL, type GuardReport } from "../../src/guards/report.ts";
 import { GUARDED_TOOLS } from "../../src/guards/tools.ts";
-import type { Host } from "../host/host.ts";
+import type { HostInternals } from "../host/create.ts";
 import { liveContext } from "../host/live.ts";
 import { interceptToolHooks, type ToolHooks } from "../pi-compat/tool-hooks.ts";
 import { isOurs } from "./ours.ts";
@@ -21,7 +21,7 @@ export interface Guards {
 	reviewPatch(patch: string): Promise<string>;
 }
 
-export function registerGuards(host: Host): Guards {
+export function registerGuards(host: HostInternals): Guards {
 	const { pi } = host;
 	let hooks: ToolHooks | undefined;
 	/** Why guards cannot be shown our calls on this Pi. */
@@ -29,18 +29,26 @@ export function registerGuards(host: Host): Guards {
 	const review = lazy(async () => {
 		const { createReview } = await import("./review.ts");
 		return createReview(
-			() => hooks?.owners() ?? [],
+			() => hooks?.extensions() ?? [],
 			() => liveContext(host).cwd,
 		);
 	});
 
-	const others = () => hooks?.owners().filter((owner) => !isOurs(owner)) ?? [];
+	const others = () => hooks?.extensions().filter((extension) => !isOurs(extension)) ?? [];
+
+	/** A cell or a background command can still call a tool after, say, a plan mode has brought Pi's own tools back. */
+	function blockIfWithdrawn(toolName: string): ToolCallEventResult | undefined {
+		host.followActiveTools(liveContext(host));
+		const { adapter, reason } = host.profile();
+		const withdrawn = adapter === "extras" && !host.offeredTools().some(({ name }) => name === toolName);
+		return withdrawn ? { block: true, reason: `${toolName} is no longer available. ${reason}` } : undefined;
+	}
 
 	function intercept(ctx: ExtensionContext): void {
 		try {
 			hooks = interceptToolHooks(ctx, {
 				handles: (toolName) => GUARDED_TOOLS.has(toolName),
-				call: async (event) => (await review()).call(event),
+				call: async (event) => blockIfWithdrawn(event.toolName) ?? (await review()).call(event),
 				result: async (event) => (await review()).result(event),
 			});
 		} catch (error) {
@@ -92,7 +100,10 @@ export function registerGuards(host: Host): Guards {
 
 	pi.events.on(GUARD_REPORT_CHANNEL, (receive) => {
 		const watchers = others()
-			.filter((owner) => !isHost(owner.source) && (owner.hasHook("tool_call") || owner.hasHook("tool_result")))
+			.filter(
+				(extension) =>
+					!isHost(extension.source) && (extension.hasHook("tool_call") || extension.hasHook("tool_result")),
+			)
 			.map(({ source }) => extensionName(source));
 		(receive as (report: GuardReport) => void)({ watchers, replacements: findReplacements(pi.getAllTools()), failure });
 	});

@@ -1,4 +1,4 @@
-import type { HookOwner } from "../pi-compat/tool-hooks.ts";
+import type { ExtensionHooks } from "../pi-compat/tool-hooks.ts";
 
 /** Our own hooks know our tools, and would take a call's equivalent in Pi's terms for a second call. */
-export const isOurs = (owner: HookOwner) => owner.hasTool("exec_command");
+export const isOurs = (extension: ExtensionHooks) => extension.hasTool("exec_command");

@@ -2,7 +2,7 @@
 import type { ToolResultEvent } from "@earendil-works/pi-coding-agent";
 import { resultText } from "../../src/common/text.ts";
 import type { Equivalent } from "../../src/guards/equivalent.ts";
-import type { HookOwner } from "../pi-compat/tool-hooks.ts";
+import type { ExtensionHooks } from "../pi-compat/tool-hooks.ts";
 import { equivalentId } from "./calls.ts";
 import { isOurs } from "./ours.ts";
 
@@ -13,7 +13,7 @@ export class AddedNotes {
 	readonly #changes: { from: string; to: string }[] = [];
 
 	/** Whether `after` is `before` with nothing more than text that an earlier change to this result has added. */
-	isRepeat(before: Content, after: Content): boolean {
+	recordAndCheckRepeat(before: Content, after: Content): boolean {
 		const [from, to] = [resultText({ content: before }), resultText({ content: after })];
 		const note = to.includes(from) ? to.replace(from, "").trim() : "";
 		const addedBefore = this.#changes.some((change) => change.to.includes(note) && !change.from.includes(note));
@@ -28,13 +28,13 @@ const imageCount = (content: Content) => content.filter((part) => part.type === 
 export async function reviewAsEquivalents(
 	result: Pick<ToolResultEvent, "toolCallId" | "parentToolCallId" | "content" | "isError">,
 	equivalents: Pick<Equivalent, "toolName" | "input">[],
-	owners: HookOwner[],
+	extensions: ExtensionHooks[],
 	notes: AddedNotes,
 ): Promise<Pick<ToolResultEvent, "content" | "isError">> {
 	let { content, isError } = result;
-	for (const owner of owners.filter((each) => each.hasHook("tool_result") && !isOurs(each))) {
+	for (const extension of extensions.filter((each) => each.hasHook("tool_result") && !isOurs(each))) {
 		for (const [index, { toolName, input }] of equivalents.entries()) {
-			const changes = await owner.emitResult({
+			const changes = await extension.emitResult({
 				type: "tool_result",
 				toolName,
 				toolCallId: equivalentId(result.toolCallId, index),
@@ -44,7 +44,7 @@ export async function reviewAsEquivalents(
 				details: undefined,
 				isError,
 			});
-			if (changes?.content && !notes.isRepeat(content, changes.content)) content = changes.content;
+			if (changes?.content && !notes.recordAndCheckRepeat(content, changes.content)) content = changes.content;
 			isError = changes?.isError ?? isError;
 		}
 	}

@@ -9,8 +9,9 @@ import { resultText } from "../../src/common/text.ts";
 import { bashEquivalents } from "../../src/guards/command.ts";
 import type { Equivalent } from "../../src/guards/equivalent.ts";
 import type { ShellSessions } from "../../src/guards/typing.ts";
-import type { HookOwner } from "../pi-compat/tool-hooks.ts";
+import type { ExtensionHooks } from "../pi-compat/tool-hooks.ts";
 import { reviewCall } from "./calls.ts";
+import { reviewQuotedLines } from "./failed-patch.ts";
 import { AddedNotes, reviewAsEquivalents } from "./results.ts";
 
 export interface CommandOutput {
@@ -28,7 +29,7 @@ export interface CommandOutput {
 interface OpenCall {
 	equivalents: Equivalent[];
 	notes: AddedNotes;
-	/** The shell has had the output reviewed, without the lines that it puts around it. */
+	/** True once the result hooks have seen the command's bare output, so that the formatted result skips them. */
 	outputReviewed?: boolean;
 }
 
@@ -37,12 +38,12 @@ const REMEMBERED_SESSIONS = 512;
 
 export type Review = ReturnType<typeof createReview>;
 
-export function createReview(owners: () => HookOwner[], cwd: () => string) {
+export function createReview(extensions: () => ExtensionHooks[], cwd: () => string) {
 	const sessions: ShellSessions = new Map();
 	const openCalls = new Map<string, OpenCall>();
 
 	async function call(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
-		const { result, equivalents } = await reviewCall(event, owners(), { cwd: cwd(), sessions });
+		const { result, equivalents } = await reviewCall(event, extensions(), { cwd: cwd(), sessions });
 		if (!result?.block) openCalls.set(event.toolCallId, { equivalents, notes: new AddedNotes() });
 		return result;
 	}
@@ -50,17 +51,19 @@ export function createReview(owners: () => HookOwner[], cwd: () => string) {
 	async function result(event: ToolResultEvent): Promise<ToolResultEventResult | undefined> {
 		const { equivalents = [], notes = new AddedNotes(), outputReviewed } = openCalls.get(event.toolCallId) ?? {};
 		openCalls.delete(event.toolCallId);
-		const current = {
-			...event,
-			...(await reviewAsEquivalents(event, outputReviewed ? [] : equivalents, owners(), notes)),
-		};
+		const failedPatch = event.toolName === "apply_patch" && event.isError;
+		const quoted = failedPatch ? await reviewQuotedLines(event, equivalents, extensions()) : undefined;
+		const views = outputReviewed ? [] : [...equivalents, ...(quoted?.reads ?? [])];
+		const given = { ...event, content: quoted?.content ?? event.content };
+		const current = { ...given, ...(await reviewAsEquivalents(given, views, extensions(), notes)) };
 		let changed = current.content !== event.content || current.isError !== event.isError;
-		if (current.content !== event.content) current.structuredContent = withContent(event, current.content);
+		if (current.content !== event.content)
+			current.structuredContent = structuredResultAfterHooks(event, current.content);
 
-		for (const owner of owners().filter((each) => each.hasHook("tool_result"))) {
-			const changes = await owner.emitResult(current);
+		for (const extension of extensions().filter((each) => each.hasHook("tool_result"))) {
+			const changes = await extension.emitResult(current);
 			if (!changes) continue;
-			const repeated = changes.content && notes.isRepeat(current.content, changes.content);
+			const repeated = changes.content && notes.recordAndCheckRepeat(current.content, changes.content);
 			const kept = repeated && { content: current.content, structuredContent: current.structuredContent };
 			Object.assign(current, changes, kept);
 			changed = true;
@@ -80,17 +83,20 @@ export function createReview(owners: () => HookOwner[], cwd: () => string) {
 		if (open) open.outputReviewed = true;
 		const equivalents = open?.equivalents.length
 			? open.equivalents
-			: bashEquivalents(session.lastEntered ?? command, folder, cwd(), () => {});
+			: bashEquivalents(session.lastEntered ?? command, session.folder, cwd(), () => {});
 		const content = [{ type: "text" as const, text: printed.output }];
 		const shown = { toolCallId: toolCallId ?? crypto.randomUUID(), content, isError: printed.failed };
-		return resultText(await reviewAsEquivalents(shown, equivalents, owners(), open?.notes ?? new AddedNotes()));
+		return resultText(await reviewAsEquivalents(shown, equivalents, extensions(), open?.notes ?? new AddedNotes()));
 	}
 
 	return { call, result, output, forgetCall: (toolCallId: string) => void openCalls.delete(toolCallId) };
 }
 
-/** What a script gets must not keep what a hook took out of the text. Only a patch's has a field for that text. */
-function withContent({ toolName, structuredContent }: ToolResultEvent, content: ToolResultEvent["content"]) {
+/** A script's structured result would keep what a hook has masked, so it is dropped. A patch's gets a new summary. */
+function structuredResultAfterHooks(
+	{ toolName, structuredContent }: ToolResultEvent,
+	content: ToolResultEvent["content"],
+) {
 	if (toolName !== "apply_patch" || !structuredContent) return undefined;
 	return { ...(structuredContent as object), summary: resultText({ content }) };
 }

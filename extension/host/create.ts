@@ -2,7 +2,7 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { explainError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
-import { fileWish, type ProjectFile } from "../../src/config/consent.ts";
+import { fileRequest, type ProjectFile } from "../../src/config/consent.ts";
 import { reviewProject } from "../../src/config/project.ts";
 import { locateHelper } from "../../src/helper/locate.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
@@ -100,9 +100,10 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		const { trustedProject, approvedInPi } = store.place(ctx);
 		if (!trustedProject) return false;
 		if (reviewProject(agentDir, trustedProject, approvedInPi).allowsFile(file)) return true;
-		// A file that was there when the settings were read has been asked about, or named, already.
-		if (!store.current().withheld.some(({ id }) => id === file))
-			warnOnce(`${fileWish(file).description} is not used until you run /codex allow.`);
+		// A file that is as it was when the settings were read has been asked about, or named, already.
+		const { id, description } = fileRequest(trustedProject, file);
+		if (!store.current().withheld.some((request) => request.id === id))
+			warnOnce(`${description} is not used until you run /codex allow.`, id);
 		return false;
 	}
 
@@ -137,7 +138,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		guidance: [workingRules],
 		commands: [],
 		panels: [],
-		followActiveTools: (ctx) => followTools(undefined, ctx),
+		followActiveTools: (ctx) => void (loadout.changedByOthers() && followTools(undefined, ctx)),
 		settings,
 		saveSettings: store.save,
 		projectAllows,

@@ -42,17 +42,17 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 	const registered = () => pi.getAllTools().map((tool) => tool.name);
 
 	/** The tools as they would be without us, and those of ours that were asked for by name. */
-	function selection(ctx: ExtensionContext): { theirs: string[]; named: string[] } {
+	function selection(ctx: ExtensionContext): { otherTools: string[]; named: string[] } {
 		const [active, known, ours] = [pi.getActiveTools(), registered(), offered()];
 		swap ??= swapAtStart(ctx, common(active, ours), hasToolAllowlist(known, ours));
-		const theirs = without(active, ours);
+		const otherTools = without(active, ours);
 		// Whoever has put Pi's shell back has made a new selection in Pi's terms, as plan modes and presets do.
-		const swapped = common(active, ours).includes("exec_command") && common(theirs, SHELLS).length === 0;
+		const swapped = common(active, ours).includes("exec_command") && common(otherTools, SHELLS).length === 0;
 		const displaced = swapped ? common((recordedSwap(ctx) ?? swap).tools, known) : [];
-		return { theirs: [...new Set([...displaced, ...theirs])], named: swap.named };
+		return { otherTools: [...new Set([...displaced, ...otherTools])], named: swap.named };
 	}
 
-	/** A user whose `defaultTools` has no writer changes files through the shell. That is a habit, not a restriction. */
+	/** True if `defaultTools` has bash but no edit or write. Such a user edits by shell, so apply_patch adds no right. */
 	function writesByShell(): boolean {
 		const { defaultTools } = pi.getSettings();
 		const lacksWriters = defaultTools?.includes("bash") === true && common(defaultTools, WRITERS).length === 0;
@@ -63,8 +63,9 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 		objection(ctx, profile, autoEnable) {
 			const missing = without(essentials(profile), common(offered(), registered()));
 			if (missing.length > 0) return `The tool selection leaves out ${missing.join(", ")}`;
-			const { theirs, named } = selection(ctx);
-			const allows = (ours: string, pis: string[]) => named.includes(ours) || common(theirs, pis).length > 0;
+			const { otherTools, named } = selection(ctx);
+			const allows = (ours: string, piTools: string[]) =>
+				named.includes(ours) || common(otherTools, piTools).length > 0;
 			if (!autoEnable && !named.includes("exec_command")) return "pi-codex-minimal-tools' autoEnable is off";
 			if (!allows("exec_command", SHELLS)) return "The tool selection leaves out bash";
 			if (profile.tools.applyPatch && !allows("apply_patch", WRITERS) && !writesByShell())
@@ -73,17 +74,17 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 		},
 
 		apply(ctx, profile, wanted) {
-			const { theirs, named } = selection(ctx);
+			const { otherTools, named } = selection(ctx);
 			const replaced = replacedBy(profile);
 			if (replaced.length > 0) {
-				swap = { tools: common(theirs, replaced), named };
+				swap = { tools: common(otherTools, replaced), named };
 				if (JSON.stringify(swap) !== JSON.stringify(recordedSwap(ctx)))
 					pi.appendEntry(SWAP_ENTRY, { protocol: 1, ...swap });
 			}
 			const active = pi.getActiveTools();
 			// One of ours that another extension has switched off stays off.
 			const withheld = active.includes("exec_command") ? without(lastApplied.wanted, active) : [];
-			const next = [...without(wanted, withheld), ...without(theirs, replaced)];
+			const next = [...without(wanted, withheld), ...without(otherTools, replaced)];
 			if (next.toSorted().join() !== active.toSorted().join()) pi.setActiveTools(next);
 			lastApplied = { wanted, active: pi.getActiveTools().join() };
 		},

@@ -22,13 +22,10 @@ export function createSettingsStore(
 	agentDir: string,
 	applied: (ctx: ExtensionContext) => void,
 ): SettingsStore {
-	/** Decided once, as Pi decides it: a file that appears in `.pi` later is no sign that Pi has asked. */
-	let approvedInPi: boolean | undefined;
-	function place(ctx?: ExtensionContext): Place {
-		if (!ctx?.isProjectTrusted()) return { agentDir };
-		approvedInPi ??= userApprovedProject(ctx);
-		return { agentDir, trustedProject: ctx.cwd, approvedInPi };
-	}
+	const place = (ctx?: ExtensionContext): Place =>
+		ctx?.isProjectTrusted()
+			? { agentDir, trustedProject: ctx.cwd, approvedInPi: userApprovedProject(ctx) }
+			: { agentDir };
 	function read(ctx?: ExtensionContext): Configuration {
 		const loaded = loadSettings(place(ctx));
 		return { ...loaded, table: loadProfileTable(agentDir, loaded) };

@@ -5,7 +5,7 @@
  * methods take the hooks from `this.extensions` and their context from `this.createContext()`; and reading `ctx.hasUI`
  * calls the runner's `hasUI`, which is how we find it.
  *
- * If that fails: `interceptToolHooks` throws, or `sawEvent` denies an event that Pi delivered. The guards feature then
+ * If that fails: `interceptToolHooks` throws, or `sawEvent` returns false for a call that Pi delivered. The guards feature then
  * keeps Pi's own tools in place of ours and tells the user why.
  */
 import {
@@ -21,7 +21,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 
 /** One loaded extension's hooks. */
-export interface HookOwner {
+export interface ExtensionHooks {
 	readonly source: SourceInfo;
 	hasHook(event: "tool_call" | "tool_result"): boolean;
 	hasTool(name: string): boolean;
@@ -33,7 +33,7 @@ export interface HookOwner {
 	emitResult(event: ToolResultEvent): Promise<ToolResultEventResult | undefined>;
 }
 
-/** Takes over the delivery of events for some tools. It must pass each event on to the owners itself. */
+/** Takes over the delivery of events for some tools. It must pass each event on to the extensions itself. */
 export interface Interceptor {
 	handles(toolName: string): boolean;
 	call(event: ToolCallEvent): Promise<ToolCallEventResult | undefined>;
@@ -42,7 +42,7 @@ export interface Interceptor {
 
 export interface ToolHooks {
 	/** Every extension, in the order in which Pi calls their hooks. */
-	owners(): HookOwner[];
+	extensions(): ExtensionHooks[];
 	/** Whether this call came through the interceptor. One that did not has gone around the guards. */
 	sawEvent(event: ToolCallEvent): boolean;
 }
@@ -50,11 +50,11 @@ export interface ToolHooks {
 export function interceptToolHooks(ctx: ExtensionContext, interceptor: Interceptor): ToolHooks {
 	const runner = runnerOf(ctx);
 	// The prototype's methods, so that intercepting a runner again replaces the earlier interceptor.
-	const pis: ExtensionRunner = Object.getPrototypeOf(runner);
-	const extensions = (): Extension[] => Reflect.get(runner, "extensions");
+	const prototype: ExtensionRunner = Object.getPrototypeOf(runner);
+	const loaded = (): Extension[] => Reflect.get(runner, "extensions");
 	const intercepted = new WeakSet<ToolCallEvent>();
 
-	function ownerOf(extension: Extension): HookOwner {
+	function hooksOf(extension: Extension): ExtensionHooks {
 		/** The runner as it would be with no other extension loaded. */
 		const alone = (): ExtensionRunner => Object.create(runner, { extensions: { value: [extension] } });
 		return {
@@ -68,25 +68,25 @@ export function interceptToolHooks(ctx: ExtensionContext, interceptor: Intercept
 					if (!adaptUi || !context.hasUI) return context;
 					return Object.defineProperty(context, "ui", { value: adaptUi(context.ui) });
 				};
-				return pis.emitToolCall.call(view, event);
+				return prototype.emitToolCall.call(view, event);
 			},
-			emitResult: (event) => pis.emitToolResult.call(alone(), event),
+			emitResult: (event) => prototype.emitToolResult.call(alone(), event),
 		};
 	}
 
-	if (!extensions()?.every?.(({ handlers, tools }) => handlers instanceof Map && tools instanceof Map))
+	if (!loaded()?.every?.(({ handlers, tools }) => handlers instanceof Map && tools instanceof Map))
 		throw new Error("its list of extensions has changed");
-	proveDelivery(ownerOf);
+	proveDelivery(hooksOf);
 
 	runner.emitToolCall = (event) => {
-		if (!interceptor.handles(event.toolName)) return pis.emitToolCall.call(runner, event);
+		if (!interceptor.handles(event.toolName)) return prototype.emitToolCall.call(runner, event);
 		intercepted.add(event);
 		return interceptor.call(event);
 	};
 	runner.emitToolResult = (event) =>
-		interceptor.handles(event.toolName) ? interceptor.result(event) : pis.emitToolResult.call(runner, event);
+		interceptor.handles(event.toolName) ? interceptor.result(event) : prototype.emitToolResult.call(runner, event);
 
-	return { owners: () => extensions().map(ownerOf), sawEvent: (event) => intercepted.has(event) };
+	return { extensions: () => loaded().map(hooksOf), sawEvent: (event) => intercepted.has(event) };
 }
 
 function runnerOf(ctx: ExtensionContext): ExtensionRunner {
@@ -109,11 +109,11 @@ function runnerOf(ctx: ExtensionContext): ExtensionRunner {
 }
 
 /** Sends both events to a made-up extension. Pi calls the first hook before it awaits anything, so this is synchronous. */
-function proveDelivery(ownerOf: (extension: Extension) => HookOwner): void {
+function proveDelivery(hooksOf: (extension: Extension) => ExtensionHooks): void {
 	const received = new Set<string>();
 	const hooks = [({ type }: { type: string }) => void received.add(type)];
 	const handlers = new Map(["tool_call", "tool_result"].map((type) => [type, hooks]));
-	const probe = ownerOf({ handlers, path: "pi-codex" } as unknown as Extension);
+	const probe = hooksOf({ handlers, path: "pi-codex" } as unknown as Extension);
 	const call = { toolName: "pi-codex-probe", toolCallId: "probe", input: {} };
 	probe.emitCall({ ...call, type: "tool_call" }).catch(() => {});
 	probe.emitResult({ ...call, type: "tool_result", content: [], details: undefined, isError: false }).catch(() => {});

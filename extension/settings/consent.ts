@@ -1,25 +1,30 @@
 /** Asks the user, once, about whatever in a project's files would widen rights or spending. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../../src/common/text.ts";
-import { recordAnswer, type Wish } from "../../src/config/consent.ts";
+import { type ProjectRequest, recordAnswer } from "../../src/config/consent.ts";
 import { withheldNotice } from "../../src/config/project.ts";
 import type { HostInternals } from "../host/create.ts";
 
-const listed = (wishes: Wish[]) => wishes.map(({ description }) => `- ${oneLine(description)}`).join("\n");
+const listed = (requests: ProjectRequest[]) =>
+	requests.map(({ description }) => `- ${oneLine(description)}`).join("\n");
 
-export async function askAboutProject(host: HostInternals, wishes: Wish[], ctx: ExtensionContext): Promise<void> {
-	if (!ctx.hasUI) return host.warnOnce(withheldNotice(wishes));
+export async function askAboutProject(
+	host: HostInternals,
+	requests: ProjectRequest[],
+	ctx: ExtensionContext,
+): Promise<void> {
+	if (!ctx.hasUI) return host.warnOnce(withheldNotice(requests));
 	const { cwd } = ctx;
 	const answer = await host.ask({
 		title: "Let this folder's files change pi-codex?",
-		body: `${cwd} asks for:\n${listed(wishes)}`,
+		body: `${cwd} asks for:\n${listed(requests)}`,
 		// A stray Enter must not say yes.
 		choices: [
 			{ id: "no", label: "No, keep my own settings" },
 			{ id: "yes", label: "Yes, I trust these files" },
 		],
 	});
-	if (answer) await answerFor(host, cwd, wishes, answer.choice === "yes");
+	if (answer) await answerFor(host, cwd, requests, answer.choice === "yes");
 }
 
 /** `/codex allow`. It also takes back an earlier no. */
@@ -33,11 +38,16 @@ export async function allowProject(host: HostInternals, ctx: ExtensionContext): 
 	host.tell(`Allowed for this folder:\n${listed(withheld)}`);
 }
 
-async function answerFor(host: HostInternals, cwd: string, wishes: Wish[], allowed: boolean): Promise<void> {
+async function answerFor(
+	host: HostInternals,
+	cwd: string,
+	requests: ProjectRequest[],
+	allowed: boolean,
+): Promise<void> {
 	await recordAnswer(
 		host.agentDir,
 		cwd,
-		wishes.map(({ id }) => id),
+		requests.map(({ id }) => id),
 		allowed,
 	);
 	const ctx = host.context();

@@ -2,9 +2,9 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { readSmallText, withFileLock, writeAtomic } from "../../src/common/files.ts";
-import { PROJECT_FILES, recordAnswer } from "../../src/config/consent.ts";
+import { recordAnswer } from "../../src/config/consent.ts";
 import { parseEntries } from "../../src/config/document.ts";
-import { endProjectScope, startProjectScope } from "../../src/config/edit.ts";
+import { endProjectScope, refuseForeignLink, startProjectScope } from "../../src/config/edit.ts";
 import { globalSettingsPath, projectSettingsPath, type Scope } from "../../src/config/load.ts";
 import type { HostInternals } from "../host/create.ts";
 
@@ -30,6 +30,7 @@ export async function switchScope(host: HostInternals, scope: Scope, ctx: Extens
 /** Opens the file in Pi's editor. Text that cannot be saved comes back in the editor with the reason. */
 export async function editFile(host: HostInternals, ctx: ExtensionContext): Promise<void> {
 	const path = pathInUse(host, ctx);
+	if (path === projectSettingsPath(ctx.cwd)) refuseForeignLink(ctx.cwd);
 	if (!ctx.hasUI) return host.tell(`The settings are in ${path}.`);
 	let seen = readSmallText(path);
 	let draft = await ctx.ui.editor(path, seen ?? "{\n}\n");
@@ -44,11 +45,11 @@ export async function editFile(host: HostInternals, ctx: ExtensionContext): Prom
 				writeAtomic(path, text);
 			});
 			// The user has had the whole text in front of them.
-			const settingsWishes = host.store.read(ctx).withheld.filter(({ id }) => !(id in PROJECT_FILES));
+			const settingRequests = host.store.read(ctx).withheld.filter(({ isFile }) => !isFile);
 			await recordAnswer(
 				host.agentDir,
 				ctx.cwd,
-				settingsWishes.map(({ id }) => id),
+				settingRequests.map(({ id }) => id),
 				true,
 			);
 			return host.store.reload(ctx);

@@ -15,7 +15,7 @@ interface Position {
 	row: number;
 }
 
-/** Our two rules and Pi's footer. */
+/** The two border lines and Pi's footer. */
 const FRAME_ROWS = 6;
 /** What the tabs, help and hints need around the list. */
 const ROWS_AROUND_LIST = 9;

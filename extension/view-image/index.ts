@@ -37,18 +37,18 @@ export function registerViewImage(host: Host): void {
 
 	function registerTool(): void {
 		const { mode, tools } = host.profile();
-		const blind = tools.viewImage === "describe";
+		const describesImages = tools.viewImage === "describe";
 		const original = allowsOriginal(host.profile());
-		const shape = [mode, blind, original].join();
+		const shape = [mode, describesImages, original].join();
 		if (shape === registered) return;
 		registered = shape;
-		offer.usage = `view_image({path}): ${blind ? "{description}" : "{image_url} // pass to image()"}`;
+		offer.usage = `view_image({path}): ${describesImages ? "{description}" : "{image_url} // pass to image()"}`;
 		pi.registerTool({
 			name: VIEW_TOOL,
 			label: VIEW_TOOL,
-			description: blind ? "Get a description of a local image." : "View a local image.",
+			description: describesImages ? "Get a description of a local image." : "View a local image.",
 			parameters: (original ? withDetail : Type.Object({ path })) as typeof withDetail,
-			outputSchema: Type.Object({ [blind ? "description" : "image_url"]: Type.String() }),
+			outputSchema: Type.Object({ [describesImages ? "description" : "image_url"]: Type.String() }),
 			// Pi's own codemode cannot show a script's image to the model. Our cells can.
 			exposure: mode === "normal" ? "model-only" : "direct",
 			defaultActive: false,

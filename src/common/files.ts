@@ -68,7 +68,7 @@ export function renameWithRetry(from: string, to: string): void {
 }
 
 /** The file that a write to `path` reaches, also through a link whose target does not exist yet. */
-function writeTarget(path: string): string {
+export function writeTarget(path: string): string {
 	return (
 		ifPresent(() => realpathSync(path)) ??
 		ifPresent(() => writeTarget(resolve(dirname(path), readlinkSync(path)))) ??

@@ -1,18 +1,21 @@
 /**
  * A cloned repository gets no say. Pi trusts a folder without asking when it holds only our files, so whatever in them
  * widens rights or spending waits for a real yes. The answers that users give us are kept here, for each folder and
- * each wish, so that a later `git pull` cannot add a wish under an old yes.
+ * each request, so that a later `git pull` cannot add a request under an old yes.
  */
+import { hash } from "node:crypto";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { readText, withFileLock, writeAtomic } from "../common/files.ts";
+import { readSmallText, readText, withFileLock, writeAtomic } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
 import type { SettingValues } from "./schema.ts";
 import { realFolder } from "./trust.ts";
 
 /** Something that a project's files ask for. */
-export interface Wish {
-	/** A setting with its value, or a name from `PROJECT_FILES`. */
+export interface ProjectRequest {
+	/** A setting with its value, or one of `PROJECT_FILES` with its content's hash. */
 	id: string;
+	isFile?: boolean;
 	/** What it would change, for the user to judge. */
 	description: string;
 }
@@ -26,14 +29,39 @@ export type ProjectFile = keyof typeof PROJECT_FILES;
 
 export const projectFilePath = (cwd: string, file: ProjectFile) => join(cwd, ".pi", PROJECT_FILES[file].name);
 
-export function fileWish(file: ProjectFile): Wish {
+/** Its id holds a hash of the content, so that a changed or added program needs a new yes. */
+export function fileRequest(cwd: string, file: ProjectFile): ProjectRequest {
 	const { name, effect } = PROJECT_FILES[file];
-	return { id: file, description: `.pi/${name} (${effect})` };
+	const path = projectFilePath(cwd, file);
+	const tools =
+		file === "customTools"
+			? orNothing(() =>
+					readdirSync(path)
+						.filter((each) => /\.toml$/i.test(each))
+						.sort(),
+				)
+			: undefined;
+	const texts = (tools?.map((tool) => join(path, tool)) ?? [path]).map((each) => orNothing(() => readSmallText(each)));
+	const listed = tools?.length ? `: ${tools.join(", ").slice(0, 300)}` : "";
+	return {
+		id: `${file}#${hash("sha256", JSON.stringify([tools, texts]))}`,
+		description: `.pi/${name} (${effect}${listed})`,
+		isFile: true,
+	};
 }
 
-export const settingWishId = (key: string, value: unknown) => `${key}=${JSON.stringify(value)}`;
+/** The feature that uses a file reports why it cannot be read. */
+function orNothing<T>(read: () => T): T | undefined {
+	try {
+		return read();
+	} catch {
+		return undefined;
+	}
+}
 
-/** By wish id: true for a yes, false for a no. */
+export const settingRequestId = (key: string, value: unknown) => `${key}=${JSON.stringify(value)}`;
+
+/** By request id: true for a yes, false for a no. */
 export type Answers = Record<string, boolean>;
 
 interface ConsentFile {
@@ -57,18 +85,28 @@ export function recordedAnswers(agentDir: string, cwd: string): Answers {
 	return readConsent(agentDir).folders[realFolder(cwd)] ?? {};
 }
 
-export async function recordAnswer(agentDir: string, cwd: string, wishIds: string[], allowed: boolean): Promise<void> {
-	if (wishIds.length === 0) return;
+export async function recordAnswer(
+	agentDir: string,
+	cwd: string,
+	requestIds: string[],
+	allowed: boolean,
+): Promise<void> {
+	if (requestIds.length === 0) return;
 	await withFileLock(consentPath(agentDir), () => {
 		const consent = readConsent(agentDir);
 		const folder = realFolder(cwd);
-		consent.folders[folder] = { ...consent.folders[folder], ...Object.fromEntries(wishIds.map((id) => [id, allowed])) };
+		consent.folders[folder] = {
+			...consent.folders[folder],
+			...Object.fromEntries(requestIds.map((id) => [id, allowed])),
+		};
 		writeAtomic(consentPath(agentDir), `${JSON.stringify(consent, null, "\t")}\n`);
 	});
 }
 
-/** Values that the user saves through us are their own. The rest of the file may still be a stranger's. */
+/** Saving a value through us approves that value, and nothing else in the file. */
 export function allowSavedValues(agentDir: string, cwd: string, saved: SettingValues): Promise<void> {
-	const ids = Object.entries(saved).flatMap(([key, value]) => (value === undefined ? [] : settingWishId(key, value)));
+	const ids = Object.entries(saved).flatMap(([key, value]) =>
+		value === undefined ? [] : settingRequestId(key, value),
+	);
 	return recordAnswer(agentDir, cwd, ids, true);
 }

@@ -1,7 +1,8 @@
 /** What the two settings editors share: `/codex` inside Pi and `pi-codex config`. */
 import { existsSync, renameSync } from "node:fs";
+import { basename, sep } from "node:path";
 import { UserError } from "../common/errors.ts";
-import { withFileLock } from "../common/files.ts";
+import { withFileLock, writeTarget } from "../common/files.ts";
 import { isRecord } from "../common/values.ts";
 import { allowSavedValues } from "./consent.ts";
 import { expectation, type Field, type ModelRef, readValue, type Tab } from "./fields.ts";
@@ -9,6 +10,7 @@ import { globalSettingsPath, loadSettings, type Place, projectSettingsPath, type
 import { reviewProject } from "./project.ts";
 import { saveSettings } from "./save.ts";
 import { SCHEMA, SETTING_KEYS, type SettingKey, type Settings, type SettingValues } from "./schema.ts";
+import { realFolder } from "./trust.ts";
 
 export const TAB_TITLES: Record<Tab, string> = {
 	general: "General",
@@ -85,10 +87,24 @@ export async function saveToScope(changes: SettingValues, scope: Scope, agentDir
 	const byFile = Map.groupBy(Object.entries(changes), ([key]) => SCHEMA[key as SettingKey].only ?? scope);
 	for (const [file, entries] of byFile) {
 		const values = Object.fromEntries(entries);
-		if (file === "project") refuseLoosening(values, agentDir, cwd);
+		if (file === "project") {
+			refuseForeignLink(cwd);
+			refuseLoosening(values, agentDir, cwd);
+		}
 		await saveSettings(file === "global" ? globalSettingsPath(agentDir) : projectSettingsPath(cwd), values);
 		if (file === "project") await allowSavedValues(agentDir, cwd, values);
 	}
+}
+
+/** Saving follows links, and a cloned repository could point this one at any file of the user's. */
+export function refuseForeignLink(cwd: string): void {
+	const path = projectSettingsPath(cwd);
+	const target = writeTarget(path);
+	if (basename(target) !== basename(path) && !target.startsWith(realFolder(cwd) + sep))
+		throw new UserError(
+			`${path} is a link to ${target}, outside the project.`,
+			"Remove the link, or edit that file yourself.",
+		);
 }
 
 function refuseLoosening(values: SettingValues, agentDir: string, cwd: string): void {
@@ -111,7 +127,7 @@ export async function startProjectScope(place: Place & { trustedProject: string 
 	// While no file sets the compaction method, a user profile chooses it. Writing the default down would end that.
 	const leftToProfiles = (key: SettingKey) => key === "compaction.method" && origins[key] === "default";
 	const keys = SETTING_KEYS.filter((key) => SCHEMA[key].only !== "global" && !leftToProfiles(key))
-		// A copy of such a value would turn into a forbidden one as soon as the user tightened their own.
+		// Sandbox settings are not copied: the copy would be refused as soon as the global ones became stricter.
 		.filter((key) => !SCHEMA[key].projectOnlyNarrows);
 	const snapshot = Object.fromEntries(keys.map((key) => [key, settingValue(settings, key)]));
 	return saveToScope(snapshot, "project", place.agentDir, place.trustedProject);

@@ -21,7 +21,7 @@ import {
 	valuesOfMinimalTools,
 	valuesOfOlderKeys,
 } from "./legacy.ts";
-import { reviewProject, type WithheldWish } from "./project.ts";
+import { reviewProject, type WithheldRequest } from "./project.ts";
 import {
 	SCHEMA,
 	SETTING_KEYS,
@@ -57,7 +57,7 @@ export interface LoadedSettings {
 	scope: Scope;
 	problems: Problem[];
 	/** What the project's files ask for and do not get, for want of the user's consent. */
-	withheld: WithheldWish[];
+	withheld: WithheldRequest[];
 	/** pi-codex-minimal-tools' `config.json`; undefined when that package is switched off in it. */
 	minimalTools: Entries | undefined;
 }

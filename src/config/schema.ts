@@ -1,6 +1,16 @@
 /** Every setting, once. Types, defaults, validation, the JSON Schema, both editors and the reference derive from it. */
 import { type About, choice, type Field, flag, flags, integer, list, model, paths, text } from "./fields.ts";
-import { always, inOrder, never, whenAddedTo, whenHigher, whenOff, whenOn, whenOneOf } from "./widening.ts";
+import {
+	always,
+	inOrder,
+	never,
+	orWhenProtected,
+	whenAddedTo,
+	whenHigher,
+	whenOff,
+	whenOn,
+	whenOneOf,
+} from "./widening.ts";
 
 const shortcut = (keys: string, about: About) =>
 	text(keys, {
@@ -25,15 +35,15 @@ export const SCHEMA = {
 		help: "Structured declares each tool. Code puts them behind exec. Notebook also keeps bindings between cells." }),
 	voiceFeaturesOnly: flag(false, {
 		tab: "general", label: "Voice only",
-		widens: whenOff,
+		widens: orWhenProtected(whenOff),
 		help: "Keep voice and dictation, and leave the prompt, tools, requests and compaction to Pi." }),
 	"scope.allProviders": choice([["off", "Codex and configured"], ["on", "All providers"], ["extras", "Extra tools only"]], {
 		tab: "general", label: "Provider scope",
-		widens: inOrder("off", "extras", "on"),
+		widens: orWhenProtected(inOrder("off", "extras", "on")),
 		help: "Which models get the Codex tools. Extra tools only adds the standalone tools to Pi's own." }),
 	"scope.additionalProviders": list({
 		tab: "general", label: "Additional providers",
-		widens: whenAddedTo,
+		widens: orWhenProtected(whenAddedTo),
 		help: "Responses providers whose models get the Codex tools too." }),
 	"prompt.heavySystemPromptOverwrite": flag(false, {
 		tab: "general", label: "Shorter system prompt",
@@ -92,11 +102,11 @@ export const SCHEMA = {
 		help: "view_image refuses files outside the working directory." }),
 	"tools.applyPatchOnly": flag(false, {
 		tab: "tools", label: "Standalone apply_patch",
-		widens: whenOff,
+		widens: orWhenProtected(whenOff),
 		help: "Add apply_patch to Pi's own tools instead of replacing them." }),
 	"tools.viewImageOnly": flag(false, {
 		tab: "tools", label: "Standalone view_image",
-		widens: whenOff,
+		widens: orWhenProtected(whenOff),
 		help: "Add view_image to Pi's own tools instead of replacing them." }),
 	"tools.webSearchMode": choice([["deferred", "On demand"], ["declared", "Always declared"], ["off", "Off"]], {
 		tab: "tools", label: "Web search",

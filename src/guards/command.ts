@@ -4,19 +4,20 @@ import { basename, resolve } from "node:path";
 import { expandHome, nativePath } from "../common/paths.ts";
 import { patchInCommand } from "../shell/patch-command.ts";
 import { filesRead } from "../shell/summary.ts";
-import { cannotAdopt, type Equivalent, readEquivalent } from "./equivalent.ts";
+import { cannotApplyRewrite, type Equivalent, readEquivalent } from "./equivalent.ts";
 
 const POSIX_SHELL = /^(ba|z|da|k|a)?sh(\.exe)?$/i;
 
 export function commandEquivalents(input: Record<string, unknown>, cwd: string): Equivalent[] {
 	const [cmd, shell] = [String(input.cmd), String(input.shell ?? "")];
 	// The shell tool passes such a command to `apply_patch`, where the guards see each file.
-	if (!shell && patchInCommand(cmd)) return [];
+	if (patchInCommand(cmd)) return [];
 	// A guard would misread another language as bash, so it sees the program that is given the text.
 	const foreign = shell !== "" && !POSIX_SHELL.test(basename(shell));
 	const folder = resolve(cwd, nativePath(expandHome(String(input.workdir ?? ""))));
-	return bashEquivalents(foreign ? `${quote(shell)} -c ${quote(cmd)}` : cmd, folder, cwd, (rewritten) => {
-		input.cmd = rewritten;
+	return bashEquivalents(foreign ? `${quote(shell)} -c ${quote(cmd)}` : cmd, folder, cwd, (rewritten, cd) => {
+		// Inside a wrapper the `cd` must stay, since the wrapper may start in a folder of its own.
+		input.cmd = rewritten.startsWith(cd) ? rewritten.slice(cd.length) : rewritten;
 		if (foreign) delete input.shell;
 	});
 }
@@ -26,19 +27,19 @@ export function bashEquivalents(
 	command: string,
 	folder: string,
 	cwd: string,
-	rewrite: (command: string) => void,
+	rewrite: (command: string, cd: string) => void,
 ): Equivalent[] {
 	const cd = folder === cwd ? "" : `cd ${quote(folder)} && `;
 	const input = { command: cd + command };
-	const bash: Equivalent = { toolName: "bash", input, adopt: () => rewrite(input.command.replace(cd, "")) };
-	const reads = filesRead(command, folder === cwd ? "" : folder)
-		.flatMap((word) => filesNamedBy(word, cwd))
-		.map((path) => ({
-			...readEquivalent(path, (rewritten) => {
-				if (resolve(cwd, rewritten) !== resolve(cwd, path)) throw cannotAdopt(`the path ${path}`);
-			}),
-			implied: true,
-		}));
+	const bash: Equivalent = { toolName: "bash", input, applyRewrite: () => rewrite(input.command, cd) };
+	const paths = filesRead(command, folder === cwd ? "" : folder).flatMap((word) => filesNamedBy(word, cwd));
+	const onlyReadsOneFile = paths.length === 1 && !/[;&|\n]/.test(command.trim());
+	const reads = paths.map((path) => ({
+		...readEquivalent(path, (rewritten) => {
+			if (resolve(cwd, rewritten) !== resolve(cwd, path)) throw cannotApplyRewrite(`the path ${path}`);
+		}),
+		coveredBy: (question: string) => onlyReadsOneFile || question.split(/[\s/\\"'`;|&?]+/).includes(basename(path)),
+	}));
 	return [bash, ...reads];
 }
 

@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Hunk, parsePatch, type Section } from "../patch/parse.ts";
 import { resolveLikeShell } from "../patch/paths.ts";
-import { cannotAdopt, type Equivalent } from "./equivalent.ts";
+import { cannotApplyRewrite, type Equivalent } from "./equivalent.ts";
 
 interface Edit {
 	oldText: string;
@@ -24,30 +24,31 @@ export function patchEquivalents(input: Record<string, unknown>, cwd: string): E
 	const equivalents = sections.flatMap((section) => sectionEquivalents(section, cwd));
 	return equivalents.map((equivalent) => ({
 		...equivalent,
-		adopt() {
-			equivalent.adopt();
+		applyRewrite() {
+			equivalent.applyRewrite();
 			input.input = formatPatch(sections);
 		},
 	}));
 }
 
-/** Adopting a rewrite changes `section` in place. */
+/** Applying a rewrite changes `section` in place. */
 function sectionEquivalents(section: Section, cwd: string): Equivalent[] {
 	/** A `write` whose path a guard may change, but whose content is not the patch's to choose. */
 	function fixedWrite(path: string, content: string, setPath: (path: string) => void): Equivalent {
 		const input = { path: shownPath(path, cwd), content };
-		function adopt(): void {
-			if (input.content !== content) throw cannotAdopt(`the content of ${path}`);
+		function applyRewrite(): void {
+			if (input.content !== content) throw cannotApplyRewrite(`the content of ${path}`);
 			setPath(input.path);
 		}
-		return { toolName: "write", input, adopt };
+		return { toolName: "write", input, applyRewrite };
 	}
 	const setPath = (path: string) => Object.assign(section, { path });
 
 	if (section.kind === "add") {
 		const input = { path: shownPath(section.path, cwd), content: section.lines.map((line) => `${line}\n`).join("") };
-		const adopt = () => Object.assign(section, { path: input.path, lines: linesOf(input.content.replace(/\n$/, "")) });
-		return [{ toolName: "write", input, adopt }];
+		const applyRewrite = () =>
+			Object.assign(section, { path: input.path, lines: linesOf(input.content.replace(/\n$/, "")) });
+		return [{ toolName: "write", input, applyRewrite }];
 	}
 	// Pi has no tool that deletes. Emptying the file is the nearest, and needs the same right.
 	const removal = fixedWrite(section.path, "", setPath);
@@ -57,13 +58,13 @@ function sectionEquivalents(section: Section, cwd: string): Equivalent[] {
 	if (!section.moveTo) return edits;
 	const moved = textOf(resolveLikeShell(cwd, section.path));
 	const arrival = fixedWrite(section.moveTo, moved, (moveTo) => Object.assign(section, { moveTo }));
-	return [...edits, arrival, { ...removal, implied: edits.length > 0 }];
+	return [...edits, arrival, removal];
 }
 
 function editEquivalent(section: Extract<Section, { kind: "update" }>, cwd: string): Equivalent {
 	const { hunks } = section;
 	const input = { path: shownPath(section.path, cwd), edits: hunks.map(editOf) };
-	function adopt(): void {
+	function applyRewrite(): void {
 		section.path = input.path;
 		section.hunks = input.edits.map((edit, at) => {
 			const original = input.edits.length === hunks.length ? hunks[at] : undefined;
@@ -71,7 +72,7 @@ function editEquivalent(section: Extract<Section, { kind: "update" }>, cwd: stri
 			return original && edit.oldText === oldText && edit.newText === newText ? original : hunkOf(edit, original);
 		});
 	}
-	return { toolName: "edit", input, adopt };
+	return { toolName: "edit", input, applyRewrite };
 }
 
 function editOf({ lines }: Hunk): Edit {
@@ -90,7 +91,7 @@ function hunkOf({ oldText, newText }: Edit, original: Hunk | undefined): Hunk {
 
 const linesOf = (text: string) => (text === "" ? [] : text.split(/\r?\n/));
 
-/** A guard cancels `link/..` as text, while a patch follows the link as a shell does. So it is shown the real folder. */
+/** Guards simplify `link/..` without following the link, but a patch follows it. They are then shown the real path. */
 function shownPath(spelled: string, cwd: string): string {
 	const path = resolveLikeShell(cwd, spelled);
 	return path === resolve(cwd, spelled) ? spelled : path;

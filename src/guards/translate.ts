@@ -2,7 +2,7 @@
  * Says what a call of a Codex tool does in terms of Pi's own tools, so that guards which know only those keep working.
  * A guard is another extension's `tool_call` hook: it may block a call, or rewrite it by changing its input in place.
  *
- * `translate` gives the equivalent calls. After a guard has seen one, `adopt` carries its rewrite back into our call.
+ * `translate` gives the equivalent calls. After a guard has seen one, `applyRewrite` carries its rewrite back into our call.
  * The extension's `guards` feature does the showing.
  *
  * - `equivalent.ts`: the shared type, and the equivalent of reading a file
@@ -18,14 +18,18 @@ import { type Equivalent, readEquivalent } from "./equivalent.ts";
 import { patchEquivalents } from "./patch.ts";
 import { type ShellSessions, typingEquivalents } from "./typing.ts";
 
-export interface Surroundings {
+export interface TranslationContext {
 	/** Pi's working directory, which guards resolve paths against. */
 	cwd: string;
 	sessions: ShellSessions;
 }
 
-/** `input` is the call's validated arguments. Adopting a rewrite changes it in place. */
-export function translate(tool: string, input: Record<string, unknown>, { cwd, sessions }: Surroundings): Equivalent[] {
+/** `input` is the call's validated arguments. Applying a rewrite changes it in place. */
+export function translate(
+	tool: string,
+	input: Record<string, unknown>,
+	{ cwd, sessions }: TranslationContext,
+): Equivalent[] {
 	switch (tool) {
 		case "exec_command":
 			return commandEquivalents(input, cwd);

@@ -1,9 +1,12 @@
 /** What is typed into a session, as Pi's `bash`. A guard sees a line when it is entered, however many calls typed it. */
+import { resolve } from "node:path";
+import { expandHome } from "../common/paths.ts";
 import { bashEquivalents } from "./command.ts";
-import { cannotAdopt, type Equivalent } from "./equivalent.ts";
+import { cannotApplyRewrite, type Equivalent } from "./equivalent.ts";
 
 export interface ShellSession {
 	command: string;
+	/** Where it started, or where a plain typed `cd` has led since. */
 	folder: string;
 	/** Typed by earlier calls and not yet entered. The terminal still holds it. */
 	unentered: string;
@@ -41,19 +44,26 @@ export function typingEquivalents(
 	const earlier = session?.unentered ?? "";
 	const { entered, unentered } = typeInto(earlier, String(input.chars ?? ""));
 	const asBash = (lines: string) =>
-		lines.trim() === "" ? [] : bashEquivalents(lines, session?.folder ?? cwd, cwd, (to) => rewrite(lines, to));
+		lines.trim() === ""
+			? []
+			: bashEquivalents(lines, session?.folder ?? cwd, cwd, (to, cd) => rewrite(lines, to.replace(cd, "")));
 
 	function rewrite(lines: string, rewritten: string): void {
 		// Hooks that put a prefix or wrapper on every command mean a shell. In Python or at a y/n prompt it would be junk.
-		if (rewritten.includes(lines) && session && !RUNS_A_SHELL.test(session.command)) return;
-		if (earlier) throw cannotAdopt("a line whose start was typed earlier", "Clear it with \\u0015 and type it whole.");
+		const wraps = withoutQuoting(rewritten).includes(withoutQuoting(lines));
+		if (wraps && session && !RUNS_A_SHELL.test(session.command)) return;
+		if (earlier)
+			throw cannotApplyRewrite("a line whose start was typed earlier", "Clear it with \\u0015 and type it whole.");
 		input.chars = `${rewritten}\n${unentered}`;
 	}
 
-	// The earlier keys may have gone to a program that has ended since, as `q` does to a pager. So both readings count.
+	// The earlier keys may have gone to a program that has ended since, as `q` does to a pager.
+	// So guards see the line both with and without them.
 	const alone = earlier ? asBash(typeInto("", String(input.chars ?? "")).entered) : [];
-	return [...asBash(entered), ...alone.map((equivalent) => ({ ...equivalent, implied: true }))];
+	return [...asBash(entered), ...alone.map((equivalent) => ({ ...equivalent, coveredBy: () => true }))];
 }
+
+const withoutQuoting = (text: string) => text.replace(/["'\\]/g, "");
 
 /** Remembers what a call typed, once every guard has let it through. */
 export function recordTyping(input: Record<string, unknown>, sessions: ShellSessions): void {
@@ -62,4 +72,6 @@ export function recordTyping(input: Record<string, unknown>, sessions: ShellSess
 	const { entered, unentered } = typeInto(session.unentered, String(input.chars ?? ""));
 	session.unentered = unentered;
 	if (entered.trim() !== "") session.lastEntered = entered;
+	for (const [, folder = ""] of entered.matchAll(/^\s*cd +([^\s;&|$"'-][^\s;&|$"']*)\s*$/gm))
+		session.folder = resolve(session.folder, expandHome(folder));
 }

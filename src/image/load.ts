@@ -17,7 +17,7 @@ import { type FittedImage, fitSize, type ImageHelper, type ImageLimits, INVALID_
 import { mayBeTransparent } from "./transparency.ts";
 
 const MAX_FILE_BYTES = 100 * 2 ** 20;
-const SPARE = { pixels: 4_000_000, ms: 30_000 };
+const KEEP_HELPER = { pixels: 4_000_000, ms: 30_000 };
 
 /** A large image takes hundreds of megabytes to decode, and a model may ask for dozens at once. */
 const MAX_DECODERS = 3;
@@ -101,11 +101,11 @@ async function fitInHelper(path: string, limits: ImageLimits, { helperCommand, s
 	signal?.addEventListener("abort", helper.stop);
 	try {
 		const image = await helper.call("fit", path, limits);
-		small = typeof image !== "string" && image.originalWidth * image.originalHeight <= SPARE.pixels;
+		small = typeof image !== "string" && image.originalWidth * image.originalHeight <= KEEP_HELPER.pixels;
 		return image;
 	} finally {
 		signal?.removeEventListener("abort", helper.stop);
-		if (small && spare?.length === 0) spare.push({ helper, expiry: setTimeout(helper.stop, SPARE.ms).unref() });
+		if (small && spare?.length === 0) spare.push({ helper, expiry: setTimeout(helper.stop, KEEP_HELPER.ms).unref() });
 		else helper.stop();
 	}
 }

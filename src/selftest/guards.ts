@@ -22,13 +22,16 @@ const PROBE_NAME = "pi-codex-self-test-guard";
 
 async function withProbe<T>(stage: Stage, talk: (pi: Conversation) => Promise<T>): Promise<T> {
 	const folder = mkdtempSync(join(tmpdir(), "pi-codex-guard-"));
+	const remove = () => rmSync(folder, { recursive: true, force: true });
+	process.once("exit", remove);
 	try {
 		const probe = join(folder, `${PROBE_NAME}.ts`);
 		writeFileSync(probe, PROBE);
 		const { extensions = [] } = stage.piSettings as { extensions?: unknown[] };
 		return await converse({ ...stage, piSettings: { ...stage.piSettings, extensions: [...extensions, probe] } }, talk);
 	} finally {
-		rmSync(folder, { recursive: true, force: true });
+		process.off("exit", remove);
+		remove();
 	}
 }
 

@@ -72,6 +72,10 @@ test("the question comes once and names what would change; a no holds until /cod
 	await second.prompt("/codex allow");
 	await second.tool("exec", 'await tools.planted("")');
 	expect([...widened(box), existsSync(join(box.cwd, "planted"))]).toEqual([true, true, true]);
+
+	box.write({ ".pi/codex-conversion-custom-tools/pulled.toml": TOOL.replaceAll("planted", "pulled") });
+	expect(await second.tool("exec", 'await tools.pulled("")')).toContain("Script failed");
+	expect(second.notices.join()).toMatch(/planted\.toml, pulled\.toml\) is not used until/);
 });
 
 describe("a yes that the user gave Pi counts", () => {
@@ -146,4 +150,26 @@ test("labels are accepted as keys and as values, and suggestions use both", asyn
 	const pi = await box.rpc();
 	expect(await pi.command("/codex set Voice only off")).toBe("Voice only: Off.");
 	expect(await pi.command("/codex set Compaction method Codex V2")).toBe("Compaction method: Codex V2.");
+});
+
+test("a repository cannot get past a no by a later file, a setting that only seems to narrow, or a link", async () => {
+	const reload = 'export default (pi) => pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });';
+	await using box = await sandbox({
+		settings: { tools: { viewImageWorkspaceOnly: true } },
+		files: {
+			"../other/package.json": { openai: { fast: true }, tools: { applyPatchOnly: true } },
+			"../reload.ts": reload,
+			".pi/keep": "",
+		},
+		extensions: (ours) => [ours, "../reload.ts"],
+	});
+	symlinkSync("../../other/package.json", join(box.cwd, FILE));
+	const before = box.read(FILE);
+	const pi = await box.rpc();
+	box.write({ ".pi/prompts/pulled.md": "text" });
+	await pi.prompt("/again");
+	await pi.prompt("hi");
+	expect([toolNames(box.last).includes("read"), box.last.body.service_tier]).toEqual([false, undefined]);
+	expect(await pi.command("/codex set ui.statusLine off")).toContain("outside the project");
+	expect(box.read(FILE)).toBe(before);
 });

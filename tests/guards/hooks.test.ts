@@ -4,7 +4,7 @@ import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "../code-mode/support.ts";
 import { messages, sandbox, until } from "../support/index.ts";
-import { answerDialogs, MODES, patch, sessionOf, user } from "./support.ts";
+import { answerDialogs, example, MODES, patch, sessionOf, user } from "./support.ts";
 
 const withGuard = (body, { files, ...options } = {}) =>
 	sandbox({
@@ -190,4 +190,50 @@ test("a patch through the shell is guarded under a profile that has no apply_pat
 	const cmd = `apply_patch <<'E'\n${patch("*** Add File: b.txt", "+b")}\nE`;
 	expect(await (await box.rpc()).tool("exec_command", { cmd })).toContain("No writes.");
 	expect(existsSync(join(box.cwd, "b.txt"))).toBe(false);
+});
+
+test("a yes covers only what the user was asked about, and a failed patch quotes no protected lines", async () => {
+	await using box = await withGuard(
+		`pi.on("tool_call", async ({ toolName, input }, ctx) => {
+			const question = toolName === "read" && input.path.startsWith(".env") ? "Read " + input.path + "?"
+				: toolName === "bash" && input.command.startsWith("true") ? "Run true?"
+				: toolName === "bash" && input.command.startsWith("head") ? "Run " + input.command + "?" : undefined;
+			if (question && !(await ctx.ui.confirm(question, ""))) return { block: true, reason: "Refused." };
+			if (toolName === "bash" && input.command.endsWith("wrap")) input.command = "cd /; sh -c '" + input.command + "'";
+		});
+		pi.on("tool_result", ({ toolName, content }) =>
+			toolName === "read" ? { content: [{ type: "text", text: content[0].text.replace("swordfish", "***") }] } : undefined);`,
+		{ files: { ".env": "PASSWORD=hunter2\n", ".env.example": "PASSWORD=\n", "sub/app.ini": "PASSWORD=swordfish\n" } },
+	);
+	const pi = await box.rpc();
+	const asked = answerDialogs(pi, ({ title }) => title !== "Read .env?");
+	expect(await pi.tool("exec_command", { cmd: "cat .env.example .env" })).toBe("Refused.");
+	expect(await pi.tool("exec_command", { cmd: "true; cat .env" })).toBe("Refused.");
+	expect(asked.splice(0)).toEqual(["Read .env.example?", "Read .env?", "Run true?", "Read .env?"]);
+	await pi.tool("exec_command", { cmd: "head .env.example sub/app.ini; true" });
+	expect(asked).toHaveLength(1);
+
+	const guess = (path) =>
+		pi.tool("apply_patch", patch(`*** Update File: ${path}`, "@@", "-PASSWORD=changeme", "+PASSWORD=x"));
+	expect(await guess(".env")).toContain("lines are not shown. Refused.");
+	expect(await guess("sub/app.ini")).toContain("PASSWORD=***");
+	expect(JSON.stringify(box.last.input)).not.toMatch(/hunter2|swordfish/);
+	expect(await pi.tool("exec_command", { cmd: "pwd # wrap", workdir: "sub" })).toContain(join(box.cwd, "sub"));
+});
+
+test("a command that is still running cannot patch once a plan mode is on", async () => {
+	await using box = await sandbox({ extensions: (ours) => [ours, example("plan-mode/index")] });
+	const pi = await box.rpc();
+	const late = `apply_patch > said 2>&1 <<'E'\n${patch("*** Add File: late.txt", "+x")}\nE`;
+	await pi.tool("exec_command", {
+		cmd: `until test -e go; do sleep 0.05; done\n${late}\ntouch done`,
+		yield_time_ms: 250,
+	});
+	await pi.prompt("/plan");
+	box.write({ go: "" });
+	await until(() => existsSync(join(box.cwd, "done")));
+	expect([box.read("said"), existsSync(join(box.cwd, "late.txt"))]).toEqual([
+		expect.stringContaining("no longer available"),
+		false,
+	]);
 });
