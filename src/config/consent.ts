@@ -3,7 +3,6 @@
  * widens rights or spending waits for a real yes. The answers that users give us are kept here, for each folder and
  * each request, so that a later `git pull` cannot add a request under an old yes.
  */
-import { hash } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { readSmallText, readText, withFileLock, writeAtomic } from "../common/files.ts";
@@ -31,6 +30,8 @@ export const projectFilePath = (cwd: string, file: ProjectFile) => join(cwd, ".p
 
 /** Its id holds a hash of the content, so that a changed or added program needs a new yes. */
 export function fileRequest(cwd: string, file: ProjectFile): ProjectRequest {
+	// Importing it would slow down the commands that never come here.
+	const { hash } = process.getBuiltinModule("node:crypto");
 	const { name, effect } = PROJECT_FILES[file];
 	const path = projectFilePath(cwd, file);
 	const tools =
