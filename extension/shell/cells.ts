@@ -1,4 +1,5 @@
 /** Code Mode's cells that have yielded. They are listed and announced like commands in the background. */
+import { labelOf } from "./label.ts";
 
 export interface YieldedCell {
 	id: number;
@@ -39,7 +40,7 @@ export function createBackgroundCells() {
 	const listeners = new Set<CellListener>();
 
 	function track(yielded: YieldedCell): TrackedCell {
-		const cell = { ...yielded, source: yielded.source.slice(0, 200).toWellFormed(), startedAt: Date.now() };
+		const cell = { ...yielded, source: labelOf(yielded.source), startedAt: Date.now() };
 		running.set(cell.id, cell);
 		for (const listener of listeners) listener.changed?.();
 		return {

@@ -1,7 +1,7 @@
 /** Draws a call of `exec_command` or `write_stdin`, as a row of its own or inside a cell's. */
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { inert } from "../../src/common/text.ts";
-import { readable } from "../../src/shell/clean.ts";
+import type { readable } from "../../src/shell/clean.ts";
 import { failureLines } from "../../src/shell/failure-lines.ts";
 import { readResult, type ShellDetails } from "../../src/shell/result.ts";
 import { withoutWarning } from "../../src/shell/truncate.ts";
@@ -38,10 +38,14 @@ type Outcome = ReturnType<typeof readResult>;
 
 const PREVIEW_LINES = 5;
 
+/** Loaded for the first output that may hold redraws. Most is plain, because the engine cleans what the model reads. */
+let makeReadable: typeof readable | undefined;
+
 export function drawCommandRow(row: CommandRow, view: RowView, drawPatch: Patcher["draw"]): string[] {
 	const { tool, args, state, text = "", details } = row;
 	const outcome = state === "running" ? { ...details, output: text } : readResult(text, details);
 	const diff = outcome.files ? drawPatch(outcome.files, { ...view, state: "done" }, row.context) : [];
+	// A patch that was applied without a shell, and a call that was refused, have neither of these.
 	const startedNoShell = (outcome.exitCode ?? outcome.sessionId) === undefined;
 	if (outcome.files && state === "done" && startedNoShell) return diff;
 
@@ -49,8 +53,8 @@ export function drawCommandRow(row: CommandRow, view: RowView, drawPatch: Patche
 	const foundNothing = title.verb.done === "Search" && outcome.exitCode === 1 && outcome.output === "";
 	const failed = state === "failed" || (Boolean(outcome.exitCode) && !foundNothing && !title.stops);
 	const refused = state === "failed" && startedNoShell && !outcome.mayHaveRun && title.verb.refused;
-	const returned = refused || (outcome.sessionId && title.verb.background) || title.verb.done;
-	const verb = state === "running" ? title.verb.running : returned;
+	const finalVerb = refused || (outcome.sessionId && title.verb.background) || title.verb.done;
+	const verb = state === "running" ? title.verb.running : finalVerb;
 	const tone = failed ? "error" : outcome.exitCode === undefined ? "dim" : "success";
 	const suffix = foundNothing
 		? view.theme.fg("dim", " (no matches)")
@@ -58,9 +62,11 @@ export function drawCommandRow(row: CommandRow, view: RowView, drawPatch: Patche
 	const top = heading({ verb, tool, subject: title.subject, suffix, tone }, view);
 	if (isHeadingOnly(view)) return top;
 
-	const furtherLooks = ((!refused && title.furtherLooks) || []).flatMap((look) => heading({ ...look, tone }, view));
+	const furtherAccesses = ((!refused && title.furtherAccesses) || []).flatMap((access) =>
+		heading({ ...access, tone }, view),
+	);
 	const source = title.source.flatMap((line) => (view.expanded ? wrapTextWithAnsi(line, view.width) : line));
-	const lines = [...top, ...furtherLooks, ...source, ...body(row, title, outcome, failed, view)];
+	const lines = [...top, ...furtherAccesses, ...source, ...body(row, title, outcome, failed, view)];
 	return [...lines.map((line) => cutLine(line, view.width, glyphs(view.settings).more)), ...diff];
 }
 
@@ -79,14 +85,20 @@ function statusSuffix({ state, runningSeconds = 0 }: CommandRow, outcome: Outcom
 	return parts.length > 0 ? ` ${theme.fg("dim", "(")}${parts.join(theme.fg("dim", ", "))}${theme.fg("dim", ")")}` : "";
 }
 
-function body({ state }: CommandRow, title: Title, outcome: Outcome, failed: boolean, view: RowView): string[] {
+function body(
+	{ state, context }: CommandRow,
+	title: Title,
+	outcome: Outcome,
+	failed: boolean,
+	view: RowView,
+): string[] {
 	if (state === "failed") return preview(outcome.error ?? outcome.output, { rows: PREVIEW_LINES, failed }, view);
-	const previews = view.settings.ui.compactTools === "off" && (failed || !title.furtherLooks);
+	const previews = view.settings.ui.compactTools === "off" && (failed || !title.furtherAccesses);
 	if (!view.expanded && !previews) return [];
 
 	const { body: output, lines: totalLines } = withoutWarning(outcome.output);
 	const drawn = output.slice(-MAX_DRAWN_CHARACTERS);
-	const text = inert(readable(drawn).text.replace(/\r+\n?/g, "\n"))
+	const text = inert(foldRedraws(drawn, context).replace(/\r+\n?/g, "\n"))
 		.trimEnd()
 		.replaceAll("\t", "   ");
 	if (text === "") return [];
@@ -111,6 +123,20 @@ function body({ state }: CommandRow, title: Title, outcome: Outcome, failed: boo
 	return underHeading(lines, view);
 }
 
+/** The output with each progress bar at its last state. Until the code for that has loaded, it is returned as it is. */
+function foldRedraws(output: string, { invalidate }: RenderContext): string {
+	if (!["\r", "\b", "\x1b"].some((character) => output.includes(character))) return output;
+	if (makeReadable) return makeReadable(output).text;
+	import("../../src/shell/clean.ts")
+		.then((module) => {
+			makeReadable = module.readable;
+			invalidate();
+		})
+		.catch(() => {});
+	return output;
+}
+
+/** Which lines a collapsed row shows. */
 function previewIndexes(lines: string[], failed: boolean): number[] {
 	// A gap line in place of a single line would save nothing.
 	if (lines.length <= PREVIEW_LINES + 1) return [...lines.keys()];

@@ -4,10 +4,11 @@ import { quietly } from "../../src/shell/quietly.ts";
 import type { Host } from "../host/host.ts";
 import type { BackgroundCells, CellEnd, RunningCell } from "./cells.ts";
 import type { History } from "./history.ts";
+import { labelOf } from "./label.ts";
 import { CELL_END_MESSAGE, type CellEndDetails, EXIT_MESSAGE, type ExitDetails, STOPPED_BY_USER } from "./notices.ts";
 import { type EndedSession, lastLines, type Sessions } from "./sessions.ts";
 
-/** No event marks the end of every kind of compaction and tree summary. */
+/** Pi can become idle without an event, as after a compaction, so that is checked while an announcement waits. */
 const IDLE_CHECK_MS = 500;
 
 interface Announcement {
@@ -81,7 +82,7 @@ export function announceExits(host: Host, sessions: Sessions, cells: BackgroundC
 }
 
 function exitMessage({ id, command, exitCode, recent, cause }: EndedSession) {
-	const details: ExitDetails = { id, command: command.slice(0, 200).toWellFormed(), exitCode, recent, cause };
+	const details: ExitDetails = { id, command: labelOf(command), exitCode, recent, cause };
 	const content = [
 		`Session ${id} (${JSON.stringify(details.command)}) exited with code ${exitCode}.`,
 		cause,

@@ -4,6 +4,7 @@ import { isRecord } from "../../src/common/values.ts";
 import { asDeveloperMessage } from "../../src/context/developer.ts";
 import { lastEntry } from "../host/entries.ts";
 import type { Host } from "../host/host.ts";
+import { labelOf } from "./label.ts";
 import { GONE_MESSAGE, type GoneDetails } from "./notices.ts";
 import type { LiveSession } from "./sessions.ts";
 
@@ -49,7 +50,7 @@ export function trackHistory(host: Host, live: () => LiveSession[]) {
 	});
 
 	return {
-		add: ({ id, command }: RecordedCommand) => save([...read(), { id, command: command.slice(0, 200).toWellFormed() }]),
+		add: ({ id, command }: RecordedCommand) => save([...read(), { id, command: labelOf(command) }]),
 		commands: () => read().map(({ command }) => command),
 		/** Call it once the model has been told that the command ended. */
 		remove: (id: number) => save(read().filter((session) => session.id !== id)),

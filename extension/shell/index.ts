@@ -1,8 +1,8 @@
 /**
  * Registers `exec_command` and `write_stdin`. The engine (`src/shell`) loads and starts with the first prompt.
  *
- * A call goes from `parameters` through `tools` and `launch` to `sessions`, which talks to the engine. `polls` decides how
- * long it waits, and `notes` what its result explains. `exits` and `history` tell the model of commands that ended.
+ * A call goes from `parameters` through `tools` and `launch` to `sessions`, which talks to the engine. `wait-limits` and
+ * `polls` decide how long it waits, and `explain` what its result explains. `exits` and `history` tell the model of commands that ended.
  * `command-row`, `title`, `notices`, `widget`, `viewer` and `leaving` are what the user sees.
  */
 import type { KeyId } from "@earendil-works/pi-tui";
@@ -19,10 +19,10 @@ import type { Sandbox } from "../sandbox/index.ts";
 import { createBackgroundCells, type TrackedCell, type YieldedCell } from "./cells.ts";
 import { type CommandRow, drawCommandRow } from "./command-row.ts";
 import { trackHistory } from "./history.ts";
-import { piShell, shellGuidance } from "./launch.ts";
 import { warnBeforeLeaving } from "./leaving.ts";
 import { registerNotices, STOPPED_BY_USER } from "./notices.ts";
 import { EXEC, prepareArgs, RESULT_SCHEMA, WRITE } from "./parameters.ts";
+import { piShell, shellGuidance } from "./pi-shell.ts";
 import { type Polls, trackPolls } from "./polls.ts";
 import type { LiveSession } from "./sessions.ts";
 import type { ShellResult, ShellToolCall, ShellTools } from "./tools.ts";
@@ -54,7 +54,8 @@ const SHORTCUTS = [
 	["backgroundShellCloseShortcut", "stop", "Stop the selected background shell"],
 ] as const;
 
-const FIRST_REQUEST_MS = 100;
+/** In print mode the helper starts this much later, so that it does not hold up the first request. */
+const PRINT_MODE_DELAY_MS = 100;
 
 const usesOurShell = (profile: Profile) => profile.adapter === "full";
 
@@ -63,7 +64,7 @@ export function registerShell(host: Host, patcher: Patcher, guards: Guards, sand
 	const shell = piShell(host);
 	const polls = trackPolls(host);
 	const cells = createBackgroundCells();
-	/** Calls that a script has made and that have not yet run. Pi tells only its hooks which these are. */
+	/** The ids of pending calls that a script made. Pi tells the `tool_call` hook who made a call, but not the tool. */
 	const nested = new Set<string>();
 	const changeListeners: (() => void)[] = [];
 	let loaded: ShellTools | undefined;
@@ -132,15 +133,15 @@ export function registerShell(host: Host, patcher: Patcher, guards: Guards, sand
 	pi.on("tool_call", ({ toolName, toolCallId, parentToolCallId }) => {
 		if (parentToolCallId && (toolName === EXEC.name || toolName === WRITE.name)) nested.add(toolCallId);
 	});
-	let warming: NodeJS.Timeout | undefined;
-	// The helper starts while the model thinks. In print mode it waits a moment, so that the first request goes out first.
+	let helperTimer: NodeJS.Timeout | undefined;
+	// The helper starts while the model thinks, so that the first command does not wait for it.
 	pi.on("agent_start", (_event, { hasUI }) => {
 		if (!usesOurShell(host.profile())) return;
-		const warm = async () => (await load()).sessions.engine(await sandbox.enter());
-		warming ??= setTimeout(() => warm().catch(() => {}), hasUI ? 0 : FIRST_REQUEST_MS).unref();
+		const startHelper = async () => (await load()).sessions.engine(await sandbox.enter());
+		helperTimer ??= setTimeout(() => startHelper().catch(() => {}), hasUI ? 0 : PRINT_MODE_DELAY_MS).unref();
 	});
 	pi.on("session_shutdown", async () => {
-		clearTimeout(warming);
+		clearTimeout(helperTimer);
 		cells.listeners.clear();
 		await (await load.peek())?.sessions.close();
 	});
@@ -167,7 +168,7 @@ export function registerShell(host: Host, patcher: Patcher, guards: Guards, sand
 		stop: async (id) => loaded?.sessions.stop(id, STOPPED_BY_USER),
 		polls,
 		trackCell(yielded) {
-			// The list and the announcements are in the part that loads on first use.
+			// The widget and the announcements must be loaded first, or they would miss this cell.
 			const tracked = load().then(() => cells.track(yielded));
 			return {
 				ended: (end) => void tracked.then((cell) => cell.ended(end)).catch(() => {}),

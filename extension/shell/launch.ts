@@ -2,47 +2,15 @@
 import { isAbsolute, join } from "node:path";
 import { type ExtensionContext, getShellConfig } from "@earendil-works/pi-coding-agent";
 import { expandHome, nativePath } from "../../src/common/paths.ts";
-import {
-	commandEnv,
-	invocation,
-	isPowerShell,
-	resolveWorkdir,
-	type Shell,
-	shellName,
-} from "../../src/shell/command.ts";
-import { startsFullScreenProgram } from "../../src/shell/full-screen.ts";
+import { commandEnv, invocation, resolveWorkdir, type Shell } from "../../src/shell/command.ts";
+import { mayPrintFiles, printsFiles } from "../../src/shell/file-printing.ts";
+import { fullScreenVariables, startsFullScreenProgram } from "../../src/shell/full-screen-programs.ts";
 import { callsPatchProgram } from "../../src/shell/patch-command.ts";
+import { shellName } from "../../src/shell/shell-name.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
-import { printsFiles } from "../../src/shell/summary.ts";
 import type { Host } from "../host/host.ts";
 import type { ExecArgs } from "./parameters.ts";
-
-export type PiShell = () => { shell: Shell; prefix: string | undefined };
-
-/** Pi's shell and command prefix. Looking for the shell is slow on Windows, so the answer is kept. */
-export function piShell(host: Host): PiShell {
-	let known: ReturnType<PiShell> | undefined;
-	host.onChange(() => {
-		known = undefined;
-	});
-	return () => {
-		if (known) return known;
-		const { shellPath, shellCommandPrefix } = host.pi.getSettings();
-		known = { shell: getShellConfig(shellPath && expandHome(shellPath)), prefix: shellCommandPrefix };
-		return known;
-	};
-}
-
-/** Names the real shell, and how to read and search with it. */
-export function shellGuidance(pi: PiShell): string {
-	try {
-		const name = shellName(pi().shell.shell);
-		const [read, search] = isPowerShell(name) ? ["Get-Content", "Select-String"] : ["cat or sed -n", "grep"];
-		return `The shell is ${name}. Read files with ${read}, search with rg (else ${search}).`;
-	} catch {
-		return "No shell is available; exec_command says why.";
-	}
-}
+import type { PiShell } from "./pi-shell.ts";
 
 export function launchFor(host: Host, pi: PiShell, args: ExecArgs, ctx: ExtensionContext): Launch {
 	const { shell: usual, prefix } = pi();
@@ -59,11 +27,11 @@ export function launchFor(host: Host, pi: PiShell, args: ExecArgs, ctx: Extensio
 		tty: args.tty === true,
 		fullScreen,
 		printsFiles: !fullScreen && printsFiles(args.cmd),
+		mayPrintFiles: mayPrintFiles(args.cmd),
 		usesPatchProgram: callsPatchProgram(args.cmd),
 		env: commandEnv(join(host.agentDir, "bin"), {
 			...env,
-			// Other programs are told that the terminal is dumb, so that they print plain lines.
-			...(fullScreen && { TERM: "xterm" }),
+			...(args.tty && fullScreenVariables(args.cmd)),
 			PI_SESSION_ID: ctx.sessionManager.getSessionId(),
 			PI_SESSION_FILE: ctx.sessionManager.getSessionFile(),
 			PI_PROVIDER: ctx.model?.provider,

@@ -18,7 +18,7 @@ export function warnBeforeLeaving(host: Host, running: () => string[], recorded:
 		const commands = running();
 		if (commands.length === 0) return undefined;
 		const title = `${action} ends ${plural(commands.length, "background command")}`;
-		// A program that drives Pi over RPC may not answer dialogs, and would wait for good.
+		// A program that drives Pi over RPC may not answer dialogs, and would wait for ever.
 		if (ctx.mode !== "tui") return void host.tell(`${title}:\n${listCommands(commands)}`, "warning");
 		const choices = [
 			{ id: "leave", label: commands.length === 1 ? "End it and go on" : "End them and go on" },

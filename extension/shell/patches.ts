@@ -12,7 +12,7 @@ import type { Patcher } from "../patch/index.ts";
 export interface PatchCaller {
 	ctx: ExtensionToolContext;
 	signal: AbortSignal | undefined;
-	/** Gains the diff of each patch. */
+	/** The call's details, to which the diff of each patch is added. */
 	details: { files?: FileDiff[] };
 }
 
@@ -59,8 +59,8 @@ export function createShellPatches(patcher: Patcher, guards: Guards) {
 	return {
 		apply,
 		applyForProgram,
-		/** Credits to `caller` the patches that a command makes while `work` runs. */
-		async creditDuring<T>(command: number, caller: PatchCaller, work: () => Promise<T>): Promise<T> {
+		/** While `work` runs, the patches that this command makes are applied for `caller` and shown in its row. */
+		async applyForCallerDuring<T>(command: number, caller: PatchCaller, work: () => Promise<T>): Promise<T> {
 			latestContext = caller.ctx;
 			callers.set(command, caller);
 			try {

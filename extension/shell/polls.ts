@@ -8,11 +8,11 @@ export interface Polls {
 	 * and each further one more, until the model makes a call that is no poll or the user sends a message.
 	 */
 	waitMs(callId: string, job: string, askedMs: number): number;
-	/** Counts a call that started or typed into `job`, and then waited `waitedMs` in vain, as the first poll of it. */
+	/** Counts a call that started or typed into `job`, and whose `waitedMs` then ran out, as the job's first poll. */
 	countAsPoll(callId: string, job: string, waitedMs: number): void;
 	/** Whether the cell of this call is a repeated poll of a session. It must not yield, or the longer wait is lost. */
 	isRepeatedPoll(callId: string): boolean;
-	/** Runs `listener` once a message from the user waits for the model, which may be at once. Returns how to stop. */
+	/** Runs `listener` once a message from the user waits for the model, which may be at once. Returns an unsubscribe. */
 	onUserMessage(listener: () => void): () => void;
 }
 
@@ -23,12 +23,12 @@ interface OpenCall {
 	parent: OpenCall | undefined;
 	nestedCalls: number;
 	/** Set when the call is itself a poll. */
-	polls?: boolean;
+	isPoll?: boolean;
 	/** Set when the call is a script whose first step was a poll. */
 	scriptPoll?: "first" | "repeated";
 }
 
-const onlyPolls = ({ polls, scriptPoll, nestedCalls }: OpenCall) => polls || (scriptPoll && nestedCalls === 1);
+const didOnlyPoll = ({ isPoll, scriptPoll, nestedCalls }: OpenCall) => isPoll || (scriptPoll && nestedCalls === 1);
 
 export function trackPolls(host: Host): Polls {
 	const { pi } = host;
@@ -47,7 +47,7 @@ export function trackPolls(host: Host): Polls {
 	pi.on("tool_execution_end", ({ toolCallId }) => {
 		const call = openCalls.get(toolCallId);
 		openCalls.delete(toolCallId);
-		if (call && !call.parent && !onlyPolls(call)) lastPolls.clear();
+		if (call && !call.parent && !didOnlyPoll(call)) lastPolls.clear();
 	});
 	pi.on("input", ({ streamingBehavior }) => {
 		// A follow-up is held back until the run ends, so a shorter wait would not deliver it.
@@ -66,7 +66,7 @@ export function trackPolls(host: Host): Polls {
 		const call = openCalls.get(callId);
 		if (!call) return askedMs;
 		if (call.parent) return scriptWaitMs(call.parent, job, askedMs);
-		call.polls = true;
+		call.isPoll = true;
 		const granted = growWait(askedMs, lastPolls.get(job)?.waitMs);
 		lastPolls.set(job, { waitMs: granted });
 		return granted;
@@ -74,7 +74,7 @@ export function trackPolls(host: Host): Polls {
 
 	/** A script keeps its times. But a cell that does nothing but poll, sent again word for word, is the model polling. */
 	function scriptWaitMs(script: OpenCall, job: string, askedMs: number): number {
-		if (script.nestedCalls > 1 || script.polls) return askedMs;
+		if (script.nestedCalls > 1 || script.isPoll) return askedMs;
 		const source = JSON.stringify(script.args);
 		const last = lastPolls.get(job);
 		const repeated = last?.source === source;
@@ -89,7 +89,7 @@ export function trackPolls(host: Host): Polls {
 		countAsPoll(callId, job, waitedMs) {
 			const call = openCalls.get(callId);
 			if (!call || call.parent) return;
-			call.polls = true;
+			call.isPoll = true;
 			lastPolls.clear();
 			lastPolls.set(job, { waitMs: waitedMs });
 		},

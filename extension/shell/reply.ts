@@ -5,8 +5,8 @@ import type { Chunk } from "../../src/shell/engine.ts";
 
 const PROGRESS_MS = 100;
 
-/** The helper died before it answered, so the command may have done anything. */
-export class HelperLost extends Error {}
+/** A call failed after the engine got it, as when the helper dies, so the command may have done anything. */
+export class FailedAfterStart extends Error {}
 
 export interface WaitOptions {
 	/** The tool call that waits. */
@@ -44,7 +44,7 @@ export async function followReply(
 		return await reply;
 	} catch (error) {
 		// What the engine itself refuses arrives as a `UserError`.
-		throw error instanceof UserError ? error : new HelperLost(errorMessage(error));
+		throw error instanceof UserError ? error : new FailedAfterStart(errorMessage(error));
 	} finally {
 		answered = true;
 		clearInterval(timer);

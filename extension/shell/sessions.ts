@@ -1,24 +1,26 @@
-/** Pi's side of the engine: starts one for each place where commands run,
- * numbers the commands, and knows which of them run in the background. */
+/**
+ * Pi's side of the engine: numbers the commands, and knows which of them run in the background. There is one engine for
+ * each `Place`, that is, one inside the sandbox and one outside it.
+ */
 import { randomInt, randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { UserError } from "../../src/common/errors.ts";
+import { errorMessage, UserError } from "../../src/common/errors.ts";
 import type { Place } from "../../src/sandbox/place.ts";
 import { type Connection, type ConnectionEvents, connect } from "../../src/shell/connect.ts";
-import type { Chunk, Input, ReadRequest } from "../../src/shell/engine.ts";
+import type { Chunk, ReadRequest, SessionInput } from "../../src/shell/engine.ts";
 import type { PatchHandler } from "../../src/shell/patch-requests.ts";
 import { quietly } from "../../src/shell/quietly.ts";
 import type { Launch } from "../../src/shell/spawn.ts";
 import type { Guards } from "../guards/index.ts";
 import type { Host } from "../host/host.ts";
-import { followReply, type WaitOptions } from "./reply.ts";
+import { FailedAfterStart, followReply, type WaitOptions } from "./reply.ts";
 
 /** Above the ids of Code Mode's cells, which count from 1. */
 const FIRST_ID = 1_000;
 const MAX_LIVE = 64;
 const MAX_REMEMBERED = 64;
-const KILLED = 137;
+const KILLED_EXIT_CODE = 137;
 
 export interface LiveSession {
 	id: number;
@@ -36,7 +38,7 @@ export interface EndedSession extends LiveSession {
 	cause?: string;
 }
 
-export interface Start {
+export interface CommandStart {
 	id: number;
 	command: string;
 	launch: Launch;
@@ -55,7 +57,7 @@ export interface SessionListener {
 }
 
 /** A command that has started and not ended. */
-interface Running {
+interface RunningCommand {
 	session: LiveSession;
 	/** Inside the sandbox or outside it. Undefined if the sandbox was off. */
 	place: Place | undefined;
@@ -73,9 +75,9 @@ export class Sessions {
 	readonly #guards: Guards;
 	readonly #applyPatch: PatchHandler;
 	readonly #engines = new Map<Place | undefined, Promise<Connection>>();
-	#running = new Map<number, Running>();
-	/** Their engines may still hold unread output. */
-	#ended = new Map<number, Running & { session: EndedSession }>();
+	#running = new Map<number, RunningCommand>();
+	/** The sessions that ended last. Their engines may still hold unread output. */
+	#ended = new Map<number, RunningCommand & { session: EndedSession }>();
 	#lastId = randomInt(FIRST_ID, 90_000);
 	#closed = false;
 
@@ -110,7 +112,7 @@ export class Sessions {
 	}
 
 	/** A command that runs, or that ended not long ago. */
-	find(id: number): Pick<Running, "session" | "place"> | undefined {
+	find(id: number): Pick<RunningCommand, "session" | "place"> | undefined {
 		return this.#running.get(id) ?? this.#ended.get(id);
 	}
 
@@ -118,8 +120,8 @@ export class Sessions {
 		return this.#ended.get(id)?.session;
 	}
 
-	/** An abort stops the command. */
-	async exec({ id, command, launch, place }: Start, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
+	/** Starts a command and waits for it. An abort stops the command. */
+	async exec({ id, command, launch, place }: CommandStart, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
 		const engine = await this.engine(place);
 		this.#checkCanStart(engine, launch);
 		options.signal?.throwIfAborted();
@@ -141,8 +143,8 @@ export class Sessions {
 		return { ...chunk, text: await this.#review(session, chunk, options.callId) };
 	}
 
-	/** An abort ends only the wait. */
-	async write(id: number, input: Input, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
+	/** Types into a session or ends it, and waits for it. An abort ends only the wait. */
+	async write(id: number, input: SessionInput, read: ReadRequest, options: WaitOptions): Promise<Chunk> {
 		const { session, engine } = this.#running.get(id) ?? this.#ended.get(id) ?? {};
 		if (!session || !engine) throw this.#unknownId(id);
 		options.signal?.throwIfAborted();
@@ -206,14 +208,18 @@ export class Sessions {
 		{ text, exitCode }: Pick<Chunk, "text" | "exitCode">,
 		toolCallId?: string,
 	) {
-		return this.#guards.reviewOutput({
-			toolCallId,
-			session: id,
-			command,
-			folder,
-			output: text,
-			failed: Boolean(exitCode),
-		});
+		return this.#guards
+			.reviewOutput({
+				toolCallId,
+				session: id,
+				command,
+				folder,
+				output: text,
+				failed: Boolean(exitCode),
+			})
+			.catch((error) => {
+				throw new FailedAfterStart(errorMessage(error));
+			});
 	}
 
 	/** For a command that ended while no call was waiting for it. */
@@ -247,7 +253,7 @@ export class Sessions {
 		for (const [id, running] of this.#running) {
 			if (running.place !== place || !this.live.has(id)) continue;
 			running.cause = cause;
-			this.#end(id, KILLED, "", false);
+			this.#end(id, KILLED_EXIT_CODE, "", false);
 		}
 	}
 

@@ -3,7 +3,7 @@ import { relative, resolve } from "node:path";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { nativePath } from "../../src/common/paths.ts";
 import { inert, oneLine } from "../../src/common/text.ts";
-import { type Look, summarize } from "../../src/shell/summary.ts";
+import { type FileAccess, summarize } from "../../src/shell/summary.ts";
 import { glyphs } from "../host/render.ts";
 import { gapLine, isHeadingOnly, type RowView } from "../host/rows.ts";
 import { normalizeArgs } from "./parameters.ts";
@@ -12,8 +12,8 @@ export interface Title {
 	/** `background` is for a call that returned while its command runs on, `refused` for one that did nothing. */
 	verb: { running: string; done: string; background?: string; refused?: string };
 	subject: string;
-	/** Set for a command that only looks at files: its looks after the first, each of which gets a line. */
-	furtherLooks?: { verb: string; subject: string }[];
+	/** Set for a command that only reads, searches or lists files: its steps after the first. Each gets a line. */
+	furtherAccesses?: { verb: string; subject: string }[];
 	/** The call ends the command, so its exit code is no failure. */
 	stops?: boolean;
 	/** The lines of the command that are shown under the heading. */
@@ -31,9 +31,15 @@ function field(args: unknown, name: string): string {
 export function writeTitle(args: unknown, command: string | undefined, { theme, expanded }: RowView): Title {
 	const subject = theme.fg("accent", oneLine(command ?? `session ${field(args, "session_id")}`));
 	if (normalizeArgs(args).terminate === true)
-		return { verb: { running: "Stopping", done: "Stopped" }, subject, stops: true, source: [] };
+		return {
+			verb: { running: "Stopping", done: "Stopped", refused: "Did not stop" },
+			subject,
+			stops: true,
+			source: [],
+		};
 	const chars = field(args, "chars").slice(0, expanded ? undefined : 200);
-	if (!chars) return { verb: { running: "Waiting for", done: "Waited for" }, subject, source: [] };
+	if (!chars)
+		return { verb: { running: "Waiting for", done: "Waited for", refused: "Could not wait for" }, subject, source: [] };
 	const caret = (_escape: string, hex: string) => `^${String.fromCharCode(64 + Number.parseInt(hex, 16))}`;
 	const typed = inert(JSON.stringify(chars)).replace(/\\u00([01][\da-f])/g, caret);
 	const verb = { running: "Typing", done: "Typed", refused: "Did not type" };
@@ -46,8 +52,8 @@ export function execTitle(args: unknown, view: RowView): Title {
 	const workdir = field(args, "workdir");
 	const inside = relative(cwd, resolve(cwd, nativePath(workdir)));
 	const folder = inside.startsWith("..") ? workdir : inside;
-	const [firstLook, ...otherLooks] = (view.settings.ui.toolRenaming && summarize(command, folder)) || [];
-	return firstLook ? lookTitle(firstLook, otherLooks, command, view) : runTitle(command, folder, view);
+	const [firstAccess, ...otherAccesses] = (view.settings.ui.toolRenaming && summarize(command, folder)) || [];
+	return firstAccess ? accessTitle(firstAccess, otherAccesses, command, view) : runTitle(command, folder, view);
 }
 
 function runTitle(command: string, folder: string, view: RowView): Title {
@@ -64,24 +70,25 @@ function runTitle(command: string, folder: string, view: RowView): Title {
 	return { verb: { running: "Running", done: "Ran", background: "Started", refused: "Did not run" }, subject, source };
 }
 
-function lookTitle(first: Look, others: Look[], command: string, view: RowView): Title {
+function accessTitle(first: FileAccess, others: FileAccess[], command: string, view: RowView): Title {
 	const { theme, expanded } = view;
-	const furtherLooks = others.map((look) => ({ verb: look.verb, subject: lookSubject(look, theme) }));
-	const inline = isHeadingOnly(view) ? furtherLooks.map(({ verb, subject }) => `${verb} ${subject}`) : [];
+	const furtherAccesses = others.map((access) => ({ verb: access.verb, subject: accessSubject(access, theme) }));
+	const inline = isHeadingOnly(view) ? furtherAccesses.map(({ verb, subject }) => `${verb} ${subject}`) : [];
 	return {
 		verb: { running: first.verb, done: first.verb, refused: `Did not ${first.verb.toLowerCase()}` },
-		subject: [lookSubject(first, theme), ...inline].join("; "),
-		furtherLooks,
+		subject: [accessSubject(first, theme), ...inline].join("; "),
+		furtherAccesses,
 		source: (expanded ? inert(command).split("\n") : []).map((line) => behindBar(theme.fg("dim", line), view)),
 	};
 }
 
-function lookSubject({ query, paths }: Look, theme: Theme): string {
+function accessSubject({ query, paths }: FileAccess, theme: Theme): string {
 	const where = theme.fg("accent", oneLine(paths.join(", ")) || ".");
 	if (query === undefined) return where;
 	return theme.fg("accent", oneLine(query)) + (paths.length > 0 ? ` ${theme.fg("dim", "in")} ${where}` : "");
 }
 
+/** An indented line with a vertical bar before it. */
 function behindBar(text: string, { theme, settings }: RowView): string {
 	return `  ${theme.fg("dim", glyphs(settings).bar)} ${text}`;
 }

@@ -1,7 +1,6 @@
 /** What `exec_command` and `write_stdin` do. */
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage, UserError } from "../../src/common/errors.ts";
-import { clamp } from "../../src/common/values.ts";
 import type { Place } from "../../src/sandbox/place.ts";
 import { resolveWorkdir } from "../../src/shell/command.ts";
 import type { Chunk, ReadRequest } from "../../src/shell/engine.ts";
@@ -15,26 +14,18 @@ import type { Patcher } from "../patch/index.ts";
 import type { Sandbox } from "../sandbox/index.ts";
 import type { BackgroundCells } from "./cells.ts";
 import { announceExits } from "./exits.ts";
+import { explainResult } from "./explain.ts";
 import type { History } from "./history.ts";
-import { launchFor, type PiShell } from "./launch.ts";
-import { explainResult } from "./notes.ts";
+import { labelOf } from "./label.ts";
+import { launchFor } from "./launch.ts";
 import type { ExecArgs, WriteArgs } from "./parameters.ts";
 import { createShellPatches } from "./patches.ts";
+import type { PiShell } from "./pi-shell.ts";
 import type { Polls } from "./polls.ts";
-import { HelperLost, type WaitOptions } from "./reply.ts";
+import { FailedAfterStart, type WaitOptions } from "./reply.ts";
 import { Sessions } from "./sessions.ts";
+import { QUICK_COMMAND_MS, readRequest, WAITS, watchForUserMessage } from "./wait-limits.ts";
 import { createShellWidget } from "./widget.ts";
-
-/** The bounds of `yield_time_ms`, for starting a command, typing into it, and polling it. */
-const WAITS = {
-	exec: { usual: 10_000, least: 250, most: 30_000 },
-	write: { usual: 250, least: 250, most: 30_000 },
-	poll: { usual: 5_000, least: 5_000, most: 300_000 },
-};
-/** How long a call may wait for a command that is visibly working, when the model has named no time. */
-const WHILE_WORKING_MS = 60_000;
-/** A message from the user ends a wait, but a quick command may still finish in the call that started it. */
-const QUICK_COMMAND_MS = 1_000;
 
 export type ShellResult = AgentToolResult<ShellDetails>;
 
@@ -115,7 +106,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 	async function write(args: WriteArgs, call: ShellToolCall): Promise<ShellResult> {
 		const { session_id: id, chars = "", terminate } = args;
 		const found = sessions.find(id);
-		const details: ShellDetails = { command: found?.session.command.slice(0, 200).toWellFormed() };
+		const details: ShellDetails = { command: found && labelOf(found.session.command) };
 		const request = readRequest(args, chars === "" || terminate ? "poll" : "write", call);
 		const isPoll = chars === "" && !terminate;
 		if (isPoll) {
@@ -146,7 +137,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		});
 	}
 
-	/** Says so if the sandbox caused a failure. A script may pass on only the output, so there it goes into that. */
+	/** Adds advice if the sandbox caused a failure. A script may print only the output, so it gets the advice in there. */
 	function withSandboxAdvice(chunk: Chunk, place: Place | undefined, { nested }: ShellToolCall): Chunk {
 		const advice = place?.confined && sandbox.explainFailure(chunk.text, chunk.exitCode);
 		if (!advice) return chunk;
@@ -154,6 +145,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		return { ...chunk, note: [chunk.note, advice].filter(Boolean).join(" ") };
 	}
 
+	/** Applies a patch that was sent as a command. No shell is started. */
 	async function patch(text: string, folder: string, { ctx, signal, nested }: ShellToolCall): Promise<ShellResult> {
 		try {
 			checkWorkdir(folder);
@@ -168,6 +160,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		return { content, details: { ...details, header }, ...(nested && { structuredContent: result }) };
 	}
 
+	/** Waits for the command, and turns what the engine answers into the tool's result. */
 	async function run(
 		{ id: callId, nested, signal, onUpdate, ctx }: ShellToolCall,
 		commandCall: CommandCall,
@@ -178,7 +171,9 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		const userMessage = watchForUserMessage(polls, yieldsToUserAfterMs);
 		try {
 			const options = { callId, signal, progress, endWait: userMessage.signal };
-			const chunk = await patches.creditDuring(sessionId, { ctx, signal, details }, () => commandCall.work(options));
+			const chunk = await patches.applyForCallerDuring(sessionId, { ctx, signal, details }, () =>
+				commandCall.work(options),
+			);
 			const waitedMs = performance.now() - started;
 			if (chunk.timedOut && request.whileWorkingMs && waitedMs >= WAITS.poll.usual)
 				polls.countAsPoll(callId, `session ${sessionId}`, waitedMs);
@@ -208,40 +203,11 @@ function failure(tool: CommandCall["tool"], error: unknown, command?: string): S
 	const content = textContent(`${tool} failed: ${errorMessage(error)}${advice}`);
 	return {
 		content,
-		details: { command, error: errorMessage(error), mayHaveRun: error instanceof HelperLost },
+		details: { command, error: errorMessage(error), mayHaveRun: error instanceof FailedAfterStart },
 		isError: true,
-	};
-}
-
-/** A signal that fires once a message from the user is due and `leastMs` have passed. Without `leastMs`, it never does. */
-function watchForUserMessage(polls: Polls, leastMs: number | undefined): { signal?: AbortSignal; stop(): void } {
-	if (leastMs === undefined) return { stop() {} };
-	const earliest = performance.now() + leastMs;
-	const due = new AbortController();
-	let timer: NodeJS.Timeout | undefined;
-	const unsubscribe = polls.onUserMessage(() => {
-		timer ??= setTimeout(() => due.abort(), Math.max(0, earliest - performance.now()));
-	});
-	return {
-		signal: due.signal,
-		stop() {
-			unsubscribe();
-			clearTimeout(timer);
-		},
 	};
 }
 
 function textContent(text: string): ShellResult["content"] {
 	return [{ type: "text", text }];
-}
-
-function readRequest(args: ExecArgs | WriteArgs, kind: keyof typeof WAITS, { nested }: ShellToolCall): ReadRequest {
-	const { usual, least, most } = WAITS[kind];
-	// A model writes 0 for a field that it was made to fill in. A script means it.
-	const asked = nested ? args.yield_time_ms : args.yield_time_ms || undefined;
-	// An interrupted program may carry on as before, which is no work to wait for.
-	const waitsForWork =
-		asked === undefined && !nested && kind !== "poll" && !("chars" in args && args.chars === INTERRUPT);
-	const whileWorkingMs = waitsForWork ? WHILE_WORKING_MS : undefined;
-	return { waitMs: clamp(asked ?? usual, least, most), whileWorkingMs, maxTokens: args.max_output_tokens, raw: nested };
 }

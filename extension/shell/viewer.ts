@@ -14,7 +14,7 @@ import { clamp } from "../../src/common/values.ts";
 import { INTERRUPT } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines } from "../host/render.ts";
-import { fitBeside } from "./fit.ts";
+import { fitBeside } from "./fit-beside.ts";
 import type { LiveSession, Sessions } from "./sessions.ts";
 
 const REFRESH_MS = 100;

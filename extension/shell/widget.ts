@@ -6,7 +6,7 @@ import type { Host } from "../host/host.ts";
 import { cachedLines, glyphs } from "../host/render.ts";
 import { duration } from "../host/rows.ts";
 import type { BackgroundCells } from "./cells.ts";
-import { fitBeside } from "./fit.ts";
+import { fitBeside } from "./fit-beside.ts";
 import { STOPPED_BY_USER } from "./notices.ts";
 import type { LiveSession, Sessions } from "./sessions.ts";
 

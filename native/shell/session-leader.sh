@@ -1,7 +1,7 @@
-# The first process on a command's terminal. Started with -m, it runs its arguments as a job in front, and
+# The first process on a command's terminal. Started with -m, it runs its arguments as a foreground job, and
 # exits with their status.
-# It outlasts a SIGTERM, because its exit would hang up on the job while that cleans up.
-# Its own reports, such as "Terminated", are not the command's output. A job stopped by Ctrl+Z is sent on.
+# It survives SIGTERM, because its exit would send the job a SIGHUP while that cleans up.
+# Its own reports, such as "Terminated", are not the command's output. A job stopped by Ctrl+Z is resumed.
 trap : TERM
 exec 3>&2 2>/dev/null
 (exec "$@" 2>&3 3>&-)

@@ -41,7 +41,7 @@ function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 			...TERMINAL,
 			data(open, bytes) {
 				const reply = answer(bytes);
-				// A program that reads whole lines has not asked: it shows a file, and would take the reply for typing.
+				// A program that really asks turns line editing off first. Otherwise the question is only part of a printed file.
 				if (reply && !open.closed && !terminalMode(open.localFlags).editsLines) open.write(reply);
 				events.data(bytes);
 			},
@@ -63,8 +63,9 @@ function spawnOnTerminal(launch: Launch, events: ChildEvents) {
 }
 
 /**
- * When a terminal's first process exits, the system hangs up on the process group in front, and so on any `job &` of a
- * shell without job control. So the first process is a shell that runs the command as a job, and takes the front back.
+ * When a terminal's first process exits, the system sends SIGHUP to the foreground process group, which holds any `job &`
+ * of a shell without job control. So the first process is a shell that runs the command in a group of its own, and
+ * takes the foreground back before it exits.
  */
 function underSessionLeader({ argv, env, cwd }: Launch): string[] {
 	if (process.platform === "win32") return argv;

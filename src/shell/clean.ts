@@ -9,7 +9,7 @@ const DECORATION = /\x1b\[[\d;:]*m|\x1b\]\d+;[^\x07\x1b\n]*(?:\x07|\x1b\\)?|(?<=
 const PIPE_CONTROL_CHARACTER = /[\b\x07\x1b]|\r(?!\n)/;
 const GOES_UP = /\x1b\[\d*[AF]/;
 const UNFINISHED_ESCAPE = /\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)$/;
-/** How zsh and fish make sure that a prompt starts a line: a mark, then blanks that wrap if output went before. */
+/** What zsh and fish print to start their prompt on a new line: a mark, and blanks that wrap unless the line was empty. */
 const FRESH_LINE = /[%#⏎] {78,79}\r⏎? \r/g;
 
 /** Where output came from. */
@@ -17,6 +17,8 @@ export interface OutputOrigin {
 	tty?: boolean;
 	/** The command only prints files, so every control character is content. */
 	printsFiles?: boolean;
+	/** The command prints files among other things, so a control character may be content. */
+	mayPrintFiles?: boolean;
 }
 
 export interface Readable {
@@ -25,7 +27,10 @@ export interface Readable {
 	folded: boolean;
 }
 
-/** A menu redraws only what has changed, so lines that `output` goes back to are taken from the output `before` it. */
+/**
+ * `output` as a person would read it. `before` is the output that was read earlier: a menu moves the cursor up and
+ * redraws only what has changed, so its other lines come from there.
+ */
 export function readable(output: string, origin: OutputOrigin = {}, before = ""): Readable {
 	// A terminal turns each LF into CRLF.
 	if (origin.printsFiles) return { text: origin.tty ? output.replaceAll("\r\n", "\n") : output, folded: false };
@@ -45,7 +50,7 @@ export function readable(output: string, origin: OutputOrigin = {}, before = "")
 	return { text: shown, folded: [...page.replaced].some((line) => !shown.includes(line) && !earlier.includes(line)) };
 }
 
-/** For output of unknown origin that a script passes on to the model. It says so when it has dropped text. */
+/** Readable text for what a script prints, whose origin is unknown. A last line tells the model if text was dropped. */
 export function clean(output: string): string {
 	const { text, folded } = readable(output);
 	if (!folded) return text;

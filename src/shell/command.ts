@@ -1,11 +1,12 @@
 /** Turns a command into the arguments and environment that a given shell needs. */
 import { delimiter, posix, win32 } from "node:path";
 import { expandHome, nativePath } from "../common/paths.ts";
+import { isPowerShell, shellName } from "./shell-name.ts";
 import type { Launch } from "./spawn.ts";
 
 type Env = Launch["env"];
 
-/** What Pi's resolver returns. */
+/** A shell and how to pass it a command, as Pi's `getShellConfig` returns them. */
 export interface Shell {
 	shell: string;
 	args: string[];
@@ -31,19 +32,12 @@ const RESTORE_FOLDER = `cd "$${SAVED_FOLDER_VARIABLE}" || exit; `;
 const POWERSHELL_RESTORE_FOLDER = `Set-Location -LiteralPath $env:${SAVED_FOLDER_VARIABLE}; `;
 /** Shells that understand `export`, `cd`, `eval` and `||` as `sh` does. */
 const LIKE_SH = /^(ba|z|da|a|m?k|fi)?sh$/;
-/** A search for processes would find its own shell, whose arguments hold the pattern. So it travels in a variable. */
+/**
+ * `pgrep -f name` would find the shell that runs it, because `name` is among that shell's arguments. So a command that
+ * searches for processes is given to the shell in a variable.
+ */
 const SEARCHES_PROCESSES = /(?<![\w.-])(pgrep|pkill|ps)(?![\w.-])/;
 const SCRIPT_VARIABLE = "PI_CODEX_SCRIPT";
-
-/** `bash`, `fish`, `pwsh`. */
-export function shellName(path: string): string {
-	return win32
-		.basename(path)
-		.replace(/\.exe$/i, "")
-		.toLowerCase();
-}
-
-export const isPowerShell = (name: string) => name === "pwsh" || name === "powershell";
 
 /** How to have `shell` run `command`. `env` holds only the variables that this adds. */
 export function invocation(
@@ -63,7 +57,7 @@ export function invocation(
 		return { argv: [shell, "/d", "/s", "/c", `"${CMD_UTF8}${command}"`], verbatimArguments: true, env };
 
 	const argv: Launch["argv"] = [shell, ...(login ? ["-l"] : []), ...args];
-	// Git Bash has turned the PATH into its own form, which the saved one is not in.
+	// The saved PATH has Windows' syntax, which Git Bash cannot use, so on Windows only the folder is restored.
 	const restore = login && LIKE_SH.test(name) ? (platform === "win32" ? "" : RESTORE_PATH) + RESTORE_FOLDER : "";
 	const script = restore + command;
 	if (commandTransport === "stdin") return { argv, script, env };

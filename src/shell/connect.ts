@@ -20,7 +20,10 @@ export interface ConnectionEvents extends EngineEvents {
 	lost(cause: Error): void;
 }
 
-/** With a `place`, the helper runs there or not at all, because an engine in this process would be outside the sandbox. */
+/**
+ * `place` is given while the sandbox is on, and says whether the helper runs inside or outside it. A helper that cannot
+ * start is then an error, because an engine in this process would never be confined.
+ */
 export async function connect(
 	command: () => HelperCommand,
 	tempDir: string,

@@ -5,23 +5,22 @@
  * `exec` starts a process and `write` types into one. Both then wait until it exits, asks for input, goes idle or the
  * time is up, and return what it wrote since the last read.
  *
- * | Job                      | Files                                                                                   |
- * | ------------------------ | --------------------------------------------------------------------------------------- |
- * | Reaching the engine      | `connect`                                                                               |
- * | Starting a command       | `command` (arguments), `spawn`, `programs` and `patch-requests` (what we add to PATH)   |
- * | One running command      | `session`, `terminal-mode` (typing)                                                     |
- * | When a wait ends         | `pauses` asks `prompts` and `idle`, about `foreground` and `activity`; `growing-wait`   |
- * | What the system tells    | `processes`, `threads`, `procfs`                                                        |
- * | Keeping output           | `output`, `tail`, `spool` (files with the raw bytes)                                    |
- * | Making it readable       | `clean`, `redraws`, `page`, `full-screen`, `truncate`, `result`, `failure-lines`        |
- * | Ending commands          | `reaper`, `watchdog.sh`                                                                 |
- * | Reading a command's text | `syntax`, `summary` (Read, Search, List), `patch-command`                               |
+ * - Reaching the engine: `connect`.
+ * - Starting a command: `command` and `shell-name` (its arguments), `spawn`, `added-programs` and `patch-requests`.
+ * - One running command: `session`, and `terminal-mode` for typing.
+ * - When a wait ends: `pauses` collects the facts (`foreground`, `activity`), and `prompts` and `idle` judge them.
+ *   `growing-wait` lengthens repeated polls.
+ * - What the system tells of processes: `processes`, `threads`, `procfs`.
+ * - Keeping output: `output`, `tail`, and `spool` for the files with the raw bytes.
+ * - Making output readable: `clean`, `redraws`, `page`, `full-screen`, `truncate`, `result`, `failure-lines`.
+ * - Ending commands: `reaper`, `watchdog.sh`.
+ * - Reading a command's text: `syntax`, `summary`, `file-printing`, `full-screen-programs`, `patch-command`.
  */
 import { errorCode, errorMessage, UserError } from "../common/errors.ts";
+import { AddedPrograms } from "./added-programs.ts";
 import { type IdleKind, isIdleKind } from "./idle.ts";
 import type { Output, OutputFormat } from "./output.ts";
 import type { PatchHandler } from "./patch-requests.ts";
-import { Programs } from "./programs.ts";
 import { Reaper, signal } from "./reaper.ts";
 import { Session, type WaitLimits } from "./session.ts";
 import { checkWorkdir, INTERRUPT, type Launch, type Spawner } from "./spawn.ts";
@@ -32,7 +31,7 @@ const MAX_FINISHED_SESSIONS = 64;
 export type ReadRequest = OutputFormat & WaitLimits;
 
 /** What a call does to a running command before it waits. Empty `chars` do nothing. */
-export type Input = { chars: string } | "terminate";
+export type SessionInput = { chars: string } | "terminate";
 
 /** What a command wrote since the last read. Without an exit code, it is still running. */
 export interface Chunk extends Output {
@@ -57,8 +56,9 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 	const sessions = new Map<number, Session>();
 	const spool = new Spool(tempDir);
 	const reaper = new Reaper(tempDir);
-	const programs = new Programs(tempDir, events.applyPatch);
+	const programs = new AddedPrograms(tempDir, events.applyPatch);
 
+	/** Reports an exit that no call waited for, and drops the oldest unread commands past the limit. */
 	function finished(id: number, session: Session): void {
 		const report = (recent: string) => events.finished(id, session.exitCode ?? 0, recent);
 		void session.recent().then(report, () => report(""));
@@ -119,7 +119,7 @@ export function createEngine(spawner: Spawner, tempDir: string, events: EngineEv
 			return read(id, session, request);
 		},
 
-		async write(id: number, input: Input, request: ReadRequest): Promise<Chunk> {
+		async write(id: number, input: SessionInput, request: ReadRequest): Promise<Chunk> {
 			const session = sessions.get(id);
 			if (!session) throw new Error(`Unknown process id ${id}`);
 			if (input === "terminate") stop(id);

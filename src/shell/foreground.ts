@@ -1,5 +1,5 @@
-/** What the programs in front of a terminal are doing: computing, reading keys, or waiting for something else. */
-import { isFullScreenProgram } from "./full-screen.ts";
+/** What the programs in a terminal's foreground are doing: computing, reading keys, or waiting for something else. */
+import { isFullScreenProgram } from "./full-screen-programs.ts";
 import { isWorking, type ProcessInfo, processTree } from "./processes.ts";
 import { HAS_PROCFS, openFiles, procLink } from "./procfs.ts";
 import { type BlockedThread, blockedThreads, timerOf, watchesTerminal } from "./threads.ts";
@@ -20,35 +20,35 @@ export const TERMINAL_EDITOR = /^(vi|vim(\.\w+)?|view|editor|nano|emacs.*)$/;
 
 /** `busy` while any of them computes. Undefined where the system does not tell what they are blocked on. */
 export function inspectForeground(leader: number): Foreground | "busy" | undefined {
-	// A process may be in front of a terminal that `script` or the like has made inside ours.
+	// A process may be in the foreground of a terminal that `script` or the like has made inside ours.
 	const tree = HAS_PROCFS ? processTree(leader) : undefined;
-	const threads = tree && blockedThreads(tree.filter(({ inFront }) => inFront));
+	const threads = tree && blockedThreads(tree.filter(({ inForeground }) => inForeground));
 	if (!tree || typeof threads !== "object") return threads === "busy" ? threads : undefined;
 	const readers = threads.filter((thread) => watchesTerminal(thread) && !relaysKeys(thread.pid));
 	const blocked = readers.some(({ call }) => call === "read");
 	return {
 		reader: blocked ? "blocked" : readers.length > 0 ? "polling" : undefined,
 		expecting: whatElseWakes(threads, readers),
-		jobs: tree.some((process) => process.state !== "T" && !leadsToFront(process, tree)),
+		jobs: tree.some((process) => process.state !== "T" && !leadsToForeground(process, tree)),
 	};
 }
 
-/** The little that every Unix tells: whether the programs in front are at rest, and not merely running `sleep`. */
+/** Needs no /proc. Whether the foreground programs are at rest, and not merely running `sleep`. */
 export function foregroundRests(leader: number): boolean {
-	return !programsInFront(leader).some((process) => isWorking(process) || process.name === "sleep");
+	return !foregroundPrograms(leader).some((process) => isWorking(process) || process.name === "sleep");
 }
 
 export function hasFullScreenProgram(leader: number): boolean {
-	return programsInFront(leader).some(({ name }) => isFullScreenProgram(name));
+	return foregroundPrograms(leader).some(({ name }) => isFullScreenProgram(name));
 }
 
-function programsInFront(leader: number): ProcessInfo[] {
-	return processTree(leader)?.filter(({ inFront }) => inFront) ?? [];
+function foregroundPrograms(leader: number): ProcessInfo[] {
+	return processTree(leader)?.filter(({ inForeground }) => inForeground) ?? [];
 }
 
-/** Whether it is in front itself, or is a shell that waits for what is. */
-function leadsToFront({ pid, inFront }: ProcessInfo, tree: ProcessInfo[]): boolean {
-	return inFront || tree.some((child) => child.parent === pid && leadsToFront(child, tree));
+/** Whether the process is in the foreground, or is an ancestor of one that is, such as the shell that waits for it. */
+function leadsToForeground({ pid, inForeground }: ProcessInfo, tree: ProcessInfo[]): boolean {
+	return inForeground || tree.some((child) => child.parent === pid && leadsToForeground(child, tree));
 }
 
 function whatElseWakes(threads: BlockedThread[], readers: BlockedThread[]): Foreground["expecting"] {
@@ -57,6 +57,7 @@ function whatElseWakes(threads: BlockedThread[], readers: BlockedThread[]): Fore
 	const wakers = threads
 		.filter(({ program }) => !TERMINAL_EDITOR.test(program))
 		.filter((thread) => timerOf(thread) || !(readers.includes(thread) || waitsForOwnJob(thread)));
+	// A reader works if its own timer is due soon. Any other thread works unless it belongs to a process that reads.
 	const works = (waker: BlockedThread) =>
 		readers.includes(waker) ? timerOf(waker) === "soon" : readers.every(({ pid }) => pid !== waker.pid);
 	if (wakers.some(works)) return "work";
@@ -69,6 +70,7 @@ function waitsForOwnJob({ pid, call, args }: BlockedThread): boolean {
 	return call === "child" || call === "futex" || (call !== undefined && !hasOtherSources(pid));
 }
 
+/** Whether the process has a socket, a timer or a file watch open, any of which can wake it without a key. */
 function hasOtherSources(pid: number): boolean {
 	return openFiles(pid).some((file) => /^socket:|timerfd|inotify/.test(file));
 }

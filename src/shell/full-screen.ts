@@ -7,17 +7,7 @@ import type { IBuffer, Terminal } from "@xterm/headless";
 import { TERMINAL } from "./page.ts";
 import { Tail } from "./tail.ts";
 
-const PROGRAMS =
-	"vi|n?vim(?:\\.[a-z]+)?|view|vimdiff|nano|pico|emacs|micro|hx|less|top|htop|btop|atop|watch|tig|lazygit|ncdu|mc|tmux|dialog|whiptail";
-const PROGRAM_NAME = new RegExp(`^(?:${PROGRAMS})$`);
-const PROGRAM_IN_COMMAND = new RegExp(
-	String.raw`(?:^|[;&|(\n])\s*(?:(?:sudo|exec|env|\w+=\S*)\s+)*(?:[^\s=]*/)?(?:${PROGRAMS})(?![^\s;&|)])`,
-);
-
-export const isFullScreenProgram = (name: string) => PROGRAM_NAME.test(name);
-export const startsFullScreenProgram = (command: string) => PROGRAM_IN_COMMAND.test(command);
-
-/** A switch to or from the terminal's second screen, which only full-screen programs use, or a jump to a cell. */
+/** A switch to or from the terminal's second (alternate) screen, which only full-screen programs use, or a cursor jump. */
 const SCREEN_CONTROL = /\x1b\[(?:\?(?:1049|1047|47)([hl])|[\d;]*H)/g;
 export const jumpsToCell = (output: string) => /\x1b\[\d+;\d+H/.test(output);
 const UNFINISHED_CONTROL = /\x1b(?:\[[?\d;]*)?$/;
@@ -33,7 +23,7 @@ export interface ScreenText {
 export class FullScreen {
 	/** The terminal shows its second screen. */
 	onSecondScreen = false;
-	readonly #isFullScreenProgram: () => boolean;
+	readonly #knownProgramRuns: () => boolean;
 	/** Output that the emulator has not been given. */
 	#undrawn = new Tail(MAX_UNDRAWN_BYTES);
 	#emulator: Promise<Terminal> | undefined;
@@ -42,9 +32,9 @@ export class FullScreen {
 	/** What the first screen showed at the last read. */
 	#firstScreenRead = "";
 
-	/** `isFullScreenProgram` says whether the program in front is known as one. It is asked only when the output suggests it. */
-	constructor(isFullScreenProgram: () => boolean) {
-		this.#isFullScreenProgram = isFullScreenProgram;
+	/** `knownProgramRuns` says whether a known full-screen program has the terminal. It is slow, so it is asked last. */
+	constructor(knownProgramRuns: () => boolean) {
+		this.#knownProgramRuns = knownProgramRuns;
 	}
 
 	push(bytes: Uint8Array): void {
@@ -62,7 +52,7 @@ export class FullScreen {
 	get inUse(): boolean {
 		const { switched, jumped } = this.#sinceLastRead;
 		if (this.onSecondScreen || switched || (jumped && this.#emulator)) return true;
-		return Boolean(jumped || this.#emulator) && this.#isFullScreenProgram();
+		return Boolean(jumped || this.#emulator) && this.#knownProgramRuns();
 	}
 
 	/** The rows that the screen shows now, leaving the output unread. */
@@ -70,7 +60,7 @@ export class FullScreen {
 		return this.#afterDrawing(({ buffer }) => linesOf(buffer.active, buffer.active.baseY).join("\n").trimEnd());
 	}
 
-	/** The screen, after the lines that left it since the last read. Undefined when the output is an ordinary stream. */
+	/** The lines that scrolled away since the last read, then the screen. Undefined when the output is an ordinary stream. */
 	read(): Promise<ScreenText> | undefined {
 		const { inUse } = this;
 		this.#sinceLastRead = { switched: false, jumped: false };
@@ -94,7 +84,8 @@ export class FullScreen {
 		return { text, cursor };
 	}
 
-	async #afterDrawing<T>(look: (emulator: Terminal) => T): Promise<T> {
+	/** Gives the emulator the new output, and then calls `inspect` with it. */
+	async #afterDrawing<T>(inspect: (emulator: Terminal) => T): Promise<T> {
 		// On a dumb terminal, vim clears the screen with a form feed.
 		const bytes = Buffer.from(this.#undrawn.bytes().toString("latin1").replaceAll("\f", "\x1b[H\x1b[2J"), "latin1");
 		this.#undrawn = new Tail(MAX_UNDRAWN_BYTES);
@@ -102,7 +93,7 @@ export class FullScreen {
 			({ Terminal }) => new Terminal({ ...TERMINAL, scrollback: SCROLLBACK_LINES, allowProposedApi: true }),
 		);
 		const emulator = await this.#emulator;
-		return new Promise((resolve) => emulator.write(bytes, () => resolve(look(emulator))));
+		return new Promise((resolve) => emulator.write(bytes, () => resolve(inspect(emulator))));
 	}
 }
 

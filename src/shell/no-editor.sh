@@ -1,5 +1,5 @@
 #!/bin/sh
-# Takes the place of an editor for a command that has no terminal, where a real one would wait for good.
+# Takes the place of an editor for a command that has no terminal, where a real one would wait for ever.
 # With --git it first asks git which editor it would use, so that `git -c core.editor=true` still works.
 if [ "$1" = --git ]; then
 	shift

@@ -7,12 +7,16 @@ import { DEFAULT_OUTPUT_TOKENS, type Fitted, fit, type GappedText, gapNote } fro
 
 const HALF_MIB = 512 * 1024;
 const LONGEST_ESCAPE = 256;
+/** A full-output file keeps room for the end of the output, and for the line that marks the gap before it. */
+const MAX_SPILLED_BYTES = MAX_FILE_BYTES - HALF_MIB - 100;
 /** Enough for a few screens. */
 export const RECENT_BYTES = 8 * 1024;
 
 const FOLDED_NOTE = "Redrawn lines show their last state.";
-/** For a cell, whose printed text is cleaned without knowing that it came from a file. */
-const ESCAPES_NOTE = "The output holds escape codes, which text() leaves out. text(JSON.stringify(output)) shows them.";
+const CONTROLS_NOTE = "Control characters such as colour codes are left out.";
+/** A cell gets the raw output, but `text()` cleans whatever the cell prints, also text from a file. */
+const CELL_ESCAPES_NOTE =
+	"The output holds escape codes, which text() leaves out. text(JSON.stringify(output)) shows them.";
 
 /** How output is handed over. */
 export interface OutputFormat {
@@ -29,6 +33,9 @@ export interface Output {
 	/** Says how `text` differs from what the command wrote, unless the text says so itself. */
 	note?: string;
 }
+
+/** How many tokens of output the model gets. It can ask for fewer than the default, but not for more. */
+export const modelBudget = (maxTokens: number | undefined) => Math.min(maxTokens ?? Infinity, DEFAULT_OUTPUT_TOKENS);
 
 export class OutputBuffer {
 	/** Unread bytes. */
@@ -48,7 +55,7 @@ export class OutputBuffer {
 
 	push(bytes: Uint8Array): void {
 		if (!this.#file && this.size + bytes.length > 2 * HALF_MIB) this.#file = this.#spill();
-		this.#file?.write(bytes.subarray(0, Math.max(0, MAX_FILE_BYTES - HALF_MIB - 100 - this.size)));
+		this.#file?.write(bytes.subarray(0, Math.max(0, MAX_SPILLED_BYTES - this.size)));
 		const room = Math.max(0, HALF_MIB - this.size);
 		if (room > 0) this.#head.push(Buffer.from(bytes.subarray(0, room)));
 		this.#tail.push(bytes.subarray(room));
@@ -64,8 +71,8 @@ export class OutputBuffer {
 		const parts = gapped
 			? aroundGap(Buffer.concat(this.#head), this.size - 2 * HALF_MIB, last.subarray(0, end))
 			: { head: last.toString("utf8", 0, end), omittedBytes: 0, tail: "" };
-		const { text, tokens, cut, folded } = present(parts, format, this.#origin, this.#before);
-		const file = cut || folded || (format.alwaysSave && this.size > 0) ? this.#save(tail) : undefined;
+		const { text, tokens, cut, lossNote } = present(parts, format, this.#origin, this.#before);
+		const file = cut || lossNote || (format.alwaysSave && this.size > 0) ? this.#save(tail) : undefined;
 
 		this.#before = (parts.tail || this.#before + parts.head).slice(-RECENT_BYTES);
 		this.size = 0;
@@ -73,8 +80,9 @@ export class OutputBuffer {
 		this.#tail = new Tail(HALF_MIB);
 		this.#file = undefined;
 		if (end < last.length) this.push(last.subarray(end));
-		const hidesEscapes = format.raw && this.#origin.printsFiles && text.includes("\x1b");
-		return { text, tokens, file, note: folded ? FOLDED_NOTE : hidesEscapes ? ESCAPES_NOTE : undefined };
+		const { printsFiles, mayPrintFiles } = this.#origin;
+		const hidesEscapes = format.raw && (printsFiles || mayPrintFiles) && text.includes("\x1b");
+		return { text, tokens, file, note: hidesEscapes ? CELL_ESCAPES_NOTE : lossNote };
 	}
 
 	discard(): void {
@@ -88,7 +96,7 @@ export class OutputBuffer {
 		return file;
 	}
 
-	/** A file that reached its cap still ends with the end of the output. */
+	/** Finishes the full-output file and returns its path. If it reached its size limit, the end of the output is added. */
 	#save(tail: Buffer): string | undefined {
 		const file = this.#file ?? this.#spill();
 		const missing = this.size - file.size;
@@ -98,21 +106,29 @@ export class OutputBuffer {
 	}
 }
 
-/** The text in the wanted format, within its budget. */
+/** The text in the wanted format, within its budget. `lossNote` says what cleaning dropped that the reader may miss. */
 function present(
 	parts: GappedText,
 	{ raw, maxTokens }: OutputFormat,
 	origin: OutputOrigin,
 	before: string,
-): Fitted & { folded?: boolean } {
+): Fitted & { lossNote?: string } {
 	const { head, omittedBytes, tail } = parts;
 	if (!raw) {
-		const budget = Math.min(maxTokens ?? Infinity, DEFAULT_OUTPUT_TOKENS);
 		const [start, end] = [readable(head, origin, before), readable(tail, origin)];
-		return { ...fit({ head: start.text, omittedBytes, tail: end.text }, budget), folded: start.folded || end.folded };
+		const fitted = fit({ head: start.text, omittedBytes, tail: end.text }, modelBudget(maxTokens));
+		if (start.folded || end.folded) return { ...fitted, lossNote: FOLDED_NOTE };
+		const lostControls = origin.mayPrintFiles && countControls(start.text + end.text) < countControls(head + tail);
+		return lostControls ? { ...fitted, lossNote: CONTROLS_NOTE } : fitted;
 	}
 	if (maxTokens !== undefined || omittedBytes === 0) return fit({ head, omittedBytes, tail }, maxTokens ?? Infinity);
 	return { ...fit({ head, omittedBytes, tail }, 0), text: `${head}\n${gapNote(omittedBytes)}\n${tail}` };
+}
+
+/** Counts escapes, backspaces and bells. Carriage returns are not counted, because a terminal adds its own. */
+function countControls(text: string): number {
+	// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is counted
+	return text.match(/[\x1b\b\x07]/g)?.length ?? 0;
 }
 
 /** Widens the gap to whole characters. */

@@ -1,4 +1,7 @@
-/** Acts on a program's cursor movements and erasures, on a page whose lines never scroll away. */
+/**
+ * A small terminal emulator for output that redraws its own lines, such as progress bars and menus. Unlike a terminal's,
+ * its lines never scroll away. Programs that draw a whole screen get a full emulator (`full-screen`).
+ */
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
 
 export const TERMINAL = { cols: 80, rows: 24 };
@@ -26,8 +29,8 @@ export class Page {
 	/** The first line of the screen. Clearing the screen keeps what was there, as scrollback does. */
 	#top = 0;
 	#savedCursor: [row: number, column: number] = [0, 0];
-	/** The first line that the cursor has been on since the page was last seen. */
-	#unseen = 0;
+	/** The topmost line that the cursor has been on since `markSeen`. `text` starts there. */
+	#firstUnseenRow = 0;
 
 	/** Adds text, acting on its control characters. */
 	draw(text: string): this {
@@ -41,7 +44,7 @@ export class Page {
 	/** From here on, `text` leaves out the lines above the cursor, unless the cursor goes back to them. */
 	markSeen(): void {
 		this.replaced.clear();
-		this.#unseen = this.#row;
+		this.#firstUnseenRow = this.#row;
 	}
 
 	#put(token: string): void {
@@ -77,10 +80,10 @@ export class Page {
 		// Blanks past the cursor only wiped out what was there.
 		const line = this.#line();
 		this.#lines[this.#row] = line.slice(0, Math.max(this.#column, line.trimEnd().length));
-		const last = this.#lines.length - 1 - this.#unseen;
+		const last = this.#lines.length - 1 - this.#firstUnseenRow;
 		const ended = (each: string, at: number) =>
 			each.includes(WRAPPED) ? each.replace(WRAPPED, "") : at < last ? `${each}\n` : each;
-		return this.#lines.slice(this.#unseen).map(ended).join("").toWellFormed();
+		return this.#lines.slice(this.#firstUnseenRow).map(ended).join("").toWellFormed();
 	}
 
 	#line(): string {
@@ -110,7 +113,7 @@ export class Page {
 	#move(row: number, column: number, scrolls = false): void {
 		const bottom = scrolls ? row : Math.max(this.#lines.length, this.#top + TERMINAL.rows) - 1;
 		this.#row = Math.max(this.#top, Math.min(row, bottom));
-		this.#unseen = Math.min(this.#unseen, this.#row);
+		this.#firstUnseenRow = Math.min(this.#firstUnseenRow, this.#row);
 		while (this.#lines.length <= this.#row) this.#lines.push("");
 		this.#column = Math.max(0, Math.min(column, Math.max(MAX_COLUMN, this.#line().length)));
 	}

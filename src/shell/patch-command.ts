@@ -59,7 +59,7 @@ export function rebasePatch(patch: string, folder: string, root: string): string
 	let inUpdate = false;
 	const lines = patch.split("\n").map((line) => {
 		const [, indent, label, verb, spelled] = PATH_LINE.exec(line) ?? [];
-		// In an update, a header behind a space is a line of context.
+		// Inside an update, an indented line that looks like a header is a line of context.
 		if (!spelled || (indent && inUpdate)) return line;
 		if (verb) inUpdate = verb === "Update";
 		const path = resolveLikeShell(from, spelled.trimEnd());

@@ -8,7 +8,7 @@ import { quietly } from "./quietly.ts";
 /** Resolves to what the program prints. `command` is the id of the command that ran it. */
 export type PatchHandler = (patch: string, folder: string, command: number) => Promise<string>;
 
-/** Returns the way to stop answering. */
+/** Returns a function that stops the answering. */
 export function answerPatchRequests(dir: string, apply: PatchHandler): () => void {
 	async function answer(request: string): Promise<void> {
 		renameWithRetry(`${request}.asked`, `${request}.taken`);
@@ -22,7 +22,7 @@ export function answerPatchRequests(dir: string, apply: PatchHandler): () => voi
 			verdict = "failed";
 			reply = `${errorMessage(error)}\n`;
 		}
-		// On a full disk, the reply can have the patch's room. The verdict needs none.
+		// The patch is removed first, to make room for the reply on a full disk. The verdict is a rename, which needs no room.
 		rmSync(`${request}.patch`, { force: true });
 		quietly(() => writeFileSync(`${request}.answer`, reply));
 		renameWithRetry(`${request}.taken`, `${request}.${verdict}`);

@@ -1,4 +1,4 @@
-/** Looks at a running command while a call waits for it, and reports when it asks for input or has gone idle. */
+/** Checks a running command again and again while a call waits for it, and reports when it asks for input or has gone idle. */
 import { inspectActivity } from "./activity.ts";
 import { untilCursor } from "./clean.ts";
 import { foregroundRests, hasFullScreenProgram, inspectForeground } from "./foreground.ts";
@@ -26,12 +26,12 @@ export interface Traffic {
 }
 
 const SCREEN_CHARACTERS = 1_000;
-/** Looks grow rarer while the command stays quiet, up to these gaps. */
+/** Checks grow rarer while the command stays quiet, up to these gaps. */
 const MAX_GAP_MS = { input: 200, idle: 2_000 };
-const FIRST_IDLE_LOOK_MS = IDLE_QUIET_MS / 2;
-/** An idle runtime's own timers take a little processor time. */
+const FIRST_IDLE_CHECK_MS = IDLE_QUIET_MS / 2;
+/** The share of a processor that still counts as idle, because a runtime's own timers take a little. */
 const IDLE_CPU_SHARE = 0.1;
-/** A build may be silent for this long between two steps. */
+/** A command that printed within this time counts as working, because a build may be silent between two steps. */
 const WORKING_SILENCE_MS = 10_000;
 
 export class PauseDetector {
@@ -41,16 +41,16 @@ export class PauseDetector {
 	readonly #report: (pause: Pause) => void;
 	#inputTimer: NodeJS.Timeout | undefined;
 	#idleTimer: NodeJS.Timeout | undefined;
-	/** The time limit of the wait, if that is a repeated poll. Else 0. */
+	/** The time limit of the current wait if that is a repeated poll, and otherwise 0. */
 	#repeatedWaitMs = 0;
 	/** How much had been written when the program last seemed to want input. */
-	#promptedAt: number | undefined;
+	#writtenAtPrompt: number | undefined;
 	/** How many calls in a row have returned for input, with no input or output between them. */
 	#returnsAtPrompt = 0;
-	#lastIdleLook: { written: number; cpuMs: number; at: number } | undefined;
+	#lastIdleCheck: { written: number; cpuMs: number; at: number } | undefined;
 	#knownServer = false;
 	#wasRawAtInput = false;
-	/** In an interactive shell, this is the command that runs. */
+	/** The last text that was typed. In an interactive shell, that is the command that now runs. */
 	#lastTyped = "";
 
 	constructor(child: Child, command: string, traffic: () => Traffic, report: (pause: Pause) => void) {
@@ -60,10 +60,11 @@ export class PauseDetector {
 		this.#report = report;
 	}
 
+	/** `repeatedWaitMs` is the wait's time limit for a repeated poll, and 0 for any other call. */
 	start(repeatedWaitMs: number): void {
 		this.#repeatedWaitMs = repeatedWaitMs;
-		if (this.#child.terminal) this.#lookForPromptIn(5);
-		this.#lookForIdleIn(Math.max(0, FIRST_IDLE_LOOK_MS - this.#traffic().quietMs));
+		if (this.#child.terminal) this.#schedulePromptCheck(5);
+		this.#scheduleIdleCheck(Math.max(0, FIRST_IDLE_CHECK_MS - this.#traffic().quietMs));
 	}
 
 	stop(): void {
@@ -71,12 +72,12 @@ export class PauseDetector {
 		clearTimeout(this.#idleTimer);
 		this.#inputTimer = undefined;
 		this.#idleTimer = undefined;
-		this.#promptedAt = undefined;
-		this.#lastIdleLook = undefined;
+		this.#writtenAtPrompt = undefined;
+		this.#lastIdleCheck = undefined;
 	}
 
 	onOutput(): void {
-		if (this.#inputTimer) this.#lookForPromptIn(1);
+		if (this.#inputTimer) this.#schedulePromptCheck(1);
 	}
 
 	/** Call it before the text is sent. */
@@ -84,7 +85,7 @@ export class PauseDetector {
 		this.#wasRawAtInput = this.#child.terminal?.mode().raw === true;
 		if (text.trim()) this.#lastTyped = text.slice(0, SCREEN_CHARACTERS);
 		this.#returnsAtPrompt = 0;
-		this.#promptedAt = undefined;
+		this.#writtenAtPrompt = undefined;
 	}
 
 	/** Whether the command is on its way to a result: it computes or has printed lately, and neither reads keys nor serves. */
@@ -104,22 +105,22 @@ export class PauseDetector {
 		return !runsTypedLine && foregroundRests(this.#child.pid);
 	}
 
-	#lookForPromptIn(ms: number): void {
+	#schedulePromptCheck(ms: number): void {
 		clearTimeout(this.#inputTimer);
-		this.#inputTimer = setTimeout(() => this.#lookForPrompt(), ms);
+		this.#inputTimer = setTimeout(() => this.#checkForPrompt(), ms);
 	}
 
-	/** Two looks in a row must agree, with no output between them. */
-	#lookForPrompt(): void {
+	/** Two checks in a row must agree, with no output between them. */
+	#checkForPrompt(): void {
 		const traffic = this.#traffic();
 		const prompts = this.#seemsToWantInput(traffic);
-		if (prompts && this.#promptedAt === traffic.written) {
+		if (prompts && this.#writtenAtPrompt === traffic.written) {
 			this.#returnsAtPrompt = traffic.unread ? 1 : this.#returnsAtPrompt + 1;
 			this.#report("input");
 			return;
 		}
-		this.#promptedAt = prompts ? traffic.written : undefined;
-		this.#lookForPromptIn(prompts ? 1 : Math.min(MAX_GAP_MS.input, 1 + traffic.quietMs / 3));
+		this.#writtenAtPrompt = prompts ? traffic.written : undefined;
+		this.#schedulePromptCheck(prompts ? 1 : Math.min(MAX_GAP_MS.input, 1 + traffic.quietMs / 3));
 	}
 
 	#seemsToWantInput({ quietMs, unread, userIsTyping, onSecondScreen, recent }: Traffic): boolean {
@@ -133,38 +134,38 @@ export class PauseDetector {
 			screen: untilCursor(recent()).slice(-SCREEN_CHARACTERS),
 			quietMs,
 			unread,
-			repeated: this.#returnsAtPrompt > 1,
+			alreadyReported: this.#returnsAtPrompt > 1,
 			rests: () => foregroundRests(pid),
 			// A repeated poll waits for the program's end, and not for its next frame.
 			drawsScreen: () => this.#repeatedWaitMs === 0 && (onSecondScreen || hasFullScreenProgram(pid)),
 		});
 	}
 
-	#lookForIdleIn(ms: number): void {
+	#scheduleIdleCheck(ms: number): void {
 		clearTimeout(this.#idleTimer);
-		this.#idleTimer = setTimeout(() => this.#lookForIdle(), ms);
+		this.#idleTimer = setTimeout(() => this.#checkForIdle(), ms);
 	}
 
-	#lookForIdle(): void {
+	#checkForIdle(): void {
 		const traffic = this.#traffic();
 		const { unread, quietMs, userIsTyping } = traffic;
-		const worthLooking = unread && !userIsTyping && quietMs >= FIRST_IDLE_LOOK_MS;
-		const kind = worthLooking ? this.#idleKind(traffic) : undefined;
+		const worthChecking = unread && !userIsTyping && quietMs >= FIRST_IDLE_CHECK_MS;
+		const kind = worthChecking ? this.#idleKind(traffic) : undefined;
 		if (kind) {
 			this.#knownServer ||= kind === "server";
 			this.#report(kind);
 			return;
 		}
-		const gapMs = Math.min(MAX_GAP_MS.idle, Math.max(FIRST_IDLE_LOOK_MS, quietMs / 4));
-		this.#lookForIdleIn(worthLooking ? gapMs : Math.max(20, FIRST_IDLE_LOOK_MS - (unread ? quietMs : 0)));
+		const gapMs = Math.min(MAX_GAP_MS.idle, Math.max(FIRST_IDLE_CHECK_MS, quietMs / 4));
+		this.#scheduleIdleCheck(worthChecking ? gapMs : Math.max(20, FIRST_IDLE_CHECK_MS - (unread ? quietMs : 0)));
 	}
 
-	/** Two looks must find it at rest, with no output and next to no processor time between them. */
+	/** Two checks must find it at rest, with no output and next to no processor time between them. */
 	#idleKind({ written, quietMs, recent }: Traffic): IdleKind | undefined {
 		const activity = inspectActivity(this.#child.pid);
-		const last = this.#lastIdleLook;
+		const last = this.#lastIdleCheck;
 		const at = performance.now();
-		this.#lastIdleLook = activity && { written, cpuMs: activity.cpuMs, at };
+		this.#lastIdleCheck = activity && { written, cpuMs: activity.cpuMs, at };
 		if (!activity || last?.written !== written || activity.cpuMs - last.cpuMs > (at - last.at) * IDLE_CPU_SHARE)
 			return undefined;
 		return idleKind({

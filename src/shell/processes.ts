@@ -13,7 +13,7 @@ export interface ProcessInfo {
 	/** `R` running, `S` or `I` asleep, `D` or `U` waiting for a disk, `T` stopped, `Z` ended. */
 	state: string;
 	/** Whether its group owns its terminal, and so gets the keys. */
-	inFront: boolean;
+	inForeground: boolean;
 	cpuMs: number;
 	/** Undefined where the system does not tell. */
 	session?: number;
@@ -87,7 +87,7 @@ function fromProcfs(pid: number): ProcessInfo | undefined {
 		group: at(2),
 		name: text.slice(text.indexOf("(") + 1, nameEnd),
 		state: fields[0] ?? "",
-		inFront: at(2) === at(5),
+		inForeground: at(2) === at(5),
 		// Its own time, and that of the children that it has waited for.
 		cpuMs: (at(11) + at(12) + at(13) + at(14)) * TICK_MS,
 		session: at(3),
@@ -105,13 +105,13 @@ function fromPs(): ProcessInfo[] {
 	if (process.platform === "win32") return [];
 	const columns = ["pid", "ppid", "pgid", "tpgid", "stat", "time", "comm"].flatMap((name) => ["-o", `${name}=`]);
 	const rows = outputOf("ps", ["-A", ...columns]).matchAll(/^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S)\S* +(\S+) +(.*)$/gm);
-	return Array.from(rows, ([, pid, parent, group, frontGroup, state = "", time = "", command = ""]) => ({
+	return Array.from(rows, ([, pid, parent, group, foregroundGroup, state = "", time = "", command = ""]) => ({
 		pid: Number(pid),
 		parent: Number(parent),
 		group: Number(group),
 		name: basename(command),
 		state,
-		inFront: group === frontGroup,
+		inForeground: group === foregroundGroup,
 		cpuMs: time.split(/[-:]/).reduce((sum, part) => sum * 60 + Number(part), 0) * 1000,
 		session: getsid()?.(Number(pid)),
 	}));

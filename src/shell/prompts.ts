@@ -1,7 +1,7 @@
-/** Decides whether a program on a terminal waits for input. A wrong yes costs a model request, so doubt means no. */
+/** Decides whether a program on a terminal waits for input. A mistake costs a model request, so in doubt it does not. */
 import type { Foreground } from "./foreground.ts";
 
-/** The two functions are asked last, because they may have to run `ps`. */
+/** What is known of the program. `rests` and `drawsScreen` are functions, because they may have to run `ps`. */
 export interface PromptSigns {
 	/** Undefined where the system does not say what the program is blocked on. */
 	foreground: Foreground | undefined;
@@ -14,8 +14,8 @@ export interface PromptSigns {
 	/** The program has written something that the caller has not seen. */
 	unread: boolean;
 	/** A poll has already returned at this point, with nothing new. */
-	repeated: boolean;
-	/** Whether the programs in front neither compute nor run `sleep`. */
+	alreadyReported: boolean;
+	/** Whether the foreground programs neither compute nor run `sleep`. */
 	rests(): boolean;
 	/** Whether a program such as `vim` or `top` draws the whole screen. */
 	drawsScreen(): boolean;
@@ -33,19 +33,29 @@ const PROGRESS = /^\W*(\w+ing|progress|status)[ :.…>]/i;
 /** How the common prompt libraries head a question, whose choices may follow on further lines. */
 const MENU = /^[?◆] +\S/m;
 
-/** How long each kind of evidence must stand. Input and output can still be on their way through the terminal. */
-const QUIET_MS = { answered: 15, silent: 50, textAlone: 100, polling: 150, menu: 300 };
+/** How long the program must have been quiet. The weaker the evidence, the longer, as output may still be on its way. */
+const QUIET_MS = {
+	/** It is blocked in a read, and has written something new. */
+	answered: 15,
+	/** It is blocked in a read, and has written nothing new. */
+	silent: 50,
+	/** Its last line looks like a prompt, and the system tells nothing more. */
+	textAlone: 100,
+	/** It watches the terminal among other things. */
+	polling: 150,
+	menu: 300,
+};
 
 export function waitsForInput(signs: PromptSigns): boolean {
 	const { raw, unread, quietMs } = signs;
-	// A full-screen program has timers of its own. What it has drawn is its answer.
+	// A full-screen program such as `top` never shows a prompt and always has a timer, so a finished frame counts instead.
 	return showsPrompt(signs) || (raw && unread && quietMs >= QUIET_MS.polling && signs.drawsScreen() && signs.rests());
 }
 
-function showsPrompt({ foreground, raw, screen, quietMs, unread, repeated, rests }: PromptSigns): boolean {
+function showsPrompt({ foreground, raw, screen, quietMs, unread, alreadyReported, rests }: PromptSigns): boolean {
 	if (foreground && !foreground.reader) return false;
 	// With nothing to report, the caller is waiting for a job's output or for the user's keys.
-	if (!unread && (repeated || foreground?.jobs)) return false;
+	if (!unread && (alreadyReported || foreground?.jobs)) return false;
 
 	const line = screen.slice(screen.lastIndexOf("\n") + 1);
 	const endsIn = (pattern: RegExp) => unread && pattern.test(line) && !PROGRESS.test(line);

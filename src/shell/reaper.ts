@@ -10,27 +10,27 @@ import { quietly } from "./quietly.ts";
 import WATCHDOG from "./watchdog.sh" with { type: "text" };
 
 const WINDOWS = process.platform === "win32";
+/** How long changes are collected before the watchdog is told of them. */
 const PUBLISH_MS = 20;
-/** A session that has emptied is forgotten long before the system can reuse its number. */
+/** How often finished commands with no process left are forgotten. That must happen before the system reuses their pid. */
 const SWEEP_MS = 2_000;
 /** Between SIGTERM and SIGKILL: time to run a trap and remove a lock file. Closing holds up Pi, so it gives less. */
 const GRACE_MS = { stop: 2_000, close: 1_000 };
 const [SIGHUP_BIT, SIGTERM_BIT] = [1 << 0, 1 << 14];
 
-/** Give it the temporary folder that must be removed if this process is killed, or an empty string. */
+/** A command is named by its `leader`: the pid of its first process, which also numbers its session and process group. */
 export class Reaper {
 	readonly #tempDir: string;
 	#running = new Set<number>();
 	/** Commands that have exited, and may have left something in the background. */
 	#finished = new Set<number>();
-	/** The finished commands whose own process group may still have members, which is all that the watchdog can reach. */
-	#left: number[] = [];
 	/** For each command that is being stopped, its process groups and the end of its grace. */
 	#stopping = new Map<number, { groups: number[]; timer: NodeJS.Timeout }>();
 	#watchdog: ChildProcess | undefined;
 	#publishing: NodeJS.Timeout | undefined;
 	#sweeping: NodeJS.Timeout | undefined;
 
+	/** The watchdog removes `tempDir` if this process is killed. It may be an empty string. */
 	constructor(tempDir: string) {
 		this.#tempDir = tempDir;
 	}
@@ -44,7 +44,6 @@ export class Reaper {
 	exited(leader: number): void {
 		if (!this.#running.delete(leader) || WINDOWS) return;
 		this.#finished.add(leader);
-		this.#left.push(leader);
 		this.#changed();
 	}
 
@@ -73,7 +72,7 @@ export class Reaper {
 
 	#endGently(running: number[]): void {
 		const leftovers = sessionMembers([...this.#finished]);
-		// Only /proc shows who is under `nohup`. Elsewhere a hangup, which those ignore, ends the others.
+		// Only /proc shows which processes run under `nohup`. Without it, all get SIGHUP, which exactly those ignore.
 		if (!HAS_PROCFS) for (const { pid } of leftovers) signal(pid, "SIGHUP");
 		const doomed = [...sessionMembers(running), ...(HAS_PROCFS ? leftovers.filter((each) => !underNohup(each)) : [])];
 		let alive = doomed.map(({ pid }) => pid);
@@ -90,7 +89,7 @@ export class Reaper {
 		clearTimeout(timer);
 		this.#stopping.delete(leader);
 		killTrees([leader]);
-		// Where sessions are not known, a job whose parent has ended can no longer be found.
+		// On a system that does not tell sessions, `killTrees` misses a job whose parent has ended during the grace.
 		for (const group of groups) signal(-group, "SIGKILL");
 	}
 
@@ -101,13 +100,12 @@ export class Reaper {
 		if (this.#finished.size > 0) this.#sweeping ??= setTimeout(() => this.#sweep(), SWEEP_MS).unref();
 	}
 
-	/** Tells the watchdog which process groups to end if this process is killed. */
+	/** Tells the watchdog which commands to end if this process is killed. */
 	#publish(): void {
 		this.#publishing = undefined;
-		this.#left = this.#left.filter((leader) => signal(-leader, 0));
 		quietly(() => {
 			this.#watchdog ??= startWatchdog(this.#tempDir);
-			this.#watchdog.stdin?.write(`${[...this.#running].join(" ")}:${this.#left.join(" ")}\n`);
+			this.#watchdog.stdin?.write(`${[...this.#running].join(" ")}:${[...this.#finished].join(" ")}\n`);
 		});
 	}
 
@@ -158,7 +156,7 @@ function groupsOf(leaders: number[]): number[] {
 	return [...new Set([...leaders, ...sessionMembers(leaders).map(({ group }) => group)])];
 }
 
-/** Give parents first, so that no shell sees one program end and starts the next. A stopped process is woken to end. */
+/** Sends SIGTERM, and wakes stopped processes so that they get it. List parents first, or a shell may start its next step. */
 function askToEnd(targets: number[]): void {
 	for (const name of ["SIGTERM", "SIGCONT"] as const) for (const target of targets) signal(target, name);
 }

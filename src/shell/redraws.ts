@@ -1,6 +1,6 @@
 /**
  * Tells a line that a program redraws from a line whose control characters are content, such as the rows of a file that
- * ends its lines with CR alone. Acting on content would lose it, so doubt means content.
+ * ends its lines with CR alone. Acting on those would lose text, so in doubt they count as content.
  */
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
 
@@ -14,7 +14,7 @@ const DELIMITED = /^[^ ]*[,;\t]/;
 /** Enough frames to judge a line by. */
 const SAMPLE = 50;
 
-/** `line` has no line feed, and no colours. */
+/** `line` has no line feed, and no colours. Its frames are the pieces between its carriage returns and backspaces. */
 export function isRedrawn(line: string, onTerminal: boolean): boolean {
 	if (DRAWING_ESCAPE.test(line)) return true;
 	// Line editors step back all the time.
@@ -22,7 +22,9 @@ export function isRedrawn(line: string, onTerminal: boolean): boolean {
 	const frames = line.split(/[\r\b]+/, SAMPLE).filter(Boolean);
 	if (frames.length <= 1) return onTerminal || (line.startsWith("\r") && looksLikeProgress(line));
 	const earlier = frames.slice(0, -1);
+	// A frame of blanks wipes out the one before it.
 	if (earlier.some((frame) => /^ +$/.test(frame))) return true;
+	// A line editor prints its line again as that grows, and starts with `<` once it scrolls sideways.
 	if (onTerminal && frames.slice(1).every((frame, at) => frame.startsWith("<") || frame.startsWith(earlier[at] ?? "")))
 		return true;
 

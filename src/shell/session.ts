@@ -2,22 +2,24 @@
 import { type OutputOrigin, readable } from "./clean.ts";
 import { hasFullScreenProgram } from "./foreground.ts";
 import { FullScreen } from "./full-screen.ts";
-import { firstCharacter, type Output, OutputBuffer, type OutputFormat, RECENT_BYTES } from "./output.ts";
+import { firstCharacter, modelBudget, type Output, OutputBuffer, type OutputFormat, RECENT_BYTES } from "./output.ts";
 import { type Pause, PauseDetector, type Traffic } from "./pauses.ts";
 import type { Child, ChildEvents, Launch } from "./spawn.ts";
 import type { Spool } from "./spool.ts";
 import { Tail } from "./tail.ts";
 import { withEnterKey } from "./terminal-mode.ts";
-import { DEFAULT_OUTPUT_TOKENS, fit } from "./truncate.ts";
+import { fit } from "./truncate.ts";
 
 /** After the shell exits, a child may still hold the output. Reading goes on until it pauses, within a limit. */
 const DRAIN = { pauseMs: 60, limitMs: 500 };
 
+/** More output than this from a full-screen program is probably one frame after another. */
 const FRAME_CHARACTERS = 1_000;
 const DUMB_TERMINAL_NOTE =
 	"This terminal is dumb. Put TERM=xterm before a full-screen program to get its current screen.";
 
-const MAX_WORK_LOOK_GAP_MS = 1_000;
+/** The longest pause between two checks of whether a command still works. */
+const MAX_WORK_CHECK_GAP_MS = 1_000;
 
 export interface WaitLimits {
 	waitMs: number;
@@ -33,7 +35,7 @@ export type WaitEnd = "exit" | "time" | "asked" | "cancelled" | Pause;
 interface Hooks {
 	/** The process has exited. Output may still come. */
 	exited(): void;
-	/** Its output is in too. `watched` says that a call is waiting, and will report the exit. */
+	/** The process has exited and all its output has arrived. With `watched`, a waiting call will report the exit. */
 	finished(watched: boolean): void;
 }
 
@@ -57,22 +59,23 @@ export class Session implements ChildEvents {
 	#writtenAtLastInput = 0;
 	#userIsTyping = false;
 
-	constructor({ command, tty, printsFiles, fullScreen }: Launch, spool: Spool, hooks: Hooks) {
+	constructor({ command, tty, printsFiles, mayPrintFiles, fullScreen }: Launch, spool: Spool, hooks: Hooks) {
 		this.#command = command;
-		this.#origin = { tty, printsFiles };
+		this.#origin = { tty, printsFiles, mayPrintFiles };
 		this.#hooks = hooks;
 		this.output = new OutputBuffer(spool, this.#origin);
-		const inFront = () => (this.child && this.alive ? hasFullScreenProgram(this.child.pid) : fullScreen === true);
-		this.#screen = tty ? new FullScreen(inFront) : undefined;
+		const showsProgram = () => (this.child && this.alive ? hasFullScreenProgram(this.child.pid) : fullScreen === true);
+		// A file may hold the codes that switch to a full screen.
+		this.#screen = tty && !printsFiles ? new FullScreen(showsProgram) : undefined;
 	}
 
-	/** False once the process has exited, after which its number may be another's. */
+	/** False once the process has exited, after which its pid may belong to another process. */
 	get alive(): boolean {
 		return this.#exit === undefined;
 	}
 
 	data(bytes: Uint8Array): void {
-		// Still read, so that a server left in the background does not die of a closed pipe.
+		// Output after the exit is dropped. The pipe stays open, because closing it would kill a server left in the background.
 		if (this.exitCode !== undefined) return;
 		this.output.push(bytes);
 		this.#recent.push(bytes);
@@ -116,10 +119,7 @@ export class Session implements ChildEvents {
 		const output = this.output.take({ ...format, alwaysSave: screen !== undefined }, this.exitCode !== undefined);
 		if (!screen) return this.#printsFrames(output) ? { ...output, note: DUMB_TERMINAL_NOTE } : output;
 		const { text, cursor } = await screen;
-		const fitted = fit(
-			{ head: text, omittedBytes: 0, tail: "" },
-			Math.min(format.maxTokens ?? Infinity, DEFAULT_OUTPUT_TOKENS),
-		);
+		const fitted = fit({ head: text, omittedBytes: 0, tail: "" }, modelBudget(format.maxTokens));
 		const where = this.alive ? ` The cursor is at line ${cursor.line}, column ${cursor.column}.` : "";
 		return {
 			text: fitted.text,
@@ -142,7 +142,7 @@ export class Session implements ChildEvents {
 			const endUnlessWorking = () => {
 				const waitedMs = performance.now() - startedAt;
 				if (waitedMs >= whileWorkingMs || (this.alive && !this.#pauses?.seemsToWork())) end("time");
-				else timer = setTimeout(endUnlessWorking, Math.min(waitedMs / 4, MAX_WORK_LOOK_GAP_MS));
+				else timer = setTimeout(endUnlessWorking, Math.min(waitedMs / 4, MAX_WORK_CHECK_GAP_MS));
 			};
 			let timer = setTimeout(endUnlessWorking, waitMs);
 			this.#waiters.add(end);

@@ -1,4 +1,4 @@
-/** How the engine starts a process, and the way that works on every runtime and system. */
+/** What the engine needs to start a process, and a spawner with plain pipes that works on every runtime and system. */
 import { spawn } from "node:child_process";
 import { statSync } from "node:fs";
 import { constants } from "node:os";
@@ -9,7 +9,7 @@ import type { TerminalMode } from "./terminal-mode.ts";
 export const INTERRUPT = "\x03";
 
 export interface Launch {
-	/** The command as the model wrote it, or its start. */
+	/** The command as the model wrote it, cut short if it is long. */
 	command: string;
 	argv: [program: string, ...args: string[]];
 	cwd: string;
@@ -23,6 +23,8 @@ export interface Launch {
 	usesPatchProgram?: boolean;
 	/** The command only prints files, so its control characters are their content. */
 	printsFiles?: boolean;
+	/** Some of its output may come from files, so the result must say when control characters were left out. */
+	mayPrintFiles?: boolean;
 	/** The command starts a program such as `vim` or `top` on its terminal. */
 	fullScreen?: boolean;
 }
@@ -44,7 +46,7 @@ export interface Child {
 	};
 }
 
-/** A runtime that learns only later why a process did not start returns a promise of that failure. */
+/** Starts a process or throws. Node learns only later why a start failed, so a spawner may return that as a rejection. */
 export type Spawner = (launch: Launch, events: ChildEvents) => Child | Promise<never>;
 
 /** Throws unless a command can start in this folder. */

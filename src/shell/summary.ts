@@ -1,9 +1,9 @@
-/** Says what a command does in a person's words, if all that it does is look at files. */
+/** Says what a command does in a person's words, if all that it does is read, search or list files. */
 import { posix } from "node:path";
 import { parseCommands, type SimpleCommand } from "./syntax.ts";
 
 /** One step of a command that reads, searches or lists files. */
-export interface Look {
+export interface FileAccess {
 	verb: "Read" | "Search" | "List";
 	/** What a search looks for. */
 	query?: string;
@@ -31,7 +31,7 @@ const LISTERS = new Map([
 	["tree", /^-[LIP]$/],
 	["Get-ChildItem", /^-(Depth|Filter)$/i],
 ]);
-/** Options with which a program that only looks would write a file or run another. */
+/** Options with which a reading program would write a file or run another. */
 const ACTING_OPTIONS = new Map([
 	["find", /^-(delete|exec|ok|fprint|fls)/],
 	["fd", /^(-[a-zA-Z]*[xX]|--exec)/],
@@ -42,73 +42,62 @@ const ACTING_OPTIONS = new Map([
 	["less", /^(-[a-zA-Z]*[oO]|--log|\+)/i],
 	["bat", /^--pager/],
 ]);
-/** Programs that print parts of files, but can do too much else to be summarised. */
-const PRINTERS = /^(sed|g?awk|tac|cut|diff|jq|zcat|git (--no-pager |-C \S+ )*(diff|show|log|blame|cat-file))( |$)/;
 const LINE_RANGES = /^(?:[\d$]+(?:,\+?[\d$]+)?p;? ?)+$/;
 
-/** Undefined if any part of the command might do more than look, so that a summary never hides an action. */
-export function summarize(command: string, workdir = ""): Look[] | undefined {
-	const looks: Look[] = [];
+/** Undefined if any part of the command might do anything else, so that a summary never hides an action. */
+export function summarize(command: string, workdir = ""): FileAccess[] | undefined {
+	const accesses: FileAccess[] = [];
 	let folder = workdir;
 	for (const part of (command.length <= MAX_LENGTH && parseCommands(command)) || []) {
 		const [program = "", ...args] = part.words;
 		if (part.redirected || part.heredoc !== undefined || args.some((arg) => ACTING_OPTIONS.get(program)?.test(arg)))
 			return undefined;
-		if (program === "cd" && args.length === 1) folder = within(folder, args[0] ?? "");
+		if (program === "cd" && args.length === 1) folder = resolveIn(folder, args[0] ?? "");
 		else if (!onlyFormats(part)) {
-			const look = describe(program, args);
-			if (!look) return undefined;
+			const access = fileAccessOf(program, args);
+			if (!access) return undefined;
 			// After a pipe, a program with no file filters what came before.
-			if (part.after === "|" && look.paths.length === 0) continue;
-			if (look.verb === "Read" && look.paths.length === 0) return undefined;
-			add(looks, {
-				...look,
-				paths: look.paths.length > 0 ? look.paths.map((path) => within(folder, path)) : folder ? [folder] : [],
+			if (part.after === "|" && access.paths.length === 0) continue;
+			if (access.verb === "Read" && access.paths.length === 0) return undefined;
+			addAccess(accesses, {
+				...access,
+				paths: access.paths.length > 0 ? access.paths.map((path) => resolveIn(folder, path)) : folder ? [folder] : [],
 			});
 		}
 	}
-	return looks.length > 0 ? looks : undefined;
-}
-
-/** Whether all that a command prints is text from files, so that any control character in its output is content. */
-export function printsFiles(command: string): boolean {
-	const parts = parseCommands(command) ?? [];
-	const prints = ({ words: [program = "", ...args] }: SimpleCommand) =>
-		PRINTERS.test([program, ...args].join(" ")) || describe(program, args) !== undefined;
-	const harmless = (part: SimpleCommand) => prints(part) || onlyFormats(part) || part.words[0] === "cd";
-	const colours = /--colou?r(?!=never)/.test(command);
-	return !colours && parts.every(harmless) && parts.some((part) => part.after !== "|" && prints(part));
+	return accesses.length > 0 ? accesses : undefined;
 }
 
 /** The paths that a command's reading and searching programs are given, also beside programs that do more. */
 export function filesRead(command: string, workdir = ""): string[] {
 	let folder = workdir;
 	return (parseCommands(command) ?? []).flatMap(({ words: [program = "", ...args] }) => {
-		if (program === "cd" && args.length === 1) folder = within(folder, args[0] ?? "");
-		const look = describe(posix.basename(program), args);
-		return look && look.verb !== "List" ? look.paths.map((path) => within(folder, path)) : [];
+		if (program === "cd" && args.length === 1) folder = resolveIn(folder, args[0] ?? "");
+		const access = fileAccessOf(posix.basename(program), args);
+		return access && access.verb !== "List" ? access.paths.map((path) => resolveIn(folder, path)) : [];
 	});
 }
 
-function within(folder: string, path: string): string {
+function resolveIn(folder: string, path: string): string {
 	return folder === "" || /^[/~$]/.test(path) ? path : posix.join(folder, path);
 }
 
-/** Reads in a row become one look. */
-function add(looks: Look[], look: Look): void {
-	const last = looks.at(-1);
-	if (last?.verb === "Read" && look.verb === "Read") last.paths = [...new Set([...last.paths, ...look.paths])];
-	else looks.push(look);
+/** Consecutive reads are merged into one. */
+function addAccess(accesses: FileAccess[], access: FileAccess): void {
+	const last = accesses.at(-1);
+	if (last?.verb === "Read" && access.verb === "Read") last.paths = [...new Set([...last.paths, ...access.paths])];
+	else accesses.push(access);
 }
 
 /** Whether it only prints given text, or reshapes what a pipe gives it. */
-function onlyFormats({ words: [program = "", ...args], after }: SimpleCommand): boolean {
+export function onlyFormats({ words: [program = "", ...args], after }: SimpleCommand): boolean {
 	if (["echo", "printf", "pwd", "true"].includes(program)) return true;
 	if (after !== "|") return false;
 	return ["wc", "sort", "cut", "tr", "column"].includes(program) || (program === "uniq" && operands(args).length === 0);
 }
 
-function describe(program: string, args: string[]): Look | undefined {
+/** What a program reads, searches or lists. Undefined for a program that is not known to do only that. */
+export function fileAccessOf(program: string, args: string[]): FileAccess | undefined {
 	const [reads, lists] = [READERS.get(program), LISTERS.get(program)];
 	if (reads) return { verb: "Read", paths: operands(args, reads) };
 	if (lists) return { verb: "List", paths: operands(args, lists) };
@@ -129,7 +118,7 @@ function describe(program: string, args: string[]): Look | undefined {
 	return ["rg", "ag", "fd"].includes(program) ? search(args, SEARCH_VALUES) : undefined;
 }
 
-function search(args: string[], takesValue: RegExp): Look {
+function search(args: string[], takesValue: RegExp): FileAccess {
 	const paths = operands(args, takesValue);
 	const query = args.includes("--files") ? undefined : (optionValue(args, /^(-e|--regexp)$/) ?? paths.shift());
 	return query === undefined ? { verb: "List", paths } : { verb: "Search", query, paths };
@@ -139,6 +128,7 @@ function optionValue(args: string[], option: RegExp): string | undefined {
 	return args.find((_, index) => option.test(args[index - 1] ?? ""));
 }
 
+/** The arguments that are neither options nor their values. */
 function operands(args: string[], takesValue?: RegExp): string[] {
 	const found: string[] = [];
 	for (let at = 0; at < args.length; at++) {

@@ -53,6 +53,12 @@ export function blockedThreads(processes: ProcessInfo[]): BlockedThread[] | "bus
 	return threads;
 }
 
+/** Whether it lets time pass: in `sleep`, in a `select` on no descriptors, or waiting for a lock with a timeout. */
+export function isSleeping(thread: BlockedThread): boolean {
+	const { call, args } = thread;
+	return call === "sleep" || ((call === "futex" || (call === "select" && args[0] === 0n)) && Boolean(timerOf(thread)));
+}
+
 /** The timeout of a call that takes it in milliseconds, if that is soon. */
 export function soonTimeoutMs({ call, args }: BlockedThread): number | undefined {
 	if (call !== "poll" && call !== "epoll") return undefined;
@@ -60,7 +66,10 @@ export function soonTimeoutMs({ call, args }: BlockedThread): number | undefined
 	return ms >= 0 && ms < SOON_MS ? ms : undefined;
 }
 
-/** Whether a timer will end the call. One given by address counts as soon, except in `epoll2`, where an idle Bun has one. */
+/**
+ * The kind of timer that will end the call, if any: one that is due `soon`, or a runtime's `routine` housekeeping. A
+ * timeout that is passed by address is not read. It counts as soon, except in `epoll2`, where an idle Bun always has one.
+ */
 export function timerOf(thread: BlockedThread): "soon" | "routine" | undefined {
 	const { call, args } = thread;
 	if (call === "sleep" || soonTimeoutMs(thread) !== undefined) return "soon";

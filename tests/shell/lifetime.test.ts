@@ -113,10 +113,13 @@ test("when the helper is killed, its commands end, the model is told, and the ne
 	await using box = await sandbox();
 	const pi = await box.rpc();
 	const { exec } = shellOf(pi);
-	const { sessionId } = await exec("echo $PPID > helper; echo $$ > pid; sleep 600", BRIEF);
-	const pid = await pidIn(box, "pid");
+	// These two jobs are in process groups of their own, which the watchdog finds through /proc.
+	const job = (name) => `sh -c 'echo $$ > ${name}; exec sleep 600'`;
+	await exec(`${job("left")} &`, { tty: true });
+	const { sessionId } = await exec(`echo $PPID > helper; echo $$ > pid; timeout 600 ${job("timed")}; true`, BRIEF);
+	const pids = await Promise.all(["pid", "left", "timed"].map((name) => pidIn(box, name)));
 	process.kill(await pidIn(box, "helper"), "SIGKILL");
-	await allDead([pid]);
+	await allDead(process.platform === "linux" ? pids : pids.slice(0, 1));
 	await pi.event((event) => event.message?.customType === "pi-codex-shell-exit");
 	expect((await exec("echo back", { tty: true })).output).toBe("back\n");
 	expect(messages(box.last, "developer").at(-1)).toMatch(new RegExp(`${sessionId}.*\n.*helper was ended by SIGKILL`));

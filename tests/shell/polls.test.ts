@@ -133,6 +133,13 @@ describe.if(HAS_PROCFS || available("lsof"))("a command that never ends by itsel
 					setTimeout(() => console.log("rebuilt"), 100);
 				});
 				console.log("built");`,
+			"lock.py": [
+				"import socket, threading",
+				"server = socket.create_server(('127.0.0.1', 0))",
+				"print('metrics on port', server.getsockname()[1], flush=True)",
+				"threading.Event().wait(1)",
+				"print('passed')",
+			].join("\n"),
 			"src/a": "",
 		},
 	});
@@ -159,10 +166,19 @@ describe.if(HAS_PROCFS || available("lsof"))("a command that never ends by itsel
 			["that prints its address and has a timer", seesTimers && `${js} timer.cjs`],
 			["that is named as one", `${js} timer.cjs --test-name`],
 			["that sleeps while its server starts", `${js} server.cjs & sleep 1.5; kill $!; echo passed`],
+			["that waits for a lock beside its server", HAS_PROCFS && available("python3") && "python3 lock.py"],
 			["that prints progress between pauses", "for n in 1 2; do echo step; sleep 0.5; done; echo passed"],
 		].filter(([, cmd]) => cmd),
 	)("a test run %s is waited for", async (_name, cmd) => {
 		expect(await sh.exec(cmd)).toMatchObject({ exitCode: 0, output: expect.stringContaining("passed") });
+	});
+
+	test("a client that waits for an answer beside a server is waited for", async () => {
+		const answerLate = () => Bun.sleep(1_500).then(() => new Response("passed"));
+		using remote = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: answerLate });
+		const client = `fetch("${remote.url}").then((answer) => answer.text()).then(console.log)`;
+		const result = await sh.exec(`${js} server.cjs & ${js} -e '${client}'; kill $!`);
+		expect(result).toMatchObject({ exitCode: 0, output: expect.stringContaining("passed") });
 	});
 
 	test("a watcher returns when its round is done, and not in the middle of it", async () => {

@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { call, KEYS, messages, piRelease, ROOT, say, textOf, toolOutputs, until } from "../support/index.ts";
-import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn, sandbox } from "./support.ts";
+import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn, sandbox, WITH_PROBE } from "./support.ts";
 
 const exec = (cmd, rest = {}) => call("exec_command", { cmd, ...PATIENT, ...rest });
 const alt = (key) => `\x1b${key}`;
@@ -19,8 +19,8 @@ async function turn(box, tui, ...calls) {
 
 describe("a command on screen", () => {
 	test("is summarised, streams, expands, and cannot control the terminal", async () => {
-		await using box = await sandbox({ files });
-		const tui = await box.tui([], { rows: 130 });
+		await using box = await sandbox({ ...WITH_PROBE, files: { ...WITH_PROBE.files, ...files } });
+		const tui = await box.tui([], { rows: 140 });
 		const escapes = String.raw`printf '\033]0;TITLE\007\033]52;c;QQ==\007\302\2337msafe\n' #`;
 		const hostile = `${escapes}\x1b]0;TITLE\x07`;
 		const patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: b.ts\n+fresh\n*** End Patch\nEOF";
@@ -38,6 +38,8 @@ describe("a command on screen", () => {
 			tui,
 			...commands.map((cmd) => exec(cmd)),
 			exec("true", { workdir: "gone" }),
+			exec("echo forbidden"),
+			call("write_stdin", { session_id: 5, terminate: true }),
 			exec("cat long", { max_output_tokens: 10 }),
 			exec("cat tape.log; exit 1"),
 			exec("printf 'a 1%%\\ra 2%%'"),
@@ -52,6 +54,8 @@ describe("a command on screen", () => {
 		expect(screen).toMatch(/• Ran seq 101 120; exit 2 \(exit 2.*\)\n +└ … 15 earlier lines\n +116\n/);
 		expect(screen).toMatch(/• Added b.ts \(\+1 -0\)\n.*\+fresh/);
 		expect(screen).toMatch(/• Did not run true in gone \(failed\)\n +└ the working directory/);
+		expect(screen).toMatch(/• Did not run echo forbidden \(failed\)\n +└ Not that\./);
+		expect(screen).toContain("• Did not stop session 5 (failed)");
 		expect(screen).not.toMatch(/Chunk ID|as workdir|Redrawn lines|truncated output/);
 		expect(tui.raw).not.toMatch(/\x1b\]0;TITLE|\x1b\]52|\x9b/);
 
@@ -143,7 +147,7 @@ describe("the background shells", () => {
 		const poll = () => call("write_stdin", { session_id, ...PATIENT });
 		box.backend.reply(poll(), poll(), say("greeted"));
 		await tui.submit("wait for me");
-		await tui.shows(/Waited for.*Waiting for read -p [^\n]*\(\ds of up to 2m 0s\)/s);
+		await tui.shows(/Waited for.*Waiting for read -p [^\n]*\(\d+s of up to 2m 0s\)/s);
 		tui.type(alt("w"));
 		await tui.shows("keys go to the shell");
 		tui.type("Z");
@@ -183,24 +187,28 @@ describe("the background shells", () => {
 	test("are joined by a cell that has yielded, whose end the model is told of", async () => {
 		await using box = await sandbox({ settings: { executionMode: "code" } });
 		const tui = await box.tui();
+		const progress = "printf 'Copying 1%%\\rCopying 99%%\\n'";
+		await turn(box, tui, call("exec", `await tools.exec_command(${JSON.stringify({ cmd: progress })})`));
+		await tui.shows("└ Copying 99%");
+
 		const yielding = (rest) => call("exec", `const work = ${rest}; await yield_control(); text(await work)`);
 		await turn(
 			box,
 			tui,
 			yielding(`tools.exec_command(${JSON.stringify({ cmd: gate("go"), ...PATIENT })}).then(() => "late")`),
 		);
-		await tui.shows(/1 running cell .*\n • cell 1 const work/);
+		await tui.shows(/1 running cell .*\n • cell 2 const work/);
 		box.write({ go: "" });
-		await tui.shows("Cell 1 completed");
+		await tui.shows("Cell 2 completed");
 		await tui.hides("running cell");
 
 		await turn(box, tui, yielding("new Promise((later) => setTimeout(later, 600_000))"));
 		expect(
-			messages(box.last, "developer").filter((text) => /^Cell 1 .* completed\.\n.*"late"/.test(text)),
+			messages(box.last, "developer").filter((text) => /^Cell 2 .* completed\.\n.*"late"/.test(text)),
 		).toHaveLength(1);
-		await tui.shows("• cell 2");
+		await tui.shows("• cell 3");
 		tui.type(alt("r"));
-		await tui.shows("Cell 2 terminated");
+		await tui.shows("Cell 3 terminated");
 	});
 
 	test("take their keys from the settings", async () => {

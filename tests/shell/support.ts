@@ -76,7 +76,10 @@ export const allDead = (pids) =>
 		() => `the end of ${pids.filter(isAlive)}`,
 	);
 
-/** An extension whose `script` tool makes nested calls, and which is slow to pass patches and refuses those to `secret` files. */
+/**
+ * An extension whose `script` tool makes nested calls. As a guard, it blocks commands with the word `forbidden`, is slow
+ * to pass patches, and refuses those to `secret` files.
+ */
 export const PROBE_EXTENSION = `
 import { appendFileSync } from "node:fs";
 export default (pi) => {
@@ -89,6 +92,7 @@ export default (pi) => {
 		},
 	});
 	pi.on("tool_call", async ({ toolName, input }) => {
+		if (toolName === "bash" && input.command.includes("forbidden")) return { block: true, reason: "Not that." };
 		if (toolName !== "apply_patch") return;
 		await new Promise((later) => setTimeout(later, 30));
 		appendFileSync("seen-patches", input.input);

@@ -9,11 +9,13 @@ import { readable } from "../../src/shell/clean.ts";
 import { invocation, resolveWorkdir } from "../../src/shell/command.ts";
 import { createEngine } from "../../src/shell/engine.ts";
 import { failureLines } from "../../src/shell/failure-lines.ts";
+import { mayPrintFiles, printsFiles } from "../../src/shell/file-printing.ts";
+import { idleKind } from "../../src/shell/idle.ts";
 import { OutputBuffer } from "../../src/shell/output.ts";
 import { Page } from "../../src/shell/page.ts";
 import { patchInCommand, rebasePatch, runsPatchAsCommands } from "../../src/shell/patch-command.ts";
 import { Spool } from "../../src/shell/spool.ts";
-import { printsFiles, summarize } from "../../src/shell/summary.ts";
+import { summarize } from "../../src/shell/summary.ts";
 import { parseCommands } from "../../src/shell/syntax.ts";
 import { terminalMode, withEnterKey } from "../../src/shell/terminal-mode.ts";
 import { truncate } from "../../src/shell/truncate.ts";
@@ -306,6 +308,26 @@ describe("reading a command", () => {
 		["cat a; make", false],
 		["grep --color=always a b", false],
 	])("whether %p only prints files", (command, prints) => expect(printsFiles(command)).toBe(prints));
+
+	test.each([
+		["make || cat log", true],
+		["for f in *; do head $f; done", true],
+		["npm test 2>&1 | tail -20", false],
+		["./concat --head", false],
+	])("whether %p may print files", (command, prints) => expect(mayPrintFiles(command)).toBe(prints));
+
+	test.each([
+		["npm run watch", "watcher"],
+		["tsc --watch -p 'my app'", "watcher"],
+		["ng build --watch=false", undefined],
+		["jest --watchAll false", undefined],
+		["ng build --no-watch", undefined],
+		["git commit -m 'fix watch mode'", undefined],
+		["gh run watch 7", undefined],
+	])("%p, once it rests, is %p", (command, kind) => {
+		const activity = { listening: [], connectedTo: [], timerMs: 0 };
+		expect(idleKind({ command, activity, recent: "started\n", quietMs: 1_000, leastQuietMs: 0 })).toBe(kind);
+	});
 
 	test.each([
 		["cd a && PATCH", true],

@@ -9,12 +9,23 @@ describe("control characters", () => {
 	const files = {
 		"old-mac.csv": "name,qty\rapples,12\rfig,3\r",
 		"escapes.txt": "keep\x1b[2J\x1b[31mred\x1b[0m\b\b10%\r20%\r\nlast\r\n",
+		"recording.txt": "one\n\x1b[?1049htwo\x1b[?1049l\nthree\n",
+		"colours.txt": "\x1b[31mred\x1b[0m\n",
 	};
 	const sh = sharedPi({ files });
 
 	test.each(Object.keys(files))("in %s are shown, on a pipe and on a terminal", async (name) => {
 		for (const tty of [false, true])
 			expect(await sh.exec(`cat ${name}`, { tty })).toMatchObject({ output: files[name], note: undefined });
+	});
+
+	test("that may come from a file are never left out without a note and the raw file", async () => {
+		for (const cmd of ["cat colours.txt; uname", "for f in col*; do cat $f; done", "cat < colours.txt"]) {
+			const { output, note, file } = await sh.exec(cmd);
+			expect([output.slice(0, 4), note]).toEqual(["red\n", "Control characters such as colour codes are left out."]);
+			expect(readFileSync(file, "utf8")).toStartWith(files["colours.txt"]);
+		}
+		expect(await sh.exec("cat /dev/null; uname", TTY)).toMatchObject({ note: undefined, file: undefined });
 	});
 
 	test("that end rows are shown also when a program prints them", async () => {
@@ -52,7 +63,8 @@ describe("a full-screen program", () => {
 		expect(JSON.parse(await sh.pi.tool("script", { tool: "write_stdin", args })).output).toStartWith("line 1\nne 2\n");
 		expect((await sh.write(opened.sessionId, ":q!\n")).exitCode).toBe(0);
 
-		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
+		// Only bash gives the programs that are typed into it a capable terminal, so this vim finds a dumb one.
+		const { sessionId } = await sh.exec("PS1='$ ' sh -i", TTY);
 		await sh.write(sessionId, "vim -u NONE -i NONE -n text\n");
 		expect((await sh.write(sessionId, "jx")).output).toContain("line 1\nine 2\nline 3");
 		await sh.write(sessionId, ":q!\n");
@@ -66,9 +78,19 @@ describe("a full-screen program", () => {
 		expect((await sh.write(opened.sessionId, "q")).output).toMatch(/201\n202\n[\d\n]+260$/);
 	});
 
-	test.if(process.platform === "linux" && available("top"))("top returns with one frame", async () => {
+	test.if(available("less"))("less, typed into bash, has a capable terminal while other programs do not", async () => {
+		const { sessionId } = await sh.exec("PS1='$ ' bash --norc", TTY);
+		expect(rowsOf(await sh.write(sessionId, "less text\n")).slice(-24)).toEqual([...lines.slice(0, 23), "text"]);
+		await sh.write(sessionId, "q");
+		expect((await sh.write(sessionId, "printenv TERM\n")).output).toBe("printenv TERM\ndumb\n$ ");
+	});
+
+	test.if(process.platform === "linux" && available("top"))("top returns with one frame, also in bash", async () => {
 		const first = await sh.exec("top -d 0.5", TTY);
-		for (const frame of [first, await sh.write(first.sessionId)]) {
+		const bash = await sh.exec("PS1='$ ' bash --norc", TTY);
+		const typed = await sh.write(bash.sessionId, "top -d 0.5\n");
+		await sh.write(bash.sessionId, "q");
+		for (const frame of [first, await sh.write(first.sessionId), typed]) {
 			expect(frame.seconds).toBeLessThan(29);
 			expect(frame.output.match(/load average/g)).toHaveLength(1);
 			expect(rowsOf(frame).length).toBeLessThanOrEqual(24);

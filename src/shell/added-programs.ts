@@ -1,4 +1,4 @@
-/** The programs that we add to a command's environment: `apply_patch`, and a refusal in place of an editor. */
+/** The programs that we add to a command's environment: `apply_patch`, and an editor that fails at once. */
 import { existsSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { errorMessage, UserError } from "../common/errors.ts";
@@ -20,10 +20,10 @@ const INTERACTIVE_EDITORS = [
 ];
 /** The folder before a program's name. Only one that is quoted or absolute can hold spaces. */
 const FOLDER = String.raw`[^ =]*[/\\]|[^a-zA-Z][^=]*[/\\]`;
-/** A command that opens one of them and waits for a person. `grep -E` reads this pattern too. */
+/** A command that opens one of `INTERACTIVE_EDITORS` and waits for a person. `grep -E` reads this pattern too. */
 const INTERACTIVE_EDITOR = `^(${FOLDER})?(${INTERACTIVE_EDITORS.join("|")})([.]exe)?([^a-zA-Z0-9_./-]|$)`;
 
-export class Programs {
+export class AddedPrograms {
 	readonly #dir: string;
 	readonly #applyPatch: PatchHandler;
 	#stopAnswering: (() => void) | undefined;
@@ -53,7 +53,7 @@ export class Programs {
 		this.#stopAnswering?.();
 	}
 
-	/** An editor that needs nobody, such as `true` or a script, stays. */
+	/** Replaces the editors that would wait for a person. Others, such as `true` or a script, are kept. */
 	#editorVariables(env: Launch["env"]): Launch["env"] {
 		const program = join(this.#dir, NO_EDITOR_NAME);
 		const waitsForPerson = (name: string) => new RegExp(INTERACTIVE_EDITOR).test(env[name] ?? "");
@@ -71,12 +71,12 @@ export class Programs {
 		if (existsSync(join(this.#dir, "apply_patch"))) return;
 		this.close();
 		makePrivateDir(this.#dir);
-		// The watch comes first, so that there is no program to wait for good where the system has no watch to spare.
+		// The watch comes first: if the system refuses one, no program must be installed, or it would wait for ever.
 		this.#stopAnswering = answerPatchRequests(this.#dir, this.#applyPatch);
 		const noEditor = NO_EDITOR.replace("@INTERACTIVE_EDITOR@", () => INTERACTIVE_EDITOR);
 		const scripts = { [NO_EDITOR_NAME]: noEditor, applypatch: APPLY_PATCH, apply_patch: APPLY_PATCH };
 		for (const [name, script] of Object.entries(scripts)) {
-			// A full disk leaves a cut script, which would do nothing and exit with 0. So only a whole one gets the name.
+			// A full disk leaves an empty or partial script, which could exit with 0. So it gets its name only once it is written.
 			const draft = join(this.#dir, "unfinished");
 			writeFileSync(draft, script, { mode: 0o700 });
 			renameWithRetry(draft, join(this.#dir, name));
