@@ -195,7 +195,7 @@ export class Sessions {
 	}
 
 	#checkCanStart({ problem }: Connection, { tty }: Launch): void {
-		if (problem) this.#host.warnOnce(`pi-codex: commands run inside Pi, with no terminal (tty) sessions. ${problem}`);
+		if (problem) this.#host.warnOnce(`Commands run inside Pi, with no terminal (tty) sessions. ${problem}`);
 		if (problem && tty) throw new UserError("a terminal needs the pi-codex helper", `rerun with tty=false. ${problem}`);
 		if (this.live.size < MAX_LIVE) return;
 		const ids = [...this.live.keys()].join(", ");

@@ -14,7 +14,8 @@
  * - Keeping output: `output`, `tail`, and `spool` for the files with the raw bytes.
  * - Making output readable: `clean`, `redraws`, `page`, `full-screen`, `truncate`, `result`, `failure-lines`.
  * - Ending commands: `reaper`, `watchdog.sh`.
- * - Reading a command's text: `syntax`, `summary`, `file-printing`, `full-screen-programs`, `patch-command`.
+ * - Reading a command's text: `syntax`, `summary`, `files-read`, `file-printing`, `full-screen-programs`,
+ *   `patch-command`.
  */
 import { errorCode, errorMessage, UserError } from "../common/errors.ts";
 import { AddedPrograms } from "./added-programs.ts";

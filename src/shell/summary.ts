@@ -78,7 +78,7 @@ export function filesRead(command: string, workdir = ""): string[] {
 	});
 }
 
-function resolveIn(folder: string, path: string): string {
+export function resolveIn(folder: string, path: string): string {
 	return folder === "" || /^[/~$]/.test(path) ? path : posix.join(folder, path);
 }
 
@@ -129,7 +129,7 @@ function optionValue(args: string[], option: RegExp): string | undefined {
 }
 
 /** The arguments that are neither options nor their values. */
-function operands(args: string[], takesValue?: RegExp): string[] {
+export function operands(args: string[], takesValue?: RegExp): string[] {
 	const found: string[] = [];
 	for (let at = 0; at < args.length; at++) {
 		const arg = args[at] ?? "";

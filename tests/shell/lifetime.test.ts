@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { available, call, extensionDir, messages, RUNTIMES, until } from "../support/index.ts";
-import { allDead, BRIEF, isAlive, PATIENT, pidIn, sandbox, shellOf, WITH_PROBE } from "./support.ts";
+import { allDead, BRIEF, isAlive, NO_REWIND, PATIENT, pidIn, sandbox, shellOf, WITH_PROBE } from "./support.ts";
 
 const leftovers = (box) => readdirSync(box.tmp).filter((name) => name.startsWith("pi-codex-"));
 
@@ -43,7 +43,7 @@ describe("no process or temporary file outlives", () => {
 	});
 
 	test.each(RUNTIMES)("print mode on %s", async (runtime) => {
-		await using box = await sandbox({ runtime });
+		await using box = await sandbox({ runtime, settings: NO_REWIND });
 		box.backend.reply(call("exec_command", { cmd: "sleep 600 & echo $! > pid" }));
 		box.backend.reply(call("exec_command", { cmd: "sleep 600", ...BRIEF }));
 		expect(await box.print("go")).toMatchObject({ code: 0, stderr: "" });
@@ -130,7 +130,7 @@ describe.each(RUNTIMES)("without a helper, on %s", (runtime) => {
 		await using box = await sandbox({ runtime });
 		await Bun.write(join(box.root, "pi-codex"), "#!/bin/sh\necho 'GLIBC_2.99 not found' >&2; exit 1");
 		await Bun.$`chmod +x ${join(box.root, "pi-codex")}`;
-		box.writeAgent({ "pi-codex-conversion.json": { tools: { customRustBinariesDir: box.root } } });
+		box.writeAgent({ "pi-codex-conversion.json": { ...NO_REWIND, tools: { customRustBinariesDir: box.root } } });
 		const pi = await box.rpc();
 		const { exec, write } = shellOf(pi);
 		expect(await exec("echo a; echo b >&2; echo c; exit 2")).toMatchObject({ output: "a\nb\nc\n", exitCode: 2 });
@@ -139,7 +139,7 @@ describe.each(RUNTIMES)("without a helper, on %s", (runtime) => {
 		expect((await write((await exec("sleep 600", BRIEF)).sessionId, "\x03")).exitCode).toBe(130);
 		await exec("printf '*** Begin Patch\\n*** Add File: a\\n+x\\n*** End Patch' | apply_patch");
 		expect(box.read("a")).toBe("x\n");
-		expect(pi.notices).toEqual([expect.stringMatching(/no terminal.*GLIBC_2.99 not found/)]);
+		expect(pi.notices).toEqual([expect.stringMatching(/^pi-codex: Commands .*no terminal.*GLIBC_2.99 not found/)]);
 
 		const pids = await startTrees(box, { exec }, false);
 		await pi.close();

@@ -2,13 +2,14 @@ import { describe, expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { available, call, textOf, toolOutputs, until } from "../support/index.ts";
-import { BRIEF, gate, sandbox, sharedPi, WITH_PROBE } from "./support.ts";
+import { BRIEF, gate, NO_REWIND, sandbox, sharedPi, WITH_PROBE } from "./support.ts";
 
 const adding = (path, line = "made") => `*** Begin Patch\n*** Add File: ${path}\n+${line}\n*** End Patch`;
 const heredoc = (patch) => `apply_patch <<'EOF'\n${patch}\nEOF`;
 
 describe("apply_patch in the shell", () => {
-	const sh = sharedPi({ ...WITH_PROBE, files: { ...WITH_PROBE.files, "sub/deep er/keep": "" } });
+	// Without rewind, undo covers only what went through the patch tool, which shows that these patches did.
+	const sh = sharedPi({ ...WITH_PROBE, settings: NO_REWIND, files: { ...WITH_PROBE.files, "sub/deep er/keep": "" } });
 	const exists = (path) => existsSync(join(sh.box.cwd, path));
 
 	test("a heredoc is applied word for word, with Codex's result, and can be undone", async () => {

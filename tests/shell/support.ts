@@ -11,6 +11,9 @@ export const HAS_PROCFS = process.platform === "linux" && !PI_CODEX_NO_PROCFS;
 export const sandbox = (options = {}) =>
 	plainSandbox({ ...options, env: { ...(PI_CODEX_NO_PROCFS && { PI_CODEX_NO_PROCFS }), ...options.env } });
 
+/** For tests that count notices. Rewind adds one after each run that changes a file. */
+export const NO_REWIND = { rewind: { enabled: false } };
+
 /** A result as the model reads it. Text without a header is all output. */
 export function parseResult(text) {
 	const [header = ""] = /^Chunk ID: .*?\nOutput:\n/s.exec(text) ?? [];

@@ -10,6 +10,7 @@ import { invocation, resolveWorkdir } from "../../src/shell/command.ts";
 import { createEngine } from "../../src/shell/engine.ts";
 import { failureLines } from "../../src/shell/failure-lines.ts";
 import { mayPrintFiles, printsFiles } from "../../src/shell/file-printing.ts";
+import { filesRead } from "../../src/shell/files-read.ts";
 import { idleKind } from "../../src/shell/idle.ts";
 import { OutputBuffer } from "../../src/shell/output.ts";
 import { Page } from "../../src/shell/page.ts";
@@ -237,7 +238,7 @@ describe("reading a command", () => {
 			"#",
 		);
 		await fc.assert(
-			fc.property(text, (command) => void [summarize(command), patchInCommand(command)]),
+			fc.property(text, (command) => void [summarize(command), filesRead(command), patchInCommand(command)]),
 			SEEDED,
 		);
 	});
@@ -308,6 +309,20 @@ describe("reading a command", () => {
 		["cat a; make", false],
 		["grep --color=always a b", false],
 	])("whether %p only prints files", (command, prints) => expect(printsFiles(command)).toBe(prints));
+
+	test.each([
+		["cd src && cat a; make; ls b", ["src/a"]],
+		["if test -f f; then cat f; fi", ["f"]],
+		["LC_ALL=C /bin/cat f", ["f"]],
+		["cat < f; wc -l <'g h'", ["f", "g h"]],
+		["sed -n '/X/p' f; sed -n -e 1,5p g; sed -ne 1p h; sed -i s/a/b/ edited", ["f", "g", "h"]],
+		["awk -F, '{print $1}' f | jq -r .a; jq -e . g", ["f", "g"]],
+		["(cat f) & echo $(date); head -n 3 g >&2", ["f", "g"]],
+		['echo "$(cat f)" `cat g`; diff <(cat h) <(ls)', ["f", "g", "h"]],
+		[`rg 'a|(b' f "$HOME/g" &`, ["f", "$HOME/g"]],
+		["cat > s <<'E' &\ncat quoted\nE\ncat f", ["f"]],
+		["echo 'cat f; cat g' &", []],
+	])("%j reads %j", (command, paths) => expect(filesRead(command)).toEqual(paths));
 
 	test.each([
 		["make || cat log", true],
