@@ -3,7 +3,7 @@ import { isRecord } from "../../../src/common/values.ts";
 import { currentWindow } from "../../../src/context/entries.ts";
 import { identityOf, ROOT_AGENT } from "../../../src/context/notes/identity.ts";
 import { toFunctionCall, toNamespaceInput, toNamespaceTools } from "../../../src/context/notes/namespaces.ts";
-import { WINDOW_ID } from "../../../src/transport/frames.ts";
+import { WINDOW_ID } from "../../../src/transport/headers.ts";
 import type { Host } from "../../host/host.ts";
 import type { TransportHooks } from "../../transport/index.ts";
 

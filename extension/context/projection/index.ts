@@ -14,7 +14,7 @@ import { presentMessages } from "../../../src/context/projection/present.ts";
 import { unseal } from "../../../src/context/projection/seal.ts";
 import { storageOf } from "../../../src/context/strategy.ts";
 import { supports } from "../../../src/profiles/resolve.ts";
-import { WINDOW_ID } from "../../../src/transport/frames.ts";
+import { WINDOW_ID } from "../../../src/transport/headers.ts";
 import { createRescue } from "../../host/failed-run.ts";
 import type { Host } from "../../host/host.ts";
 import { notice } from "../../host/render.ts";
