@@ -2,8 +2,8 @@
 import { globSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { expandHome, nativePath } from "../common/paths.ts";
+import { filesRead } from "../shell/files-read.ts";
 import { patchInCommand } from "../shell/patch-command.ts";
-import { filesRead } from "../shell/summary.ts";
 import { cannotApplyRewrite, type Equivalent, readEquivalent } from "./equivalent.ts";
 
 const POSIX_SHELL = /^(ba|z|da|k|a)?sh(\.exe)?$/i;
