@@ -48,6 +48,7 @@ export class CallController {
 	/** The latest attempt to connect. The next waits for it, because the helper prepares one connection at a time. */
 	#dialling: Promise<unknown> = Promise.resolve();
 	#resumeTimes: number[] = [];
+	/** Counts the refreshes, so that one which a newer refresh has overtaken does not connect. */
 	#refreshCount = 0;
 
 	constructor(host: Host, services: CallServices, place: DeviceKind) {
@@ -103,6 +104,7 @@ export class CallController {
 		else if (event.type === "error") this.end(event.text);
 	}
 
+	/** Connects again after the connection was lost, or ends the call. */
 	async dropped(cause: string): Promise<void> {
 		this.#connected = false;
 		this.#transcript.endTurns();
@@ -142,6 +144,7 @@ export class CallController {
 		this.#services.onFailure(text);
 	}
 
+	/** Hands a task from the voice to the agent. */
 	#delegate(id: string, text: string): void {
 		if (!text || Buffer.byteLength(text) > MAX_TASK_BYTES) {
 			this.say({ channel: "speakable", text: "Pi did not get that task: it was empty or over 32 KiB.", task: id });
@@ -155,6 +158,7 @@ export class CallController {
 		this.#services.prompts.add({ text, beforeDelivery });
 	}
 
+	/** Resolves to whether there is a new summary. If not, the user is warned of the `consequence`. */
 	async #summarise(consequence: string): Promise<boolean> {
 		try {
 			this.#summary = await summarise(this.#host, this.#ended.signal);

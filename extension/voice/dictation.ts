@@ -2,9 +2,9 @@
 
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
-import { insertWords } from "../../src/voice/draft.ts";
 import type { Endpoint } from "../../src/voice/helper.ts";
 import { dictationEndpoint } from "../../src/voice/service.ts";
+import { insertWords } from "../../src/voice/text-edits.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
 import { codexLogin } from "../host/login.ts";
@@ -26,7 +26,9 @@ export async function transcriptionEndpoint(host: Host): Promise<Endpoint> {
 }
 
 export function createDictation(host: Host, leaseHelper: LeaseHelper, onChange: () => void) {
+	/** The recording whose microphone is open. */
 	let current: Recording | undefined;
+	/** The latest recording whose transcription failed, kept for a retry. */
 	let failed: Recording | undefined;
 	const transcribing = new Set<Recording>();
 	/** Texts reach the editor in the order in which they were spoken. */
@@ -73,7 +75,7 @@ export function createDictation(host: Host, leaseHelper: LeaseHelper, onChange: 
 		}
 	}
 
-	function write(recording: Recording, text: string, error: string | undefined): void {
+	function writeToEditor(recording: Recording, text: string, error: string | undefined): void {
 		const ui = host.context()?.ui;
 		if (text) ui?.setEditorText(insertWords(ui.getEditorText(), recording.partial, text));
 		if (!error) {
@@ -97,7 +99,7 @@ export function createDictation(host: Host, leaseHelper: LeaseHelper, onChange: 
 			.call("transcribe", recording.id)
 			.catch((error) => ({ text: "", error: explainError(error) }));
 		const written = Promise.all([result, writing]).then(([{ text, error }]) => {
-			if (transcribing.has(recording)) write(recording, inert(text), error);
+			if (transcribing.has(recording)) writeToEditor(recording, inert(text), error);
 		});
 		writing = written.catch(() => {});
 		await written;

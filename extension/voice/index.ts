@@ -10,7 +10,7 @@ import { bindKeys } from "./keys.ts";
 import type { BackgroundCommands } from "./remote/server.ts";
 import type { Voice } from "./voice.ts";
 
-/** Pi clears the screen and registers its extensions anew between two sessions, so this note is kept outside them. */
+/** Says that GipPity stopped with the last session. It waits here, because Pi clears the screen between sessions. */
 let noteForNextSession: string | undefined;
 
 export function registerVoice(host: Host, commands?: BackgroundCommands): void {
@@ -58,7 +58,7 @@ export function registerVoice(host: Host, commands?: BackgroundCommands): void {
 		if (announcements.get(report.id) !== report.prompt) loaded?.call.announce(report.prompt);
 		announcements.set(report.id, report.prompt);
 	});
-	// Handlers run in order, and one that is added later would run only after context management's has compacted.
+	// Registered at start-up, because handlers run in order and context management's does the compacting.
 	pi.on("session_before_compact", () => loaded?.remote.compactionBegan());
 	pi.on("session_shutdown", async (event, { ui }) => {
 		noteForNextSession = await loaded?.shutDown(event, ui);

@@ -36,7 +36,7 @@ export function bindKeys(
 		const repeated = !isKittyProtocolActive() && performance.now() - lastPress < REPEAT_MS;
 		lastPress = performance.now();
 		if (repeated) return;
-		// A second press always stops, so push works as toggle wherever no release arrives.
+		// A second press always stops the dictation, because some terminals never report the release.
 		held = !held && isKittyProtocolActive() && host.settings().voice.dictationShortcutMode === "push";
 		use((voice) => voice.dictation.toggle());
 	}

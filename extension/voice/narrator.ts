@@ -3,7 +3,7 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Utterance } from "../../src/voice/call-events.ts";
 import { speakableLength } from "../../src/voice/progress.ts";
 import type { Host } from "../host/host.ts";
-import { textOf } from "./summary.ts";
+import { textOf } from "./message-text.ts";
 
 /** How long a reply streams before its start is spoken. A reply that ends sooner is sent whole, as the answer. */
 const PROGRESS_MS = 400;
@@ -16,10 +16,12 @@ export interface Narrator {
 }
 
 export function startNarrator(host: Host, send: (utterance: Utterance) => void): Narrator {
+	/** The tasks that were given to Pi, and that it has not read yet. */
 	let expected: { id: string; text: string }[] = [];
 	/** The tasks that Pi has read and not yet answered. */
-	const open: string[] = [];
+	const unanswered: string[] = [];
 	let reply: AssistantMessage | undefined;
+	/** How many characters of `reply` were already spoken as progress. */
 	let spoken = 0;
 	let timer: NodeJS.Timeout | undefined;
 
@@ -30,8 +32,8 @@ export function startNarrator(host: Host, send: (utterance: Utterance) => void):
 	}
 
 	function answer(text: string): void {
-		const latest = open.pop();
-		for (const id of open.splice(0)) say("commentary", "Pi answers this together with the next task.", id);
+		const latest = unanswered.pop();
+		for (const id of unanswered.splice(0)) say("commentary", "Pi answers this together with the next task.", id);
 		say("speakable", text, latest);
 	}
 
@@ -46,7 +48,7 @@ export function startNarrator(host: Host, send: (utterance: Utterance) => void):
 	function readPrompt(text: string): void {
 		const task = expected.find((candidate) => text.includes(candidate.text));
 		expected = expected.filter((candidate) => candidate !== task);
-		if (task) open.push(task.id);
+		if (task) unanswered.push(task.id);
 		else say("commentary", `The user typed this to Pi: ${text}`);
 	}
 
@@ -75,9 +77,9 @@ export function startNarrator(host: Host, send: (utterance: Utterance) => void):
 			if (!ctx.isIdle()) say("speakable", `Pi is waiting for the user's answer on screen: ${title.split("\n")[0]}`);
 		}),
 		pi.on("agent_settled", ({ aborted }) => {
-			if (aborted) open.push(...expected.splice(0).map(({ id }) => id));
+			if (aborted) unanswered.push(...expected.splice(0).map(({ id }) => id));
 			if (reply?.stopReason === "error" && !aborted) answer(`Pi failed: ${reply.errorMessage}`);
-			else if (open.length > 0)
+			else if (unanswered.length > 0)
 				answer(aborted ? "The user stopped Pi before it finished." : "Pi ended without a reply.");
 			reply = undefined;
 		}),

@@ -3,11 +3,12 @@
  * `pi.sendUserMessage` reports neither success nor failure, so what became of a prompt is read from Pi's events.
  */
 import { explainError } from "../../src/common/errors.ts";
+import { withoutParagraph } from "../../src/voice/text-edits.ts";
 import type { Host } from "../host/host.ts";
-import { textOf } from "./summary.ts";
+import { textOf } from "./message-text.ts";
 
 const POLL_MS = 50;
-/** A prompt that has started no run after this long never will: Pi refused it, or another extension consumed it. */
+/** A prompt that has started no run after this long is taken back: Pi refused it, or another extension consumed it. */
 const START_TIMEOUT_MS = 8000;
 
 const AFTER_STOP = "The user stopped the work in progress. Their next message says how to go on.";
@@ -18,6 +19,8 @@ export interface Prompt {
 	beforeDelivery?(): void;
 	/** Takes back a prompt that the agent will never read. Without it, a stop leaves the prompt in Pi's editor. */
 	takeBack?(reason: string): void;
+	/** Runs if the agent reads the prompt after it was taken back, so that the user does not send it a second time. */
+	undoTakeBack?(): void;
 }
 
 export type PromptQueue = ReturnType<typeof createPromptQueue>;
@@ -28,6 +31,8 @@ export function createPromptQueue(host: Host, onChange: () => void) {
 	const waiting: Prompt[] = [];
 	/** Prompts that Pi has taken and the agent has not read. */
 	let unread: Prompt[] = [];
+	/** Prompts that were taken back because no run started. A slow extension may only be holding them up. */
+	let overdue: Prompt[] = [];
 	/** When Pi was last busy or was given a prompt. */
 	let lastActive = 0;
 	let stopRequested = false;
@@ -52,7 +57,7 @@ export function createPromptQueue(host: Host, onChange: () => void) {
 		}
 	}
 
-	/** Runs until every prompt has been read or given up. A prompt starts a run if Pi is idle, and else steers it. */
+	/** Delivers the next prompt if Pi can take it, and calls itself again until all have been read or given up. */
 	function advance(): void {
 		clearTimeout(timer);
 		const ctx = host.context();
@@ -60,8 +65,10 @@ export function createPromptQueue(host: Host, onChange: () => void) {
 		const idle = ctx.isIdle();
 		const aboutToStart = idle && unread.length > 0 && !ctx.hasPendingMessages();
 		if (!idle) lastActive = performance.now();
-		if (aboutToStart && performance.now() - lastActive > START_TIMEOUT_MS)
+		if (aboutToStart && performance.now() - lastActive > START_TIMEOUT_MS) {
+			overdue.push(...unread);
 			giveUp(unread, "Pi did not start on your message. Its terminal may say why.");
+		}
 		// Busy without a signal means compacting or between retries, when Pi refuses prompts.
 		const ready = idle ? !aboutToStart : ctx.signal !== undefined;
 		const next = ready && waiting.shift();
@@ -70,8 +77,11 @@ export function createPromptQueue(host: Host, onChange: () => void) {
 	}
 
 	pi.on("message_start", ({ message }, ctx) => {
-		if (message.role !== "user" || unread.length === 0) return;
-		const exact = unread.find(({ text }) => text === textOf(message));
+		if (message.role !== "user" || unread.length + overdue.length === 0) return;
+		const hasSameText = ({ text }: Prompt) => text === textOf(message);
+		const [exact, late] = [unread.find(hasSameText), overdue.find(hasSameText)];
+		overdue = overdue.filter((prompt) => prompt !== late);
+		if (late && !exact) return late.undoTakeBack?.();
 		// Another extension may have rewritten the text. If Pi has nothing else queued, this message is our oldest.
 		const read = exact ?? (ctx.hasPendingMessages() ? undefined : unread[0]);
 		unread = unread.filter((prompt) => prompt !== read);
@@ -90,8 +100,8 @@ export function createPromptQueue(host: Host, onChange: () => void) {
 		}
 		// In the terminal, a stop moves Pi's queue to the editor, where the sender of these prompts cannot see them.
 		let editor = ctx.ui.getEditorText();
-		const moved = unread.filter(({ text }) => editor.includes(asInEditor(text)));
-		for (const { text, takeBack } of moved) if (takeBack) editor = editor.replace(asInEditor(text), "").trimStart();
+		const moved = unread.filter(({ text }) => withoutParagraph(editor, asInEditor(text)) !== undefined);
+		for (const { text, takeBack } of moved) if (takeBack) editor = withoutParagraph(editor, asInEditor(text)) ?? editor;
 		if (moved.some(({ takeBack }) => takeBack)) ctx.ui.setEditorText(editor);
 		giveUp(moved, "Pi was stopped before it read your message.");
 	});

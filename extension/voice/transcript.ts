@@ -3,7 +3,7 @@ import { asDeveloperMessage } from "../../src/context/developer.ts";
 import type { Speaker } from "../../src/voice/call-events.ts";
 import { SPOKEN_ENTRY, type SpokenTurn } from "../../src/voice/names.ts";
 import type { Host } from "../host/host.ts";
-import { quoteTurn } from "./summary.ts";
+import { quoteTurn } from "./message-text.ts";
 
 const MAX_TRANSCRIPT_CHARACTERS = 16_000;
 

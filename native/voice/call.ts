@@ -35,7 +35,7 @@ const CLOSE_TIMEOUT_MS = 500;
 const ABANDONED_MINUTES = 5;
 
 export class CallMedia {
-	/** Dictations in progress. What is dictated is not said to the voice. */
+	/** How many dictations are in progress. Meanwhile the voice is sent silence, so that it does not answer them. */
 	dictations = 0;
 
 	readonly #pi: Peer<VoiceHelperEvents>;
@@ -44,15 +44,18 @@ export class CallMedia {
 	#ended = new AbortController();
 	#muted = false;
 	#current: Connection | undefined;
+	/** A connection that is being set up, and takes the place of `#current` when it opens. */
 	#offered: Connection | undefined;
-	#up = false;
+	#linkIsUp = false;
 	#turns = new TurnTaking();
 	#device: CallDevice | undefined;
 	#unplayed: Int16Array[] = [];
 	#unsent: Utterance[] = [];
 	/** What was sent since the service last acknowledged everything. */
 	#inFlight: Utterance[] = [];
+	/** When the microphone last gave a frame, by `performance.now`. */
 	#lastHeard = -Infinity;
+	/** When text was last sent to the voice. */
 	#lastSaid = 0;
 	#silenceTimer: Timer | undefined;
 	#abandonTimer: Timer | undefined;
@@ -133,7 +136,7 @@ export class CallMedia {
 
 	say(utterance: Utterance): void {
 		// A connection that is about to be replaced would be cut off in mid-sentence.
-		const connection = this.#up && !this.#offered ? this.#current : undefined;
+		const connection = this.#linkIsUp && !this.#offered ? this.#current : undefined;
 		if (!connection) {
 			this.#unsent = [...this.#unsent.slice(1 - MAX_UNSENT_UTTERANCES), utterance];
 			return;
@@ -164,7 +167,7 @@ export class CallMedia {
 		if (connection === this.#offered) {
 			// It takes seconds to notice that a network has gone silent, and what was sent into it never arrived.
 			const lost = this.#inFlight.splice(0);
-			if (!this.#up) this.#unsent.unshift(...lost);
+			if (!this.#linkIsUp) this.#unsent.unshift(...lost);
 			this.#current?.close();
 			[this.#current, this.#offered, this.#turns] = [connection, undefined, new TurnTaking()];
 			this.#silenceTimer ??= setInterval(() => {
@@ -172,7 +175,7 @@ export class CallMedia {
 			}, FRAME_MS);
 		}
 		if (connection.delivered()) this.#inFlight = [];
-		this.#up = up;
+		this.#linkIsUp = up;
 		this.#pi.notify("linkChanged", up);
 		this.#sendUnsent();
 	}

@@ -54,6 +54,7 @@ export function createVoiceHelper(pi: Peer<VoiceHelperEvents>): VoiceHelper {
 		showView: (view) => server?.phones.showView(view),
 		showConversation: (items) => server?.phones.showConversation(items),
 		putBackInDraft: (text) => server?.phones.putBackInDraft(text),
+		takeOutOfDraft: (text) => server?.phones.takeOutOfDraft(text),
 		async stopServing(reason) {
 			const stopping = server;
 			server = undefined;

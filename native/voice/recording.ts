@@ -1,3 +1,4 @@
+/** Connects a dictation to the transcription service, and keeps it from being heard in a call. */
 import type { Peer } from "../../src/helper/channel.ts";
 import { Dictation } from "../../src/voice/dictation.ts";
 import type { VoiceHelperEvents } from "../../src/voice/helper.ts";

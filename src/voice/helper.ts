@@ -14,7 +14,7 @@
  * progress.ts       Finds how much of an unfinished reply can be spoken
  * prompt.ts         Loads the voice model's instructions
  * dictation.ts      Transcribes a recording of any length
- * draft.ts          Puts dictated words into a text
+ * text-edits.ts     Puts dictated words into a text, and takes a message out of one
  * phone.ts          The messages between the phone's page and the helper
  * shared-draft.ts   The draft that all phones edit together
  * devices.ts        Lists microphones and speakers; audio.ts opens them
@@ -29,9 +29,9 @@ import type { Item, PiRequest, Transcript, View } from "./phone.ts";
 export interface VoiceHelper {
 	/** Moves the call's audio to this computer's devices. */
 	moveToComputer(setup: AudioSetup): Promise<AudioInUse>;
-	/** Prepares a connection beside the current one, and gives its SDP. */
+	/** Prepares a connection beside the current one, and gives its SDP offer. `loopback` keeps it on this machine. */
 	offer(loopback: boolean): Promise<string>;
-	/** Resolves once that connection is open and has taken the current one's place. */
+	/** Takes the service's SDP answer. Resolves once the prepared connection is open and has replaced the current one. */
 	connect(answer: string): Promise<void>;
 	/** Gives the prepared connection up, and goes on with the current one. */
 	withdrawOffer(): void;
@@ -55,6 +55,8 @@ export interface VoiceHelper {
 	showConversation(items: Item[]): void;
 	/** Returns a message that the agent never read to the phones' draft. */
 	putBackInDraft(text: string): void;
+	/** Takes such a message out again, because the agent has read it after all. */
+	takeOutOfDraft(text: string): void;
 	/** Tells the phones why, and stops the server. Resolves to the text in the draft that no phone has received. */
 	stopServing(reason: string): Promise<string>;
 }
@@ -82,6 +84,7 @@ export interface VoiceHelperEvents {
 	linkChanged(up: boolean): void;
 	/** The connection is lost for good, and the call needs a new one. */
 	dropped(cause: string): void;
+	/** Another device has the call's audio now. */
 	moved(place: DeviceKind): void;
 	/** The call has no audio, and will get none. */
 	audioLost(cause: string): void;

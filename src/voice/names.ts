@@ -1,3 +1,4 @@
+/** Names that start-up and other features need, on their own so that they load nothing else. */
 import type { Speaker } from "./call-events.ts";
 
 /** The words after `/codex voice`. */

@@ -1,3 +1,5 @@
+/** Puts a call's audio packets back in order, and reports those that were lost. */
+
 /** How many later packets may arrive before a missing one counts as lost. */
 const WINDOW = 2;
 /** A longer gap is a break in the stream, which concealment would only fill with noise. */

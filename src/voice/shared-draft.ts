@@ -5,7 +5,7 @@
 import * as Y from "yjs";
 import { decodeBytes, encodeBytes } from "./phone.ts";
 
-/** How many characters at the start and at the end of a text an edit can have left alone, at most. */
+/** Where an edit happened: at most this many characters at the start and at the end of the text count as unchanged. */
 export interface Untouched {
 	start: number;
 	end: number;

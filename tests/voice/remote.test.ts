@@ -166,26 +166,59 @@ describe("the server", () => {
 		expect(await pi.command("/codex voice pair")).toContain(server.link);
 	});
 
-	test("stops when the session changes", async () => {
-		const phone = await connect();
+	test("stops when the session changes, and keeps the words of a dictation in progress", async () => {
+		const phone = await connect({ page: "interrupted" });
+		const index = box.dictation.sessions.length;
+		box.dictation.replies.push("Cut short");
+		await phone.request(0, speech);
+		await until(() => box.dictation.sessions[index]?.session);
 		await pi.send("new_session");
+		await until(() => draftOf(phone).text === "Cut short");
 		await until(() => phone.readyState === WebSocket.CLOSED);
 		expect(await pi.command("/codex voice pair")).toContain("GipPity is not running.");
 	});
 });
 
-test("a message that another extension consumes comes back to the draft, and one that it rewrites does not", async () => {
-	const filter = `export default (pi) => pi.on("input", ({ text }) =>
-		text === "swallow" ? { action: "handled" } : { action: "transform", text: "rewritten" });`;
+test("a message that another extension holds up comes back to the draft, and leaves it if it is read after all", async () => {
+	const filter = `export default (pi) => {
+		const held = Promise.withResolvers();
+		pi.registerCommand("release", { handler: async () => held.resolve() });
+		pi.on("input", ({ text }) => (text === "hold" ? held.promise : { action: "transform", text: "rewritten" }));
+	};`;
 	await using box = await voiceSandbox({ files: { "filter.ts": filter }, extensions: (ours) => [ours, "filter.ts"] });
 	const pi = await box.rpc();
 	const phone = await openPhoneSocket(await startServer(pi));
 	await phone.request(0, typeOn(phone, "rewrite"));
 	await pi.event("agent_settled");
-	await phone.request(1, typeOn(phone, "swallow"));
+	await phone.request(1, typeOn(phone, "hold"));
+	typeOn(phone, "hold on");
 	await until(() => viewOf(phone).notice?.text.includes("Pi did not start on your message"));
-	expect(draftOf(phone).text).toBe("swallow");
-	expect(viewOf(phone).queued).toEqual([]);
+	expect([draftOf(phone).text, viewOf(phone).queued]).toEqual(["hold\n\nhold on", []]);
+
+	await pi.send("prompt", { message: "/release" });
+	await until(() => viewOf(phone).notice.text.includes("after all"));
+	expect(draftOf(phone).text).toBe("hold on");
+});
+
+test("a phone that missed a send does not bring its text back to the next Pi's server", async () => {
+	await using box = await voiceSandbox();
+	const first = await box.rpc();
+	const sender = await openPhoneSocket(await startServer(first));
+	const send = typeOn(sender, "Drop the table.");
+	await until(() => draftOf(sender).text);
+	const offlineCopy = draftOf(sender);
+	offlineCopy.edit("Drop the table.Written offline");
+	await sender.request(0, send);
+	await first.close();
+	const log = JSON.parse(box.read(join(box.agentDir, "pi-codex/voice/sent.json")));
+	expect(log.deletions.map(atob).join()).not.toContain("table");
+
+	const returning = await openPhoneSocket(await startServer(await box.rpc()));
+	await until(() => returning.received.some(({ type }) => type === "draft"));
+	offlineCopy.merge(returning.received.find(({ type }) => type === "draft").update);
+	expect(offlineCopy.text).toBe("Written offline");
+	returning.send(JSON.stringify({ type: "draft", update: offlineCopy.state() }));
+	await until(() => draftOf(returning).text === "Written offline");
 });
 
 test("a Code Mode cell is shown as the commands and edits that it made", async () => {

@@ -3,11 +3,11 @@ import * as fc from "fast-check";
 import { CallMedia } from "../../native/voice/call.ts";
 import { reportRealtimeVoicePrompt } from "../../src/api/realtime-voice.ts";
 import { readEvent, writeEvents } from "../../src/voice/call-events.ts";
-import { insertWords } from "../../src/voice/draft.ts";
 import { framer, loudness, resampler } from "../../src/voice/pcm.ts";
 import { Player } from "../../src/voice/player.ts";
 import { speakableLength } from "../../src/voice/progress.ts";
 import { reorderer } from "../../src/voice/reorder.ts";
+import { insertWords, withoutParagraph } from "../../src/voice/text-edits.ts";
 import { until } from "../support/index.ts";
 import { ServiceCall } from "./service.ts";
 import { secondsOf, tone } from "./sound.ts";
@@ -146,6 +146,17 @@ test("dictated words keep the draft around them", () => {
 	expect(insertWords("ab", "", "x", 1)).toBe("a x b");
 	expect(insertWords("So: fix the, please", "fix the", "fix the $& build")).toBe("So: fix the $& build, please");
 	expect(insertWords("edited", "fix the", "fix the build")).toBe("edited fix the build");
+});
+
+test("a message is taken out of a text only where it stands by itself", () => {
+	const texts = ["go", "go\n\nlater", "do not go\n\ngo\n\n later", "first\n\ngo", "go on"];
+	expect(texts.map((text) => withoutParagraph(text, "go"))).toEqual([
+		"",
+		"later",
+		"do not go\n\n later",
+		"first",
+		undefined,
+	]);
 });
 
 test("a malformed announcement is refused", () => {

@@ -4,7 +4,7 @@ import type { AgentToolResult, SessionEntry } from "@earendil-works/pi-coding-ag
 import { inert, resultText } from "../../../src/common/text.ts";
 import { SPOKEN_ENTRY, type SpokenTurn } from "../../../src/voice/names.ts";
 import type { Item, Note, Said, Step } from "../../../src/voice/phone.ts";
-import { textOf } from "../summary.ts";
+import { textOf } from "../message-text.ts";
 import { noticeStep, stepsOf, type ToolUse } from "./steps.ts";
 
 /** Older items are left out once the conversation has this many items or characters. */

@@ -1,4 +1,7 @@
-/** GipPity, the phone remote: starts and stops its server in the helper, and does in Pi what a phone asks for. */
+/**
+ * GipPity, the phone remote: starts and stops its server in the helper, and does in Pi what a phone asks for.
+ * `publisher.ts` sends the phones what they show, which comes from `activity.ts`, `conversation.ts` and `steps.ts`.
+ */
 import type { ExtensionUIContext, SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
 import { renderUnicodeCompact } from "uqr";
 import { UserError } from "../../../src/common/errors.ts";
@@ -130,6 +133,10 @@ export function createRemote(host: Host, { leaseHelper, prompts, commands, callV
 				if (!server) return addToEditor(text);
 				server.helper.notify("putBackInDraft", text);
 				setNotice(`${reason} It is back in the draft.`);
+			},
+			undoTakeBack() {
+				server?.helper.notify("takeOutOfDraft", text);
+				setNotice("Pi has started on your message after all.");
 			},
 		});
 		// The page shows the text as queued before it leaves the draft.

@@ -1,3 +1,4 @@
+/** The phone's speaker and microphone. */
 import { Player } from "../../../src/voice/player.ts";
 
 /** In seconds: how late a frame may come without leaving a gap. Wi-Fi delivers in bursts. */

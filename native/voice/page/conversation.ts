@@ -65,7 +65,7 @@ export function updateQueued(texts: string[]): void {
 	keepingPosition(() => showQueued(texts));
 }
 
-// So that a keyboard can scroll it.
+// Only an element that takes focus can be scrolled with a keyboard.
 scroller.tabIndex = 0;
 scroller.onscroll = () => {
 	const { scrollTop, scrollHeight, clientHeight } = scroller;

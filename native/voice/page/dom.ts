@@ -1,3 +1,5 @@
+/** Small helpers for finding, making and updating elements. */
+
 export const element = <T extends HTMLElement = HTMLButtonElement>(id: string) => document.getElementById(id) as T;
 
 /** Makes an element. Strings among the children become text, never markup. */

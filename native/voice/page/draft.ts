@@ -3,7 +3,7 @@ import { DRAFT_TOO_LONG, MAX_DRAFT_LENGTH } from "../../../src/voice/phone.ts";
 import { SharedDraft } from "../../../src/voice/shared-draft.ts";
 
 const STORAGE_KEY = "gippity-draft-v1";
-/** The stored copy also records which characters were deleted. Past this size that is forgotten, if it has no text. */
+/** The stored copy grows, since it records which characters were deleted. An empty draft past this size is dropped. */
 const MAX_HISTORY_LENGTH = 200_000;
 const FROM_SERVER = Symbol("server");
 
@@ -32,7 +32,7 @@ export class DraftBox {
 		area.oninput = () => this.#takeInput();
 	}
 
-	/** Where dictated words go. It holds on to the text after the caret, so it ends up behind those words. */
+	/** Where dictated words go. The anchor is tied to the text after the caret, so afterwards it marks their end. */
 	caretAnchor(): string {
 		return this.shared.anchorAt(this.#area.selectionEnd, "after");
 	}

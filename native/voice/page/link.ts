@@ -14,7 +14,7 @@ export type LinkState = "connecting" | "online" | "offline" | "unpaired";
 const PING_MS = 1000;
 /** The page says "Offline" when the server has not answered for this long. */
 const OFFLINE_MS = 3000;
-/** A silent connection is replaced after the first time. It doubles with each try, so that a slow network can finish. */
+/** How long a connection may be silent before it is replaced. It doubles with each try, for the sake of slow networks. */
 const GIVE_UP_MS = { first: 6000, max: 24_000 };
 const RECONNECT_MS = { first: 100, max: 2000 };
 /** One second of a call's audio. Any more would arrive too late to be of use. */
@@ -43,6 +43,7 @@ export class Link {
 	#serverSecret: string | undefined;
 	#failures = 0;
 	#silentTries = 0;
+	/** The timer of the next ping, or while disconnected, of the next try to connect. */
 	#nextStep: number | undefined;
 	#watchdog: number[] = [];
 

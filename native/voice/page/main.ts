@@ -85,18 +85,18 @@ async function send(): Promise<void> {
 }
 
 /** For a tap that starts something new, after which the last problem is no longer of interest. */
-const afresh = (action: () => unknown) => () => {
+const clearingProblem = (action: () => unknown) => () => {
 	update({ problem: "" });
 	action();
 };
 
-element("talk").onclick = afresh(() => voice.talk());
+element("talk").onclick = clearingProblem(() => voice.talk());
 element("mute").onclick = () => voice.toggleMute();
 element("hang-up").onclick = () => voice.hangUp();
-element("dictate").onclick = afresh(() =>
+element("dictate").onclick = clearingProblem(() =>
 	voice.dictation === "listening" ? voice.finishDictation() : voice.startDictation(),
 );
-element("retry").onclick = afresh(() => voice.retryDictation());
+element("retry").onclick = clearingProblem(() => voice.retryDictation());
 element("dismiss").onclick = () => update({ problem: "", dictationError: undefined });
 element("abort").onclick = () => request({ type: "abort", run: state.view?.activity.run ?? 0 });
 element("send").onclick = send;
@@ -107,7 +107,7 @@ window.ononline = () => link.pair();
 // Another tab may have paired meanwhile, and a phone that wakes up should not wait for the next try.
 document.onvisibilitychange = () => document.hidden || link.pair();
 
-// Until Pi's theme arrives.
+// The browser's own light or dark mode applies until Pi's theme arrives.
 drawTheme({ appearance: matchMedia("(prefers-color-scheme: light)").matches ? "light" : "dark", colors: {} });
 update();
 link.pair(location.hash);

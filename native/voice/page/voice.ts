@@ -113,11 +113,11 @@ export class PhoneVoice {
 			this.dictation = "off";
 		}
 		if (!this.#serverHasCallHere && !this.#tapped.talk) this.talking = false;
-		if (!this.#askingForMicrophone) this.#fitAudio();
+		if (!this.#askingForMicrophone) this.#openOrCloseAudio();
 		this.#listener.changed();
 	}
 
-	#fitAudio(): void {
+	#openOrCloseAudio(): void {
 		const callListens = this.talking && !this.call.muted && this.#link.state === "online";
 		if (callListens || this.dictation === "listening") {
 			this.#audio?.listen().catch((error) => this.#microphoneFailed(refusalText(error)));
@@ -129,6 +129,7 @@ export class PhoneVoice {
 		this.#audio = undefined;
 	}
 
+	/** Shows the effect of a tap at once, until the server has acknowledged its request. */
 	async #showUntilDone(name: "talk" | "hangUp" | "mute", tap: object, request: Promise<void>): Promise<void> {
 		Object.assign(this.#tapped, { [name]: tap });
 		this.refresh();

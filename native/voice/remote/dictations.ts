@@ -70,6 +70,12 @@ export class PhoneDictations {
 		this.#endRecording(phone, undefined);
 	}
 
+	/** Ends every page's recording. Resolves once all words that can be transcribed are in the draft. */
+	finishAll(): Promise<unknown> {
+		for (const phone of this.#recordings.keys()) this.finishUnasked(phone);
+		return this.#lastTranscription;
+	}
+
 	async retry(anchor: string): Promise<void> {
 		const failed = this.#failed;
 		this.forgetFailure();

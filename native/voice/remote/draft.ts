@@ -1,19 +1,28 @@
 /** The server's copy of the shared draft. Text leaves it only when Pi has taken that text, and only once. */
 import { inert } from "../../../src/common/text.ts";
-import { insertWords } from "../../../src/voice/draft.ts";
 import { DRAFT_TOO_LONG, MAX_DRAFT_LENGTH, type ToPhone } from "../../../src/voice/phone.ts";
 import { SharedDraft } from "../../../src/voice/shared-draft.ts";
+import { insertWords, withoutParagraph } from "../../../src/voice/text-edits.ts";
+import type { SentLog } from "./sent-log.ts";
 
 export class ServerDraft {
 	readonly #draft = new SharedDraft();
+	readonly #sentLog: SentLog;
 	/** Counts the changes, so that a page can say how many of them it has. */
 	#version = 0;
 	/** Text that the server put into the draft and that no page has confirmed, so it exists nowhere else. */
 	#unconfirmed: { version: number; text: string }[] = [];
 	#lastSend: Promise<unknown> = Promise.resolve();
 
-	/** `broadcast` gets every change, for all pages. Its author ignores it, but learns the version. */
-	constructor(broadcast: (message: ToPhone) => void) {
+	/** `broadcast` sends every change to all pages, also to the one that made it, which thereby learns the version. */
+	constructor(broadcast: (message: ToPhone) => void, sentLog: SentLog) {
+		this.#sentLog = sentLog;
+		try {
+			// Yjs keeps a deletion of characters that it does not have yet, and applies it when they arrive.
+			for (const deletion of sentLog.deletions()) this.#draft.merge(deletion);
+		} catch {
+			// The rest of a damaged log is left out.
+		}
 		this.#draft.onUpdate((update) => broadcast({ type: "draft", update, version: ++this.#version }));
 	}
 
@@ -35,6 +44,7 @@ export class ServerDraft {
 			if (text.length > MAX_DRAFT_LENGTH) throw new Error(DRAFT_TOO_LONG);
 			await deliver(text);
 			this.#draft.merge(deletion);
+			this.#sentLog.add(deletion);
 		});
 		this.#lastSend = sent.catch(() => {});
 		return sent;
@@ -54,6 +64,14 @@ export class ServerDraft {
 		const { text } = this.#draft;
 		this.#draft.edit(text ? `${message}\n\n${text}` : message, { start: 0, end: Infinity });
 		this.#unconfirmed.push({ version: this.#version, text: message });
+	}
+
+	/** Undoes `putBack` for a message that Pi has read after all, unless the user has edited it since. */
+	takeOut(message: string): void {
+		const { text } = this.#draft;
+		const rest = withoutParagraph(text, message);
+		if (rest !== undefined) this.#draft.edit(rest, { start: text.indexOf(message), end: Infinity });
+		this.#unconfirmed = this.#unconfirmed.filter((added) => added.text !== message);
 	}
 
 	/** A page has every change up to this version, and has stored it. */

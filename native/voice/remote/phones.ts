@@ -11,12 +11,15 @@ import { PhoneDictations } from "./dictations.ts";
 import { ServerDraft } from "./draft.ts";
 import { NOT_UNDERSTOOD, parseMessage, parseRequest } from "./messages.ts";
 import { Phone, type Socket } from "./phone.ts";
+import type { SentLog } from "./sent-log.ts";
 
 /** How many pages are remembered, disconnected ones included. Every reload is a new page. */
 const MAX_REMEMBERED = 256;
 const CLOSE_CODES = { pageClosed: 1001, badMessage: 1008 };
 /** How long a stopping server waits for the pages to confirm the draft and disconnect. */
 const CLOSING_MS = 1000;
+/** How long a stopping server waits for the text of a dictation in progress. */
+const LAST_WORDS_MS = 5000;
 
 export class Phones {
 	readonly #pi: Peer<VoiceHelperEvents>;
@@ -26,14 +29,15 @@ export class Phones {
 	readonly #tellAll = (message: ToPhone) => {
 		for (const phone of this.#phones.values()) phone.tell(message);
 	};
-	readonly #draft = new ServerDraft(this.#tellAll);
+	readonly #draft: ServerDraft;
 	readonly #dictations: PhoneDictations;
 	#view: View | undefined;
 	#conversation: Item[] = [];
 	#lastHangUp: Promise<unknown> = Promise.resolve();
 	#onDisconnect = () => {};
 
-	constructor(pi: Peer<VoiceHelperEvents>, call: CallMedia) {
+	constructor(pi: Peer<VoiceHelperEvents>, call: CallMedia, sentLog: SentLog) {
+		this.#draft = new ServerDraft(this.#tellAll, sentLog);
 		this.#pi = pi;
 		this.#call = call;
 		const record = (onLimit: () => void) => startRecording(pi, call, (_cause, fatal) => fatal && onLimit());
@@ -54,8 +58,13 @@ export class Phones {
 		this.#draft.putBack(text);
 	}
 
+	takeOutOfDraft(text: string): void {
+		this.#draft.takeOut(text);
+	}
+
 	/** Tells the pages why the server stops. Resolves to the text in the draft that none of them has received. */
 	async close(reason: string): Promise<string> {
+		await within(LAST_WORDS_MS, this.#dictations.finishAll());
 		const allGone = Promise.withResolvers<void>();
 		this.#onDisconnect = () => this.#phones.values().some(({ socket }) => socket) || allGone.resolve();
 		this.#onDisconnect();

@@ -1,6 +1,11 @@
 /**
  * GipPity's HTTPS server. The page's own files hold nothing about the session. All else needs the pairing secret, which
  * lives only as long as this server, and our own Origin. A loopback client is no exception: it may be a proxy.
+ *
+ * phones.ts, phone.ts      All open pages, and one of them; messages.ts checks what they send
+ * draft.ts, sent-log.ts    The shared draft, and what was sent from it
+ * dictations.ts            Dictation from a phone into that draft
+ * certificate.ts           The self-signed certificate
  */
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { isIPv6 } from "node:net";
@@ -13,6 +18,7 @@ import { pageFiles } from "../page-files.ts";
 import { addressesOf, certificateFor } from "./certificate.ts";
 import type { Socket } from "./phone.ts";
 import { Phones } from "./phones.ts";
+import { openSentLog } from "./sent-log.ts";
 
 const HEADERS = {
 	"cache-control": "no-store",
@@ -49,7 +55,7 @@ export async function startServer(
 	const [tls, page] = await Promise.all([certificateFor(agentDir, addresses), pageFiles()]);
 	const files = new Map(Object.entries(page).map(([name, data]) => [`/${name}`, Buffer.from(data, "base64")]));
 	const secret = randomBytes(16).toString("base64url");
-	const phones = new Phones(pi, call);
+	const phones = new Phones(pi, call, openSentLog(agentDir));
 
 	function answer(request: Request, server: Bun.Server<Socket["data"]>): Response | undefined {
 		const { pathname, searchParams } = new URL(request.url, "https://localhost");
