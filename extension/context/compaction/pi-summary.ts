@@ -9,7 +9,7 @@ import type { AgentMessage } from "../../../src/context/entries.ts";
 import { contextViewOf, messagesOf } from "../../../src/context/log.ts";
 import { isDisplayRecord } from "../../../src/context/projection/present.ts";
 import { readableSummary } from "../../../src/context/projection/project.ts";
-import { filesRead } from "../../../src/shell/summary.ts";
+import { filesRead } from "../../../src/shell/files-read.ts";
 import { type Preparation, withCheckedResult } from "../../pi-compat/default-summary.ts";
 import { makeCheckpointSummary } from "../projection/checkpoint-summary.ts";
 import { readLog, routeOf, selectedModel } from "../session.ts";
