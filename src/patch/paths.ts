@@ -1,6 +1,6 @@
 /** What a path in a patch means. */
 import { realpathSync } from "node:fs";
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { posix, win32 } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { nativePath } from "../common/paths.ts";
 
@@ -8,11 +8,12 @@ import { nativePath } from "../common/paths.ts";
  * The absolute path of the file that a shell in `cwd` would open. Unlike `resolve`, it follows a link before it applies
  * a `..` behind it: with `link -> pkgs/a`, `link/../config.yml` is `pkgs/config.yml`.
  */
-export function resolveLikeShell(cwd: string, spelled: string): string {
-	// Windows drops `..` from the text of a path, as `resolve` does.
-	if (process.platform === "win32" || !spelled.includes("..")) return resolve(cwd, nativePath(spelled));
-	let path = isAbsolute(spelled) ? "/" : cwd;
+export function resolveLikeShell(cwd: string, spelled: string, platform = process.platform): string {
+	// Windows itself drops `..` from the text of a path, as `resolve` does.
+	if (platform === "win32") return win32.resolve(cwd, nativePath(spelled, platform));
+	if (!spelled.includes("..")) return posix.resolve(cwd, spelled);
+	let path = posix.isAbsolute(spelled) ? "/" : cwd;
 	for (const part of spelled.split("/"))
-		path = part === ".." ? dirname(ifPresent(() => realpathSync.native(path)) ?? path) : join(path, part);
+		path = part === ".." ? posix.dirname(ifPresent(() => realpathSync.native(path)) ?? path) : posix.join(path, part);
 	return path;
 }

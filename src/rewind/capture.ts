@@ -2,9 +2,9 @@
  * A snapshot is taken after the call has returned, while the model thinks, and the user may edit a file in that time.
  * To tell the two apart, the few paths that the call touched are read into memory at the moment that it ends.
  */
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type Entry, permissionsOf } from "../patch/disk.ts";
+import { type Entry, lstat, readEntry } from "../patch/disk.ts";
 import type { Change } from "./changes.ts";
 import { MAX_FILE_BYTES } from "./limits.ts";
 import { lstatIfAny } from "./snapshots.ts";
@@ -22,17 +22,16 @@ export function capture(touched: ReadonlySet<string>): StateAtCallEnd | undefine
 	let bytes = 0;
 	try {
 		for (const path of paths) {
-			const stats = lstatIfAny(path);
+			const stats = lstat(path);
 			// No snapshot holds a larger file, so no change will ask for it.
 			if (stats?.isFile() && stats.size > MAX_FILE_BYTES) continue;
-			bytes += stats?.size ?? 0;
+			bytes += Number(stats?.size ?? 0);
 			if (paths.size > MAX_PATHS || bytes > MAX_BYTES) return undefined;
-			if (stats?.isFile()) entries.set(path, { kind: "file", bytes: readFileSync(path), mode: permissionsOf(stats) });
-			else if (stats?.isSymbolicLink()) entries.set(path, { kind: "link", target: readlinkSync(path) });
-			else if (stats?.isDirectory()) {
-				entries.set(path, { kind: "directory", mode: permissionsOf(stats) });
+			const entry = stats && readEntry(path, stats);
+			// A file's entry would otherwise read its bytes only when they are used.
+			entries.set(path, entry?.kind === "file" ? { ...entry, bytes: entry.bytes } : entry);
+			if (entry?.kind === "directory")
 				for (const name of readdirSync(path)) if (name !== ".git") paths.add(join(path, name));
-			} else entries.set(path, undefined);
 		}
 	} catch {
 		return undefined;

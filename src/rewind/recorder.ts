@@ -170,7 +170,7 @@ export class Recorder {
 		clearTimeout(this.#timer);
 		if (run.head !== undefined) {
 			// Without a watcher, a look for changes since the last call would make every run end later.
-			await this.#waitFor(this.#watcher.works ? this.#bringUpToDate() : this.#recordEndedCalls());
+			if (this.#latest) await this.#waitFor(this.#watcher.works ? this.#bringUpToDate() : this.#recordEndedCalls());
 			if (describeHead(this.#options.cwd) !== run.head)
 				this.#note(run, "The run moved git's HEAD. Commits, branches and the index are not restored.");
 		}

@@ -9,10 +9,13 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorCode } from "../common/errors.ts";
 import { makePrivateDir } from "../common/files.ts";
 import { within } from "../common/values.ts";
+import { readPlainFile } from "./repository.ts";
 
 /** The kernel drops events without a word once 16,384 are queued. Well before that, the list counts as incomplete. */
 const MAX_EVENTS = 8_000;
 const MARKER_TIMEOUT_MS = 500;
+/** All of the user's programs draw on one allowance of watches, and editors and dev servers fail without theirs. */
+const SHARE_OF_WATCHES = 0.25;
 /** File systems that other machines write to, by their magic number: NFS, SMB, CIFS, SMB2, FUSE, 9P, VirtualBox, Ceph, AFS, Lustre. */
 const SHARED_FILE_SYSTEMS = [
 	0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x65735546, 0x01021997, 0x786f4256, 0x00c36400, 0x6b414653, 0x0bd00bd0,
@@ -24,6 +27,7 @@ export class Watcher {
 	readonly #watchers = new Map<string, FSWatcher>();
 	readonly #localDevices = new Set<number>();
 	readonly #awaitedMarkers = new Map<string, () => void>();
+	readonly #maxWatches = Number(readPlainFile("/proc/sys/fs/inotify/max_user_watches")) * SHARE_OF_WATCHES;
 	#touched = new Set<string>();
 	#events = 0;
 	#works: boolean;
@@ -77,7 +81,9 @@ export class Watcher {
 	}
 
 	#start(folder: string, listener: (name: string) => void): void {
-		if (!this.#works || this.#watchers.has(folder)) return;
+		if (this.#watchers.has(folder)) return;
+		if (this.#watchers.size >= this.#maxWatches) this.close();
+		if (!this.#works) return;
 		try {
 			if (folder === this.#markerFolder) makePrivateDir(folder);
 			const watcher = watch(folder, { persistent: false }, (_type, name) => listener(name ?? ""));

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { readdirSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { resolveLikeShell } from "../../src/patch/paths.ts";
 import { modeOf, patchOf, scratch, update } from "./tree.ts";
 
 /** The file after the hunks, and what the model is told. */
@@ -245,6 +246,25 @@ describe("files", () => {
 		expect(await dir.apply(patchOf(...section))).toMatchObject({ id: undefined, summary: `Nothing changed.\n${note}` });
 		const { summary } = await dir.apply(patchOf(...section, "*** Add File: b"));
 		expect(summary).toBe(`Success. Updated the following files:\nA b\n${note}`);
+	});
+
+	test.each([
+		["/c/Users/me/p/a.ts", "C:\\Users\\me\\p\\a.ts"],
+		["/cygdrive/e/x/../a.ts", "E:\\a.ts"],
+		["src/a.ts", "D:\\work\\src\\a.ts"],
+		["c/a.ts", "D:\\work\\c\\a.ts"],
+	])("on Windows, %s is %s", (spelled, meant) => {
+		expect(resolveLikeShell("D:\\work", spelled, "win32")).toBe(meant);
+	});
+
+	test("a move between two spellings that are different names here is a plain rename", async () => {
+		using dir = scratch({ files: { "cafe\u0301": "1\n", Button: "2\n" } });
+		const { id } = await dir.apply(
+			update("cafe\u0301", "*** Move to: caf\u00e9", "*** Update File: Button", "*** Move to: button"),
+		);
+		expect(dir.tree()).toEqual({ "caf\u00e9": "1\n", button: "2\n" });
+		await dir.undo(id);
+		expect(dir.tree()).toEqual({ "cafe\u0301": "1\n", Button: "2\n" });
 	});
 
 	test("a Markdown fence is taken off, and other wrapping is quoted", async () => {

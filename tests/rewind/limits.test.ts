@@ -119,8 +119,17 @@ describe.skipIf(!available("git"))("what snapshots leave out", () => {
 	});
 });
 
+/** They are sparse, and so take no room. */
+function fillWithLargeFiles(box) {
+	for (let n = 0; n < 210; n++) {
+		box.write({ [`large/${n}`]: "" });
+		fs.truncateSync(join(box.cwd, `large/${n}`), 10 * 2 ** 20);
+	}
+}
+
 test.each([
 	["in the home folder", (box) => Object.assign(box.env, { HOME: box.cwd }), "home folder", 1],
+	["past the size limit", fillWithLargeFiles, available("git") ? "more than 2 GiB" : "git is not installed", 1],
 	["without git", (box) => Object.assign(box.env, { PATH: join(box.tmp, "nothing") }), "git is not installed", 1],
 	[
 		"by the setting",

@@ -91,7 +91,7 @@ describe.skipIf(!available("git"))("random runs", () => {
 				await pi.command("/codex redo yes");
 				expect(stateOf(box.cwd)).toEqual(beforeUndo);
 			}),
-			{ seed: Number(process.env.SEED ?? 16), numRuns: Number(process.env.RUNS ?? 25), endOnFailure: true },
+			{ seed: 16, numRuns: 25, endOnFailure: true },
 		);
 		expect(Math.min(exact, merged)).toBeGreaterThan(3);
 	});
