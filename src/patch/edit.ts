@@ -19,7 +19,7 @@ export interface Edited {
 	notes: string[];
 }
 
-/** Counting the lines of a larger file would take longer than patching it. */
+/** The diff of a larger file has no line numbers, because counting its lines would take longer than patching it. */
 const MAX_NUMBERED_BYTES = 2 ** 20;
 
 export function editBytes(original: Buffer, hunks: Hunk[], path: string): Edited {
@@ -64,7 +64,7 @@ function checkEncoding(bytes: Buffer, hunks: Hunk[], path: string): void {
 	}
 }
 
-/** Gives the last line the ending of the one before it, for as long as the edit takes. */
+/** Gives a last line without an ending the same one as the line before it. `unterminate` takes it off after the edit. */
 function terminate(bytes: Buffer): Buffer {
 	return Buffer.concat([bytes, Buffer.from(bytes[bytes.lastIndexOf(10) - 1] === 13 ? "\r\n" : "\n")]);
 }

@@ -44,7 +44,7 @@ export class Locator {
 	/** The end of the furthest hunk so far. */
 	#cursor: number;
 
-	/** `isFree` says that no earlier hunk changes those bytes. */
+	/** `isFree` tells whether a match is clear of everything that earlier hunks change. */
 	constructor(file: Lines, path: string, hunks: Hunk[], isFree: (match: Match) => boolean) {
 		this.#file = file;
 		this.#path = path;
@@ -54,7 +54,7 @@ export class Locator {
 		this.#cursor = file.first;
 	}
 
-	/** Call it for each hunk in turn. */
+	/** Finds the place of one hunk, or throws. Hunks must be placed in the order of the patch. */
 	place(hunk: Hunk, index: number): Placement {
 		const placement = hunk.lines.every((line) => line.sign === "+")
 			? this.#placeInsertion(hunk, index)
@@ -82,7 +82,7 @@ export class Locator {
 		}
 	}
 
-	/** The place behind the last anchor, or the anchor that is missing. */
+	/** Finds each anchor below the one before it. Returns the place behind the last, or the text of one that is missing. */
 	#followAnchors(anchors: string[], start: number, reach: number): Omit<Origin, "ordered"> | string {
 		let origin: Omit<Origin, "ordered"> = { from: start };
 		for (const text of anchors) {
@@ -128,24 +128,25 @@ export class Locator {
 	}
 
 	#placeBlock(hunk: Hunk, index: number): Placement {
-		const placement = this.#seek(hunk, hunk.lines, index);
+		const placement = this.#findPlacement(hunk, hunk.lines, index);
 		if (placement) return placement;
 		// Models quote the file's final newline, or pad a hunk, as empty lines of context.
 		const bare = hunk.lines.slice(0, hunk.lines.findLastIndex((line) => isChange(line) || line.text !== "") + 1);
-		const retried = bare.length < hunk.lines.length && oldSide(bare).length > 0 && this.#seek(hunk, bare, index);
+		const retried =
+			bare.length < hunk.lines.length && oldSide(bare).length > 0 && this.#findPlacement(hunk, bare, index);
 		if (retried) return retried;
 
 		const block = oldSide(hunk.lines);
 		const elsewhere = this.#find(block, this.#file.first);
 		const rule = hunk.atEnd ? "at the end of the file" : "below the hunk's anchor and clear of other hunks";
 		const hint = elsewhere
-			? `They are at ${this.#name(elsewhere.matches)}, but must be ${rule}.`
+			? `They are at ${this.#lineNumbersOf(elsewhere.matches)}, but must be ${rule}.`
 			: nearestLines(this.#file, block);
 		const quoted = block.slice(0, MAX_SHOWN).join("\n") + (block.length > MAX_SHOWN ? "\n…" : "");
 		throw verificationFailure(`Failed to find expected lines in ${this.#path}:\n${quoted}\n\n${hint}`);
 	}
 
-	#seek(hunk: Hunk, lines: HunkLine[], index: number): Placement | undefined {
+	#findPlacement(hunk: Hunk, lines: HunkLine[], index: number): Placement | undefined {
 		const file = this.#file;
 		const block = oldSide(lines);
 		const last = hunk.atEnd ? file.back(file.end, block.length) : 0;
@@ -175,7 +176,7 @@ export class Locator {
 			next = file.next(next);
 			return { sign: line.sign, text };
 		});
-		const matched = `Hunk ${index + 1} for ${this.#path} matched loosely at ${this.#name([match])}`;
+		const matched = `Hunk ${index + 1} for ${this.#path} matched loosely at ${this.#lineNumbersOf([match])}`;
 		const fitted = fitIndentation(quoted, found);
 		if (!fitted) {
 			throw verificationFailure(
@@ -197,14 +198,16 @@ export class Locator {
 		if (!exact || !ordered) {
 			const how = exact ? "" : " (ignoring whitespace or punctuation)";
 			throw verificationFailure(
-				`${hunk} is ambiguous: it matches${how} at ${this.#name(matches)}. Add lines of context, or an '@@ <line above it>' anchor.`,
+				`${hunk} is ambiguous: it matches${how} at ${this.#lineNumbersOf(matches)}. Add lines of context, or an '@@ <line above it>' anchor.`,
 			);
 		}
-		this.notes.push(`${hunk} was applied at ${this.#name([first])}. It also matched at ${this.#name(others)}.`);
+		this.notes.push(
+			`${hunk} was applied at ${this.#lineNumbersOf([first])}. It also matched at ${this.#lineNumbersOf(others)}.`,
+		);
 		return first;
 	}
 
-	#name(matches: Match[]): string {
+	#lineNumbersOf(matches: Match[]): string {
 		const numbers = matches.slice(0, MAX_NAMED - 1).map(({ start }) => this.#file.numberAt(start));
 		return `line${matches.length > 1 ? "s" : ""} ${numbers.join(", ")}${matches.length > numbers.length ? " and more" : ""}`;
 	}

@@ -7,7 +7,7 @@ export interface HunkLine {
 }
 
 export interface Hunk {
-	/** Each narrows the search to what follows it. */
+	/** The lines named by `@@ <line>`. The hunk lies below the last, and each lies below the one before it. */
 	anchors: string[];
 	lines: HunkLine[];
 	/** Closed by `*** End of File`. */

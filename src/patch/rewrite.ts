@@ -22,7 +22,7 @@ export function rewriteOf(before: Buffer, after: Buffer): Rewrite {
 	return { before, splices: [{ start, end: before.length - tail, bytes: after.subarray(start, after.length - tail) }] };
 }
 
-/** The new bytes in order. A piece that is kept says where it was. */
+/** The new content as consecutive pieces. `from` is the offset in the old content of a piece that is kept from it. */
 export function pieces({ before, splices }: Rewrite): { bytes: Buffer; from?: number }[] {
 	const keptBefore = (index: number) => {
 		const from = splices[index - 1]?.end ?? 0;

@@ -2,10 +2,10 @@
 import type { Lines } from "./lines.ts";
 
 export interface Strictness {
-	/** What two lines must have in common. */
+	/** Two lines match when their keys are equal. */
 	key(line: string): string;
-	/** Characters of a key that may be other bytes in the file. */
-	unsure: RegExp;
+	/** The characters of a key that a matching line may spell with other bytes, and that a byte search must avoid. */
+	variableCharacters: RegExp;
 }
 
 /** A line without its outer whitespace, with accents composed and typographic punctuation read as ASCII. */
@@ -19,13 +19,13 @@ export function fold(line: string): string {
 		.replace(/[\u00a0\u2002-\u200a\u202f\u205f\u3000]/g, " ");
 }
 
-export const EXACT: Strictness = { key: (line) => line, unsure: /\ufffd/ };
+export const EXACT: Strictness = { key: (line) => line, variableCharacters: /\ufffd/ };
 /** The ways to compare lines, strictest first. */
 export const STRICTNESSES: Strictness[] = [
 	EXACT,
 	{ ...EXACT, key: (line) => line.trimEnd() },
 	{ ...EXACT, key: (line) => line.trim() },
-	{ key: fold, unsure: /[-'" ]|[^\0-\x7f]/ },
+	{ key: fold, variableCharacters: /[-'" ]|[^\0-\x7f]/ },
 ];
 
 export interface Match {
@@ -34,11 +34,12 @@ export interface Match {
 }
 
 /** The longest text that every match holds byte for byte, and the line of the block that has it. */
-function chooseProbe(keys: string[], unsure: RegExp): { probe: Buffer; line: number } {
+function chooseProbe(keys: string[], variableCharacters: RegExp): { probe: Buffer; line: number } {
 	let [best, line] = ["", 0];
 	for (const [index, key] of keys.entries()) {
 		// Indentation is common, and a native search is only fast from a rare first byte.
-		for (const part of key.trimStart().split(unsure)) if (part.length > best.length) [best, line] = [part, index];
+		for (const part of key.trimStart().split(variableCharacters))
+			if (part.length > best.length) [best, line] = [part, index];
 	}
 	return { probe: Buffer.from(best), line };
 }
@@ -66,7 +67,7 @@ export function* findBlock(
 	reach = Infinity,
 ): Generator<Match> {
 	const keys = block.map(how.key);
-	const { probe, line } = chooseProbe(keys, how.unsure);
+	const { probe, line } = chooseProbe(keys, how.variableCharacters);
 	const table = fallbacks(keys);
 	let { bytes } = file;
 	let hit = -1;

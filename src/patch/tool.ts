@@ -38,7 +38,7 @@ export interface PatchOutcome {
 	/** Codex's result, for the model. */
 	text: string;
 	details: ApplyPatchToolDetails;
-	/** For scripts. */
+	/** What a script or cell gets as the value of the call. */
 	structured: { summary: string; files: Omit<FileDiff, "rows" | "privateRows">[] };
 }
 
