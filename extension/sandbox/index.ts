@@ -20,6 +20,8 @@ export interface Sandbox {
 	enter(): Promise<Place | undefined>;
 	/** Like `enter`, but asks the user about a command that wants to run outside. A refusal rejects with text for the model. */
 	placeCommand(request: CommandRequest, workdir: string, signal: AbortSignal | undefined): Promise<Place | undefined>;
+	/** For a write that Pi's process makes for the model. Asks the user if the sandbox forbids it, and rejects on a no. */
+	approveWrite(path: string, reason: string, signal: AbortSignal | undefined): Promise<void>;
 	/** `exec_command`'s declaration, with the approval parameters added while the sandbox is on. */
 	declareExec<Tool extends { usage: string; parameters: TObject }>(tool: Tool): Tool;
 	/** A remark for the model if a confined process's output looks like the sandbox's doing. */
@@ -95,6 +97,9 @@ export function registerSandbox(host: Host, patcher: Patcher): Sandbox {
 		},
 		enter: async () => (isOn() ? (await loaded()).enter() : undefined),
 		placeCommand: async (...args) => (isOn() ? (await loaded()).placeCommand(...args) : undefined),
+		async approveWrite(path, reason, signal) {
+			if (isOn()) await (await loaded()).approveWrite([realPath(path)], reason, signal);
+		},
 		declareExec(tool) {
 			if (!isOn()) return tool;
 			const parameters = Type.Object({ ...tool.parameters.properties, ...APPROVAL_PARAMETERS });
