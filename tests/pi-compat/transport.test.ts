@@ -1,9 +1,9 @@
-/** What the transport assumes of Pi: the borrowed codec, the marks of a turn, and how Pi reads an error's text. */
+/** What the transport assumes of Pi: its codec and entry points, the marks of a turn, and how Pi reads an error's text. */
 import { expect, test } from "bun:test";
 import { errorTextForPi } from "../../extension/pi-compat/error-wording.ts";
 import { httpFailure } from "../../src/transport/failure.ts";
 import { sandbox, say } from "../support/index.ts";
-import { failInStream, play, refusal } from "../transport/support.ts";
+import { failInStream, play, refusal, withProbe } from "../transport/support.ts";
 
 /** An extension that makes Pi behave as a later release might, by changing the options of each provider call. */
 const changedPi = (code) => ({
@@ -22,10 +22,14 @@ const changedPi = (code) => ({
 
 test("today's Pi lends its codec, marks its turns, and acts on our error texts", async () => {
 	const piSettings = { retry: { enabled: true, baseDelayMs: 1, provider: { maxRetries: 0 } } };
-	await using box = await sandbox({ settings: { openai: { fast: true } }, piSettings });
+	await using box = await sandbox({ settings: { openai: { fast: true } }, piSettings, extensions: withProbe });
 	const pi = await box.rpc();
 	await play(box, pi);
 	expect([box.last.transport, box.last.body.service_tier, pi.notices]).toEqual(["websocket", "priority", []]);
+
+	// Only `stream` takes this option, so the call must not have gone to `streamSimple`.
+	await pi.command('/ask {"reasoningEffort":"high"}');
+	expect(box.last.body.reasoning.effort).toBe("high");
 
 	const misleading = "Rate limit: 500 requests timed out";
 	for (const final of [
