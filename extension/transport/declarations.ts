@@ -18,12 +18,9 @@ export function declareTools(host: Host, names: string[], known: ToolForecast["d
 	});
 }
 
-/**
- * The tools of pi-codex, active or not, and Pi's `tool_search`, which it turns on. A user's custom tools are registered
- * by pi-codex too, but only scripts can call them, and their names are private.
- */
+/** The tools that pi-codex has registered, active or not, and Pi's `tool_search`, which it turns on. */
 export function ownToolNames({ pi }: Host): string[] {
-	const listed = pi.getAllTools().filter(({ exposure }) => exposure !== "hidden" && exposure !== "codemode");
+	const listed = pi.getAllTools().filter(({ exposure }) => exposure !== "hidden");
 	const ourPath = listed.find(({ name }) => name === "apply_patch")?.sourceInfo.path;
 	return listed
 		.filter(({ name, sourceInfo }) => name === TOOL_SEARCH || sourceInfo.path === ourPath)

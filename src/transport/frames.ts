@@ -2,8 +2,6 @@
 import { LITE_HEADER, TURN_METADATA, TURN_STATE, WINDOW_ID } from "./headers.ts";
 import type { HeaderMap, RequestBody, WireRequest } from "./types.ts";
 
-export { WINDOW_ID };
-
 /** Headers that each frame repeats in `client_metadata`, and their names there. */
 const REPEATED = Object.entries({
 	[TURN_STATE]: TURN_STATE,
