@@ -9,6 +9,8 @@ import { OLDEST_PI } from "../../src/common/version.ts";
 import { PI_PACKAGE } from "../../src/install/pi.ts";
 import { hostTarget } from "../../src/install/system.ts";
 import { call, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
+import { RpcPi } from "../support/rpc.ts";
+import { expectTaskFinishes, TASK_FILES } from "../transport/task.ts";
 import { expectSelfTestPassed, expectWorkingPi, machine, megabytesIn, ONLINE, succeed } from "./machine.ts";
 import { copySource, NPM } from "./source.ts";
 
@@ -38,6 +40,15 @@ test("one command installs Pi and pi-codex where there is only Node and npm", ()
 	expect(setup.stdout).toMatch(/Set up Pi [\d.]+ on Bun/);
 	expectSelfTestPassed(setup.stdout);
 	expect(setup.stdout).toContain("Start Pi with: ~/.local/bin/pi");
+});
+
+test.each(["normal", "code", "notebook"])("that Pi finishes a whole task in %s mode", async (executionMode) => {
+	const cwd = join(box.root, `task-${executionMode}`);
+	box.write(TASK_FILES, cwd);
+	box.writeAgent({ "pi-codex-conversion.json": { executionMode } });
+	const argv = [join(box.command, "..", "pi"), ...box.piArgv(["--mode", "rpc"]).slice(2)];
+	const pi = new RpcPi(argv, { cwd, env: box.env }, box.backend);
+	await expectTaskFinishes(box, pi, executionMode).finally(() => pi.close());
 });
 
 test(
