@@ -15,14 +15,45 @@ permissions:
   contents: read
 
 jobs:
-  test:
+  # .ci/run installs what the tests need. It expects Debian, root, Node 20 and micromamba.
+  linux:
     strategy:
       fail-fast: false
       matrix:
-        os: ${{ fromJSON(inputs.pi && '["ubuntu-latest"]' || '["ubuntu-latest", "macos-latest", "windows-latest"]') }}
+        pass: ${{ fromJSON(inputs.pi && '["full"]' || '["user", "full"]') }}
+    runs-on: ubuntu-latest
+    container:
+      image: node:20-bookworm
+      # The sandbox, musl and letter-case tests make namespaces and mounts.
+      options: --privileged --init
+    timeout-minutes: 45
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      # The checkout belongs to the runner's user, and the install tests list its files with git.
+      - run: git config --system --add safe.directory "$GITHUB_WORKSPACE"
+      - if: matrix.pass == 'full'
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - if: inputs.pi
+        name: Switch to another Pi
+        env:
+          PI: ${{ inputs.pi }}
+        run: npx -y bun@1.5.0 add --dev @earendil-works/pi-{agent-core,ai,coding-agent,tui}@"$PI"
+      - run: .ci/run ${{ matrix.pass }}
+
+  other-systems:
+    if: ${{ !inputs.pi }}
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
-    # macOS and Windows have not been run yet, so they report without blocking.
-    continue-on-error: ${{ matrix.os != 'ubuntu-latest' }}
+    # These have not been run yet, so they report without blocking.
+    continue-on-error: true
     timeout-minutes: 45
     defaults:
       run:
@@ -33,19 +64,5 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 24
-      - if: runner.os == 'Linux'
-        name: Install the system packages that .ci/run lists
-        run: |
-          eval "$(grep '^packages=' .ci/run)"
-          sudo apt-get update -qq
-          sudo apt-get install -y -qq "${packages[@]}"
-          # The sandbox and the musl tests make namespaces.
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - if: inputs.pi
-        name: Switch to another Pi
-        env:
-          PI: ${{ inputs.pi }}
-        run: npx -y bun@1.5.0 add --dev @earendil-works/pi-{agent-core,ai,coding-agent,tui}@"$PI"
-      - name: Lint, check types and test
-        # With CI set, a test that lacks a system package fails. Only Linux has them all.
-        run: CI=${{ runner.os == 'Linux' && 'true' || '' }} npx -y bun@1.5.0 run check
+      # With CI set, a test that lacks an optional program would fail instead of being skipped.
+      - run: env -u CI npx -y bun@1.5.0 run check
