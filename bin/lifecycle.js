@@ -9,7 +9,7 @@ const DEPENDENCIES = join(ROOT, "node_modules");
 const hasDependencies = existsSync(join(DEPENDENCIES, "commander", "package.json"));
 const hasDevDependencies = existsSync(join(DEPENDENCIES, "@biomejs", "biome"));
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-/** Without the development dependencies, this is the clone that `pi install <git url>` makes. */
+/** A clone that lacks the development dependencies is one that `pi install <git url>` made. */
 const isClone = existsSync(join(ROOT, ".git"));
 /** Whether `node_modules` is ours alone. In any other install the dependencies lie beside other packages or in a store. */
 const ownsDependencies =

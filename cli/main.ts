@@ -15,7 +15,7 @@ import { Cancelled, isInteractive, printNote, UsageError, withExamples } from ".
 import { addUsageCommand } from "./usage/command.ts";
 import { addVoiceCommand } from "./voice/command.ts";
 
-// Ink's colour library knows only this spelling.
+// Ink's colour library ignores NO_COLOR.
 if (process.env.NO_COLOR) process.env.FORCE_COLOR = "0";
 
 const COMMANDS = [

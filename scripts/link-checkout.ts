@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { linkPi } from "../bin/pi-links.js";
 import { devDependencies } from "../package.json";
 import { explainError, UserError } from "../src/common/errors.ts";
-import { runProgram } from "../src/install/system.ts";
+import { runProgram } from "../src/install/run-program.ts";
 
 const SCOPE = "@earendil-works/";
 const BUILD_IT = "Run `npm install && npm run build` in that checkout.";

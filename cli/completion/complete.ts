@@ -16,18 +16,20 @@ export function complete(program: Command, words: string[]): Candidate[] {
 	const help = program.createHelp();
 	const operands: string[] = [];
 	let command = program;
-	let awaited: Option | undefined;
+	let optionAwaitingValue: Option | undefined;
 	for (const word of words.slice(0, -1)) {
 		const subcommand = command.commands.find((each) => [each.name(), ...each.aliases()].includes(word));
-		if (awaited) awaited = undefined;
+		if (optionAwaitingValue) optionAwaitingValue = undefined;
 		else if (word.startsWith("-"))
-			awaited = command.options.find(({ long, short, required }) => required && [long, short].includes(word));
+			optionAwaitingValue = command.options.find(
+				({ long, short, required }) => required && [long, short].includes(word),
+			);
 		else if (subcommand) command = subcommand;
 		else operands.push(word);
 	}
 
 	function candidates(): Candidate[] {
-		if (awaited) return plain(awaited.argChoices);
+		if (optionAwaitingValue) return plain(optionAwaitingValue.argChoices);
 		if (typed.startsWith("-")) {
 			const inherited = command.parent?.parent ? command.parent.options : [];
 			return [...help.visibleOptions(command), ...inherited].map(({ long = "", description }) => ({

@@ -36,7 +36,7 @@ const RECOMMENDED: SettingValues = {
 };
 
 const heading = (text: string) => console.log(styleText("bold", text));
-const did = (text: string) => console.log(`${styleText(MARKS.ok.color, MARKS.ok.sign)} ${inert(text)}`);
+const printDone = (text: string) => console.log(`${styleText(MARKS.ok.color, MARKS.ok.sign)} ${inert(text)}`);
 const noteFailure = (error: unknown) => void printNote(inert(explainError(error)));
 
 interface SetupOptions {
@@ -63,12 +63,12 @@ export async function setup({ yes, preset, sandbox }: SetupOptions): Promise<voi
 	await provideShims(place, offer);
 	if ((preset ?? (yes || isUpgrade ? "default" : await askPreset(agentDir))) === "recommended") {
 		await saveSettings(globalSettingsPath(agentDir), RECOMMENDED);
-		did("Chose Notebook, which gives the model full access, the heavy prompt overwrite and Codex V2 compaction");
+		printDone("Chose Notebook, which gives the model full access, the heavy prompt overwrite and Codex V2 compaction");
 	}
 	const sandboxMode = sandbox ?? (yes || isUpgrade ? undefined : await askSandbox(agentDir));
 	if (sandboxMode) {
 		await saveSandboxMode(agentDir, sandboxMode);
-		did(`Set the sandbox to ${sandboxMode}`);
+		printDone(`Set the sandbox to ${sandboxMode}`);
 	}
 
 	heading("\nChecking it with your Pi");
@@ -104,17 +104,17 @@ async function agreeToReplace(extensions: PiExtension[], offer: Offer): Promise<
 async function install(place: Place, extensions: PiExtension[], pi: Pi | undefined): Promise<boolean> {
 	const { agentDir } = place;
 	const replaced = extensions.filter(isReplaced);
-	// Where Pi manages this very build as a package, a second copy would hide its updates.
+	// If Pi already loads this build as a package, it is not installed again: a second copy would hide `pi update`.
 	const [loaded] = findBuilds(extensions);
-	const managed = loaded?.extension.asPackage && loaded.info.id === payload().info.id ? loaded.dir : undefined;
-	const installFiles = () => (managed ? installHelper(managed) : installUnlessPiBreaks(place, pi));
+	const packageDir = loaded?.extension.asPackage && loaded.info.id === payload().info.id ? loaded.dir : undefined;
+	const installFiles = () => (packageDir ? installHelper(packageDir) : installUnlessPiBreaks(place, pi));
 	const changed = await withProgress("Installing", () => withReplacedSwitchedOff(agentDir, replaced, installFiles));
-	for (const { name } of replaced) did(`Switched off ${name}`);
-	did(changed ? "Installed the extension and its helper" : "The extension and its helper are up to date");
+	for (const { name } of replaced) printDone(`Switched off ${name}`);
+	printDone(changed ? "Installed the extension and its helper" : "The extension and its helper are up to date");
 	refreshShims(agentDir);
 	// Pi works without the command, so a bin folder that cannot be written does not end setup.
-	const before = await installCommand(agentDir, managed ?? ownBuildDir(agentDir)).catch(noteFailure);
-	if (before === "missing" || before === "outdated") did(`Installed ${displayPath(commandPath())}`);
+	const before = await installCommand(agentDir, packageDir ?? ownBuildDir(agentDir)).catch(noteFailure);
+	if (before === "missing" || before === "outdated") printDone(`Installed ${displayPath(commandPath())}`);
 	return changed;
 }
 
@@ -125,7 +125,7 @@ async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined
 		return undefined;
 	try {
 		const pi = await withProgress("Installing Pi", () => installPi(agentDir, found));
-		did(`Set up Pi ${pi.version} on Bun`);
+		printDone(`Set up Pi ${pi.version} on Bun`);
 		return pi;
 	} catch (error) {
 		return noteFailure(error);
@@ -138,7 +138,7 @@ async function provideShims(place: Place, offer: Offer): Promise<void> {
 		if (!(await offer(`Keep ${importers} working, by putting a copy of our public API at ${displayPath(dir)}?`)))
 			continue;
 		await installShim(place.agentDir, dir);
-		did(`Added ${displayPath(dir)} for ${importers}`);
+		printDone(`Added ${displayPath(dir)} for ${importers}`);
 	}
 }
 

@@ -1,10 +1,10 @@
 /** Questions and progress that suit a terminal and a pipe alike. Ink loads only on a terminal. */
-import { isInteractive, UsageError } from "./terminal.ts";
+import { isInteractive, noTerminalToAsk } from "./terminal.ts";
 
-/** Asks a yes-or-no question. `--yes` answers it, and in a pipe nothing else can. */
+/** Asks a yes-or-no question. `--yes` answers it. Without that, a pipe gets a usage error. */
 export async function confirm(question: string, options: { yes?: boolean; preferYes?: boolean }): Promise<boolean> {
 	if (options.yes) return true;
-	if (!isInteractive()) throw new UsageError(`No terminal to ask on: ${question}`, "Add --yes to agree.");
+	if (!isInteractive()) throw noTerminalToAsk(question);
 	return (await import("./prompts.tsx")).askYesNo(question, options.preferYes ?? false);
 }
 

@@ -7,6 +7,9 @@ import { inert } from "../../src/common/text.ts";
 /** The command line itself is wrong. Exits with 2 instead of 1. */
 export class UsageError extends UserError {}
 
+export const noTerminalToAsk = (question: string) =>
+	new UsageError(`No terminal to ask on: ${question}`, "Add --yes to agree.");
+
 /** The person pressed Ctrl+C or Escape. Exits with 1 and says nothing. */
 export class Cancelled extends Error {}
 

@@ -32,7 +32,7 @@ const TOOL_SWITCHES: Record<string, SettingKey> = {
 	"tools.imageGeneration": "tools.imageGenerationMode",
 };
 
-/** Every key of an older shape. Saving writes what they meant under today's keys and removes them. */
+/** Every key that only older releases wrote. Saving writes what they meant under today's keys and removes them. */
 export const RETIRED_KEYS = [
 	...Object.keys(RENAMED),
 	...Object.keys(TOOL_SWITCHES),
@@ -86,7 +86,7 @@ export function minimalToolsPath(agentDir: string, file: "config.json" | "models
 	return join(agentDir, "extensions", "pi-codex-minimal-tools", file);
 }
 
-/** What pi-codex-minimal-tools' `config.json` says. */
+/** What pi-codex-minimal-tools' `config.json` says. A tool that it switches on keeps our default. */
 export function valuesOfMinimalTools(entries: Entries): RawValues {
 	const values = rename(entries, {
 		webSocketEnabled: "openai.webSocketEnabled",

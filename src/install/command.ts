@@ -2,36 +2,50 @@
 import { existsSync, lstatSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { ifPresent } from "../common/files.ts";
+import { ifPresent, writeAtomic } from "../common/files.ts";
+import { statePath } from "../common/paths.ts";
+import { setupBuildsDir } from "../helper/builds.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
 import { launcherFiles } from "./launcher.ts";
-import { payload } from "./payload.ts";
+import { payload, payloadFiles, UNINSTALL_SCRIPT } from "./payload.ts";
+import { writeScript } from "./place-program.ts";
 import { removeAfterExit, retireProgram } from "./remove-later.ts";
-import { binDir, displayPath, isInside, realPath, runProgram, thisSystem, writeScript } from "./system.ts";
+import { runProgram } from "./run-program.ts";
+import { binDir, displayPath, isInside, realPath, thisSystem } from "./system.ts";
 
 /** Every pi-codex binary and script holds these bytes, which tells one from a stranger's file without running it. */
 const SIGNATURE = "pi-codex binary, safe for setup to replace";
 const MAX_SCRIPT_BYTES = 20_000;
 
 export const commandPath = () => join(binDir(), "pi-codex");
+const uninstallScriptPath = (agentDir: string) => statePath(agentDir, UNINSTALL_SCRIPT);
 
-/** `outdated` is a script that starts another build, or a whole binary that a download or release 0.1.0 put there. */
+/**
+ * `npm` is the link that a global npm install makes. `outdated` is a script that starts another build, or a
+ * whole binary that a download or release 0.1.0 put there.
+ */
 export type CommandState = "missing" | "npm" | "foreign" | "outdated" | "current";
 
 const isOurs = (path: string) =>
 	ifPresent(() => lstatSync(path))?.isFile() === true && readFileSync(path).includes(SIGNATURE);
 
-/** The binary that the command starts. Undefined unless the command is a script of ours. */
-function commandTarget(): string | undefined {
+interface CommandTarget {
+	/** The agent directory whose setup wrote the command. */
+	agentDir: string;
+	binary: string;
+}
+
+/** What the command starts, as its first comment says. Undefined unless the command is a script of ours. */
+function commandTarget(): CommandTarget | undefined {
 	const size = ifPresent(() => lstatSync(commandPath()))?.size ?? 0;
 	if (size === 0 || size > MAX_SCRIPT_BYTES || !isOurs(commandPath())) return undefined;
-	const url = / (file:\S+)$/m.exec(readFileSync(commandPath(), "utf8"))?.[1];
-	return url && fileURLToPath(url);
+	const [, binary, agentDir] = / (file:\S+) for (file:\S+)$/m.exec(readFileSync(commandPath(), "utf8")) ?? [];
+	return binary && agentDir ? { binary: fileURLToPath(binary), agentDir: fileURLToPath(agentDir) } : undefined;
 }
 
 /** A user may have several agent directories, and they share the one command. */
-function belongsToAnotherAgentDir(target: string | undefined, agentDir: string): target is string {
-	return target !== undefined && existsSync(target) && !isInside(target, agentDir);
+function belongsToAnotherAgentDir(target: CommandTarget | undefined, agentDir: string): target is CommandTarget {
+	return target !== undefined && existsSync(target.binary) && realPath(target.agentDir) !== realPath(agentDir);
 }
 
 export async function commandState(agentDir: string, buildDir: string): Promise<CommandState> {
@@ -40,19 +54,23 @@ export async function commandState(agentDir: string, buildDir: string): Promise<
 	if (realPath(path).endsWith(join("pi-codex", "bin", "pi-codex.js"))) return "npm";
 	if (!isOurs(path)) return "foreign";
 	const target = commandTarget();
-	if (target && realPath(target) === realPath(join(buildDir, BINARY_NAME))) return "current";
+	if (target && realPath(target.binary) === realPath(join(buildDir, BINARY_NAME))) return "current";
 	if (!belongsToAnotherAgentDir(target, agentDir)) return "outdated";
-	return (await runProgram([target, "--build-id"])).output === payload().info.id ? "current" : "outdated";
+	return (await runProgram([target.binary, "--build-id"])).output === payload().info.id ? "current" : "outdated";
 }
 
 /** Makes the command start the binary of `buildDir`, and resolves to what was there before. A foreign file stays. */
 export async function installCommand(agentDir: string, buildDir: string): Promise<CommandState> {
+	// `pi remove` deletes a package's binary, and what setup changed must still be undone after that.
+	const isPackage = !isInside(buildDir, setupBuildsDir(agentDir));
+	if (isPackage) writeAtomic(uninstallScriptPath(agentDir), String(payloadFiles().get(UNINSTALL_SCRIPT)));
 	const state = await commandState(agentDir, buildDir);
 	if (state !== "missing" && state !== "outdated") return state;
 	const binary = join(buildDir, BINARY_NAME);
 	const launch = {
 		argv: [binary],
-		note: `Starts the ${SIGNATURE}: ${pathToFileURL(binary)}`,
+		note: `Starts the ${SIGNATURE}: ${pathToFileURL(binary)} for ${pathToFileURL(agentDir)}`,
+		fallback: isPackage ? uninstallScriptPath(agentDir) : undefined,
 		whenMissing: "The pi-codex binary is gone. Run setup again from a download or a clone, or delete this file.",
 	};
 	for (const [name, text] of Object.entries(launcherFiles("pi-codex", launch, thisSystem()))) {
@@ -73,6 +91,7 @@ function retireWindowsBinary(): boolean {
 
 /** Says whether there was a command to remove. */
 export function removeCommand(agentDir: string): boolean {
+	rmSync(uninstallScriptPath(agentDir), { force: true });
 	const hadBinary = retireWindowsBinary();
 	if (!isOurs(commandPath()) || belongsToAnotherAgentDir(commandTarget(), agentDir)) return hadBinary;
 	rmSync(commandPath());

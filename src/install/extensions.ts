@@ -1,6 +1,6 @@
 /** The extensions that Pi would load, found the way Pi finds them: packages, listed paths and the extensions folder. */
 import { existsSync, readdirSync } from "node:fs";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, matchesGlob, relative, resolve } from "node:path";
 import { expandHome } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
 import { entryValue } from "../config/document.ts";
@@ -61,7 +61,7 @@ function packageRoot(source: string, baseDir: string): string {
 	return join(baseDir, "git", /\.|^localhost$/.test(host) ? "" : "github.com", host, path.replace(/(\.git)?\/*$/, ""));
 }
 
-/** The extensions that are no packages: the paths under `extensions` in the settings, and the `extensions` folder. */
+/** The extensions that are not packages: the paths under `extensions` in the settings, and the `extensions` folder. */
 function looseExtensions(scope: Scope, baseDir: string): PiExtension[] {
 	const listed = piList(baseDir, "extensions").map(String);
 	const overrides = listed.filter((item) => /^[!+-]/.test(item));
@@ -85,6 +85,7 @@ function manifestValue(dir: string, key: string): unknown {
 	return entryValue(readEntries(join(dir, "package.json"), []) ?? new Map(), key);
 }
 
+/** The files that Pi loads from a folder or file: those that its manifest names, or else its index. */
 function entriesOf(root: string): string[] {
 	if (isFile(root)) return /\.[jt]s$/.test(root) ? [root] : [];
 	const named = [manifestValue(root, "pi.extensions") ?? []].flat().map((path) => resolve(root, String(path)));
@@ -107,7 +108,7 @@ function isEnabled(file: string, patterns: string[], baseDir: string): boolean {
 	const exact = (sign: string) =>
 		patterns.some((item) => item[0] === sign && resolve(baseDir, expandHome(item.slice(1))) === file);
 	const spellings = [relative(baseDir, file), basename(file), file];
-	const matches = (glob: string) => spellings.some((path) => new Bun.Glob(expandHome(glob)).match(path));
+	const matches = (glob: string) => spellings.some((path) => matchesGlob(path, expandHome(glob)));
 	const includes = patterns.filter((item) => !/^[!+-]/.test(item));
 	const excluded = patterns.some((item) => item[0] === "!" && matches(item.slice(1)));
 	return !exact("-") && (exact("+") || (!excluded && (includes.length === 0 || includes.some(matches))));

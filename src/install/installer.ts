@@ -16,19 +16,23 @@
  *   migrate.ts                      rewrites their settings in today's shape
  *   record.ts, uninstall.ts         notes the changes outside our own folders; undoes everything
  *   doctor.ts, checks/              runs the checks; the checks themselves
- *   system.ts, remove-later.ts      programs and files; deleting a running program on Windows
+ *   system.ts, run-program.ts       the machine's folders and paths; runs other programs
+ *   place-program.ts                writes programs and scripts in one step
+ *   remove-later.ts                 deletes a running program on Windows
  */
 import { copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { UserError } from "../common/errors.ts";
-import { ifPresent, makePrivateDir, readText, withFileLock, writeAtomic } from "../common/files.ts";
+import { ifPresent, makePrivateDir, readText, renameWithRetry, withFileLock, writeAtomic } from "../common/files.ts";
 import { freeBackupPath } from "../config/edit.ts";
 import { isHeld, packageBuildsDir, pruneBuilds, setupBuildsDir } from "../helper/builds.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
 import { buildInfoOf, withBuildInfo } from "./build-info.ts";
 import { payload, payloadFiles } from "./payload.ts";
+import { placeProgram } from "./place-program.ts";
 import { retireProgram } from "./remove-later.ts";
-import { isInside, placeProgram, realPath, removeIfEmpty, runProgram } from "./system.ts";
+import { runProgram } from "./run-program.ts";
+import { isInside, realPath, removeIfEmpty } from "./system.ts";
 
 const ENTRY = "extension/index.ts";
 
@@ -64,7 +68,7 @@ export function damagedFiles(dir: string): [path: string, data: Buffer][] {
 export async function installHelper(dir: string): Promise<boolean> {
 	const helper = join(dir, BINARY_NAME);
 	if ((await runProgram([helper, "--build-id"])).output === payload().info.id) return false;
-	// A package manager replaces its files and never writes over them.
+	// A package's binary can be shared, because a package manager replaces its files and never writes into them.
 	placeProgram(process.execPath, helper, { share: payload().info.route === "package" });
 	return true;
 }
@@ -113,6 +117,8 @@ export async function restoreEntry(agentDir: string, before: string | undefined)
 export function removeBuilds(agentDir: string): string[] {
 	const entry = entryPath(agentDir);
 	if (buildInfoOf(readText(entry))) rmSync(entry);
+	// Pi would go on loading a changed or damaged entry. It may hold a user's edits, so it is kept under another name.
+	else if (existsSync(entry) && !isForeign(agentDir)) renameWithRetry(entry, freeBackupPath(entry));
 	const roots = [setupBuildsDir(agentDir), packageBuildsDir(agentDir)];
 	const runsFromBuild = roots.some((root) => isInside(process.execPath, root));
 	if (process.platform === "win32" && runsFromBuild && !isHeld(dirname(process.execPath)))

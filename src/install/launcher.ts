@@ -9,7 +9,9 @@ export interface Launch {
 	env?: Record<string, string>;
 	/** A comment near the top of each script. It must be one line of ASCII. */
 	note?: string;
-	/** What the `sh` script says when the program is gone. */
+	/** A script that Node runs in the program's place when the program is gone. */
+	fallback?: string;
+	/** What the `sh` script says when the program is gone and there is no fallback. */
 	whenMissing?: string;
 }
 
@@ -22,16 +24,18 @@ export interface System {
 export function launcherFiles(name: string, launch: Launch, { platform, home }: System): Record<string, string> {
 	if (platform !== "win32") return { [name]: shScript(launch) };
 	// Git Bash takes a word for a path only if it has a forward slash.
-	const argv = launch.argv.map((word) => word.replaceAll("\\", "/"));
-	return { [name]: shScript({ ...launch, argv }), [`${name}.cmd`]: cmdScript(launch, home) };
+	const slashed = (word: string) => word.replaceAll("\\", "/");
+	const forGitBash = { ...launch, argv: launch.argv.map(slashed), fallback: slashed(launch.fallback ?? "") };
+	return { [name]: shScript(forGitBash), [`${name}.cmd`]: cmdScript(launch, home) };
 }
 
-function shScript({ argv, env = {}, note, whenMissing }: Launch): string {
+function shScript({ argv, env = {}, note, fallback, whenMissing }: Launch): string {
 	const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 	const words = argv.map(quote);
 	const lines = [
 		"#!/bin/sh",
 		note && `# ${note}`,
+		fallback && `test -e ${words[0]} || test ! -e ${quote(fallback)} || exec node ${quote(fallback)} "$@"`,
 		whenMissing && `test -e ${words[0]} || { echo ${quote(whenMissing)} >&2; exit 1; }`,
 		...Object.entries(env).map(([name, value]) => `export ${quote(`${name}=${value}`)}`),
 		`exec ${words.join(" ")} "$@"`,
@@ -40,13 +44,14 @@ function shScript({ argv, env = {}, note, whenMissing }: Launch): string {
 }
 
 /**
- * cmd reads a batch file in the console's code page, which is seldom UTF-8. So the home folder, where such letters
- * usually are, is written as a variable. If others remain, the script switches to UTF-8 while it reads them.
+ * cmd reads a batch file in the console's code page, which is seldom UTF-8. Letters outside ASCII are usually in the
+ * home folder's name, so that is written as a variable. If any remain, the script switches to UTF-8 to read them.
  */
-function cmdScript({ argv, env = {}, note }: Launch, home: string): string {
+function cmdScript({ argv, env = {}, note, fallback }: Launch, home: string): string {
 	const escaped = (text: string) => text.replaceAll("%", "%%");
 	const literal = (text: string) => escaped(text).replaceAll(`${escaped(home)}\\`, "%USERPROFILE%\\");
 	const variables = [...Object.entries(env), ...argv.map((word, at) => [`PI_LAUNCHER_${at}`, word] as const)];
+	if (fallback) variables.push(["PI_LAUNCHER_FALLBACK", fallback]);
 	const assignments = variables.map(([name, value]) => `set "${name}=${literal(value)}"`);
 	const inUtf8 = [
 		`for /f "tokens=2 delims=:." %%p in ('chcp') do @set "PI_LAUNCHER_PAGE=%%p"`,
@@ -58,6 +63,7 @@ function cmdScript({ argv, env = {}, note }: Launch, home: string): string {
 		...(note ? [`rem ${escaped(note)}`] : []),
 		"setlocal DisableDelayedExpansion",
 		...(/[^ -~]/.test(assignments.join("")) ? inUtf8 : assignments),
+		...(fallback ? ['if not exist "%PI_LAUNCHER_0%" node "%PI_LAUNCHER_FALLBACK%" %* & exit /b'] : []),
 		`${argv.map((_, at) => `"%PI_LAUNCHER_${at}%"`).join(" ")} %*`,
 	];
 	return lines.map((line) => `@${line}\r\n`).join("");

@@ -11,18 +11,12 @@ import { bunPackage, isolationFlags } from "../helper/bun.js";
 import { EXE } from "../helper/locate.ts";
 import { launcherFiles } from "./launcher.ts";
 import { inspectPi, isCopyOf, LAUNCHER, NEWEST_TESTED_PI, OLDEST_NODE, ownPiDir, PI_PACKAGE, type Pi } from "./pi.ts";
-import {
-	ancestors,
-	binDir,
-	hostTarget,
-	placeProgram,
-	realPath,
-	runProgram,
-	thisSystem,
-	writeScript,
-} from "./system.ts";
+import { placeProgram, writeScript } from "./place-program.ts";
+import { runProgram } from "./run-program.ts";
+import { ancestors, binDir, hostTarget, realPath, thisSystem } from "./system.ts";
 
-const ADD = ["add", "--exact", "--linker=hoisted", "--ignore-scripts"];
+/** Bun's arguments for installing a package. */
+const BUN_ADD = ["add", "--exact", "--linker=hoisted", "--ignore-scripts"];
 
 /** The script of an installed Pi that is new enough, but cannot start because Node is missing or too old. */
 function reusableScript(found: Pi | undefined): string | undefined {
@@ -40,7 +34,7 @@ function reusableScript(found: Pi | undefined): string | undefined {
 
 /** The Bun on PATH, behind any version manager's shim, if it is at least as new as ours. */
 async function localBun(cwd: string): Promise<string | undefined> {
-	const { output: version } = await runProgram(["bun", "--version"]);
+	const { output: version } = await runProgram(["bun", "--version"], { cwd });
 	if (!version || isOlder(version, Bun.version)) return undefined;
 	return (await runProgram(["bun", "-p", "process.execPath"], { cwd })).output;
 }
@@ -56,14 +50,14 @@ export async function installPi(agentDir: string, found: Pi | undefined): Promis
 	);
 
 	const bun = join(local ? dir : join(dir, "node_modules", runtime, "bin"), `bun${EXE}`);
-	// The one on PATH may be only npx's cached copy.
+	// The Bun on PATH is copied, because it may lie in npx's cache and vanish.
 	if (local) placeProgram(local, bun);
 	const config = join(dir, "bunfig.toml");
 	writeAtomic(config, "");
 	const script = reusable ?? join(dir, "node_modules", PI_PACKAGE, "dist", "bundle", "cli.js");
 	// `pi update` must be told how to update this kind of install. It splits the command at spaces and ignores quotes,
 	// so a path with a space cannot be given.
-	const update = reusable || /\s/.test(dir) ? undefined : [bun, ...ADD, `--cwd=${dir}`, "{installSpec}"].join(" ");
+	const update = reusable || /\s/.test(dir) ? undefined : [bun, ...BUN_ADD, `--cwd=${dir}`, "{installSpec}"].join(" ");
 	const launch = {
 		argv: [bun, ...isolationFlags(config), script],
 		env: update ? { PI_SELF_UPDATE_COMMAND: update } : undefined,
@@ -86,7 +80,7 @@ async function download(dir: string, packages: string[]): Promise<void> {
 	if (isOffline())
 		throw new UserError("PI_OFFLINE is set, so Pi was not downloaded.", "Unset it and run `pi-codex setup` again.");
 	if (!existsSync(join(dir, "package.json"))) writeAtomic(join(dir, "package.json"), "{}\n");
-	const add = [process.execPath, ...ADD, ...packages];
+	const add = [process.execPath, ...BUN_ADD, ...packages];
 	// Bun's usual cache would keep a copy of everything after an uninstall.
 	const ownCache = join(dir, "cache");
 	// With BUN_BE_BUN our own binary is Bun's package manager.
@@ -97,9 +91,11 @@ async function download(dir: string, packages: string[]): Promise<void> {
 		throw new UserError(`Pi could not be downloaded: ${fault}`, "Check the network and run `pi-codex setup` again.");
 }
 
+export const hasOwnPi = (agentDir: string) => existsSync(join(ownPiDir(agentDir), LAUNCHER));
+
 /** Removes the Pi that setup installed, and says whether there was one. */
 export function removePi(agentDir: string): boolean {
-	const installed = existsSync(join(ownPiDir(agentDir), LAUNCHER));
+	const installed = hasOwnPi(agentDir);
 	for (const name of ["pi", "pi.cmd"]) {
 		if (isCopyOf(join(ownPiDir(agentDir), name), join(binDir(), name))) rmSync(join(binDir(), name));
 	}

@@ -1,6 +1,7 @@
 /** Pi's own `settings.json`, as seen from outside Pi. */
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { defaultAgentDir } from "../common/paths.ts";
@@ -25,6 +26,9 @@ export function piList(baseDir: string, key: ListEdit["list"]): unknown[] {
 	return Array.isArray(list) ? list : [];
 }
 
+/** The parser's objects have no prototype. Cloning gives them one, so that they can equal ours. */
+const isSameJson = (a: unknown, b: unknown) => isDeepStrictEqual(structuredClone(a), structuredClone(b));
+
 /** Replaces one item of a list. Without `before` it adds one, and without `after` it removes one. */
 export interface ListEdit {
 	list: "packages" | "extensions";
@@ -40,7 +44,7 @@ export function editPiList(agentDir: string, { list, before, after }: ListEdit):
 	const path = piSettingsPath(agentDir);
 	return withFileLock(path, () => {
 		const items = piList(agentDir, list);
-		const at = items.findIndex((item) => Bun.deepEquals(item, before ?? after));
+		const at = items.findIndex((item) => isSameJson(item, before ?? after));
 		const applies = before === undefined ? at < 0 : at >= 0;
 		if (!applies) return false;
 		const next = items.toSpliced(at < 0 ? items.length : at, 1, ...(after === undefined ? [] : [after]));

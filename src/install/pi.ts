@@ -1,17 +1,20 @@
 /** Finds a Pi that runs. */
 import { existsSync, lstatSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { devDependencies } from "../../package.json";
 import { ifPresent, readText } from "../common/files.ts";
 import { statePath } from "../common/paths.ts";
 import { isOlder, OLDEST_PI } from "../common/version.ts";
-import { binDir, displayPath, runProgram } from "./system.ts";
+import { runProgram } from "./run-program.ts";
+import { binDir, displayPath } from "./system.ts";
 
 export const PI_PACKAGE = "@earendil-works/pi-coding-agent";
 /** The test suite runs against the Pi among the development dependencies. */
 export const NEWEST_TESTED_PI: string = devDependencies[PI_PACKAGE];
 export const OLDEST_NODE = "22.19";
 
+/** The file name of the script that starts the Pi which setup installs. */
 export const LAUNCHER = process.platform === "win32" ? "pi.cmd" : "pi";
 export const ownPiDir = (agentDir: string) => statePath(agentDir, "pi");
 
@@ -36,8 +39,14 @@ export async function findPi(agentDir: string): Promise<Pi | undefined> {
 	return first;
 }
 
+/**
+ * Asks a program for its version, away from the working directory. That may be a stranger's repository, whose
+ * `bunfig.toml` or version manager's file would choose what runs.
+ */
+const askVersion = (argv: string[]) => runProgram(argv, { cwd: existsSync(homedir()) ? homedir() : "/" });
+
 export async function inspectPi(command: string): Promise<Pi> {
-	const { output = "", fault } = await runProgram([command, "--version"]);
+	const { output = "", fault } = await askVersion([command, "--version"]);
 	const version = /\d+\.\d+\.\d+/.exec(output)?.[0];
 	if (version) {
 		const tooOld = `Pi ${version} is older than ${OLDEST_PI}, the oldest on which all of pi-codex works.`;
@@ -49,7 +58,7 @@ export async function inspectPi(command: string): Promise<Pi> {
 }
 
 export async function nodeVersion(): Promise<string | undefined> {
-	return (await runProgram(["node", "-p", "process.versions.node"])).output;
+	return (await askVersion(["node", "-p", "process.versions.node"])).output;
 }
 
 /** What a person types to start this Pi. */

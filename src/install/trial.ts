@@ -11,8 +11,8 @@ import { entryPath, installBuild, restoreEntry } from "./installer.ts";
 import { payload } from "./payload.ts";
 import type { Pi } from "./pi.ts";
 
-/** A clash ends Pi as soon as it has loaded the extensions. One that only keeps it waiting is for the checks. */
-const PATIENCE_MS = 30_000;
+/** A clash ends Pi as soon as it has loaded the extensions. A Pi that is still running after this long has none. */
+const START_LIMIT_MS = 30_000;
 
 /** Pi's settings for a scratch agent directory that loads exactly these extensions. */
 export function settingsThatLoad(extensions: PiExtension[]) {
@@ -32,7 +32,7 @@ export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): P
 	const ours = findBuilds(all).map(({ extension }) => extension);
 	const others = all.filter((extension) => !ours.includes(extension));
 	const fault = others.length > 0 && (await whyPiDoesNotStart(pi, all));
-	// A Pi that does not start without us either is not ours to mend. The checks report it.
+	// If Pi also fails without pi-codex, undoing the install would not help. The checks report that fault.
 	if (!fault || (await whyPiDoesNotStart(pi, others))) return changed;
 
 	await restoreEntry(place.agentDir, before);
@@ -45,7 +45,7 @@ export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): P
 async function whyPiDoesNotStart(pi: Pi, extensions: PiExtension[]): Promise<string | undefined> {
 	const stage: Stage = { pi: pi.command, piSettings: settingsThatLoad(extensions), settings: {} };
 	try {
-		await converse(stage, ({ firstRequest }) => within(PATIENCE_MS, firstRequest()));
+		await converse(stage, ({ firstRequest }) => within(START_LIMIT_MS, firstRequest()));
 		return undefined;
 	} catch (error) {
 		return errorMessage(error).split("\n")[0];

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isRunning } from "../../src/common/environment.ts";
 import { readText } from "../../src/common/files.ts";
 import { press } from "../cli/press.ts";
-import { KEYS, until } from "../support/index.ts";
+import { KEYS, PI_CLI, until } from "../support/index.ts";
 import { CLASHING, doctor, installed, machine, npmPackage } from "./machine.ts";
 
 const NO_PI = { programs: { pi: undefined } };
@@ -159,6 +159,29 @@ test("doctor sees a project's own shell, and settings that keep the tools from e
 	});
 	box.writeAgent({ "pi-codex-conversion.json": { voiceFeaturesOnly: true } });
 	expect((await doctor(box)).adapter.detail).toContain("Voice only");
+});
+
+test("setup and doctor run nothing from a repository that Pi has not been told to trust", async () => {
+	const leaveMark = 'require("node:fs").writeFileSync(process.env.HOME + "/ran", "");';
+	const script = '#!/bin/sh\n: > "$HOME/ran"\n';
+	await using box = await machine({
+		// Bun runs the working directory's preload scripts.
+		programs: { pi: `#!/bin/sh\nexec '${process.execPath}' '${PI_CLI}' "$@"\n` },
+		files: {
+			"bunfig.toml": 'preload = ["./preload.cjs"]',
+			"preload.cjs": leaveMark,
+			"pi-codex": script,
+			".pi/extensions/theirs.ts": `${leaveMark} export default () => {};`,
+			".pi/settings.json": { shellPath: "./pi-codex", defaultProjectTrust: "always" },
+			".pi/pi-codex-conversion.json": { tools: { customRustBinariesDir: "." } },
+		},
+	});
+	chmodSync(join(box.cwd, "pi-codex"), 0o755);
+	expect((await box.cli(["setup", "--yes"])).code).toBe(0);
+	// Pi trusts a folder that has only our own file.
+	for (const path of [".pi/extensions", ".pi/settings.json"]) rmSync(join(box.cwd, path), { recursive: true });
+	expect((await doctor(box, ["--fix"], { env: { PATH: "" } })).helper.status).toBe("ok");
+	expect(existsSync(join(box.home, "ran"))).toBe(false);
 });
 
 test("a replaced package counts only where Pi would load it", async () => {

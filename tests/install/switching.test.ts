@@ -2,6 +2,10 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import * as fc from "fast-check";
+import { RETIRED_KEYS } from "../../src/config/legacy.ts";
+import { loadSettings, nest } from "../../src/config/load.ts";
+import { globalMigrations, settingsMigration } from "../../src/install/migrate.ts";
 import { binary, sandbox, toolNames } from "../support/index.ts";
 import { CLASHING, doctor, machine, npmPackage, succeed } from "./machine.ts";
 
@@ -38,6 +42,28 @@ test.each([
 ])("%j leaves web search %s", async (agentFiles, mode) => {
 	await using box = await sandbox({ agentFiles });
 	expect((await box.cli(["config", "get", "tools.webSearchMode"])).stdout).toBe(`${mode}\n`);
+});
+
+test("a migration never changes the settings in force, whatever older keys the files mix", async () => {
+	await using box = await sandbox();
+	const place = { agentDir: box.agentDir, trustedProject: box.cwd, approvedInPi: true };
+	const current = ["tools.webSearchMode", "executionMode", "compaction.method", "openai.fast", "scope.allProviders"];
+	const keys = [...RETIRED_KEYS.filter((key) => key !== "beta"), ...current];
+	const value = fc.constantFrom(true, false, "false", "off", "tree", "low", "both", 16, null, ["proxy"], { sol: true });
+	const fileOf = (names) => fc.dictionary(fc.constantFrom(...names), value, { minKeys: 3, maxKeys: 20 }).map(nest);
+	const minimalTools = fileOf(["enabled", "fastMode", "imageGeneration", "webSearch", "webSocketEnabled"]);
+	await fc.assert(
+		fc.property(fileOf(keys), fileOf(keys), minimalTools, (global, project, minimal) => {
+			box.writeAgent({ [FILE]: global, "extensions/pi-codex-minimal-tools/config.json": minimal });
+			box.write({ [`.pi/${FILE}`]: project });
+			const before = loadSettings(place, {}).settings;
+			const migrations = () => [...globalMigrations(box.agentDir), ...settingsMigration(join(box.cwd, ".pi", FILE))];
+			for (const { path, after } of migrations()) box.write({ [path]: after });
+			expect(loadSettings(place, {}).settings).toEqual(before);
+			expect(migrations()).toEqual([]);
+		}),
+		{ seed: 21, numRuns: 200 },
+	);
 });
 
 test("pi-codex-core 3 is switched off with its tools, and any other clash undoes the whole setup", async () => {

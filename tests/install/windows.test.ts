@@ -38,6 +38,16 @@ describe("launchers", () => {
 		expect(files.pi).toMatch(/^#!\/bin\/sh\n[\s\S]*^exec 'C:\/Users\/José\/\.pi\/agent\/bun\.exe'/m);
 	});
 
+	test("a fallback is reached before the program is tried, in cmd and in Git Bash", () => {
+		const launch = { argv: ["D:\\p\\pi-codex.exe"], fallback: win32.join(WINDOWS.home, "uninstall.mjs") };
+		const files = launcherFiles("x", launch, WINDOWS);
+		expect(files["x.cmd"]).toMatch(
+			/FALLBACK=%USERPROFILE%\\uninstall\.mjs"\r\n@if not exist .* node .* & exit \/b\r\n/,
+		);
+		expect(commandOf(files["x.cmd"])).toEqual(launch.argv);
+		expect(files.x).toContain("exec node 'C:/Users/José/uninstall.mjs'");
+	});
+
 	const AWKWARD = ["José", "日本", "100%", "%PATH%", "a b", "a&b", "it's", "$HOME", "(x86)", "!a!", "^"];
 	const part = fc.constantFrom(...AWKWARD);
 

@@ -43,7 +43,7 @@ function settingsReader(pi: ExtensionAPI): () => PiSettings {
 	return () => settings;
 }
 
-/** Kept on the session manager, which outlives both the reload and this module. */
+/** The key under which the active tools wait on the session manager during /reload, which replaces our own state. */
 const ACTIVE_BEFORE_RELOAD = Symbol.for("pi-codex.active-before-reload");
 
 /**
@@ -89,14 +89,17 @@ function adaptTool(tool: ToolDefinition): ToolDefinition {
 			// These releases cannot hide a tool, so one that the settings have switched off can still be activated.
 			if (tool.exposure === "hidden") throw new Error(`${tool.name} is switched off.`);
 			const result = await tool.execute(id, params, signal, onUpdate, withoutNestedCalls(ctx));
-			// They know a failure only as a thrown error.
+			// They also ignore `isError`, and mark a result as failed only if the tool throws.
 			if (result.isError) throw new Error(resultText(result));
 			return result;
 		},
 	};
 }
 
-/** Running the other tool ourselves would go around the hooks of permission extensions, so the call is refused. */
+/**
+ * These releases have no `ctx.executeTool`, with which one tool calls another. Running the other tool ourselves would
+ * go around the hooks of permission extensions, so the call is refused.
+ */
 function withoutNestedCalls(ctx: ExtensionToolContext): ExtensionToolContext {
 	const executeTool = async (name: string) => {
 		throw new Error(`${needsNewerPi(`Running ${name} from inside another tool`)} Call the ${name} tool directly.`);

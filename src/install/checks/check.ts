@@ -2,6 +2,7 @@
  * What a check is given, and what it reports. `../doctor.ts` lists the checks in order.
  *
  *   installation.ts   Pi, and what setup installs
+ *   repairs.ts        reinstalls what those checks find damaged
  *   environment.ts    the machine, the settings and the stored state
  *   self-test.ts      a scripted conversation with the user's own Pi
  *   guards.ts         other extensions' permission hooks
@@ -50,6 +51,7 @@ export function gatherFacts(place: Place) {
 	const loaded = loadSettings(place);
 	const table = loadProfileTable(agentDir, loaded);
 	const extensions = lazy(() => listExtensions(place));
+	/** The copy of pi-codex that Pi runs, if any. */
 	const active = lazy(() => findBuilds(extensions())[0]);
 	const helper = (): HelperCommand =>
 		locateHelper({

@@ -15,7 +15,8 @@ import { COPILOT_REVIEW_DAYS, COPILOT_REVIEWED_AT } from "../../profiles/copilot
 import { resolveProfile } from "../../profiles/resolve.ts";
 import { globalMigrations } from "../migrate.ts";
 import { piSetting } from "../pi-settings.ts";
-import { displayPath, runProgram } from "../system.ts";
+import { runProgram } from "../run-program.ts";
+import { displayPath } from "../system.ts";
 import { type Facts, type Finding, fail, ok, RUN_FIX, warn } from "./check.ts";
 
 const COPILOT = "github-copilot";

@@ -1,7 +1,7 @@
 /** Checks of Pi, and of what setup installs. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { errorMessage, UserError } from "../../common/errors.ts";
+import { errorMessage } from "../../common/errors.ts";
 import { readText } from "../../common/files.ts";
 import { plural } from "../../common/text.ts";
 import { isOlder, VERSION } from "../../common/version.ts";
@@ -9,15 +9,16 @@ import type { HelperCommand } from "../../helper/start.ts";
 import { findBuilds } from "../active.ts";
 import { buildInfoOf } from "../build-info.ts";
 import { commandPath, commandState, installCommand, pathAdvice } from "../command.ts";
-import { damagedFiles, entryPath, entryText, installHelper, ownBuildDir, removePreviousBuild } from "../installer.ts";
+import { damagedFiles, entryPath, entryText } from "../installer.ts";
 import { payload } from "../payload.ts";
 import { NEWEST_TESTED_PI, nodeVersion, OLDEST_NODE, startCommand } from "../pi.ts";
 import { piSettingsPath } from "../pi-settings.ts";
 import { isReplaced } from "../replaced.ts";
-import { missingImports, refreshShims } from "../shims.ts";
-import { binDir, displayPath, isInside, runProgram } from "../system.ts";
-import { installUnlessPiBreaks } from "../trial.ts";
+import { runProgram } from "../run-program.ts";
+import { missingImports } from "../shims.ts";
+import { binDir, displayPath, isInside } from "../system.ts";
 import { type Facts, type Finding, fail, ok, RUN_FIX, RUN_SETUP, warn } from "./check.ts";
+import { reinstall, repairHelper } from "./repairs.ts";
 
 /** On older releases, a change of reasoning effort makes the next request miss the prompt cache. */
 const RECOMMENDED_PI = "1.9.1";
@@ -47,6 +48,7 @@ export async function checkPi(facts: Facts): Promise<Finding> {
 
 export async function checkRuntime(facts: Facts): Promise<Finding> {
 	const [pi, node] = await Promise.all([facts.pi(), nodeVersion()]);
+	// The first lines of the `pi` command show which runtime it starts.
 	const head = pi ? await Bun.file(pi.command).slice(0, 400).text() : "";
 	if (pi?.version && !/^#!.*\bnode\b/.test(head)) {
 		return ok(/^#![\s\S]*\bbun\b/.test(head) ? "Pi runs on Bun" : "Pi brings or chooses its own runtime");
@@ -57,19 +59,6 @@ export async function checkRuntime(facts: Facts): Promise<Finding> {
 		`Pi needs Node ${OLDEST_NODE} or newer, and ${have}.`,
 		"Upgrade Node, or run `pi-codex setup` for a Pi on Bun.",
 	);
-}
-
-/** Installs this binary's build in place of whatever is there. Resolves to whether anything changed. */
-async function reinstall({ place, agentDir, active, extensions, pi }: Facts): Promise<boolean> {
-	const clash = !active() && extensions().find(isReplaced);
-	if (clash) throw new UserError(`Not installed, because Pi cannot load pi-codex beside ${clash.name}.`, RUN_SETUP);
-	const changed = await installUnlessPiBreaks(place, await pi());
-	refreshShims(agentDir);
-	// The command may start the build that is about to be removed.
-	const dir = ownBuildDir(agentDir);
-	if ((await commandState(agentDir, dir)) === "outdated") await installCommand(agentDir, dir);
-	await removePreviousBuild(agentDir);
-	return changed;
 }
 
 export function checkExtension(facts: Facts): Finding {
@@ -84,30 +73,21 @@ export function checkExtension(facts: Facts): Finding {
 		return fail("The extension is switched off in Pi's settings.", "Switch it on with `pi config`.");
 	}
 	const { info, dir, extension } = build;
-	const ours = info.id === payload().info.id;
+	const isThisBuild = info.id === payload().info.id;
 	if (info.route !== "setup") {
 		if (existsSync(join(dir, "extension", info.core))) return ok(`${info.id} from ${displayPath(extension.root)}`);
 		return fail(`The build in ${displayPath(dir)} is incomplete.`, "Install that package again.");
 	}
-	const damaged = ours ? damagedFiles(dir).length : Number(!existsSync(join(dir, "extension", info.core)));
+	// Only this binary's own build can be compared file by file.
+	const damaged = isThisBuild ? damagedFiles(dir).length : Number(!existsSync(join(dir, "extension", info.core)));
 	if (damaged > 0)
 		return fail(`${displayPath(dir)} has ${plural(damaged, "missing or changed file")}.`, RUN_FIX, install);
-	if (ours && extension.root === dirname(entryPath(agentDir)) && entry !== entryText(agentDir)) return damagedEntry;
-	if (ours) return ok(`${info.id} in ${displayPath(dirname(entryPath(agentDir)))}`);
+	if (isThisBuild && extension.root === dirname(entryPath(agentDir)) && entry !== entryText(agentDir))
+		return damagedEntry;
+	if (isThisBuild) return ok(`${info.id} in ${displayPath(dirname(entryPath(agentDir)))}`);
 	const mismatch = `Pi loads ${info.id}, and this command is ${payload().info.id}.`;
 	const newer = isOlder(VERSION, info.id.replace(/-\w+$/, ""));
 	return newer ? warn(mismatch, "Run the newer release's setup.") : warn(mismatch, RUN_SETUP, install);
-}
-
-/** Gives the extension that Pi loads its helper. Resolves to whether anything changed. */
-export async function repairHelper(facts: Facts): Promise<boolean> {
-	const build = facts.active();
-	if (!build || build.info.route === "setup") return reinstall(facts);
-	if (build.info.id === payload().info.id) return installHelper(build.dir);
-	throw new UserError(
-		`Pi loads ${build.info.id} from ${displayPath(build.extension.root)}, and this helper is ${payload().info.id}.`,
-		`Run: node ${join(dirname(build.dir), "bin", "pi-codex.js")} helpers install`,
-	);
 }
 
 export async function checkHelper(facts: Facts): Promise<Finding> {
@@ -120,6 +100,7 @@ export async function checkHelper(facts: Facts): Promise<Finding> {
 		return fail(errorMessage(error), install, repair);
 	}
 	const [program, ...args] = command;
+	// Only a Bun that runs the source is given arguments.
 	if (args.length > 0) return ok(`Runs from source on ${displayPath(program)}`);
 
 	const { output: id, fault } = await runProgram([program, "--build-id"]);
