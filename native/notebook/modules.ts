@@ -5,7 +5,7 @@
  */
 import { readFileSync, statSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
-import { isAbsolute, join, relative } from "node:path";
+import { dirname, isAbsolute, join, relative } from "node:path";
 import { listNames } from "../../src/notebook/protocol.ts";
 
 /** File times are coarse, so a file this new can be written again without its time changing. */
@@ -57,6 +57,14 @@ function wasEdited(path: string): boolean {
 }
 
 /**
+ * Bun remembers a folder's files until a look-up there fails. Without this, `./a` would still mean `a.js` after that has
+ * been renamed to `a.ts`.
+ */
+function forgetFolderListing(dir: string): void {
+	orUndefined(() => Bun.resolveSync(`./${crypto.randomUUID()}`, dir));
+}
+
+/**
  * Any project file may import an edited one, so all of them are dropped. Dependencies stay unless one of them was
  * edited. They can be thousands of files, so they are looked at once for each cell, under `all`.
  */
@@ -66,6 +74,7 @@ export function forgetEditedModules(among: "project" | "all"): void {
 	const edited = [...loadedFiles.keys()].filter((path) => (among === "all" || !isDependency(path)) && wasEdited(path));
 	if (edited.length === 0) return;
 	for (const path of edited) editedFiles.add(path);
+	for (const dir of new Set(edited.map((path) => dirname(path)))) forgetFolderListing(dir);
 	const dependenciesToo = edited.some(isDependency);
 	for (const path of loadedFiles.keys()) {
 		if (isDependency(path) && !dependenciesToo) continue;

@@ -5,7 +5,7 @@ import { call, declaredTools, RUNTIMES, sandbox, textOf, toolNames, toolOutputs,
 import { CODE, cell, cellId, helpersOf, isAlive, PNG, printed, sharedPi } from "./support.ts";
 
 test.each(RUNTIMES)("on %s, a cell composes the core tools behind exec and wait", async (runtime) => {
-	await using box = await sandbox({ runtime, settings: CODE });
+	await using box = await sandbox({ runtime, settings: { ...CODE, rewind: { enabled: false } } });
 	box.backend.reply(
 		call(
 			"exec",

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { call, declaredTools, ROOT, RUNTIMES, sandbox, toolNames, until } from "../support/index.ts";
+import { available, call, declaredTools, ROOT, RUNTIMES, sandbox, toolNames, until } from "../support/index.ts";
 import { CODE, cell, cellId, inventories, isAlive, sharedPi } from "./support.ts";
 
 const DIR = "codex-conversion-custom-tools";
@@ -109,20 +109,26 @@ describe("a TOML tool", () => {
 	});
 });
 
-test.each(RUNTIMES)("on %s, the examples work, and an untrusted project's tools do not load", async (runtime) => {
-	const files = { "a.md": "# One\n```\n# no\n```\n## Two\n", [`.pi/${DIR}/local.toml`]: sh("true") };
-	await using box = await sandbox({ runtime, settings: CODE, files });
-	cpSync(join(ROOT, "examples/custom-tools"), join(box.agentDir, DIR), { recursive: true });
-	await box.run([
-		"sh",
-		"-c",
-		"git init -q && git add a.md && git -c user.name=t -c user.email=t@example.com commit -qm First",
-	]);
-	const pi = await box.rpc(["--no-approve"]);
-	expect(
-		await cell(pi, "text(await tools.outline('a.md')); text(await tools.git_history('a.md')); text('local' in tools)"),
-	).toMatch(/^1: # One\n5: ## Two\n\w+ [\d-]+ First\nfalse$/);
-});
+test.skipIf(!available("git")).each(RUNTIMES)(
+	"on %s, the examples work, and an untrusted project's tools do not load",
+	async (runtime) => {
+		const files = { "a.md": "# One\n```\n# no\n```\n## Two\n", [`.pi/${DIR}/local.toml`]: sh("true") };
+		await using box = await sandbox({ runtime, settings: CODE, files });
+		cpSync(join(ROOT, "examples/custom-tools"), join(box.agentDir, DIR), { recursive: true });
+		await box.run([
+			"sh",
+			"-c",
+			"git init -q && git add a.md && git -c user.name=t -c user.email=t@example.com commit -qm First",
+		]);
+		const pi = await box.rpc(["--no-approve"]);
+		expect(
+			await cell(
+				pi,
+				"text(await tools.outline('a.md')); text(await tools.git_history('a.md')); text('local' in tools)",
+			),
+		).toMatch(/^1: # One\n5: ## Two\n\w+ [\d-]+ First\nfalse$/);
+	},
+);
 
 test.each(["quits", "is killed"])("a TOML tool and its children end when Pi %s", async (how) => {
 	await using box = await sandbox({ settings: CODE, agentFiles: { [`${DIR}/script.toml`]: sh('eval "$1"') } });

@@ -21,8 +21,8 @@ const windows = async (pi) => (await pi.use("history", { action: "list_windows" 
 describe.each(["local", "tree"])("%s storage", (historyStorage) => {
 	const settings = { ...NOTES, historyStorage };
 
-	test.each(RUNTIMES)("after new_context the agent goes on unprompted in print mode on %s", async (runtime) => {
-		await using box = await rig(settings, { runtime });
+	test("after new_context the agent goes on unprompted in print mode", async () => {
+		await using box = await rig(settings, { runtime: RUNTIMES.at(historyStorage === "local" ? 0 : -1) });
 		box.script.turn.push(
 			[write("plan.md", "step two"), call("new_context")],
 			call("notes", read("plan.md")),

@@ -30,7 +30,9 @@ export function kindOf(request) {
 }
 
 /** `compaction` is that section of the settings. `script.<kind>` queues answers for one kind of request. */
-export async function rig(compaction = {}, { settings, ...options } = {}) {
+export async function rig(compaction = {}, { settings: given, ...options } = {}) {
+	// Rewind would add notices of its own, and a warning on a machine without git.
+	const settings = { rewind: { enabled: false }, ...given };
 	const box = await sandbox({
 		settings: { compaction, ...settings },
 		extensions: (ours) => [ours, join(import.meta.dir, "probe.ts")],

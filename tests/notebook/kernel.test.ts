@@ -1,12 +1,13 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync } from "node:fs";
+import { existsSync, renameSync } from "node:fs";
+import { join } from "node:path";
 import { mayBeTransparent } from "../../src/image/transparency.ts";
 import { cell, cellId, helpersOf, isAlive, NOTEBOOK, printed, sharedPi, statuses } from "../code-mode/support.ts";
 import { call, RUNTIMES, sandbox, textOf, toolNames, toolOutputs, until } from "../support/index.ts";
 import { inkOnGlass, measure } from "../view-image/images.ts";
 
 test.each(RUNTIMES)("on %s, bindings last across cells and a resume, and nothing runs twice", async (runtime) => {
-	await using box = await sandbox({ runtime, settings: NOTEBOOK });
+	await using box = await sandbox({ runtime, settings: { ...NOTEBOOK, rewind: { enabled: false } } });
 	box.backend.reply(
 		call(
 			"exec",
@@ -235,8 +236,10 @@ describe("the kernel", () => {
 			"for (const v of [3, 4]) { await Bun.write('b.cjs', 'module.exports = ' + v); text(require('./a.cjs')) }";
 		expect(await s.cell(rewriting)).toBe("3\n4");
 		await s.cell(load);
-		s.box.write({ "d.ts": "export const n = 5" });
-		expect(await s.cell("text(n)")).toStartWith("2\nChanged since it was loaded: d.ts.");
+		renameSync(join(s.box.cwd, "d.ts"), join(s.box.cwd, "d.mts"));
+		expect(await s.cell(load)).toStartWith("[4,2,2]");
+		s.box.write({ "d.mts": "export const n = 5" });
+		expect(await s.cell("text(n)")).toStartWith("2\nChanged since it was loaded: d.mts.");
 		expect(await s.cell("text(require.resolve('./a.cjs'))")).toBe(`${s.box.cwd}/a.cjs`);
 	});
 
