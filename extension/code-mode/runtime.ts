@@ -56,6 +56,7 @@ export function createRuntime(services: Services) {
 				forkOf: lastNotebookSession(ctx.sessionManager.getBranch()),
 				settings: () => host.settings().notebook,
 				runnerOptions,
+				approveWrite: services.sandbox.approveWrite,
 			});
 		});
 		return kernel;

@@ -1,6 +1,5 @@
 /** The actions of the `notebook` tool that the kernel carries out itself. */
 import { readdirSync } from "node:fs";
-import { errorCode } from "../../src/common/errors.ts";
 import { ifPresent } from "../../src/common/files.ts";
 import { plural } from "../../src/common/text.ts";
 import { listNames, type NotebookRequest } from "../../src/notebook/protocol.ts";
@@ -119,11 +118,7 @@ export function createActions(bindings: Bindings, checkpoints: Checkpoints, prob
 			const skipped = skippedIn(items);
 			return `Saved ${plural(items.size - skipped.length, "binding")}.${skipped.length > 0 ? ` Skipped: ${listNames(skipped)}` : ""}`;
 		},
-		save: (request) =>
-			checkpoints.saveProfile(required(request, "name")).catch((error) => {
-				if (errorCode(error) !== "EROFS") throw error;
-				throw new Error("The profile was not saved: its folder is read-only, as it is while the sandbox is on.");
-			}),
+		save: (request) => checkpoints.saveProfile(required(request, "name")),
 		async load(request) {
 			const loaded = await checkpoints.loadProfile(required(request, "name"));
 			await checkpoints.checkpoint("full");

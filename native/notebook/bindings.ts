@@ -1,6 +1,6 @@
 /** The names that cells have added to `globalThis`, and who each belongs to. */
 import { IDENTIFIER } from "../../src/code-mode/signature.ts";
-import type { Hook } from "../../src/notebook/protocol.ts";
+import type { Hook } from "../../src/notebook/binding-store.ts";
 
 /** Globals that the kernel can do without, and that cells often want as variable names. */
 const REPLACEABLE = ["content", "audio", "prompt", "alert", "confirm", "crypto", "self", "navigator"];

@@ -1,9 +1,9 @@
 /** Checkpoints the bindings to the project and the session, and restores them from there and from profiles. */
-import { join } from "node:path";
 import { errorMessage } from "../../src/common/errors.ts";
 import { plural } from "../../src/common/text.ts";
 import { clamp } from "../../src/common/values.ts";
 import { BindingStore, conflictName, type LoadedBinding } from "../../src/notebook/binding-store.ts";
+import { profileStore } from "../../src/notebook/profiles.ts";
 import { type CheckpointDepth, type KernelOptions, listNames } from "../../src/notebook/protocol.ts";
 import type { Bindings } from "./bindings.ts";
 import { Capturer } from "./capture.ts";
@@ -113,13 +113,23 @@ export class Checkpoints {
 	}
 
 	async saveProfile(name: string): Promise<string> {
+		const { bindings, summary } = this.captureProfile(name);
+		await this.#profile(name).replace(bindings);
+		return summary;
+	}
+
+	/** What the profile `name` would hold, and what to tell the model once that is saved. */
+	captureProfile(name: string): { bindings: [string, CapturedBinding][]; summary: string } {
 		const items = this.capture("explicit");
 		const kept = [...items].filter(([, { entry }]) => entry.kind !== "lost");
-		await this.#profile(name).replace(
-			kept.map(([key, item]) => [key, { ...item, entry: { ...item.entry, pinned: undefined, hook: undefined } }]),
-		);
 		const skipped = skippedIn(items);
-		return `Saved ${plural(kept.length, "binding")} as profile ${name}.${skipped.length > 0 ? ` Skipped: ${listNames(skipped)}` : ""}`;
+		return {
+			bindings: kept.map(([key, item]) => [
+				key,
+				{ ...item, entry: { ...item.entry, pinned: undefined, hook: undefined } },
+			]),
+			summary: `Saved ${plural(kept.length, "binding")} as profile ${name}.${skipped.length > 0 ? ` Skipped: ${listNames(skipped)}` : ""}`,
+		};
 	}
 
 	async loadProfile(name: string, quietIfPresent = false): Promise<string> {
@@ -139,10 +149,7 @@ export class Checkpoints {
 	}
 
 	#profile(name: string): BindingStore {
-		if (!/^[A-Za-z0-9._-]{1,64}$/.test(name))
-			throw new Error("A profile's name has 1 to 64 letters, digits, dots, dashes or underscores.");
-		// The suffix keeps `.` and `..` inside the folder.
-		return new BindingStore(join(this.options.folders.profiles, `${name}.profile`), this.#report);
+		return profileStore(this.options.folders.profiles, name, this.#report);
 	}
 
 	async #copy(fromDir: string, to: BindingStore): Promise<void> {

@@ -10,12 +10,14 @@
  * - `restore.ts`: saved bindings back into the globals
  * - `actions.ts`: the `notebook` tool
  */
+
 import { AsyncLocalStorage } from "node:async_hooks";
 import { rmSync } from "node:fs";
 import type { CellEnd, CellParent, CellStart } from "../../src/code-mode/protocol.ts";
 import { errorCode, errorMessage } from "../../src/common/errors.ts";
 import { serve } from "../../src/helper/serve.ts";
 import { killKernelProcesses } from "../../src/notebook/kill.ts";
+import { exportBinding } from "../../src/notebook/profiles.ts";
 import type { CheckpointDepth, Kernel, Unsaved } from "../../src/notebook/protocol.ts";
 import { createBridge, type RunningCell } from "../cell/bridge.ts";
 import { installGlobals, type Port } from "../cell/globals.ts";
@@ -37,6 +39,9 @@ const values = new ValueCodec();
 const pendingNotes: string[] = [];
 /** The latest such notes, kept for the `diagnostics` action. */
 const problems: string[] = [];
+/** In base64, this still fits into one message from a sandboxed helper. */
+const MAX_EXPORT_MIB = 128;
+
 let running: RunningCell | undefined;
 let checkpoints: Checkpoints | undefined;
 let manage: Kernel["manage"];
@@ -162,6 +167,13 @@ const bridge = createBridge(
 			// A cell that awaits a tool is stopped by never answering it.
 			if (running && running.calls > 0) stop(running);
 			return running?.over ?? true;
+		},
+		exportProfile(name) {
+			if (!checkpoints) throw new Error("The kernel has not opened its bindings yet.");
+			const { bindings, summary } = checkpoints.captureProfile(name);
+			if (bindings.reduce((sum, [, { size }]) => sum + size, 0) > MAX_EXPORT_MIB * 2 ** 20)
+				throw new Error(`In the sandbox, a profile holds at most ${MAX_EXPORT_MIB} MiB. Release some bindings first.`);
+			return { bindings: bindings.map(exportBinding), summary };
 		},
 		manage: async (request) => [await manage(request), ...pendingNotes.splice(0)].join("\n"),
 	}),

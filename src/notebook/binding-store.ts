@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { errorCode } from "../common/errors.ts";
 import { ifPresent, makePrivateDir, readText, withFileLock, writeAtomic } from "../common/files.ts";
 import { isRecord } from "../common/values.ts";
-import type { Hook } from "./protocol.ts";
+
+export type Hook = "tool_result" | "startup";
 
 export interface BindingRecord {
 	/** `lost` only says that the binding existed, and why it could not be saved. */

@@ -9,6 +9,7 @@
  * - `protocol.ts`: the calls between Pi and the kernel
  * - `paths.ts`: the folders of a session, a project and the profiles
  * - `binding-store.ts`: the format of one such folder, and how processes share it
+ * - `profiles.ts`: a profile's folder, and how a sandboxed kernel's bindings get there
  * - `temporary.ts`: the checkpoints of a session without a file, and their removal
  * - `expiry.ts`: the limit on what old sessions keep
  * - `kill.ts`: ending a kernel with the programs that its cells started
@@ -20,9 +21,11 @@ import { within } from "../common/values.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Place } from "../sandbox/place.ts";
 import { killTrees, signal as sendSignal } from "../shell/reaper.ts";
+import type { BindingStore } from "./binding-store.ts";
 import { expireSessions } from "./expiry.ts";
 import { killKernelProcesses } from "./kill.ts";
 import { type NotebookSession, notebookFolders } from "./paths.ts";
+import { importBinding, profileStore } from "./profiles.ts";
 import {
 	type CheckpointDepth,
 	type Kernel,
@@ -36,6 +39,8 @@ import { removeAbandonedState, removeTemporaryStateAtExit } from "./temporary.ts
 export interface NotebookOptions extends NotebookSession {
 	settings(): Settings["notebook"];
 	runnerOptions: RunnerOptions;
+	/** Asks the user about a write that the sandbox forbids. Rejects on a no. */
+	approveWrite(path: string, reason: string, signal: AbortSignal | undefined): Promise<void>;
 }
 
 type KernelProcess = Runner<Kernel>;
@@ -126,7 +131,10 @@ export class Notebook implements Engine {
 		}
 		const timeoutMs = request.action === "status" ? TIMEOUT_MS.status : TIMEOUT_MS.checkpoint;
 		const { helper } = await this.#open();
-		const asked = this.#saving.then(() => helper.call("manage", request));
+		const asked =
+			request.action === "save" && this.#place?.confined
+				? this.#writeProfile(helper, await this.#approveProfile(request.name ?? "", signal))
+				: this.#saving.then(() => helper.call("manage", request));
 		const answer = await unlessAborted(signal, within(timeoutMs, asked));
 		if (answer === undefined) throw new Error(signal?.aborted ? "Cancelled." : BUSY);
 		// The other actions end with a full checkpoint.
@@ -145,6 +153,21 @@ export class Notebook implements Engine {
 		);
 		if (answers) await within(TIMEOUT_MS.checkpoint, this.#save("full"));
 		this.#kill();
+	}
+
+	/** Other projects and unsandboxed kernels load profiles, and run the functions in them. So the user decides. */
+	async #approveProfile(name: string, signal: AbortSignal | undefined) {
+		const store = profileStore(notebookFolders(this.#options).profiles, name, (note) => this.#pendingNotes.push(note));
+		const reason = `Save the Notebook profile "${name}". Its code runs in any session that loads it.`;
+		await this.#options.approveWrite(store.dir, reason, signal);
+		return { name, store };
+	}
+
+	async #writeProfile(kernel: KernelProcess["helper"], { name, store }: { name: string; store: BindingStore }) {
+		await this.#saving;
+		const { bindings, summary } = await kernel.call("exportProfile", name);
+		await store.replace(bindings.map(importBinding));
+		return String(summary);
 	}
 
 	/** Starts a checkpoint. Never rejects: the kernel reports a failure with the next result. */

@@ -1,7 +1,7 @@
 /** What Pi's process and the Notebook kernel say to each other. */
 import type { CellHelper } from "../code-mode/protocol.ts";
-
-export type Hook = "tool_result" | "startup";
+import type { Hook } from "./binding-store.ts";
+import type { ExportedBinding } from "./profiles.ts";
 
 export interface NotebookRequest {
 	action: string;
@@ -71,4 +71,6 @@ export interface Kernel extends CellHelper {
 	/** Ends the running cell if its code is known to have stopped for good, and says whether it did. */
 	interrupt(): boolean;
 	manage(request: NotebookRequest): Promise<string>;
+	/** The `save` action of a sandboxed kernel, which leaves the writing to Pi's process. */
+	exportProfile(name: string): { bindings: ExportedBinding[]; summary: string };
 }
