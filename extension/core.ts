@@ -7,7 +7,7 @@ import { registerAutoReasoning } from "./controls/reasoning.ts";
 import { registerTimeReminders } from "./controls/time.ts";
 import { registerDeveloperMessages } from "./developer-messages/index.ts";
 import { registerGuards } from "./guards/index.ts";
-import { createHost } from "./host/create.ts";
+import { createHost, type HostInternals } from "./host/create.ts";
 import { registerHostedTools } from "./hosted/index.ts";
 import { registerPatch } from "./patch/index.ts";
 import { completeApi, IS_OLDER_PI, registerOlderPi, requestHooks } from "./pi-compat/older-pi/index.ts";
@@ -16,57 +16,65 @@ import { registerPrompt } from "./prompt/index.ts";
 import { registerRewind } from "./rewind/index.ts";
 import { registerSandbox } from "./sandbox/index.ts";
 import { registerSettings } from "./settings/index.ts";
-import { registerShell } from "./shell/index.ts";
-import { registerTransport } from "./transport/index.ts";
+import { registerShell, type Shells } from "./shell/index.ts";
+import { registerTransport, type Transport } from "./transport/index.ts";
 import { registerUsage } from "./usage/index.ts";
 import { registerViewImage } from "./view-image/index.ts";
 import { registerVoice } from "./voice/index.ts";
 
-export function activate(api: ExtensionAPI, buildDir: string): void {
-	const pi = IS_OLDER_PI ? completeApi(api) : api;
-	const host = createHost(pi, buildDir);
-
-	/** A feature that cannot start is reported and takes down only those that need it. */
-	function start<T>(feature: string, register: (given: typeof host) => T): T | undefined {
-		try {
-			return register(host);
-		} catch (error) {
-			pi.on("session_start", () => host.tell(`pi-codex runs without ${feature}: ${errorMessage(error)}`, "error"));
-			return undefined;
-		}
+/** A feature that cannot start is reported, and takes down only those that need its service. */
+function start<Service>(
+	host: HostInternals,
+	feature: string,
+	register: (host: HostInternals) => Service,
+): Service | undefined {
+	try {
+		return register(host);
+	} catch (error) {
+		host.pi.on("session_start", () => host.tell(`pi-codex runs without ${feature}: ${errorMessage(error)}`, "error"));
+		return undefined;
 	}
+}
 
-	/** For a feature that a Pi before 0.99.1 cannot run. */
-	const startUnlessOlderPi: typeof start = IS_OLDER_PI ? () => undefined : start;
+/** For a feature that a Pi before 0.99.1 cannot run. */
+const startUnlessOlderPi: typeof start = IS_OLDER_PI ? () => undefined : start;
 
+/** The order matters: Pi calls the features' hooks in the order in which they start. */
+export function activate(api: ExtensionAPI, buildDir: string): void {
+	const host = createHost(IS_OLDER_PI ? completeApi(api) : api, buildDir);
 	const transport = startUnlessOlderPi(
+		host,
 		"its transport, hosted tools, context management and usage tracking",
 		registerTransport,
 	);
-	// No tool of ours may act where other extensions' guards could not see it.
-	const guards = start("any of its tools", registerGuards);
-	const patcher = guards && start("apply_patch, the shell tools and Code Mode", registerPatch);
-	// Nothing that starts a process or saves a file runs without it, so that a sandbox setting can never be ignored.
-	const sandbox = patcher && start("the shell tools, hosted tools and Code Mode", () => registerSandbox(host, patcher));
-	const shells =
-		guards &&
-		patcher &&
-		sandbox &&
-		start("the shell tools and Code Mode", () => registerShell(host, patcher, guards, sandbox));
-	if (patcher) start("undo and rewind", () => registerRewind(host, patcher));
-	if (guards) start("view_image", registerViewImage);
-	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
-	if (requests && sandbox) start("hosted tools", () => registerHostedTools(host, requests, sandbox));
-	if (shells && patcher && sandbox)
-		startUnlessOlderPi("Code Mode", () => registerCodeMode(host, shells, patcher, sandbox, transport));
+	const shells = startTools(host, transport);
 	// Before context management, so that the phone remote hears of a compaction when it begins.
-	startUnlessOlderPi("voice", () => registerVoice(host, shells));
-	if (transport) start("context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
-	const usage = transport && start("usage tracking", () => registerUsage(host, transport));
-	startUnlessOlderPi("change_reasoning", registerAutoReasoning);
-	startUnlessOlderPi("time reminders", registerTimeReminders);
-	start("/codex status and the Copilot headers", () => registerProfile(host, { transport, usage }));
-	start("its prompt", IS_OLDER_PI ? registerOlderPi : registerPrompt);
-	startUnlessOlderPi("developer messages", registerDeveloperMessages);
-	start("/codex", registerSettings);
+	startUnlessOlderPi(host, "voice", () => registerVoice(host, shells));
+	if (transport)
+		start(host, "context management", () => registerContext(host, transport, shells ?? { live: () => [] }));
+	const usage = transport && start(host, "usage tracking", () => registerUsage(host, transport));
+	startUnlessOlderPi(host, "change_reasoning", registerAutoReasoning);
+	startUnlessOlderPi(host, "the date and time reminders", registerTimeReminders);
+	start(host, "/codex status and the Copilot headers", () => registerProfile(host, { transport, usage }));
+	start(host, "its prompt", IS_OLDER_PI ? registerOlderPi : registerPrompt);
+	startUnlessOlderPi(host, "developer messages", registerDeveloperMessages);
+	start(host, "/codex", registerSettings);
+}
+
+/** Each protection starts before the tools that it covers, so that none of them can run without it. */
+function startTools(host: HostInternals, transport: Transport | undefined): Shells | undefined {
+	const guards = start(host, "any of its tools", registerGuards);
+	if (!guards) return undefined;
+	const patcher = start(host, "any of its tools", registerPatch);
+	if (!patcher) return undefined;
+	const sandbox = start(host, "the sandbox and the tools that it covers", () => registerSandbox(host, patcher));
+	if (!sandbox) return undefined;
+
+	const shells = start(host, "the shell tools and Code Mode", () => registerShell(host, patcher, guards, sandbox));
+	start(host, "undo and rewind", () => registerRewind(host, patcher));
+	start(host, "view_image", registerViewImage);
+	const requests = IS_OLDER_PI ? requestHooks(host) : transport;
+	if (requests) start(host, "hosted tools", () => registerHostedTools(host, requests, sandbox));
+	if (shells) startUnlessOlderPi(host, "Code Mode", () => registerCodeMode(host, shells, patcher, sandbox, transport));
+	return shells;
 }
