@@ -1,5 +1,6 @@
 /** The footer status: which tools are active, then what the features report. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { visibleWidth } from "@earendil-works/pi-tui";
 import { inert } from "../../src/common/text.ts";
 import type { Settings } from "../../src/config/schema.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
@@ -19,16 +20,28 @@ function toolsName({ adapter, family, tools }: Profile): string {
 	return tools.applyPatch || tools.viewImage ? "Codex extras" : "Pi tools";
 }
 
-/** What the features report, with the profile's own items around it. Verbosity matters least, so it comes last. */
+/** As wide as the separator between two items. */
+const SEPARATOR_WIDTH = 3;
+
+function fitsTerminal(items: Item[]): boolean {
+	const texts = items.flatMap(({ text }) => text || []);
+	return visibleWidth(texts.join(" ".repeat(SEPARATOR_WIDTH))) <= (process.stdout.columns || Infinity);
+}
+
+/**
+ * What the features report, with the profile's own items around it. In a narrow terminal those give way, since a
+ * limit's reset time or the sandbox matters more: first the verbosity, then the name of the tools, then the mode.
+ */
 function footerItems(reported: Item[], profile: Profile, { ui, openai }: Settings): Item[] {
 	if (!ui.statusLine || profile.adapter === "off") return reported;
-	return [
-		{ text: toolsName(profile), tone: "accent" },
-		{ text: profile.mode !== "normal" && `${profile.mode} mode` },
-		{ text: profile.fast?.wanted && "fast" },
-		...reported,
-		{ text: profile.verbosity && `${openai.verbosity} verbosity` },
-	];
+	const tools: Item = { text: toolsName(profile), tone: "accent" };
+	const mode: Item = { text: profile.mode !== "normal" && `${profile.mode} mode` };
+	const verbosity: Item = { text: profile.verbosity && `${openai.verbosity} verbosity` };
+	let items: Item[] = [tools, mode, { text: profile.fast?.wanted && "fast" }, ...reported, verbosity];
+	for (const dispensable of [verbosity, tools, mode]) {
+		if (!fitsTerminal(items)) items = items.filter((item) => item !== dispensable);
+	}
+	return items;
 }
 
 export function createStatusLine(settings: () => Settings, profile: () => Profile) {
