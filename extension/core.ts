@@ -16,7 +16,7 @@ import { registerPrompt } from "./prompt/index.ts";
 import { registerRewind } from "./rewind/index.ts";
 import { registerSandbox } from "./sandbox/index.ts";
 import { registerSettings } from "./settings/index.ts";
-import { registerShell, type Shells } from "./shell/index.ts";
+import { registerShell, type ShellService } from "./shell/index.ts";
 import { registerTransport, type Transport } from "./transport/index.ts";
 import { registerUsage } from "./usage/index.ts";
 import { registerViewImage } from "./view-image/index.ts";
@@ -62,7 +62,7 @@ export function activate(api: ExtensionAPI, buildDir: string): void {
 }
 
 /** Each protection starts before the tools that it covers, so that none of them can run without it. */
-function startTools(host: HostInternals, transport: Transport | undefined): Shells | undefined {
+function startTools(host: HostInternals, transport: Transport | undefined): ShellService | undefined {
 	const guards = start(host, "any of its tools", registerGuards);
 	if (!guards) return undefined;
 	const patcher = start(host, "any of its tools", registerPatch);
