@@ -52,7 +52,7 @@ test("undo takes a patch back once although Tree storage has archived it", async
 	const pi = await box.start();
 	const move = patch("*** Update File: a.txt", "*** Move to: m.txt", "@@", "-one", "+two");
 	await pi.turn("move it", call("apply_patch", move), call("new_context"));
-	expect(await pi.command("/codex undo run yes")).toContain("Undone: a.txt (moved back from m.txt)");
+	expect(await pi.command("/codex undo run yes")).toContain("Undid the last run");
 	expect(box.read("a.txt")).toBe("one\n");
 });
 
