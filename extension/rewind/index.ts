@@ -1,4 +1,6 @@
-/** Records what each run changes, and registers `/codex diff`, `undo` and `redo` and the offers on `/tree` and `/fork`. */
+/**
+ * Records what each run changes, and registers `/codex diff`, `undo` and `redo` and the offers on `/tree` and `/fork`.
+ */
 import { explainError } from "../../src/common/errors.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { Host } from "../host/host.ts";

@@ -57,10 +57,16 @@ export async function reverse(
 	return { report: listNames(outcomes, MAX_NAMED_FILES) };
 }
 
-/** The model gets `content` with its next request. The user sees the title and `shown`. */
-export function tellModel({ host }: Rewind, ctx: ExtensionContext, message: NoticeDetails & { content: string }): void {
-	const { content, ...details } = message;
-	const draft = asDeveloperMessage({ customType: UNDO_MESSAGE, content, display: true, details });
+interface Message extends NoticeDetails {
+	/** For the model, with its next request. */
+	content: string;
+	/** What leads `shown` outside the TUI. It defaults to the title. */
+	plainTitle?: string;
+}
+
+export function tellModel({ host }: Rewind, ctx: ExtensionContext, message: Message): void {
+	const { content, title, shown, plainTitle = title } = message;
+	const draft = asDeveloperMessage({ customType: UNDO_MESSAGE, content, display: true, details: { title, shown } });
 	host.pi.sendMessage(draft, { triggerTurn: false });
-	if (ctx.mode !== "tui") host.tell(`${details.title}: ${details.shown}`);
+	if (ctx.mode !== "tui") host.tell(`${plainTitle}: ${shown}`);
 }

@@ -24,7 +24,9 @@ function positionAfter(entryId: string | undefined, { sessionManager }: Extensio
 
 export function watchSessionMoves(host: Host, rewind: () => Promise<Rewind>, warn: (error: unknown) => void): void {
 	const { pi } = host;
-	/** The entry that the user picked. The offer waits until the move is done, since an extension may still cancel it. */
+	/**
+	 * The entry that the user picked. The offer waits until the move is done, since an extension may still cancel it.
+	 */
 	let target: string | undefined;
 
 	async function offerToReverseFrom(position: number, ctx: ExtensionContext): Promise<void> {

@@ -15,8 +15,8 @@ import type { Rewind } from "./service.ts";
 const MAX_PREVIEW_ROWS = 400;
 
 const WORDING = {
-	undo: { verb: "Undo", title: "Undone", past: "undid", advice: ", and do not redo the change unasked" },
-	redo: { verb: "Redo", title: "Redone", past: "redid", advice: "" },
+	undo: { verb: "Undo", title: "Undone", past: "Undid", advice: ", and do not redo the change unasked" },
+	redo: { verb: "Redo", title: "Redone", past: "Redid", advice: "" },
 };
 
 interface Request {
@@ -80,8 +80,9 @@ async function carryOut(rewind: Rewind, request: Request, ctx: ExtensionCommandC
 	if (!report) return rewind.host.tell(`No file was changed.${skipped} Repeat the command to go further back.`);
 	tellModel(rewind, ctx, {
 		title,
+		plainTitle: `${past} ${what}`,
 		shown: `${report}.${skipped}`,
-		content: `The user ${past} ${what}: ${report}.${skipped} Read these files again before you edit them${advice}.`,
+		content: `The user ${past.toLowerCase()} ${what}: ${report}.${skipped} Read these files again before you edit them${advice}.`,
 	});
 }
 

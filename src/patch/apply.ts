@@ -81,7 +81,9 @@ export async function applyPatch(
 	}
 }
 
-/** Refuses paths that depend on a working folder which is gone, because writing to them would make that folder again. */
+/**
+ * Refuses paths that depend on a working folder which is gone, because writing to them would make that folder again.
+ */
 function resolvePaths(spelled: string[], cwd: string): string[] {
 	const cwdIsGone = !existsSync(cwd);
 	const paths = spelled.map((path) => {

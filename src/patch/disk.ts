@@ -31,7 +31,9 @@ function requireSamePath(found: string, planned: string): void {
 		throw new Error(`${planned} was moved or replaced by a link just now. Read it again and retry.`);
 }
 
-/** Runs `operation` on a name for `path` that stays in the planned folder, whatever happens to the folder's own path. */
+/**
+ * Runs `operation` on a name for `path` that stays in the planned folder, whatever happens to the folder's own path.
+ */
 function inPlannedFolder<T>(path: string, operation: (pinned: string) => T): T {
 	const folder = dirname(path);
 	if (!hasDescriptorPaths) {

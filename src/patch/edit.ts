@@ -64,7 +64,9 @@ function checkEncoding(bytes: Buffer, hunks: Hunk[], path: string): void {
 	}
 }
 
-/** Gives a last line without an ending the same one as the line before it. `unterminate` takes it off after the edit. */
+/**
+ * Gives a last line without an ending the same one as the line before it. `unterminate` takes it off after the edit.
+ */
 function terminate(bytes: Buffer): Buffer {
 	return Buffer.concat([bytes, Buffer.from(bytes[bytes.lastIndexOf(10) - 1] === 13 ? "\r\n" : "\n")]);
 }

@@ -7,8 +7,10 @@
  *
  * - The tool: `tool.ts` (declaration and result), `entry.ts` (in the session), `standalone.ts`, `errors.ts`.
  * - Reading a patch: `parse.ts`, `paths.ts`.
- * - Placing hunks: `edit.ts` drives `locate.ts`, `search.ts` and `indent.ts` over `lines.ts`. `nearest.ts` explains a miss.
- * - Planning: `apply.ts` drives `targets.ts`, `lock.ts` and `plan.ts`, which fills a `draft.ts` with `rewrite.ts` splices.
+ * - Placing hunks: `edit.ts` drives `locate.ts`, `search.ts` and `indent.ts` over `lines.ts`. `nearest.ts` explains a
+ *   miss.
+ * - Planning: `apply.ts` drives `targets.ts`, `lock.ts` and `plan.ts`, which fills a `draft.ts` with `rewrite.ts`
+ *   splices.
  * - Writing: `journal.ts` runs `steps.ts` on `disk.ts`. `recovery.ts` rolls back.
  * - Stored data: `locations.ts`, `record.ts`, `record-folder.ts`, `excerpt.ts`, `private-rows.ts`.
  * - Diffs and undo: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, and `undo.ts` with `invert.ts`.

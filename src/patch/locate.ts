@@ -82,7 +82,9 @@ export class Locator {
 		}
 	}
 
-	/** Finds each anchor below the one before it. Returns the place behind the last, or the text of one that is missing. */
+	/**
+	 * Finds each anchor below the one before it. Returns the place behind the last, or the text of one that is missing.
+	 */
 	#followAnchors(anchors: string[], start: number, reach: number): Omit<Origin, "ordered"> | string {
 		let origin: Omit<Origin, "ordered"> = { from: start };
 		for (const text of anchors) {
@@ -94,7 +96,9 @@ export class Locator {
 		return origin;
 	}
 
-	/** `reach` limits the search past the first match. Limit it only where that match wins and others are merely named. */
+	/**
+	 * `reach` limits the search past the first match. Limit it only where that match wins and others are merely named.
+	 */
 	#find(
 		block: string[],
 		from: number,

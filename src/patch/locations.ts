@@ -20,7 +20,9 @@ export interface UndoFolder {
 	release(): void;
 }
 
-/** Saved sessions share our state folder. A session that is not saved gets one that ends with it, or with the process. */
+/**
+ * Saved sessions share our state folder. A session that is not saved gets one that ends with it, or with the process.
+ */
 export function openUndoFolder(agentDir: string, sessionIsSaved: boolean): UndoFolder {
 	if (sessionIsSaved) return { path: statePath(agentDir), release() {} };
 	const path = statePath(agentDir, "unsaved", `${process.pid}-${crypto.randomUUID().slice(0, 8)}`);

@@ -72,7 +72,9 @@ export function statesAfter(steps: Step[]): Map<string, PathState> {
 	return states;
 }
 
-/** Where a removed file waits until the last step has succeeded, so that a failure can bring back the very same file. */
+/**
+ * Where a removed file waits until the last step has succeeded, so that a failure can bring back the very same file.
+ */
 export function asidePath(path: string, id: string, index: number): string {
 	return join(dirname(path), `.pi-codex-${id}-${index}`);
 }
@@ -168,7 +170,10 @@ export function mismatches(states: Map<string, PathState>): [path: string, state
 	return [...states].filter(([path, state]) => !attempt(() => matchesState(readEntry(path), state)));
 }
 
-/** Takes back steps that ran wholly, partly or not at all. Returns the paths that are not as they were, with what they held. */
+/**
+ * Takes back steps that ran wholly, partly or not at all. Returns the paths that are not as they were, with what they
+ * held.
+ */
 export function revert(steps: Step[], id: string): [path: string, original: PathState][] {
 	// A failure shows in the comparison below, and must not stop the other files from coming back.
 	for (const [index, step] of [...steps.entries()].reverse())

@@ -98,7 +98,9 @@ export function groupByFile(steps: Step[]): Step[][] {
 	return [...Map.groupBy(steps, (step) => groupOf(step.path)).values()];
 }
 
-/** Whether something else, such as `git stash`, has put a file back. Its steps could not be reversed one by one then. */
+/**
+ * Whether something else, such as `git stash`, has put a file back. Its steps could not be reversed one by one then.
+ */
 function isAlreadyAsBefore(group: Step[]): boolean {
 	if (group.some(({ op }) => op === "respell")) return false;
 	const [before, after] = [statesBefore(group), statesAfter(group)];

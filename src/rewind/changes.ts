@@ -160,7 +160,9 @@ function toEntry(path: string, { gitMode, id }: Blob, contents: Map<string, Buff
 	return { kind: "file", bytes, mode: snapshot.modes.get(path) ?? usualMode(gitMode === "100755", snapshot.umask) };
 }
 
-/** In an order in which they could be performed: removals from the deepest path up, then creations from the top down. */
+/**
+ * In an order in which they could be performed: removals from the deepest path up, then creations from the top down.
+ */
 export function toSteps(changes: Change[]): Step[] {
 	const [removals, creations, edits]: [Step[], Step[], Step[]] = [[], [], []];
 	for (const { path, before, after } of changes.toSorted((a, b) => a.path.length - b.path.length)) {

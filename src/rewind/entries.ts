@@ -4,7 +4,10 @@ import { plural } from "../common/text.ts";
 export const REWIND_ENTRY = "pi-codex-rewind";
 
 export type RewindEvent =
-	/** `calls` is what tool calls changed. `between` is what changed while no call ran, by the user or in the background. */
+	/**
+	 * `calls` is what tool calls changed. `between` is what changed while no call ran, by the user or in the
+	 * background.
+	 */
 	| { kind: "calls" | "between"; id: string; run: string }
 	/** For these paths, a `calls` record already includes what the named patches did during those calls. */
 	| { kind: "superseded"; patches: string[]; paths: string[] }

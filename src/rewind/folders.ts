@@ -10,7 +10,10 @@ import type { Watcher } from "./watcher.ts";
 
 interface Folder {
 	mode: number;
-	/** The names of all its entries, ignored ones too, each between slashes. One string takes far less memory than a set. */
+	/**
+	 * The names of all its entries, ignored ones too, each between slashes. One string takes far less memory than a
+	 * set.
+	 */
 	names: string;
 	subfolders: string[];
 	/** Changes when an entry is added or removed. Undefined while the folder is too fresh for its time to tell. */

@@ -55,14 +55,13 @@ export class History {
 		const seen = new Set<string>();
 		for (const [position, entry] of entries.entries()) {
 			const event = eventOf(entry);
-			if (event?.kind === "note") this.#notes.push({ ...event, position });
-			else if (event?.kind === "superseded")
+			// Tree storage repeats the latest entry of each type on a new branch. Only the first one counts.
+			if (!event || seen.has(JSON.stringify(event))) continue;
+			seen.add(JSON.stringify(event));
+			if (event.kind === "note") this.#notes.push({ ...event, position });
+			else if (event.kind === "superseded")
 				for (const id of event.patches) this.#superseded.set(id, new Set(event.paths));
-			// Tree storage repeats the latest entry of each type on a new branch.
-			else if (event && !seen.has(event.id)) {
-				seen.add(event.id);
-				this.#items.push({ ...event, position });
-			}
+			else this.#items.push({ ...event, position });
 		}
 	}
 
@@ -103,7 +102,9 @@ export class History {
 		return [...new Set(this.#notes.map(({ text }) => text))];
 	}
 
-	/** All that happened to files from an index among the entries on, undos included. Reversing it restores that moment. */
+	/**
+	 * All that happened to files from an index among the entries on, undos included. Reversing it restores that moment.
+	 */
 	since(position: number): Selection {
 		const later = this.#items.filter((item) => item.position >= position);
 		return this.#select(later, { ignoreMarks: true });

@@ -4,7 +4,9 @@ import { RecordFolder } from "../patch/record-folder.ts";
 
 const VERSION = 1;
 const MAX_RECORDS = 10_000;
-/** There is a mark for each undone record, of rewind's or of the patch journal's, and it must not go before that does. */
+/**
+ * There is a mark for each undone record, of rewind's or of the patch journal's, and it must not go before that does.
+ */
 const MAX_MARKS = 2 * MAX_RECORDS;
 
 /** One undo of a record. */

@@ -1,4 +1,6 @@
-/** Takes snapshots: brings the private store up to date with the project, and says what the project looked like then. */
+/**
+ * Takes snapshots: brings the private store up to date with the project, and says what the project looked like then.
+ */
 import { accessSync, constants, lstatSync, realpathSync, rmSync, type Stats, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, sep } from "node:path";
@@ -126,7 +128,10 @@ export class Snapshots {
 		return state;
 	}
 
-	/** The work tree starts at the root of the user's repository, so that its `.gitignore` files above the project count. */
+	/**
+	 * The work tree starts at the root of the user's repository, so that its `.gitignore` files above the project
+	 * count.
+	 */
 	async #create(): Promise<StoreState> {
 		this.discard();
 		this.git.workTree = findRepository(this.#project)?.root ?? this.#project;

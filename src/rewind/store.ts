@@ -21,7 +21,9 @@ export interface StoreState {
 	workTree: string;
 	/** The id of the tree that the index holds. Absent while the index is being changed. */
 	tree?: string;
-	/** Git knows only whether a file is executable. A file has the mode that this mask leaves, unless `modes` lists it. */
+	/**
+	 * Git knows only whether a file is executable. A file has the mode that this mask leaves, unless `modes` lists it.
+	 */
 	umask: number;
 	modes: [path: string, mode: number][];
 	/** The size of the files in the first snapshot, and of all versions that have been added. */

@@ -16,7 +16,10 @@ const MAX_EVENTS = 8_000;
 const MARKER_TIMEOUT_MS = 500;
 /** All of the user's programs draw on one allowance of watches, and editors and dev servers fail without theirs. */
 const SHARE_OF_WATCHES = 0.25;
-/** File systems that other machines write to, by their magic number: NFS, SMB, CIFS, SMB2, FUSE, 9P, VirtualBox, Ceph, AFS, Lustre. */
+/**
+ * File systems that other machines write to, by their magic number: NFS, SMB, CIFS, SMB2, FUSE, 9P, VirtualBox, Ceph,
+ * AFS, Lustre.
+ */
 const SHARED_FILE_SYSTEMS = [
 	0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x65735546, 0x01021997, 0x786f4256, 0x00c36400, 0x6b414653, 0x0bd00bd0,
 ];
@@ -96,7 +99,9 @@ export class Watcher {
 		}
 	}
 
-	/** All watches share one queue. Once the event for a file that we create now has arrived, so have all earlier ones. */
+	/**
+	 * All watches share one queue. Once the event for a file that we create now has arrived, so have all earlier ones.
+	 */
 	async #catchUp(): Promise<void> {
 		if (!this.#works) return;
 		const name = crypto.randomUUID();

@@ -20,7 +20,7 @@ describe("/codex undo", () => {
 		const pi = await box.rpc(["--continue"]);
 		expect(await answer(pi, "/codex undo", false)).toContain("update a\n@@\n-ONE\n+one\n two");
 		expect(box.read("a")).toBe("ONE\ntwo\n");
-		expect(await answer(pi, "/codex undo", true)).toContain("Undone: a (reverted).");
+		expect(await answer(pi, "/codex undo", true)).toContain("Undid the last patch: a (reverted).");
 		expect([box.read("a"), box.backend.requests.length]).toEqual(["one\ntwo\n", 2]);
 		await pi.prompt("next");
 		expect(messages(box.last, "developer").at(-1)).toStartWith("The user undid the last patch: a (reverted).");
