@@ -103,7 +103,7 @@ function body(
 		.replaceAll("\t", "   ");
 	if (text === "") return [];
 	const all = text.split("\n");
-	const kept = view.expanded ? [...all.keys()] : previewIndexes(all, failed);
+	const kept = view.expanded ? [...all.keys()] : previewIndexes(all, failed, outcome);
 	const shown = kept
 		.map((at) => all[at] ?? "")
 		.flatMap((line) => (view.expanded ? wrapTextWithAnsi(line, innerWidth(view)) : line.slice(0, view.width * 4)))
@@ -137,8 +137,9 @@ function foldRedraws(output: string, { invalidate }: RenderContext): string {
 }
 
 /** Which lines a collapsed row shows. */
-function previewIndexes(lines: string[], failed: boolean): number[] {
+function previewIndexes(lines: string[], failed: boolean, { isScreen }: Outcome): number[] {
 	// A gap line in place of a single line would save nothing.
 	if (lines.length <= PREVIEW_LINES + 1) return [...lines.keys()];
+	if (isScreen) return [...Array(PREVIEW_LINES).keys()];
 	return failed ? failureLines(lines, PREVIEW_LINES) : [...lines.keys()].slice(-PREVIEW_LINES);
 }

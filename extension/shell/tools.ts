@@ -182,7 +182,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 			const result = toResult(chunk, sessionId, waitedMs, note);
 			return {
 				content: textContent(formatResult(result)),
-				details: { ...details, longestWaitSeconds: undefined, ...toDetails(result), status },
+				details: { ...details, longestWaitSeconds: undefined, ...toDetails(result), status, isScreen: chunk.isScreen },
 				...(nested && { structuredContent: result }),
 			};
 		} catch (error) {

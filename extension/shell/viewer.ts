@@ -11,6 +11,7 @@ import {
 import { errorMessage } from "../../src/common/errors.ts";
 import { inert, oneLine } from "../../src/common/text.ts";
 import { clamp } from "../../src/common/values.ts";
+import { TERMINAL } from "../../src/shell/page.ts";
 import { INTERRUPT } from "../../src/shell/spawn.ts";
 import type { Host } from "../host/host.ts";
 import { cachedLines } from "../host/render.ts";
@@ -46,12 +47,16 @@ export function shellViewer(host: Host, sessions: Sessions, first: LiveSession, 
 				? theme.fg(ended.exitCode ? "error" : "success", ` exited with code ${ended.exitCode}`)
 				: theme.fg("dim", " running");
 			const title = ` ${theme.bold(`Session ${session.id}`)} ${theme.fg("accent", oneLine(session.command.slice(0, 500)))}`;
-			const rows = clamp(tui.terminal.rows - 12, 3, 20);
-			const cursor = session.tty && !ended ? theme.inverse(" ") : "";
+			const rows = clamp(tui.terminal.rows - 12, 3, TERMINAL.rows);
+			// After a row that is exactly full, the cursor would add a row and push the first one out of view.
+			const lastRowIsFull = output.length - output.lastIndexOf("\n") - 1 === width;
+			const cursor = session.tty && !ended && !lastRowIsFull ? theme.inverse(" ") : "";
+			// A full-screen program fills all 80 columns, so it gets no margin where that would wrap its rows.
+			const margin = session.tty && width <= TERMINAL.cols + 1 ? "" : " ";
 			const body = (inert(output).replaceAll("\t", "   ") + cursor)
 				.split("\n")
 				.slice(-rows)
-				.flatMap((line) => wrapTextWithAnsi(line, Math.max(10, width - 2)))
+				.flatMap((line) => wrapTextWithAnsi(line, Math.max(10, width - 2 * margin.length)))
 				.slice(-rows);
 			const others = sessions.live.size > (ended ? 0 : 1);
 			const keys = [
@@ -62,7 +67,7 @@ export function shellViewer(host: Host, sessions: Sessions, first: LiveSession, 
 			];
 			const rule = theme.fg("border", (ui.glyphStyle === "ascii" ? "-" : "─").repeat(width));
 			const hints = theme.fg("dim", ` ${keys.filter(Boolean).join("  ")}`);
-			return [rule, fitBeside(title, state, { width, settings }), ...body.map((line) => ` ${line}`), hints, rule];
+			return [rule, fitBeside(title, state, { width, settings }), ...body.map((line) => margin + line), hints, rule];
 		}
 
 		let drawn = "";

@@ -32,6 +32,8 @@ export interface Output {
 	file?: string;
 	/** Says how `text` differs from what the command wrote, unless the text says so itself. */
 	note?: string;
+	/** `text` is the screen of a full-screen program that still runs. */
+	isScreen?: boolean;
 }
 
 /** How many tokens of output the model gets. It can ask for fewer than the default, but not for more. */

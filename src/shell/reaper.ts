@@ -71,17 +71,19 @@ export class Reaper {
 	}
 
 	#endGently(running: number[]): void {
-		const leftovers = sessionMembers([...this.#finished]);
+		const leftovers = () => sessionMembers([...this.#finished]);
 		// Only /proc shows which processes run under `nohup`. Without it, all get SIGHUP, which exactly those ignore.
-		if (!HAS_PROCFS) for (const { pid } of leftovers) signal(pid, "SIGHUP");
-		const doomed = [...sessionMembers(running), ...(HAS_PROCFS ? leftovers.filter((each) => !underNohup(each)) : [])];
-		let alive = doomed.map(({ pid }) => pid);
+		if (!HAS_PROCFS) for (const { pid } of leftovers()) signal(pid, "SIGHUP");
+		const leftoversToEnd = () => (HAS_PROCFS ? leftovers().filter((each) => !underNohup(each)) : []);
+		let alive = [...sessionMembers(running), ...leftoversToEnd()].map(({ pid }) => pid);
+		if (alive.length === 0) return;
 		askToEnd(alive);
 		for (const deadline = performance.now() + GRACE_MS.close; alive.length > 0 && performance.now() < deadline; ) {
 			Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
 			alive = stillRunning(alive);
 		}
-		for (const pid of alive) signal(pid, "SIGKILL");
+		// The leftovers are listed again, because one may have started another process during the grace.
+		for (const pid of [...alive, ...leftoversToEnd().map((each) => each.pid)]) signal(pid, "SIGKILL");
 	}
 
 	#kill(leader: number): void {

@@ -35,6 +35,8 @@ export interface ShellDetails {
 	footer?: string;
 	/** What happened, in a word or two for the user, such as `listening` or `interrupted`. */
 	status?: string;
+	/** The output is a full-screen program's screen, whose top says more than its end. */
+	isScreen?: boolean;
 	/** Why the call failed, without the advice that the model gets. */
 	error?: string;
 	/** The call failed after the command or input had gone to the engine, as when the helper dies. */

@@ -126,6 +126,7 @@ export class Session implements ChildEvents {
 			tokens: fitted.tokens,
 			file: output.file,
 			note: `This is the terminal's screen.${where}`,
+			isScreen: this.alive,
 		};
 	}
 

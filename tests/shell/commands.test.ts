@@ -99,6 +99,11 @@ describe("exec_command", () => {
 		expect(sh.box.read("log")).toBe("finished\n");
 	});
 
+	test.if(available("pgrep"))("a search for processes does not find the shell that runs it", async () => {
+		const cmd = `pgrep -f absent-${crypto.randomUUID()} && echo running || echo "it's not"`;
+		for (const tty of [false, true]) expect((await sh.exec(cmd, { tty })).output).toBe("it's not\n");
+	});
+
 	test("a signal gives 128 + n", async () => {
 		expect((await sh.exec("kill -9 $$")).exitCode).toBe(137);
 	});
@@ -257,7 +262,7 @@ describe("write_stdin", () => {
 describe("the shell", () => {
 	test("inherits the environment, with Pi's prefix, tools and session variables", async () => {
 		await using box = await sandbox({
-			piSettings: { shellCommandPrefix: "greet() { echo hello; }" },
+			piSettings: { shellPath: Bun.which("bash"), shellCommandPrefix: "greet() { echo hello; }" },
 			env: { PATH: `/venv/bin:${join(process.execPath, "..")}:${process.env.PATH}`, PAGER: "less" },
 		});
 		box.write({ ".bash_profile": "export PATH=/login:$PATH; cd ~" }, box.home);
@@ -273,6 +278,8 @@ describe("the shell", () => {
 		expect((await exec("echo $PATH", { login: true })).output).toMatch(/^[^:]+:\/venv\/bin:.*:\/login:/);
 		expect((await exec("pwd", { login: true, workdir: box.tmp })).output).toBe(`${box.tmp}\n`);
 		expect((await exec("echo $0", { shell: "sh" })).output).toBe("sh\n");
+		// A bare name means Pi's own shell, whatever the PATH has under that name.
+		expect((await exec("echo $0", { shell: "bash.exe" })).output).toBe(`${Bun.which("bash")}\n`);
 		expect(messages(box.last, "developer")[0]).toContain("The shell is bash.");
 	});
 
@@ -281,12 +288,6 @@ describe("the shell", () => {
 		const { exec } = shellOf(await box.rpc());
 		expect((await exec("set word fins; echo $word >&2; echo (status fish-path)")).output).toMatch(/^fins\n.*fish\n$/);
 		expect(messages(box.last, "developer")[0]).toContain("The shell is fish.");
-	});
-
-	test("is meant by its bare name, whatever the PATH has under that name", async () => {
-		const shellPath = Bun.which("bash");
-		await using box = await sandbox({ piSettings: { shellPath } });
-		expect((await shellOf(await box.rpc()).exec("echo $0", { shell: "bash.exe" })).output).toBe(`${shellPath}\n`);
 	});
 
 	test("a missing shellPath is reported, and other models get no shell guidance", async () => {

@@ -2,7 +2,18 @@ import { describe, expect, test } from "bun:test";
 import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { available, call, extensionDir, messages, RUNTIMES, until } from "../support/index.ts";
-import { allDead, BRIEF, isAlive, NO_REWIND, PATIENT, pidIn, sandbox, shellOf, WITH_PROBE } from "./support.ts";
+import {
+	allDead,
+	BRIEF,
+	HAS_PROCFS,
+	isAlive,
+	NO_REWIND,
+	PATIENT,
+	pidIn,
+	sandbox,
+	shellOf,
+	WITH_PROBE,
+} from "./support.ts";
 
 const leftovers = (box) => readdirSync(box.tmp).filter((name) => name.startsWith("pi-codex-"));
 
@@ -99,13 +110,15 @@ test("jobs in groups of their own live until Pi quits, which lets a trap run", a
 	await exec(`timeout 600 ${job("timed")}; true`, BRIEF);
 	await exec(`timeout 600 ${job("left")} &`);
 	await write((await exec("PS1='$ ' bash --norc", { tty: true })).sessionId, `${job("interactive")} &\n`);
+	await exec(`(trap 'sleep 600 & echo $! > respawned; exit' TERM; echo $BASHPID > parent; sleep 600 & wait) &`);
 	await exec("trap 'touch tidied; exit' TERM; echo $$ > trapping; sleep 600", BRIEF);
 	const pids = await Promise.all(
-		["terminal", "timed", "left", "interactive", "trapping"].map((name) => pidIn(box, name)),
+		["terminal", "timed", "left", "interactive", "parent", "trapping"].map((name) => pidIn(box, name)),
 	);
 	expect(pids.filter(isAlive)).toEqual(pids);
 	await pi.close();
 	await allDead(pids);
+	if (HAS_PROCFS) await allDead([await pidIn(box, "respawned")]);
 	expect(readdirSync(box.cwd)).toContain("tidied");
 });
 

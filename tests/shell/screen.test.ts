@@ -117,7 +117,7 @@ describe("the background shells", () => {
 		tui.type(alt("q"));
 		await tui.shows(`• ${asker} read`);
 		tui.type(alt("w"));
-		await tui.shows(/running\n Name\?/);
+		await tui.shows(/running\nName\?/);
 		// The last two are "o" and Enter from a terminal with the Kitty protocol.
 		tui.type("Zx\x7f\x1b[111u\x1b[13u");
 		await tui.shows("hello Zo");
@@ -137,6 +137,16 @@ describe("the background shells", () => {
 		expect(textOf(toolOutputs(box.last).at(-1))).toContain("hello Zo");
 		expect(messages(box.last, "developer").at(-1)).toContain("The user stopped it.");
 		await tui.hides("background shell");
+	});
+
+	test("show the top of a full screen in their row, and all of it when watched at 80 columns", async () => {
+		await using box = await sandbox();
+		const tui = await box.tui([], { cols: 80, rows: 60 });
+		const draw = String.raw`printf '\e[?1049h'; for n in $(seq 24); do printf '\e[%d;1Hrow%02d%075d' $n $n 7; done`;
+		const screen = await turn(box, tui, exec(`stty raw; ${draw}; read`, { tty: true }));
+		expect(screen).toMatch(/└ row01.*\n(.*\n){4} +… 19 more lines/);
+		tui.type(alt("w"));
+		await tui.shows(/running\nrow010{74}7\n(row\d{77}\n){23} keys go to the shell/);
 	});
 
 	test("hold a poll until the user has typed a whole line", async () => {

@@ -134,14 +134,6 @@ describe.if(available("git"))("an editor on a pipe", () => {
 	});
 });
 
-test.if(available("pgrep"))("a search for processes does not find the shell that runs it", async () => {
-	await using box = await sandbox();
-	const { exec } = shellOf(await box.rpc());
-	const name = `absent-${crypto.randomUUID()}`;
-	for (const tty of [false, true])
-		expect((await exec(`pgrep -f ${name} && echo running || echo "it's not"`, { tty })).output).toBe("it's not\n");
-});
-
 test("when the project folder is gone, a command says so, and works in another", async () => {
 	await using box = await sandbox();
 	const { exec } = shellOf(await box.rpc());
