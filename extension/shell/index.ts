@@ -7,7 +7,7 @@
  */
 import type { KeyId } from "@earendil-works/pi-tui";
 import type { Static, TObject } from "typebox";
-import { resultText } from "../../src/common/text.ts";
+import { plural, resultText } from "../../src/common/text.ts";
 import { lazy } from "../../src/common/values.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { ShellDetails } from "../../src/shell/result.ts";
@@ -115,7 +115,17 @@ export function registerShell(host: Host, patcher: Patcher, guards: Guards, sand
 	function declareExec(): void {
 		if (declaredForSandbox === sandbox.on) return;
 		declaredForSandbox = sandbox.on;
+		if (sandbox.on) warnOfUnconfined();
 		register(sandbox.declareExec(EXEC), (tools) => tools.exec);
+	}
+	function warnOfUnconfined(): void {
+		const unconfined = live().filter(({ id }) => !loaded?.sessions.find(id)?.place);
+		if (unconfined.length === 0) return;
+		const { backgroundShellToggleShortcut: open, backgroundShellCloseShortcut: stop } = host.settings().ui;
+		const count = plural(unconfined.length, "background command");
+		const ids = unconfined.map(({ id }) => id).join(", ");
+		const remedy = `${open} shows a command, and ${stop} stops it.`;
+		host.tell(`${count} started before the sandbox, and can still do all that you can: ${ids}. ${remedy}`, "warning");
 	}
 	declareExec();
 	host.onChange(declareExec);

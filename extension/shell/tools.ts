@@ -57,7 +57,8 @@ interface CommandCall {
 	details: ShellDetails;
 	/** The least time that the call waits when a message from the user is due. Undefined if it waits on regardless. */
 	yieldsToUserAfterMs: number | undefined;
-	work(options: WaitOptions): Promise<Chunk>;
+	/** Resolves to what the command wrote, and to where it runs. */
+	work(options: WaitOptions): Promise<{ chunk: Chunk; place: Place | undefined }>;
 	/** What the model typed. */
 	chars?: string;
 }
@@ -97,8 +98,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 				}
 				const launch = launchFor(host, shell, args, call.ctx);
 				const place = await sandbox.placeCommand(args, launch.cwd, call.signal);
-				const chunk = await sessions.exec({ id, command: args.cmd, launch, place }, request, options);
-				return withSandboxAdvice(chunk, place, call);
+				return { place, chunk: await sessions.exec({ id, command: args.cmd, launch, place }, request, options) };
 			},
 		});
 	}
@@ -132,17 +132,9 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 					throw new UserError(cause, "end it with terminate=true, and start it again");
 				}
 				const chunk = await sessions.write(id, terminate ? "terminate" : { chars }, request, options);
-				return withSandboxAdvice(chunk, found?.place, call);
+				return { place: found?.place, chunk };
 			},
 		});
-	}
-
-	/** Adds advice if the sandbox caused a failure. A script may print only the output, so it gets the advice in there. */
-	function withSandboxAdvice(chunk: Chunk, place: Place | undefined, { nested }: ShellToolCall): Chunk {
-		const advice = place?.confined && sandbox.explainFailure(chunk.text, chunk.exitCode);
-		if (!advice) return chunk;
-		if (nested) return { ...chunk, text: `${chunk.text}\n[${advice}]` };
-		return { ...chunk, note: [chunk.note, advice].filter(Boolean).join(" ") };
 	}
 
 	/** Applies a patch that was sent as a command. No shell is started. */
@@ -171,7 +163,7 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 		const userMessage = watchForUserMessage(polls, yieldsToUserAfterMs);
 		try {
 			const options = { callId, signal, progress, endWait: userMessage.signal };
-			const chunk = await patches.applyForCallerDuring(sessionId, { ctx, signal, details }, () =>
+			const { chunk, place } = await patches.applyForCallerDuring(sessionId, { ctx, signal, details }, () =>
 				commandCall.work(options),
 			);
 			const waitedMs = performance.now() - started;
@@ -180,10 +172,14 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 			const cause = sessions.ended(sessionId)?.cause;
 			const { note, status } = explainResult(chunk, { interrupted: signal?.aborted, cause, chars });
 			const result = toResult(chunk, sessionId, waitedMs, note);
+			const advice = place?.confined && sandbox.explainFailure(chunk.text, chunk.exitCode);
+			const asText = advice ? { ...result, note: [note, advice].filter(Boolean).join(" ") } : result;
+			// A script may print only the output, so it gets the sandbox's advice in there.
+			const forScript = advice ? { ...result, output: `${result.output}\n[${advice}]` } : result;
 			return {
-				content: textContent(formatResult(result)),
-				details: { ...details, longestWaitSeconds: undefined, ...toDetails(result), status, isScreen: chunk.isScreen },
-				...(nested && { structuredContent: result }),
+				content: textContent(formatResult(asText)),
+				details: { ...details, longestWaitSeconds: undefined, ...toDetails(asText), status, isScreen: chunk.isScreen },
+				...(nested && { structuredContent: forScript }),
 			};
 		} catch (error) {
 			return failure(tool, error, details.command);

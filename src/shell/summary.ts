@@ -68,16 +68,7 @@ export function summarize(command: string, workdir = ""): FileAccess[] | undefin
 	return accesses.length > 0 ? accesses : undefined;
 }
 
-/** The paths that a command's reading and searching programs are given, also beside programs that do more. */
-export function filesRead(command: string, workdir = ""): string[] {
-	let folder = workdir;
-	return (parseCommands(command) ?? []).flatMap(({ words: [program = "", ...args] }) => {
-		if (program === "cd" && args.length === 1) folder = resolveIn(folder, args[0] ?? "");
-		const access = fileAccessOf(posix.basename(program), args);
-		return access && access.verb !== "List" ? access.paths.map((path) => resolveIn(folder, path)) : [];
-	});
-}
-
+/** `path` as seen from where the command started, when its current folder is `folder`. */
 export function resolveIn(folder: string, path: string): string {
 	return folder === "" || /^[/~$]/.test(path) ? path : posix.join(folder, path);
 }
