@@ -35,29 +35,32 @@ export function createApprovals(host: Host) {
 	let lastCommand: Promise<unknown> = Promise.resolve();
 
 	/** Resolves to the id of the choice that allows it. */
-	async function ask(title: string, lines: string[], more: Choice[], signal: AbortSignal | undefined): Promise<string> {
+	async function ask(
+		title: string,
+		lines: string[],
+		otherChoices: Choice[],
+		signal: AbortSignal | undefined,
+	): Promise<string> {
 		if (!host.context()?.hasUI) {
 			throw new Error("The sandbox does not allow this, and nobody can approve it in this session. Nothing was done.");
 		}
 		const body = showInvisible(lines.join("\n"));
-		const answer = await host.ask({ title, body, choices: [ALLOW_ONCE, ...more, DECLINE] }, signal);
+		const answer = await host.ask({ title, body, choices: [ALLOW_ONCE, ...otherChoices, DECLINE] }, signal);
 		if (answer && answer.choice !== DECLINE.id) return answer.choice;
-		const advice = answer?.message
-			? `They said: ${answer.message}`
-			: "Do not try to reach the same result another way.";
-		// The second part is for the model alone. The screen shows only the first.
-		throw new UserError("The user declined to allow this outside the sandbox.", `Nothing was done. ${advice}`);
+		// A cell's error and Pi's own tools show all of this on the screen. How to take a refusal is in the prompt.
+		const message = answer?.message ? ` They said: ${answer.message}` : "";
+		throw new UserError("The user declined to allow this outside the sandbox.", `Nothing was done.${message}`);
 	}
 
 	async function askAboutCommand(request: CommandRequest, workdir: string, project: string, signal?: AbortSignal) {
 		const { cmd, shell, tty, login, justification = "", prefix_rule: prefix = [] } = request;
 		// Another shell reads the words differently, and a terminal lets the model type anything into the program.
-		const isPlain = !shell && !tty && isWithin(project, workdir);
-		if (isPlain && prefixes.some((allowed) => prefixCovers(allowed, cmd))) return;
+		const mayUsePrefix = !shell && !tty && isWithin(project, workdir);
+		if (mayUsePrefix && prefixes.some((allowed) => prefixCovers(allowed, cmd))) return;
 		if (cmd.length > MAX_COMMAND_CHARACTERS) {
 			throw new Error(`A command of over ${MAX_COMMAND_CHARACTERS} characters is too long for the user to review.`);
 		}
-		const offersPrefix = isPlain && prefixCovers(prefix, cmd) && isNarrowPrefix(prefix);
+		const offersPrefix = mayUsePrefix && prefixCovers(prefix, cmd) && isNarrowPrefix(prefix);
 		const allowPrefix = { id: "prefix", label: `Allow "${prefix.join(" ")} ..." for this session` };
 		const commandLines = cmd.split("\n");
 		const lines = [
@@ -76,7 +79,7 @@ export function createApprovals(host: Host) {
 
 	return {
 		allowedPrefixes: () => prefixes.map((prefix) => prefix.join(" ")),
-		forget(): void {
+		forgetPrefixes(): void {
 			prefixes = [];
 		},
 

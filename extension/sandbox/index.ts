@@ -1,14 +1,23 @@
-/** The sandbox as other features see it. While it is off, nothing but this file and its small imports is loaded. */
+/**
+ * The sandbox as other features see it. While it is off, nothing but this file and its small imports is loaded.
+ *
+ * - session.ts: keeps the policy up to date, and checks commands and patches against it
+ * - lifecycle.ts: starts and stops the sandbox
+ * - approvals.ts: the questions to the user
+ * - pi-tools.ts: holds Pi's own tools to the policy
+ * - command.ts: `/codex sandbox`
+ */
 import { type TObject, Type } from "typebox";
 import { statePath } from "../../src/common/paths.ts";
 import { lazy } from "../../src/common/values.ts";
+import { explainFailure } from "../../src/sandbox/model-texts.ts";
 import { realPath } from "../../src/sandbox/paths.ts";
 import type { Place } from "../../src/sandbox/place.ts";
 import { refuseSecret } from "../../src/sandbox/secrets.ts";
-import { explainFailure } from "../../src/sandbox/wording.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
 import type { CommandRequest } from "./approvals.ts";
+import type { SandboxSession } from "./session.ts";
 
 export interface Sandbox {
 	/** Whether the settings in force ask for a sandbox. */
@@ -58,19 +67,18 @@ const PI_TOOLS = ["bash", "powershell", "read", "grep", "edit", "write"];
 export function registerSandbox(host: Host, patcher: Patcher): Sandbox {
 	const { pi } = host;
 	const isOn = () => host.settings().sandbox.mode !== "off";
-	const load = lazy(async () => (await import("./session.ts")).createSandboxSession(host));
 	/** Set once loaded, for the callers that cannot wait. */
-	let session: Awaited<ReturnType<typeof load>> | undefined;
-	async function loaded() {
-		session = await load();
+	let session: SandboxSession | undefined;
+	const loaded = lazy(async () => {
+		session = (await import("./session.ts")).createSandboxSession(host);
 		return session;
-	}
+	});
 
 	host.onChange(() => {
-		if (isOn() || session) void loaded().then((each) => each.followSettings());
+		if (isOn() || session) void loaded().then((each) => each.applySettings());
 	});
-	// This handler runs before the one that builds the prompt, which then finds the policy ready.
-	pi.on("before_agent_start", async () => void (isOn() && (await loaded()).reviewPolicy()));
+	// The user may have changed the repository between runs. This also loads the session before the prompt is built.
+	pi.on("before_agent_start", async () => void (isOn() && (await loaded()).markPolicyStale()));
 	host.addGuidance((profile) => (isOn() && profile.adapter === "full" && session?.guidance()) || []);
 	// A patch that does not match quotes the file's nearest lines, so it must not even read a login file.
 	patcher.addReadCheck((path) => {

@@ -27,7 +27,7 @@ export async function checkPiTool(
 			return undefined;
 		}
 		const { agentDir, secret } = session.policy();
-		const paths = meanings(String(path), cwd);
+		const paths = possibleRealPaths(String(path), cwd);
 		for (const each of paths) refuseSecret(agentDir, each);
 		const holdsSecret = (folder: string) => secret.some((file) => inspect(file) && isWithin(folder, realPath(file)));
 		if (toolName === "grep" && paths.some(holdsSecret)) {
@@ -41,7 +41,7 @@ export async function checkPiTool(
 }
 
 /** The real paths that Pi's tools may take a path to mean. Releases differ in which spellings they accept. */
-function meanings(given: string, cwd: string): string[] {
+function possibleRealPaths(given: string, cwd: string): string[] {
 	const spellings = [given, given.replace(/^@/, "")].flatMap((path) => [path, path.replace(/\p{Zs}/gu, " ")]);
 	const native = (path: string) => (path.startsWith("file://") ? fileURLToPath(path) : expandHome(path));
 	return [...new Set(spellings.map((path) => realPath(resolve(cwd, native(path)))))];

@@ -1,36 +1,32 @@
-/** The sandbox of one Pi session: it starts on first use, and again whenever the policy changes. */
+/** The sandbox of one Pi session: keeps its policy up to date, and holds each command, patch and write to it. */
 import { tmpdir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { expandHome } from "../../src/common/paths.ts";
-import { lazy } from "../../src/common/values.ts";
 import type { PlannedPatch } from "../../src/patch/apply.ts";
+import { policyGuidance } from "../../src/sandbox/model-texts.ts";
 import { realPath } from "../../src/sandbox/paths.ts";
 import { allowedImageFolder, buildPolicy, mayWrite } from "../../src/sandbox/policy.ts";
 import type { Policy } from "../../src/sandbox/protocol.ts";
 import { refuseSecret } from "../../src/sandbox/secrets.ts";
-import { type RunningSandbox, requireSupportedSystem, startSandbox } from "../../src/sandbox/start.ts";
-import { policyGuidance } from "../../src/sandbox/wording.ts";
+import { type RunningSandbox, requireSupportedSystem } from "../../src/sandbox/start.ts";
 import type { Host } from "../host/host.ts";
 import { type CommandRequest, createApprovals } from "./approvals.ts";
+import { createLifecycle } from "./lifecycle.ts";
 
 export type SandboxSession = ReturnType<typeof createSandboxSession>;
 
-/** The parts of a policy that a running sandbox cannot change. */
-const fixedParts = (policy: Policy | undefined) =>
-	JSON.stringify(policy && [policy.mode, policy.network, policy.project, policy.writable, policy.repositoryId]);
-
 export function createSandboxSession(host: Host) {
 	const approvals = createApprovals(host);
+	const lifecycle = createLifecycle(host);
 	let policy: Policy | undefined;
 	/** The settings that `policy` was built from. */
 	let builtFrom: string | undefined;
 	/** The settings that the footer and the approved prefixes belong to. */
-	let followed: string | undefined;
+	let appliedSettings: string | undefined;
 	/** The repository may have changed since the policy was built. */
-	let reviewDue = false;
-	let current: { starting: Promise<RunningSandbox>; policy: Policy } | undefined;
-	let closing: Promise<unknown> = Promise.resolve();
+	let isPolicyStale = false;
+	let hasApprovedInTurn = false;
 	let shownStatus: string | undefined;
 
 	/** Builds the policy again. If the running sandbox cannot follow the change, it ends with all its processes. */
@@ -43,54 +39,24 @@ export function createSandboxSession(host: Host) {
 				? undefined
 				: buildPolicy({ ...sandbox, mode, cwd, temp: tmpdir(), agentDir: host.agentDir, ownCode: ownCode(host) });
 		builtFrom = JSON.stringify(sandbox);
-		reviewDue = false;
+		isPolicyStale = false;
 		if (policy?.mode === "workspace-write") warnOfUnusedRoots(host, policy);
-		if (fixedParts(policy) !== fixedParts(current?.policy)) void stop();
+		lifecycle.stopIfOutdated(policy);
 		return policy;
 	}
 
 	function policyInForce(): Policy {
 		requireSupportedSystem();
-		const isCurrent = !reviewDue && builtFrom === JSON.stringify(host.settings().sandbox);
+		const isCurrent = !isPolicyStale && builtFrom === JSON.stringify(host.settings().sandbox);
 		const inForce = (isCurrent && policy) || rebuildPolicy();
 		if (!inForce || !host.context()) throw new Error("The session has ended.");
 		return inForce;
 	}
 
-	function stop(): Promise<unknown> {
-		const stopped = current?.starting.then((sandbox) => sandbox.close());
-		current = undefined;
-		closing = Promise.allSettled([closing, stopped]);
-		return closing;
-	}
-
-	/** Registered late, so that it runs after the shell and the kernel have ended their processes in good order. */
-	const stopWithSession = lazy(() =>
-		host.pi.on("session_shutdown", async () => {
-			followed = undefined;
-			await stop();
-		}),
-	);
-
-	function start(wanted: Policy): NonNullable<typeof current> {
-		stopWithSession();
-		const attempt = { policy: wanted, starting: closing.then(() => startSandbox(wanted, host.helperCommand())) };
-		const forget = () => void (current === attempt && stop());
-		attempt.starting.then(async ({ ended }) => {
-			const cause = await ended;
-			if (current === attempt) host.tell(`pi-codex: the sandbox ended, with its commands. ${cause.message}`, "warning");
-			forget();
-		}, forget);
-		return attempt;
-	}
-
-	/** The running sandbox, once its protections are known to be in place. */
+	/** The running sandbox. If it cannot start, this tells the user and rejects. */
 	async function ready(): Promise<RunningSandbox> {
 		try {
-			const wanted = policyInForce();
-			current ??= start(wanted);
-			const sandbox = await current.starting;
-			await sandbox.refresh(wanted.protected);
+			const sandbox = await lifecycle.ready(policyInForce());
 			showStatus(false);
 			return sandbox;
 		} catch (error) {
@@ -119,28 +85,40 @@ export function createSandboxSession(host: Host) {
 
 	async function approveCommand(request: CommandRequest, workdir: string, signal: AbortSignal | undefined) {
 		await approvals.approveCommand(request, realPath(workdir), policyInForce().project, signal);
-		// The command may be a `git init` or a `git config`.
-		reviewDue = true;
+		// The command may be a `git init` or a `git config`, which changes the policy. A new repository restarts the
+		// sandbox, so in Notebook mode that waits for the next turn: it would kill the kernel in the middle of this cell.
+		if (host.profile().mode !== "notebook") isPolicyStale = true;
+		hasApprovedInTurn = true;
 	}
+
+	// In the other modes too, because a call that ran beside the approved command may have rebuilt the policy too early.
+	host.pi.on("turn_end", () => {
+		isPolicyStale ||= hasApprovedInTurn;
+		hasApprovedInTurn = false;
+	});
+	host.pi.on("session_shutdown", () => {
+		appliedSettings = undefined;
+	});
 
 	return {
 		policy: policyInForce,
 		allowedPrefixes: approvals.allowedPrefixes,
 		enter: async () => (await ready()).inside,
 
-		followSettings(): void {
+		/** After a change of the sandbox's settings: forgets the allowed prefixes, and starts or ends the sandbox. */
+		applySettings(): void {
 			const { sandbox } = host.settings();
-			if (followed === JSON.stringify(sandbox)) return;
-			followed = JSON.stringify(sandbox);
-			approvals.forget();
+			if (appliedSettings === JSON.stringify(sandbox)) return;
+			appliedSettings = JSON.stringify(sandbox);
+			approvals.forgetPrefixes();
 			showStatus(false);
 			if (sandbox.mode === "off") rebuildPolicy();
 			// Starting now tells the user of a missing package before they have typed a prompt.
 			else ready().catch(() => {});
 		},
 
-		reviewPolicy(): void {
-			reviewDue = true;
+		markPolicyStale(): void {
+			isPolicyStale = true;
 		},
 
 		guidance(): string[] {
@@ -192,7 +170,7 @@ function warnOfUnusedRoots(host: Host, { project, writable }: Policy): void {
 	}
 }
 
-/** The build, and the program and source that the helpers run from. */
+/** pi-codex's own files: its build, and the program and source that the helpers run from. */
 function ownCode(host: Host): string[] {
 	return [host.buildDir, ...host.helperCommand().filter((word) => isAbsolute(word))];
 }

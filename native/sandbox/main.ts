@@ -3,6 +3,11 @@
  *
  * A mount protects a file, not its name: when the user's git replaces `.git/config`, the mount is gone. So the keeper
  * watches the protected paths and mounts them again. It also outlives a killed Pi for long enough to clean up.
+ *
+ * - protections.ts: decides which mounts are needed
+ * - placeholders.ts: creates and removes what takes the place of a missing path
+ * - sockets.ts: finds the machine's socket files
+ * - system.ts: the Linux calls for mounts and locks
  */
 import { type FSWatcher, rmSync, watch } from "node:fs";
 import { dirname, join } from "node:path";
@@ -14,7 +19,7 @@ import { endSandboxes } from "../../src/sandbox/processes.ts";
 import type { Keeper } from "../../src/sandbox/protocol.ts";
 import { Protections } from "./protections.ts";
 
-/** Placeholders wait for this timer, or for the next call, so that they do not get in the way of an `rm -r` outside. */
+/** A deleted placeholder comes back only with this check or Pi's next call. At once, it would break the user's `rm -r`. */
 const FULL_CHECK_MS = 1000;
 
 const watchers = new Map<string, { watcher: FSWatcher; inode: number | undefined }>();
@@ -22,7 +27,7 @@ let protections: Protections;
 let temp: string;
 
 /** A sandbox that cannot be kept safe is ended. Pi reports the cause, and starts another with the next call. */
-function orExit(work: () => void): void {
+function protectOrExit(work: () => void): void {
 	try {
 		work();
 		watchFolders();
@@ -32,9 +37,10 @@ function orExit(work: () => void): void {
 	}
 }
 
-function changed(folder: string, name: string | null): void {
-	if (name === null || protections.watched.has(join(folder, name))) orExit(() => protections.coverExisting());
-	if (folder === temp && (name === null || SESSION_FOLDER.test(name))) orExit(() => protections.coverSessionFolders());
+function onFolderChange(folder: string, name: string | null): void {
+	if (name === null || protections.watched.has(join(folder, name))) protectOrExit(() => protections.protectExisting());
+	if (folder === temp && (name === null || SESSION_FOLDER.test(name)))
+		protectOrExit(() => protections.protectOtherSessions());
 }
 
 function watchFolders(): void {
@@ -44,7 +50,9 @@ function watchFolders(): void {
 		earlier?.watcher.close();
 		watchers.delete(folder);
 		try {
-			const watcher = watch(folder, (_event, name) => changed(folder, name)).on("error", () => watchers.delete(folder));
+			const watcher = watch(folder, (_event, name) => onFolderChange(folder, name)).on("error", () =>
+				watchers.delete(folder),
+			);
 			watchers.set(folder, { watcher, inode });
 		} catch (error) {
 			if (errorCode(error) !== "ENOENT" && errorCode(error) !== "EACCES") throw error;
@@ -63,11 +71,11 @@ serve<Keeper>({
 		});
 		protections.start();
 		watchFolders();
-		setInterval(() => orExit(() => protections.coverAll()), FULL_CHECK_MS);
+		setInterval(() => protectOrExit(() => protections.protectAll()), FULL_CHECK_MS);
 	},
 	refresh(paths) {
 		protections.paths = paths ?? protections.paths;
-		orExit(() => protections.coverAll());
+		protectOrExit(() => protections.protectAll());
 	},
 	end: () => process.exit(0),
 });

@@ -8,7 +8,7 @@ import { SESSION_FOLDER } from "../../src/sandbox/policy.ts";
 import type { Policy, Protected } from "../../src/sandbox/protocol.ts";
 import { Placeholders } from "./placeholders.ts";
 import { machineSockets } from "./sockets.ts";
-import { type Cover, mountOver, shareMounts, unmount } from "./system.ts";
+import { type MountKind, mountOver, shareMounts, unmount } from "./system.ts";
 
 export class Protections {
 	paths: Protected[];
@@ -18,7 +18,7 @@ export class Protections {
 	readonly #ownFolder: string;
 	readonly #placeholders = new Placeholders();
 	/** The descriptor of each mount, oldest first. It also keeps the system from reusing the file's inode number. */
-	readonly #mounts = new Map<string, { fd: number; cover: Cover }>();
+	readonly #mounts = new Map<string, { fd: number; kind: MountKind }>();
 
 	constructor(policy: Policy, ownFolder: string) {
 		this.#policy = policy;
@@ -28,70 +28,71 @@ export class Protections {
 
 	start(): void {
 		shareMounts();
-		// Mounted before the folders around it become read-only, so that a kernel can still be given a part of it.
+		// The checkpoints get a writable mount before the agent directory becomes read-only, so that kernels can still save.
 		const { checkpoints } = this.#policy;
-		if (this.#inWritable(checkpoints)) this.#pin(tracePath(makePrivateDir(checkpoints)).steps);
-		this.coverExisting();
-		this.coverSessionFolders();
-		this.createPlaceholders();
+		if (this.#isInWritableRoot(checkpoints)) this.#pin(tracePath(makePrivateDir(checkpoints)).steps);
+		this.protectExisting();
+		this.protectOtherSessions();
+		this.#createPlaceholders();
 		this.#hideSockets(true);
 	}
 
-	/** Also looks for what no change of a watched path announces. */
-	coverAll(): void {
-		this.coverExisting();
-		this.createPlaceholders();
+	/** Mounts over what exists, creates the missing placeholders and hides new sockets. No watch reports the last two. */
+	protectAll(): void {
+		this.protectExisting();
+		this.#createPlaceholders();
 		this.#hideSockets(false);
 	}
 
-	coverExisting(): void {
+	/** Mounts over each protected path and login file that exists, and over the folders and links that lead there. */
+	protectExisting(): void {
 		const { writable, secret, checkpoints } = this.#policy;
 		for (const root of writable) this.#pin(tracePath(root).steps);
 		for (const { path, placeholder } of this.paths) {
 			const { steps } = tracePath(path);
 			const end = steps.at(-1);
 			this.#pin(steps.slice(0, -1));
-			if (!end || !this.#inWritable(end.path)) continue;
+			if (placeholder === "broken-link") this.#placeholders.shareLink(path);
+			if (!end || !this.#isInWritableRoot(end.path)) continue;
 			this.watched.add(end.path);
 			if (!end.stats) continue;
 			if (placeholder) this.#placeholders.share(end.path, end.stats, placeholder);
-			this.#cover(end.path, isWithin(end.path, checkpoints) ? "read-only-top" : "read-only");
+			this.#mount(end.path, isWithin(end.path, checkpoints) ? "read-only-top" : "read-only");
 		}
 		for (const { steps, real } of secret.map(tracePath)) {
 			const end = steps.at(-1);
 			this.#pin(steps.slice(0, -1));
 			if (end) this.watched.add(end.path);
-			if (end?.path === real && end.stats?.isFile()) this.#cover(real, "hidden");
+			if (end?.path === real && end.stats?.isFile()) this.#mount(real, "hidden");
 		}
 	}
 
-	/** The temporary folders of this user's other sessions. */
-	coverSessionFolders(): void {
+	/** Makes the temporary folders of this user's other sessions read-only. */
+	protectOtherSessions(): void {
 		const { temp } = this.#policy;
-		if (!this.#inWritable(this.#ownFolder)) return;
+		if (!this.#isInWritableRoot(this.#ownFolder)) return;
 		for (const name of ifPresent(() => readdirSync(temp)) ?? []) {
 			const path = join(temp, name);
 			if (!SESSION_FOLDER.test(name) || inspect(path)?.uid !== process.getuid?.()) continue;
-			if (path !== this.#ownFolder) this.#cover(path, "read-only");
+			if (path !== this.#ownFolder) this.#mount(path, "read-only");
 		}
 	}
 
-	createPlaceholders(): void {
+	#createPlaceholders(): void {
 		let created = false;
 		for (const { path, placeholder } of this.paths) {
 			const { steps, real } = tracePath(path);
 			const end = steps.at(-1);
-			if (!placeholder || !end || end.stats || !this.#inWritable(dirname(end.path))) continue;
-			this.#placeholders.create(
-				end.path,
-				end.path === real || typeof placeholder === "string" ? placeholder : "folder",
-			);
+			if (!placeholder || !end || end.stats || !this.#isInWritableRoot(dirname(end.path))) continue;
+			// Where a file's folder is missing too, a read-only placeholder for that folder protects the file.
+			const isMissingParent = end.path !== real && typeof placeholder !== "string";
+			this.#placeholders.create(end.path, isMissingParent ? "folder" : placeholder);
 			created = true;
 		}
-		if (created) this.coverExisting();
+		if (created) this.protectExisting();
 	}
 
-	/** Call it only once no sandboxed process is left. */
+	/** Removes the mounts and placeholders. Call it only once no sandboxed process is left. */
 	remove(): void {
 		for (const { fd } of [...this.#mounts.values()].reverse()) unmount(fd);
 		this.#placeholders.release();
@@ -99,42 +100,43 @@ export class Protections {
 
 	#hideSockets(atStart: boolean): void {
 		// A socket that appears in a writable folder may be the sandbox's own. Only a private network tells them apart.
-		const isForeign = (path: string) => atStart || !this.#inWritable(path);
+		const isForeign = (path: string) => atStart || !this.#isInWritableRoot(path);
 		for (const path of machineSockets(isForeign)) {
-			const outOfSight = isWithin("/run", path) && !this.#inWritable(path);
-			if (outOfSight || isWithin(this.#ownFolder, path) || (this.#policy.network && !isForeign(path))) continue;
-			this.#cover(path, "hidden");
+			const isHiddenWithRun = isWithin("/run", path) && !this.#isInWritableRoot(path);
+			if (isHiddenWithRun || isWithin(this.#ownFolder, path) || (this.#policy.network && !isForeign(path))) continue;
+			this.#mount(path, "hidden");
 		}
 	}
 
 	/** Keeps the folders and links on the way to a path from being swapped for others. */
 	#pin(steps: Step[]): void {
 		for (const { path, stats } of steps) {
-			if (!this.#inWritable(dirname(path))) continue;
+			if (!this.#isInWritableRoot(dirname(path))) continue;
 			this.watched.add(path);
-			if (stats) this.#cover(path, stats.isDirectory() ? "pinned" : "read-only");
+			if (stats) this.#mount(path, stats.isDirectory() ? "pinned" : "read-only");
 		}
 	}
 
-	#cover(path: string, cover: Cover): void {
+	#mount(path: string, kind: MountKind): void {
 		const earlier = this.#mounts.get(path);
 		if (earlier) {
 			const [mounted, now] = [fstatSync(earlier.fd), inspect(path)];
-			const holds = mounted.dev === now?.dev && mounted.ino === now.ino;
-			if (holds && (earlier.cover !== "pinned" || cover === "pinned")) return;
+			const isStillMounted = mounted.dev === now?.dev && mounted.ino === now.ino;
+			const isStrictEnough = earlier.kind !== "pinned" || kind === "pinned";
+			if (isStillMounted && isStrictEnough) return;
 		}
 		try {
-			const fd = mountOver(path, cover);
+			const fd = mountOver(path, kind);
 			if (earlier) closeSync(earlier.fd);
 			this.#mounts.delete(path);
-			this.#mounts.set(path, { fd, cover });
+			this.#mounts.set(path, { fd, kind });
 		} catch (error) {
-			// A path that has just gone is announced by its watch when it comes back.
+			// If the path has just gone, the watch on its folder reports when it comes back.
 			if (errorCode(error) !== "ENOENT") throw new Error(`${path} cannot be protected: ${errorMessage(error)}`);
 		}
 	}
 
-	#inWritable(path: string): boolean {
+	#isInWritableRoot(path: string): boolean {
 		return this.#policy.writable.some((root) => isWithin(root, path));
 	}
 }

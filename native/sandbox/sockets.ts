@@ -4,8 +4,9 @@ import { dirname, join } from "node:path";
 import { inspect, realPath } from "../../src/sandbox/paths.ts";
 
 /**
- * The real paths of the sockets that are bound on the machine's network. A socket may have been renamed since, as ssh's
- * are, so all sockets beside a missing one count too where `isSearchable` allows.
+ * The real paths of the sockets that are bound on the machine's network. The system lists the name that a socket
+ * was bound to, and ssh renames its own afterwards. So where a listed name is missing, every socket in that folder
+ * counts, if `isSearchable` accepts the folder.
  */
 export function machineSockets(isSearchable: (folder: string) => boolean): string[] {
 	const bound = readFileSync("/proc/net/unix", "utf8").matchAll(/^(?:\S+ +){7}(\/.*)$/gm);

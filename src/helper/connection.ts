@@ -27,18 +27,19 @@ export function connectByIpc(child: ChildProcess, receive: (message: unknown) =>
 export const PIPE_AS_IPC = { NODE_CHANNEL_FD: "3", NODE_CHANNEL_SERIALIZATION_MODE: "json" };
 
 /**
- * The same lines of JSON, read here. Node's own reader ends the whole process at a line that is not JSON, and code in a
- * sandbox can write anything to the descriptor. `broke` is told of such a line, and nothing after it is read.
+ * For a sandboxed child: reads the IPC channel's lines of JSON by hand. Node's own reader ends the whole process at a
+ * line that is not JSON, and code in a sandbox can write anything to the descriptor. `onFault` is told of such a line,
+ * and nothing after it is read.
  */
 export function connectByPipe(
 	child: ChildProcess,
 	receive: (message: unknown) => void,
-	broke: (fault: string) => void,
+	onFault: (fault: string) => void,
 ): Connection {
 	const pipe = child.stdio?.[3] as Socket | null | undefined;
 	let unfinished = "";
 	function refuse(fault: string): void {
-		broke(fault);
+		onFault(fault);
 		pipe?.destroy();
 	}
 

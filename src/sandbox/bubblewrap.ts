@@ -6,21 +6,20 @@
  * The keeper (native/sandbox) lives in the holder's mount namespace and mounts the protected paths read-only there.
  * Its mounts reach the sandboxes that already run, which bubblewrap's own arguments could not do.
  */
-import { type ChildProcess, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { delimiter } from "node:path";
 import { errorMessage, UserError } from "../common/errors.ts";
 import { makePrivateDir } from "../common/files.ts";
 import { type HelperCommand, startHelper } from "../helper/start.ts";
+import { NAMESPACE_REMEDY, startHolder } from "./namespaces.ts";
 import { isWithin, outermost, realPath } from "./paths.ts";
 import type { Argv } from "./place.ts";
-import { endSandboxes, mountNamespaceOf, programPid } from "./processes.ts";
+import { endSandboxes, outcomeOf, programPid } from "./processes.ts";
 import { findSystemProgram } from "./programs.ts";
 import type { Keeper, Mechanism, Policy } from "./protocol.ts";
 import { secretFolders } from "./secrets.ts";
 
 const PACKAGES = { bwrap: "bubblewrap", nsenter: "util-linux" };
-const NAMESPACE_REMEDY =
-	"It needs the bubblewrap package, Linux 5.12 or newer, and user namespaces. Containers often forbid those, and Ubuntu 24.04 needs AppArmor's bwrap-userns-restrict profile.";
 /** What programs need from /run: removable drives, and on NixOS the system itself. */
 const KEPT_IN_RUN = ["/run/media", "/run/current-system", "/run/opengl-driver"];
 
@@ -72,7 +71,10 @@ function requireProgram(name: keyof typeof PACKAGES, { writable }: Policy): stri
 	throw new UserError(`${name} was not found.`, remedy);
 }
 
-/** Later options win over earlier ones. `needed` are paths that must stay visible even if they lie in /run. */
+/**
+ * The mounts and namespaces of one sandboxed process. Later options win over earlier ones. `writable` are folders for
+ * this process alone, and `needed` are paths that must stay visible even if they lie in /run.
+ */
 function bubblewrapOptions(policy: Policy, ownFolder: string, writable: string[], needed: string[]): string[] {
 	const bind = (option: string, paths: string[]) => paths.flatMap((path) => [option, path, path]);
 	const searchPath = (process.env.PATH ?? "").split(delimiter);
@@ -100,46 +102,7 @@ function bubblewrapOptions(policy: Policy, ownFolder: string, writable: string[]
 	];
 }
 
-/** It is root in its own user namespace only. That lets the keeper mount there, and grants nothing outside. */
-async function startHolder(bwrap: string, network: boolean) {
-	const namespaces = ["--unshare-user", "--uid", "0", "--gid", "0", ...(network ? [] : ["--unshare-net"])];
-	const idle = ["/bin/sh", "-c", "echo $$; read -r never"];
-	const child = spawn(bwrap, [...namespaces, "--cap-drop", "ALL", "--dev-bind", "/", "/", "--", ...idle], {
-		cwd: "/",
-		detached: true,
-	});
-	const ended = outcomeOf(child);
-	const started = new Promise<number>((resolve) => child.stdout.once("data", (line) => resolve(Number(String(line)))));
-	const pid = await Promise.race([started, ended.then(({ said }) => said)]);
-	const mountNamespace = typeof pid === "number" && mountNamespaceOf(pid);
-	// Every process in that namespace is killed at the end, so there must be no doubt that it is a new one.
-	if (!mountNamespace || mountNamespace === mountNamespaceOf(process.pid)) {
-		child.stdin?.destroy();
-		throw new UserError(typeof pid === "string" ? pid : "bubblewrap made no namespace.", NAMESPACE_REMEDY);
-	}
-	for (const handle of [child, ...child.stdio]) (handle as { unref?(): void } | null)?.unref?.();
-	return {
-		pid,
-		mountNamespace,
-		ended,
-		isAlive: () => child.exitCode === null && child.signalCode === null,
-		// It also ends when this process dies, since that closes its input too.
-		stop: () => void child.stdin.destroy(),
-	};
-}
-
 async function runToEnd([program, ...args]: Argv): Promise<void> {
-	const { code, said } = await outcomeOf(spawn(program, args, { cwd: "/", stdio: ["ignore", "ignore", "pipe"] }));
-	if (code !== 0) throw new Error(said);
-}
-
-function outcomeOf(child: ChildProcess): Promise<{ code: number | null; said: string }> {
-	let stderr = "";
-	child.stderr?.on("data", (bytes) => {
-		stderr += bytes;
-	});
-	return new Promise((resolve) => {
-		child.on("error", (error) => resolve({ code: null, said: error.message }));
-		child.on("close", (code) => resolve({ code, said: stderr.trim() || `bubblewrap exited with code ${code}.` }));
-	});
+	const { code, failure } = await outcomeOf(spawn(program, args, { cwd: "/", stdio: ["ignore", "ignore", "pipe"] }));
+	if (code !== 0) throw new Error(failure);
 }

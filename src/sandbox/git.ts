@@ -29,7 +29,7 @@ export function findRepository(folder: string): Repository | undefined {
 	return dirname(folder) === folder ? undefined : findRepository(dirname(folder));
 }
 
-/** Git itself goes by HEAD, but a command can delete that. The config is protected. */
+/** Git recognises its folder by HEAD, but a command can delete that. The config is protected, so we go by it. */
 const isGitDir = (folder: string) => inspect(join(folder, "config"))?.isDirectory() === false;
 
 /**
@@ -61,8 +61,8 @@ export function protectedGitPaths({ workTree, commonDir }: Repository, git: stri
 		path: join(gitDir, "config.worktree"),
 		placeholder: keys.has("extensions.worktreeconfig") ? { text: "" } : undefined,
 	});
-	// Git takes config and hooks from the folder that this file names, so the placeholder names its own. It also makes git
-	// ignore `core.worktree`, which would change the meaning of a repository that keeps its files elsewhere.
+	// Git takes config and hooks from the folder that `commondir` names, so the placeholder names the folder it lies in.
+	// Any `commondir` makes git ignore `core.worktree`, so a main repository that sets it gets no placeholder.
 	const commonDirPointer = (gitDir: string): Protected => ({
 		path: join(gitDir, "commondir"),
 		placeholder: gitDir === dotGit && keys.has("core.worktree") ? undefined : { text: "./\n" },
@@ -100,10 +100,13 @@ function subfolders(folder: string): string[] {
 	return entries.filter((entry) => entry.isDirectory()).map((entry) => join(folder, entry.name));
 }
 
-/** Config can move the hooks into the work tree, as husky does, and can include files from there. */
+/**
+ * The keys that are set, and the paths that git's config comes from or takes hooks from. These can lie in the work tree,
+ * as husky's hooks do.
+ */
 function readConfig({ workTree, commonDir }: Repository, git: string | undefined) {
 	const options = { cwd: workTree, encoding: "utf8", timeout: GIT_TIMEOUT_MS } as const;
-	// Named outright, because git skips the config of a repository that is damaged or belongs to another user.
+	// The repository's config is included by name, because git skips the config of a repository that is damaged or belongs to another user.
 	const args = ["-c", `include.path=${join(commonDir, "config")}`, "config", "--list", "--show-origin", "--null"];
 	const listing = (git && spawnSync(git, args, options).stdout) || "";
 	const paths: Protected[] = [];

@@ -2,7 +2,7 @@
 import { lstatSync, readlinkSync, type Stats } from "node:fs";
 import { dirname, join, parse, sep } from "node:path";
 
-/** The system's own limit. */
+/** How many links Linux follows in one path. */
 const MAX_LINKS = 40;
 const SEPARATOR = process.platform === "win32" ? /[\\/]/ : "/";
 

@@ -10,8 +10,9 @@
  * - git.ts, secrets.ts: the paths in a repository that need protection, and the login files
  * - protocol.ts, place.ts: the types shared with the keeper (native/sandbox) and with other features
  * - start.ts: starts the sandbox of this system, which is bubblewrap.ts on Linux and seatbelt.ts on macOS
+ * - namespaces.ts: the idle process that holds a session's Linux namespaces
  * - prefix.ts: which commands an approved prefix covers
- * - wording.ts: what the model is told about the policy and about failures
+ * - model-texts.ts: what the model is told about the policy and about failures
  * - paths.ts, programs.ts, processes.ts: following links, finding system programs, and ending sandboxed processes
  */
 import { join, relative, resolve, sep } from "node:path";
@@ -47,41 +48,45 @@ export function buildPolicy(source: PolicySource): Policy {
 	if (mode === "read-only") return { ...base, writable: [], protected: [], repositoryId: "" };
 
 	const repository = findRepository(project);
-	const named = writableRoots.map((root) => resolve(project, expandHome(root)));
-	const extra = named
-		.filter((root) => !passesWritableLink(root, [project, temp, ...named.map(realPath)]))
+	const configuredRoots = writableRoots.map((root) => resolve(project, expandHome(root)));
+	const extraRoots = configuredRoots
+		.filter((root) => !passesWritableLink(root, [project, temp, ...configuredRoots.map(realPath)]))
 		.map(realPath);
-	const roots = [project, temp, ...extra, ...(repository ? [repository.commonDir] : [])];
+	const roots = [project, temp, ...extraRoots, ...(repository ? [repository.commonDir] : [])];
 	const git = findSystemProgram("git", roots);
-	const repositories = [repository, ...extra.map(findRepository)].filter((each) => each !== undefined);
+	const repositories = [repository, ...extraRoots.map(findRepository)].filter((each) => each !== undefined);
 	const protectedPaths: Protected[] = [
 		{ path: agentDir, placeholder: "folder" },
 		{ path: join(project, ".pi"), placeholder: repository ? "ignored-folder" : "folder" },
-		...protectedOwnGit(project, repository),
+		...protectedNewRepository(project, repository),
 		...repositories.flatMap((each) => protectedGitPaths(each, git)),
-		...[...ownCode, ...extra.map((root) => join(root, ".pi"))].map((path) => ({ path })),
+		...[...ownCode, ...extraRoots.map((root) => join(root, ".pi"))].map((path) => ({ path })),
 		// Codex keeps its worktrees in its own folder, so that can be where the project is.
 		...codexHomes().flatMap((path) => (isWithin(realPath(path), project) ? [] : { path })),
 		...CODE_CACHES.map((name) => ({ path: join(temp, name), placeholder: "folder" as const })),
 	];
+	// Of two entries for one path, the first counts.
 	const unique = [...Map.groupBy(protectedPaths, ({ path }) => path).values()].flatMap((same) => same.slice(0, 1));
-	const isOpen = (root: string) =>
+	const isUsableRoot = (root: string) =>
 		inspect(root)?.isDirectory() && !unique.some(({ path }) => isWithin(realPath(path), root));
 	return {
 		...base,
-		writable: [...new Set(roots)].filter(isOpen),
+		writable: [...new Set(roots)].filter(isUsableRoot),
 		protected: unique,
 		repositoryId: repository ? `${repository.commonDir} ${inspect(repository.commonDir)?.ino}` : "",
 	};
 }
 
-/** The project's `.git` while it is no repository. In a subfolder of one, a placeholder would mislead tools such as rg. */
-function protectedOwnGit(project: string, repository: Repository | undefined): Protected[] {
+/**
+ * Keeps a command from making the project a repository of its own, with hooks. The user's `git init` can fill an empty
+ * folder. In a subfolder of a repository, though, a folder would make rg and editors stop looking for the real one.
+ */
+function protectedNewRepository(project: string, repository: Repository | undefined): Protected[] {
 	if (repository?.workTree === project) return [];
-	return [{ path: join(project, ".git"), placeholder: repository ? undefined : "folder" }];
+	return [{ path: join(project, ".git"), placeholder: repository ? "broken-link" : "folder" }];
 }
 
-/** A command could have made such a link in an earlier session, to choose what the next one may write. */
+/** Whether a link in a writable folder leads to `path`. A command could plant one to choose what later ones may write. */
 function passesWritableLink(path: string, writable: readonly string[]): boolean {
 	return tracePath(path).steps.some(
 		(step) => step.stats?.isSymbolicLink() && writable.some((root) => isWithin(root, step.path)),
@@ -95,7 +100,8 @@ export function mayWrite(policy: Policy, path: string): boolean {
 	if (SESSION_FOLDER.test(nameInTemp.toLowerCase())) return false;
 	return ![...policy.protected.map((each) => each.path), ...policy.secret].some((guarded) => {
 		const { steps, real } = tracePath(guarded);
-		return mayBeWithin(real, path) || steps.some((step) => step.stats && mayBeWithin(path, step.path));
+		const leadsToGuarded = steps.some((step) => step.stats && mayBeWithin(path, step.path));
+		return mayBeWithin(real, path) || leadsToGuarded;
 	});
 }
 
@@ -106,6 +112,6 @@ export function mayWrite(policy: Policy, path: string): boolean {
 export function allowedImageFolder(policy: Policy, wanted: string): string | undefined {
 	const real = realPath(resolve(policy.project, expandHome(wanted)));
 	const isInPiFolder = policy.writable.includes(policy.project) && isWithin(join(policy.project, ".pi"), real);
-	const isDirect = real === resolve(policy.project, wanted);
-	return (isInPiFolder && isDirect) || mayWrite(policy, join(real, "latest.png")) ? real : undefined;
+	const passesNoLink = real === resolve(policy.project, wanted);
+	return (isInPiFolder && passesNoLink) || mayWrite(policy, join(real, "latest.png")) ? real : undefined;
 }

@@ -10,10 +10,10 @@ const WORD = new RegExp(`(?:${PIECE})+`, "gu");
 const SIMPLE_COMMAND = new RegExp(`^(?:${PIECE}|[ \\t])+$`, "u");
 const MAX_COMMAND_LENGTH = 4096;
 
-/** These run whatever follows them, so a prefix that starts with one would cover every command. */
+/** These programs run whatever follows them, so a prefix that starts with one would cover every command. */
 const RUNS_ANY_COMMAND =
 	/^((ba|z|da|a|k|c|tc|fi)?sh|pwsh|nu|env|sudo|doas|su|xargs|eval|exec|command|builtin|source|\.|trap|time|timeout|nohup|nice|setsid|stdbuf|watch|script|busybox|coproc|noglob|nocorrect|not|and|or|begin)$/;
-/** These do the same unless the prefix names their script or module. */
+/** An interpreter can run any code, unless the prefix also names its script or module. */
 const INTERPRETER = /^(python[\d.]*|node|bun|deno|perl|ruby|php|lua|osascript|npx|bunx|uvx)$/;
 
 /** The words of a simple command. Undefined for a compound one, and for redirections, expansions and assignments. */

@@ -1,4 +1,5 @@
-/** The processes that bubblewrap makes, as Linux's /proc shows them from outside. */
+/** The processes that bubblewrap makes, as seen from outside: finding them in /proc, and ending them. */
+import type { ChildProcess } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { linkTarget } from "./paths.ts";
 
@@ -32,15 +33,30 @@ export function endSandboxes(mountNamespace: string): void {
 	const wrappers = readdirSync("/proc")
 		.map(Number)
 		.filter((pid) => pid && pid !== process.pid && mountNamespaceOf(pid) === mountNamespace);
-	const doomed = [...wrappers.flatMap(childrenOf), ...wrappers];
-	for (const pid of doomed) {
+	const killed = [...wrappers.flatMap(childrenOf), ...wrappers];
+	for (const pid of killed) {
 		try {
 			process.kill(pid, "SIGKILL");
 		} catch {
 			// It has ended by itself.
 		}
 	}
-	const runs = (pid: number) => /\) [^ZX] [^)]*$/.test(readProc(`${pid}/stat`));
+	// The state follows the name in brackets. Z and X mean that the process is dead.
+	const isRunning = (pid: number) => /\) [^ZX] [^)]*$/.test(readProc(`${pid}/stat`));
 	const deadline = Date.now() + END_TIMEOUT_MS;
-	while (doomed.some(runs) && Date.now() < deadline) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+	// This also runs in an exit handler, which cannot await a timer.
+	while (killed.some(isRunning) && Date.now() < deadline)
+		Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+}
+
+/** Resolves when a bubblewrap process has ended. `failure` is what to report if that was not expected. */
+export function outcomeOf(child: ChildProcess): Promise<{ code: number | null; failure: string }> {
+	let stderr = "";
+	child.stderr?.on("data", (bytes) => {
+		stderr += bytes;
+	});
+	return new Promise((resolve) => {
+		child.on("error", (error) => resolve({ code: null, failure: error.message }));
+		child.on("close", (code) => resolve({ code, failure: stderr.trim() || `bubblewrap exited with code ${code}.` }));
+	});
 }

@@ -1,3 +1,4 @@
+/** Finding system programs without trusting the folders that the model can write. */
 import { delimiter, isAbsolute, join } from "node:path";
 import { inspect, isWithin, tracePath } from "./paths.ts";
 

@@ -1,15 +1,18 @@
 /** The policy as data, and the interfaces of what enforces it. */
 import type { Argv } from "./place.ts";
 
+export type Placeholder = "folder" | "ignored-folder" | "broken-link" | { text: string };
+
 /** A path that stays read-only although it may lie in a writable folder. */
 export interface Protected {
 	/** Absolute, with links not yet followed: the links on the way are protected too. */
 	path: string;
 	/**
 	 * What to put there while the path does not exist, because only something that exists can be mounted read-only.
-	 * An `ignored-folder` is one that git leaves alone: `git stash -u` would fail at removing an empty one.
+	 * - `ignored-folder`: one that git leaves alone. `git stash -u` would fail at removing an empty one
+	 * - `broken-link`: takes the name, while programs that test for the path still find nothing there
 	 */
-	placeholder?: "folder" | "ignored-folder" | { text: string };
+	placeholder?: Placeholder;
 }
 
 export interface Policy {
@@ -33,9 +36,9 @@ export interface Policy {
 
 /** The helper that keeps the protected paths mounted read-only on Linux. It runs outside the sandbox. */
 export interface Keeper {
-	/** Protects what the policy names. At the end, the sandbox's `ownFolder` is deleted and the namespace emptied. */
+	/** Protects what the policy names. When the keeper ends, it kills all in `mountNamespace` and deletes `ownFolder`. */
 	start(policy: Policy, ownFolder: string, mountNamespace: string): void;
-	/** Protects whatever has been replaced or has appeared since the last look. Throws if it cannot. */
+	/** Protects whatever has been replaced or has appeared since the last check. Throws if it cannot. */
 	refresh(paths?: Protected[] | null): void;
 	/** Ends the sandboxed processes, removes the placeholders and exits. The same happens when Pi dies. */
 	end(): void;
@@ -43,6 +46,7 @@ export interface Keeper {
 
 /** One system's way of enforcing a policy. */
 export interface Mechanism {
+	/** These two are described in `Place`. */
 	wrap(argv: Argv, cwd: string, writable: readonly string[]): Argv;
 	programPid(wrapperPid: number): number;
 	/** Resolves once the protected paths are known to be protected. `paths` replaces the policy's list. */

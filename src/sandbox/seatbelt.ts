@@ -42,6 +42,7 @@ export function seatbeltOptions(policy: Policy, ownFolder: string, writable: rea
 		BASE_RULES,
 		policy.network ? NETWORK_RULES : [],
 		rule("allow file-write*", "subpath", policy.writable),
+		// The temporary folders of Pi sessions. This session's own is allowed again below.
 		'(deny file-write* (regex #"/pi-codex-[0-9a-f]+-[0-9a-f]+-[0-9a-f]+-[0-9a-f]+-[0-9a-f]+(/|$)"))',
 		rule("deny file-write*", "subpath", [...new Set(guarded.map(({ real }) => real))]),
 		rule("allow file-write*", "subpath", [ownFolder, ...writable.map(realPath)]),

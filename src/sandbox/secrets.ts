@@ -27,7 +27,7 @@ export function secretFolders(agentDir: string): string[] {
 	return ["patches", "rewind", "unsaved"].map((name) => realPath(statePath(agentDir, name)));
 }
 
-/** Whether a path leads to one of those files, by any name or link, or into one of those folders. */
+/** Whether a path leads to a secret file, by any name or link, or into a secret folder. */
 function isSecret(agentDir: string, path: string): boolean {
 	const real = realPath(path);
 	if (secretFolders(agentDir).some((folder) => mayBeWithin(folder, real))) return true;
@@ -39,7 +39,7 @@ function isSecret(agentDir: string, path: string): boolean {
 	return identity !== undefined && secretFiles(agentDir).some((file) => identify(file) === identity);
 }
 
-/** For what Pi's own process is about to read or change for the model. The error's message is for the model. */
+/** Throws if a path is secret. Call it before Pi's own process reads or changes a file for the model. */
 export function refuseSecret(agentDir: string, path: string): void {
 	if (isSecret(agentDir, path)) throw new Error(`The sandbox does not let ${path} be read or changed.`);
 }

@@ -28,6 +28,7 @@ export function requireSupportedSystem(platform = process.platform): void {
 
 export async function startSandbox(policy: Policy, helper: HelperCommand): Promise<RunningSandbox> {
 	requireSupportedSystem();
+	// The one folder that is writable in every mode. It holds scratch files and the shell helper's files.
 	const ownFolder = join(policy.temp, `pi-codex-${randomUUID()}`);
 	const scratch = makePrivateDir(join(ownFolder, "tmp"));
 	const removeOwnFolder = () => rmSync(ownFolder, { recursive: true, force: true });

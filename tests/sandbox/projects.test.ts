@@ -2,7 +2,7 @@
 import { describe, expect, test } from "bun:test";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { until } from "../support/index.ts";
+import { call, textOf, toolOutputs, until } from "../support/index.ts";
 import { confinedBox, ESCALATED, HAS_SANDBOX, modelOf, patch, tryWrites, USERS, userOf, written } from "./support.ts";
 
 const user = USERS.at(-1);
@@ -27,11 +27,14 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 	test("lets a subfolder of a repository commit, with linked hooks and a submodule protected", async () => {
 		await using box = await confinedBox({ user, files: { "app/hooks/a": "" }, policy: { writableRoots: ["out"] } });
 		await box.sh(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m first
-			git init -q; git -c protocol.file.allow=always submodule -q add ../lib app/lib
+			git init -q; echo /app/out >> .git/info/exclude; git add .; git -c protocol.file.allow=always submodule -q add ../lib app/lib
 			rm -r .git/hooks; ln -s ../app/hooks .git/hooks; ln -s ../../outside app/out`);
 		box.cwd = join(box.cwd, "app");
-		const model = modelOf(await box.rpc());
+		const pi = await box.rpc();
+		const model = modelOf(pi);
 		const forbidden = [
+			".git/hooks/a",
+			".git/config",
 			"../file",
 			"hooks/a",
 			"out/a",
@@ -41,6 +44,17 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		const output = await model.run(`${tryWrites(forbidden)}; rm ../.git/hooks; (cd lib && ${COMMIT}); ${COMMIT}`);
 		expect(written(output)).toEqual([]);
 		expect(output).toMatch(/resource busy\nsubject:inside\nsubject:inside/);
+
+		const newRepository = ["rm .git", "git init -q", "test -e .git"].map((step) => `${step} && echo wrote ${step}`);
+		expect(written(await model.run(newRepository.join("; ")))).toEqual([]);
+		const stash = "echo b > b; git stash push -qu b && git clean -qfd && git stash pop -q && echo restored: $(cat b)";
+		expect(await model.run(stash)).toContain("restored: b");
+		expect(await box.sh("git status -s --ignore-submodules")).toBe("?? b\n");
+		await model.run("echo c > a");
+		await pi.command("/codex undo run yes");
+		expect(box.read("a")).toBe("a\n");
+		await pi.close();
+		expect(readdirSync(box.cwd).sort()).toEqual(["a", "b", "hooks", "lib", "out"]);
 	});
 
 	test("does not follow a .git file to a repository that does not know of it", async () => {
@@ -134,16 +148,21 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(readdirSync(box.cwd)).toEqual([]);
 	});
 
-	test("follows an approved git init, and keeps a .pi that the user has put to use", async () => {
-		await using box = await confinedBox({ user });
+	test("follows an approved git init without ending the cell, and keeps a .pi that the user has put to use", async () => {
+		await using box = await confinedBox({ user, mode: "notebook" });
 		const pi = await box.rpc();
-		const model = modelOf(pi);
+		const model = modelOf(pi, "notebook");
 		userOf(pi).answers = ["Allow once"];
 		expect(await model.run("git init -q")).toContain("require_escalated");
-		await model.run("git init -q", ESCALATED);
-		const output = await model.run(`${tryWrites([".git/hooks/a", ".git/config"])}; ${COMMIT}`);
-		expect(written(output)).toEqual([]);
-		expect(output).toContain("subject:inside");
+		const cell = `const kept = 42; await tools.exec_command(${JSON.stringify({ cmd: "git init -q", ...ESCALATED })});
+			text((await tools.exec_command({ cmd: "git status" })).output)`;
+		const commit = `text(kept); text((await tools.exec_command({ cmd: ${JSON.stringify(`${tryWrites([".git/hooks/a", ".git/config"])}; ${COMMIT}`)} })).output)`;
+		box.backend.reply(call("exec", cell), call("exec", commit));
+		await pi.prompt("Start a repository.");
+		const [started, committed] = toolOutputs(box.last).slice(-2).map(textOf);
+		expect(started).toMatch(/Script completed[\s\S]*No commits yet/);
+		expect(written(committed)).toEqual([]);
+		expect(committed).toMatch(/^42\nsubject:inside/m);
 		await box.sh("echo mine > .pi/notes");
 		await pi.close();
 		await until(() => !box.has(".git/commondir"));

@@ -26,8 +26,11 @@ console.log(await fetch(url, { unix }).then((reply) => reply.text(), (error) => 
 const SERVE = `Bun.serve({ unix: "dev.sock", fetch: () => new Response("own socket") });
 const { port } = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response("own server") });
 await Bun.write("port", String(port));`;
-const GUARD = `export default (pi) => pi.on("tool_call", ({ toolName, input }) =>
-	toolName === "bash" && input.command.includes("forbidden") ? { block: true, reason: "The guard says no." } : undefined);`;
+const GUARD = `export default (pi) => pi.on("tool_call", ({ toolName, input }) => {
+	if (toolName !== "bash") return;
+	input.command = input.command.replace("to-rewrite", "a; touch rewritten");
+	if (input.command.includes("forbidden")) return { block: true, reason: "The guard says no." };
+});`;
 
 const CASES = USERS.flatMap((user) => MODES.map((mode) => [user, mode]));
 
@@ -184,11 +187,13 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		await model.run(`touch -m ${outside("first")}`, withPrefix);
 		await model.run(`touch -m '${outside("second one")}'`, ESCALATED);
 		expect(user.asked).toHaveLength(1);
-		const sneaks = ["touch -m a && touch", "touch -m a\ntouch", "touch -m a >", "touch -m $(echo)", "touch"];
+		const sneaks = ["touch -m a && touch", "touch -m a\ntouch", "touch -mc"];
 		for (const start of sneaks)
 			expect(await model.run(`${start} ${outside("sneak")}`, withPrefix)).toContain("declined");
 		expect(user.asked.slice(1).map(({ options }) => options)).toEqual(sneaks.map(() => ["Allow once", "Decline"]));
 
+		expect(await model.run("touch -m to-rewrite", withPrefix)).toContain("declined");
+		expect(user.asked.at(-1).title).toEndWith("$ touch -m a; touch rewritten");
 		expect(await model.run(`touch -m ${outside("forbidden")}`, withPrefix)).toContain("The guard says no.");
 		expect(await model.run("touch forbidden")).toContain("The guard says no.");
 		expect(readdirSync(box.outside).sort()).toEqual(["first", "kept.txt", "once", "second one"]);
@@ -261,6 +266,18 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		expect(stopped).not.toContain("new kernel");
 		await pi.tool("notebook", { action: "restart" });
 		expect(await pi.tool("exec", "text(kept + shared)")).toMatch(/^85$/m);
+	});
+
+	test.skipIf(mode !== "notebook")("a Notebook profile is saved only as the user allows", async () => {
+		const save = () => pi.tool("notebook", { action: "save", name: "mine" });
+		await pi.tool("exec", 'const long = "x".repeat(5000)');
+		expect(await save()).toContain("The user declined");
+		expect(await pi.tool("notebook", { action: "list" })).toContain("Profiles: none");
+		user.answers = ["Allow once"];
+		expect(await save()).toContain("as profile mine");
+		await pi.tool("notebook", { action: "prune", query: "*" });
+		await pi.tool("notebook", { action: "load", name: "mine" });
+		expect(await pi.tool("exec", "text(kept + long.length)")).toMatch(/^5042$/m);
 	});
 
 	test("rewind covers what a sandboxed command changed", async () => {

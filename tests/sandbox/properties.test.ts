@@ -4,12 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { createChannel } from "../../src/helper/channel.ts";
+import { importBinding } from "../../src/notebook/profiles.ts";
+import { explainFailure } from "../../src/sandbox/model-texts.ts";
 import { realPath } from "../../src/sandbox/paths.ts";
 import { buildPolicy, mayWrite } from "../../src/sandbox/policy.ts";
 import { isNarrowPrefix, prefixCovers, simpleCommandWords } from "../../src/sandbox/prefix.ts";
 import { seatbeltOptions } from "../../src/sandbox/seatbelt.ts";
 import { requireSupportedSystem } from "../../src/sandbox/start.ts";
-import { explainFailure } from "../../src/sandbox/wording.ts";
 
 const sample = (arbitrary, numRuns) => fc.sample(arbitrary, { seed: 19, numRuns });
 
@@ -109,6 +110,12 @@ test("only failures that the sandbox can have caused get its remark", () => {
 	expect(explain("fatal: unable to access: Could not resolve host: a.invalid", 128, true)).toBeUndefined();
 	expect(explain('a.ts:1: if (code === "EROFS")', 0)).toBeUndefined();
 	expect(explain("1 test failed", 1)).toBeUndefined();
+});
+
+test("a profile that a kernel sends cannot name a file outside the profile's folder", () => {
+	const withFile = (blob) => () => importBinding({ name: "a", entry: { kind: "value", blob }, base64: "" });
+	for (const blob of ["../../settings.json", "/a-1", "a-1/../b", "manifest.json", ""]) expect(withFile(blob)).toThrow();
+	expect(withFile("9f3a-5000")).not.toThrow();
 });
 
 test("whatever a helper sends, only the functions offered to it run", async () => {

@@ -154,6 +154,28 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(pi.notices.join()).toContain("the sandbox is read-only until that is corrected");
 	});
 
+	test("holds after /reload and /new, which end its commands and forget the allowed prefixes", async () => {
+		const reload = 'export default (pi) => pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });';
+		const extensions = (ours) => [ours, "../reload.ts"];
+		await using box = await confinedBox({ user, files: { "../reload.ts": reload }, extensions });
+		const pi = await box.rpc();
+		const [model, person] = [modelOf(pi), userOf(pi)];
+		const request = { ...ESCALATED, prefix_rule: ["touch"] };
+		const count = (ending) => processesOf(box).filter(({ command }) => command.endsWith(ending)).length;
+		for (const restart of [() => pi.command("/again"), () => pi.send("new_session")]) {
+			person.answers = ['Allow "touch'];
+			await model.run("touch ../outside/allowed", request);
+			await model.run("sleep 600", { yield_time_ms: 250 });
+			await restart();
+			expect(written(await model.run(tryWrites(["a", ".pi/a", ".git/a", "../outside/a"])))).toEqual(["a"]);
+			expect(await model.run("touch ../outside/a", request)).toContain("declined");
+			await until(() => count("sleep 600 ") === 0 && count("--helper sandbox ") === 1);
+		}
+		expect(readdirSync(box.outside).sort()).toEqual(["allowed", "kept.txt"]);
+		await pi.close();
+		expect(readdirSync(box.cwd)).toEqual(["a"]);
+	});
+
 	test("ends its commands if its keeper dies, and starts again", async () => {
 		await using box = await confinedBox({ user });
 		const pi = await box.rpc();

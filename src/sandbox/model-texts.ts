@@ -6,12 +6,12 @@ const HOW_TO_ASK = 'rerun it with exec_command, sandbox_permissions: "require_es
 const NOBODY_TO_ASK = "Nobody can approve more in this session: work within it, or report what is blocked.";
 
 /** A program that prints one of these has hit the sandbox, whatever the exit code of the line that it was in. */
-const CERTAIN = {
+const SURE_SIGNS = {
 	write: /: read-only file system|\bEROFS: |\[Errno 30\]/i,
 	network: /could not resolve host|getaddrinfo EAI_AGAIN|failure in name resolution|network is unreachable/i,
 };
-/** These have other causes too, so they count only when the command failed. */
-const LIKELY = {
+/** These messages have other causes too, so they count only when the command failed. */
+const POSSIBLE_SIGNS = {
 	write: /read-only file system|\bEROFS\b|resource busy|\bEBUSY\b|operation not permitted|\bEPERM\b/i,
 	network:
 		/\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b|connection ?refused|(failed|unable|could ?n.t|cannot) (to )?(connect|resolve)|fetch failed|dns error/i,
@@ -43,16 +43,17 @@ export function explainFailure(
 	output: string,
 	exitCode: number | undefined,
 ): string | undefined {
-	const text = output.length > 2 * SEARCHED_CHARACTERS ? ends(output) : output;
-	const shows = (kind: keyof typeof CERTAIN) => CERTAIN[kind].test(text) || (!!exitCode && LIKELY[kind].test(text));
+	const text = output.length > 2 * SEARCHED_CHARACTERS ? startAndEnd(output) : output;
+	const shows = (kind: keyof typeof SURE_SIGNS) =>
+		SURE_SIGNS[kind].test(text) || (!!exitCode && POSSIBLE_SIGNS[kind].test(text));
 	const silentCurl = text.trim() === "" && SILENT_CURL_CODES.includes(exitCode ?? 0);
 	const cause =
-		(exitCode && LIKELY.secret.test(text) && "login files cannot be read") ||
+		(exitCode && POSSIBLE_SIGNS.secret.test(text) && "login files cannot be read") ||
 		(shows("write") && (mode === "read-only" ? "nothing can be written" : "that path cannot be written")) ||
 		(!network && (shows("network") || silentCurl) && "the network and this machine's services are out of reach") ||
-		(exitCode && LIKELY.socket.test(text) && "this machine's sockets are out of reach");
+		(exitCode && POSSIBLE_SIGNS.socket.test(text) && "this machine's sockets are out of reach");
 	if (!cause) return undefined;
 	return `The sandbox may have caused this: ${cause}. ${canAsk ? `If the task needs it, ${HOW_TO_ASK}.` : NOBODY_TO_ASK}`;
 }
 
-const ends = (text: string) => `${text.slice(0, SEARCHED_CHARACTERS)}\n${text.slice(-SEARCHED_CHARACTERS)}`;
+const startAndEnd = (text: string) => `${text.slice(0, SEARCHED_CHARACTERS)}\n${text.slice(-SEARCHED_CHARACTERS)}`;
