@@ -1,14 +1,16 @@
 /** Follows Pi's events for what its session does not hold: whether it is busy, and the work that is still in progress. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { CellDetails } from "../../../src/code-mode/entries.ts";
 import { RUN_ON_HOLD } from "../../../src/voice/names.ts";
 import type { View } from "../../../src/voice/phone.ts";
 import type { LiveWork } from "./conversation.ts";
 
-export type ActivityWatcher = ReturnType<typeof watchActivity>;
+/** How many of the latest cells keep the output that the session does not store. */
+const MOST_CELLS_WITH_OUTPUT = 100;
 
 /** Calls `onChange` after every event that may change what a phone shows, until `stop`. */
 export function watchActivity(pi: ExtensionAPI, onChange: () => void) {
-	const live: LiveWork = { toolCalls: new Map() };
+	const live: LiveWork = { toolCalls: new Map(), cellCalls: new Map() };
 	let run = 0;
 	let compacting = false;
 	/** The title of the dialog that is open in Pi. */
@@ -19,6 +21,12 @@ export function watchActivity(pi: ExtensionAPI, onChange: () => void) {
 		compacting = now;
 		onChange();
 	};
+
+	function keepCellOutput(toolCallId: string, details: Partial<CellDetails> | undefined): void {
+		if (!details?.unstoredCalls) return;
+		live.cellCalls.set(toolCallId, details.unstoredCalls);
+		for (const oldest of [...live.cellCalls.keys()].slice(0, -MOST_CELLS_WITH_OUTPUT)) live.cellCalls.delete(oldest);
+	}
 
 	const subscriptions = [
 		pi.on("turn_start", setCompacting(false)),
@@ -36,6 +44,7 @@ export function watchActivity(pi: ExtensionAPI, onChange: () => void) {
 		}),
 		pi.on("tool_execution_update", ({ toolCallId, partialResult }) => {
 			live.toolCalls.set(toolCallId, { result: partialResult });
+			keepCellOutput(toolCallId, partialResult?.details);
 			onChange();
 		}),
 		pi.on("tool_execution_end", ({ toolCallId, result, isError }) => {

@@ -11,12 +11,14 @@ import { noticeStep, stepsOf, type ToolUse } from "./steps.ts";
 const LIMITS = { items: 200, characters: 250_000 };
 const MAX_TEXT_CHARACTERS = 32_000;
 
-/** The work in progress, which is not in the session yet. */
+/** What Pi's events have told and the session does not hold, mostly the work in progress. */
 export interface LiveWork {
 	/** The reply that is being written. */
 	reply?: AssistantMessage;
 	/** The tool calls of the current run by id, with their latest output. `isError` is set when one has ended. */
 	toolCalls: Map<string, { result?: AgentToolResult<unknown>; isError?: boolean }>;
+	/** The calls that recent Code Mode cells made, by tool call id. The session leaves out output that was not printed. */
+	cellCalls: Map<string, ToolUse[]>;
 }
 
 type Row = Said | Step | Note;
@@ -77,7 +79,9 @@ export function recentConversation(branch: SessionEntry[], live: LiveWork): Item
 		const call = saved ? { result: saved, isError: saved.isError } : live.toolCalls.get(id);
 		if (!call) return undefined;
 		const state = call.isError === undefined ? "running" : call.isError ? "failed" : "done";
-		return { state, text: call.result && resultText(call.result), details: call.result?.details };
+		const calls = live.cellCalls.get(id);
+		const details = calls ? { ...Object(call.result?.details), calls } : call.result?.details;
+		return { state, text: call.result && resultText(call.result), details };
 	};
 
 	let items: Item[] = [];
