@@ -30,7 +30,7 @@ export interface BuildInfo {
 }
 
 const HOLDERS = "held-by";
-/** A file of this name tells the build's last holder to remove it. */
+/** A file of this name marks a build that is to be removed once no Pi holds it. */
 const UNWANTED = "unwanted";
 
 export const setupBuildsDir = (agentDir: string) => statePath(agentDir, "builds");
@@ -63,7 +63,11 @@ function releaseAtExit(dir: string): void {
 		try {
 			rmSync(join(dir, HOLDERS, String(process.pid)), { force: true });
 			rmSync(processHelperDir(dir), { recursive: true, force: true });
-			if (existsSync(join(dir, UNWANTED))) removeUnlessHeld(dir);
+			// Other builds are looked at too, because a Pi that was killed, or ran release 0.1.0, did not clean up.
+			for (const id of namesIn(dirname(dir))) {
+				const build = join(dirname(dir), id);
+				if (existsSync(join(build, UNWANTED))) removeUnlessHeld(build);
+			}
 		} catch {
 			// On Windows the helper may still be running. The next Pi or setup removes what is left.
 		}

@@ -24,11 +24,17 @@ test("it is recognised, upgraded to one copy, and undone from its record", async
 	});
 	expect((await doctor(box, [], { env: { PATH: "" } })).extension.detail).toStartWith(`Pi loads ${ID}`);
 
+	// A Pi of that release is running, and will not remove its build as it quits.
+	const oldPi = box.spawn(["cat"], { stdin: "pipe" });
+	box.write({ [join(box.builds, ID, "held-by", String(oldPi.pid))]: "" });
 	await succeed(box, [await binary(), "setup"]);
-	expect(readdirSync(box.builds)).toEqual([expect.not.stringContaining(ID)]);
+	expect(readdirSync(box.builds)).toContain(ID);
+	oldPi.stdin.end();
+	await oldPi.exited;
 	expect(statSync(box.command).size).toBeLessThan(2_000);
 	expect(existsSync(join(shim, "api/code-mode.js"))).toBe(true);
 	await expectWorkingPi(box);
+	expect(readdirSync(box.builds)).toEqual([expect.not.stringContaining(ID)]);
 
 	expect((await succeed(box, [box.command, "uninstall", "--yes"])).stdout).toContain("pi-codex-conversion back on");
 	expect(JSON.parse(box.read(join(box.agentDir, "settings.json"))).packages).toEqual([
