@@ -257,6 +257,11 @@ describe("ask", () => {
 		await tui.submit("both low");
 		await tui.shows(/5h 3% left \(resets .*\d\d:\d\d\), week 20% \(\w+ \d\d:\d\d\)/);
 
+		// At 80 columns, other items give way, so that the limits are not cut.
+		await tui.submit("/codex set executionMode code");
+		await tui.submit("/fast");
+		await tui.shows(/code mode • fast • 5h 3% left .*, week 20% \(\w+ \d\d:\d\d\)$/m);
+
 		box.exhaust(HOUR);
 		await tui.submit("three");
 		await tui.shows("How should the task go on?");
