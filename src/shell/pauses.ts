@@ -149,7 +149,9 @@ export class PauseDetector {
 	#checkForIdle(): void {
 		const traffic = this.#traffic();
 		const { unread, quietMs, userIsTyping } = traffic;
-		const worthChecking = unread && !userIsTyping && quietMs >= FIRST_IDLE_CHECK_MS;
+		// This check may run `lsof`, which would hold up a prompt that only waits for its second check.
+		const promptIsPending = this.#writtenAtPrompt === traffic.written;
+		const worthChecking = unread && !userIsTyping && !promptIsPending && quietMs >= FIRST_IDLE_CHECK_MS;
 		const kind = worthChecking ? this.#idleKind(traffic) : undefined;
 		if (kind) {
 			this.#knownServer ||= kind === "server";
