@@ -21,6 +21,17 @@ async function mutedCall(box, pi) {
 const statusBecomes = (pi, status) =>
 	until(async () => (await pi.command("/codex voice")).includes(status), undefined, undefined, 250);
 
+let lastTurn = Promise.resolve();
+
+/** The first test mostly waits, so the others run beside it. They take turns, because five Pis at once starve a call. */
+async function takeTurn() {
+	const { promise, resolve } = Promise.withResolvers();
+	const previous = lastTurn;
+	lastTurn = promise;
+	await previous;
+	return { [Symbol.dispose]: resolve };
+}
+
 test.concurrent("a network that goes silent loses nothing that Pi said into it", async () => {
 	await using box = await voiceSandbox();
 	const pi = await box.rpc();
@@ -35,6 +46,8 @@ test.concurrent("a network that goes silent loses nothing that Pi said into it",
 	box.backend.reply(say("Said while reconnecting."));
 	await pi.prompt("later");
 
+	// WebRTC takes about half a minute to give a silent connection up.
+	await until(() => box.calls[1], undefined, 80_000);
 	const second = await box.call(1);
 	await second.told("Said while reconnecting.");
 	expect(texts(second)).toEqual([
@@ -47,6 +60,7 @@ test.concurrent("a network that goes silent loses nothing that Pi said into it",
 });
 
 test.concurrent.each(["local", "tree"])("a new window in %s storage refreshes the call", async (historyStorage) => {
+	using _turn = await takeTurn();
 	await using box = await voiceSandbox({ settings: { compaction: { continuity: "notes", historyStorage } } });
 	const pi = await box.rpc();
 	const first = await mutedCall(box, pi);
@@ -69,6 +83,7 @@ test.concurrent.each(["local", "tree"])("a new window in %s storage refreshes th
 });
 
 test.concurrent("a move in the tree refreshes the call from the new branch alone", async () => {
+	using _turn = await takeTurn();
 	await using box = await voiceSandbox({ files: { "jumper.ts": JUMPER }, extensions: (ours) => [ours, "jumper.ts"] });
 	const pi = await box.rpc();
 	const first = await mutedCall(box, pi);
@@ -84,6 +99,7 @@ test.concurrent("a move in the tree refreshes the call from the new branch alone
 });
 
 test.concurrent("a state folder that cannot be written stops neither the server nor a call", async () => {
+	using _turn = await takeTurn();
 	await using box = await voiceSandbox({ agentFiles: { "pi-codex/voice": "a file in the folder's place" } });
 	const call = await mutedCall(box, await box.rpc());
 	expect(call.body.session.instructions).toStartWith("# Who you are");
