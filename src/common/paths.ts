@@ -1,5 +1,7 @@
+import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
+import { ifPresent } from "./files.ts";
 
 export function expandHome(path: string): string {
 	return path.replace(/^~(?=$|[\\/])/, () => homedir());
@@ -23,4 +25,12 @@ export function defaultAgentDir(): string {
 /** A path inside our own state directory. */
 export function statePath(agentDir: string, ...parts: string[]): string {
 	return join(agentDir, "pi-codex", ...parts);
+}
+
+/** The path with its links resolved, or as given if it does not exist. */
+export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
+
+/** A folder and those above it, nearest first. */
+export function ancestors(dir: string): string[] {
+	return dirname(dir) === dir ? [dir] : [dir, ...ancestors(dirname(dir))];
 }

@@ -6,9 +6,8 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { readSmallText, readText, withFileLock, writeAtomic } from "../common/files.ts";
-import { statePath } from "../common/paths.ts";
+import { realPath, statePath } from "../common/paths.ts";
 import type { SettingValues } from "./schema.ts";
-import { realFolder } from "./trust.ts";
 
 /** Something that a project's files ask for. */
 export interface ProjectRequest {
@@ -83,7 +82,7 @@ function readConsent(agentDir: string): ConsentFile {
 }
 
 export function recordedAnswers(agentDir: string, cwd: string): Answers {
-	return readConsent(agentDir).folders[realFolder(cwd)] ?? {};
+	return readConsent(agentDir).folders[realPath(cwd)] ?? {};
 }
 
 export async function recordAnswer(
@@ -95,7 +94,7 @@ export async function recordAnswer(
 	if (requestIds.length === 0) return;
 	await withFileLock(consentPath(agentDir), () => {
 		const consent = readConsent(agentDir);
-		const folder = realFolder(cwd);
+		const folder = realPath(cwd);
 		consent.folders[folder] = {
 			...consent.folders[folder],
 			...Object.fromEntries(requestIds.map((id) => [id, allowed])),

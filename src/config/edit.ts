@@ -3,6 +3,7 @@ import { existsSync, renameSync } from "node:fs";
 import { basename, sep } from "node:path";
 import { UserError } from "../common/errors.ts";
 import { withFileLock, writeTarget } from "../common/files.ts";
+import { realPath } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
 import { allowSavedValues } from "./consent.ts";
 import { expectation, type Field, type ModelRef, readValue, type Tab } from "./fields.ts";
@@ -10,7 +11,6 @@ import { globalSettingsPath, loadSettings, type Place, projectSettingsPath, type
 import { reviewProject } from "./project.ts";
 import { saveSettings } from "./save.ts";
 import { SCHEMA, SETTING_KEYS, type SettingKey, type Settings, type SettingValues } from "./schema.ts";
-import { realFolder } from "./trust.ts";
 
 export const TAB_TITLES: Record<Tab, string> = {
 	general: "General",
@@ -100,7 +100,7 @@ export async function saveToScope(changes: SettingValues, scope: Scope, agentDir
 export function refuseForeignLink(cwd: string): void {
 	const path = projectSettingsPath(cwd);
 	const target = writeTarget(path);
-	if (basename(target) !== basename(path) && !target.startsWith(realFolder(cwd) + sep))
+	if (basename(target) !== basename(path) && !target.startsWith(realPath(cwd) + sep))
 		throw new UserError(
 			`${path} is a link to ${target}, outside the project.`,
 			"Remove the link, or edit that file yourself.",

@@ -1,8 +1,8 @@
 /** What Pi's own `trust.json` and `settings.json` say about a folder. */
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
-import { ifPresent } from "../common/files.ts";
+import { join } from "node:path";
+import { ancestors, realPath } from "../common/paths.ts";
 import { type Entries, entryValue, readDocument } from "./document.ts";
 
 /** Pi asks before it trusts a folder whose `.pi` holds one of these. It trusts any other without asking. */
@@ -17,12 +17,6 @@ const NEEDS_TRUST = [
 	"APPEND_SYSTEM.md",
 ];
 
-export const realFolder = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
-
-function withParents(folder: string): string[] {
-	return dirname(folder) === folder ? [folder] : [folder, ...withParents(dirname(folder))];
-}
-
 /** A broken file of Pi's grants nothing. Pi reports it. */
 function entriesOf(path: string): Entries {
 	try {
@@ -35,7 +29,7 @@ function entriesOf(path: string): Entries {
 /** What the user has told Pi about this folder, its nearest parent, or every folder. Undefined if nothing. */
 export function recordedTrust(agentDir: string, cwd: string): boolean | undefined {
 	const decisions = [...entriesOf(join(agentDir, "trust.json")).values()].flat();
-	for (const folder of withParents(realFolder(cwd))) {
+	for (const folder of ancestors(realPath(cwd))) {
 		const decision = decisions.find(({ path }) => path[0] === folder)?.value;
 		if (typeof decision === "boolean") return decision;
 	}
@@ -44,7 +38,7 @@ export function recordedTrust(agentDir: string, cwd: string): boolean | undefine
 
 /** Whether Pi, started in `cwd`, trusts it without asking. */
 export function isTrusted(agentDir: string, cwd: string): boolean {
-	const parents = withParents(realFolder(cwd)).filter((folder) => folder !== realFolder(homedir()));
+	const parents = ancestors(realPath(cwd)).filter((folder) => folder !== realPath(homedir()));
 	const needingTrust = [
 		...NEEDS_TRUST.map((name) => join(cwd, ".pi", name)),
 		...parents.map((folder) => join(folder, ".agents", "skills")),
