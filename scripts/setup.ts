@@ -1,7 +1,7 @@
 /** The last step of `bun run setup`: the new binary's own setup, on the PATH that the user's shell has. */
 import { delimiter, join } from "node:path";
+import { ancestors } from "../src/common/paths.ts";
 import { BINARY_NAME } from "../src/helper/locate.ts";
-import { ancestors } from "../src/install/system.ts";
 import { ROOT } from "./build/extension.ts";
 
 // `bun run` adds the checkout's own Pi to PATH, and a fake `node` if there is none. The user's shell has neither.

@@ -1,7 +1,7 @@
 /** The licences of the libraries inside a binary. */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ancestors } from "../../src/install/system.ts";
+import { ancestors } from "../../src/common/paths.ts";
 import { ROOT } from "./extension.ts";
 
 const BUN = `Bun ${Bun.version} (MIT), the runtime inside the binary

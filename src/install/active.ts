@@ -1,10 +1,11 @@
 /** The copy of pi-codex that Pi loads, by whichever route it came. */
 import { dirname, resolve } from "node:path";
 import { readText } from "../common/files.ts";
+import { realPath } from "../common/paths.ts";
 import type { BuildInfo } from "../helper/builds.ts";
 import { buildInfoOf } from "./build-info.ts";
 import type { PiExtension } from "./extensions.ts";
-import { isFile, realPath } from "./system.ts";
+import { isFile } from "./system.ts";
 
 export interface ActiveBuild {
 	extension: PiExtension;

@@ -3,7 +3,7 @@ import { existsSync, lstatSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { ifPresent, writeAtomic } from "../common/files.ts";
-import { statePath } from "../common/paths.ts";
+import { realPath, statePath } from "../common/paths.ts";
 import { setupBuildsDir } from "../helper/builds.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
 import { launcherFiles } from "./launcher.ts";
@@ -11,7 +11,7 @@ import { payload, payloadFiles, UNINSTALL_SCRIPT } from "./payload.ts";
 import { writeScript } from "./place-program.ts";
 import { removeAfterExit, retireProgram } from "./remove-later.ts";
 import { runProgram } from "./run-program.ts";
-import { binDir, displayPath, isInside, realPath, thisSystem } from "./system.ts";
+import { binDir, displayPath, isInside, thisSystem } from "./system.ts";
 
 /** Every pi-codex binary and script holds these bytes, which tells one from a stranger's file without running it. */
 const SIGNATURE = "pi-codex binary, safe for setup to replace";

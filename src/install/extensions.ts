@@ -1,12 +1,12 @@
 /** The extensions that Pi would load, found the way Pi finds them: packages, listed paths and the extensions folder. */
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, matchesGlob, relative, resolve } from "node:path";
-import { expandHome } from "../common/paths.ts";
+import { ancestors, expandHome } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
 import { entryValue } from "../config/document.ts";
 import { type Place, readEntries, type Scope } from "../config/load.ts";
 import { type ListEdit, piList } from "./pi-settings.ts";
-import { ancestors, ifReadable, isFile } from "./system.ts";
+import { ifReadable, isFile } from "./system.ts";
 
 export interface PiExtension {
 	/** The package's name, or else its folder's or file's. */

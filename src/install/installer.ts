@@ -24,6 +24,7 @@ import { copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { UserError } from "../common/errors.ts";
 import { ifPresent, makePrivateDir, readText, renameWithRetry, withFileLock, writeAtomic } from "../common/files.ts";
+import { realPath } from "../common/paths.ts";
 import { freeBackupPath } from "../config/edit.ts";
 import { isHeld, packageBuildsDir, pruneBuilds, setupBuildsDir } from "../helper/builds.ts";
 import { BINARY_NAME } from "../helper/locate.ts";
@@ -32,7 +33,7 @@ import { payload, payloadFiles } from "./payload.ts";
 import { placeProgram } from "./place-program.ts";
 import { retireProgram } from "./remove-later.ts";
 import { runProgram } from "./run-program.ts";
-import { isInside, realPath, removeIfEmpty } from "./system.ts";
+import { isInside, removeIfEmpty } from "./system.ts";
 
 const ENTRY = "extension/index.ts";
 

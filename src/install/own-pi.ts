@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { isOffline } from "../common/environment.ts";
 import { UserError } from "../common/errors.ts";
 import { ifPresent, makePrivateDir, writeAtomic } from "../common/files.ts";
+import { ancestors, realPath } from "../common/paths.ts";
 import { isOlder, OLDEST_PI } from "../common/version.ts";
 import { entryValue } from "../config/document.ts";
 import { readEntries } from "../config/load.ts";
@@ -13,7 +14,7 @@ import { launcherFiles } from "./launcher.ts";
 import { inspectPi, isCopyOf, LAUNCHER, NEWEST_TESTED_PI, OLDEST_NODE, ownPiDir, PI_PACKAGE, type Pi } from "./pi.ts";
 import { placeProgram, writeScript } from "./place-program.ts";
 import { runProgram } from "./run-program.ts";
-import { ancestors, binDir, hostTarget, realPath, thisSystem } from "./system.ts";
+import { binDir, hostTarget, thisSystem } from "./system.ts";
 
 /** Bun's arguments for installing a package. */
 const BUN_ADD = ["add", "--exact", "--linker=hoisted", "--ignore-scripts"];

@@ -5,13 +5,14 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { readText, writeAtomic } from "../common/files.ts";
+import { ancestors, realPath } from "../common/paths.ts";
 import { lazy } from "../common/values.ts";
 import { VERSION } from "../common/version.ts";
 import { listExtensions, type PiExtension } from "./extensions.ts";
 import { payloadFiles } from "./payload.ts";
 import { readRecord, updateRecord } from "./record.ts";
 import { isReplaced } from "./replaced.ts";
-import { ancestors, ifReadable, isFile, isInside, realPath, removeIfEmpty } from "./system.ts";
+import { ifReadable, isFile, isInside, removeIfEmpty } from "./system.ts";
 
 /** The names that a shim can have, each with the version that it reports. Importers check for 3.0.24 or newer. */
 const PACKAGES: Record<string, string> = { "@howaboua/pi-codex-conversion": "3.0.24", "pi-codex": VERSION };

@@ -1,8 +1,9 @@
 /** The machine that we install on: its build target, its folders, and small questions about paths. */
-import { lstatSync, readdirSync, realpathSync, rmdirSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, rmdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, sep } from "node:path";
+import { join, sep } from "node:path";
 import { ifPresent } from "../common/files.ts";
+import { realPath } from "../common/paths.ts";
 
 /** This machine as a build target, such as `linux-x64-musl`. */
 export function hostTarget(): string {
@@ -14,8 +15,6 @@ export function hostTarget(): string {
 export const binDir = () => join(homedir(), ".local", "bin");
 
 export const thisSystem = () => ({ platform: process.platform, home: homedir() });
-
-export const realPath = (path: string) => ifPresent(() => realpathSync(path)) ?? path;
 
 /** The result of a read, or undefined if it fails for any reason. Pi too skips an extension that it cannot open. */
 export function ifReadable<T>(read: () => T): T | undefined {
@@ -29,11 +28,6 @@ export function ifReadable<T>(read: () => T): T | undefined {
 export const isFile = (path: string) => ifReadable(() => statSync(path))?.isFile() === true;
 
 export const isInside = (path: string, dir: string) => realPath(path).startsWith(realPath(dir) + sep);
-
-/** A folder and those above it, nearest first. */
-export function ancestors(dir: string): string[] {
-	return dirname(dir) === dir ? [dir] : [dir, ...ancestors(dirname(dir))];
-}
 
 /** A path for a message, with `~` for the home folder. */
 export const displayPath = (path: string) =>
