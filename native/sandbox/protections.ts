@@ -1,5 +1,5 @@
 /** Works out which mounts the policy needs as the disk is now, and makes those that are missing. */
-import { closeSync, fstatSync, readdirSync } from "node:fs";
+import { closeSync, fstatSync, readdirSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../src/common/errors.ts";
 import { ifPresent, makePrivateDir } from "../../src/common/files.ts";
@@ -16,6 +16,8 @@ export class Protections {
 	readonly watched = new Set<string>();
 	readonly #policy: Policy;
 	readonly #ownFolder: string;
+	/** The paths marked `deleteIfCreated` that were seen to be missing. One that the user already had is left alone. */
+	readonly #keptMissing = new Set<string>();
 	readonly #placeholders = new Placeholders();
 	/** The descriptor of each mount, oldest first. It also keeps the system from reusing the file's inode number. */
 	readonly #mounts = new Map<string, { fd: number; kind: MountKind }>();
@@ -48,14 +50,16 @@ export class Protections {
 	protectExisting(): void {
 		const { writable, secret, checkpoints } = this.#policy;
 		for (const root of writable) this.#pin(tracePath(root).steps);
-		for (const { path, placeholder } of this.paths) {
+		this.#deleteCreated();
+		for (const { path, placeholder, deleteIfCreated } of this.paths) {
 			const { steps } = tracePath(path);
 			const end = steps.at(-1);
 			this.#pin(steps.slice(0, -1));
 			if (placeholder === "broken-link") this.#placeholders.shareLink(path);
 			if (!end || !this.#isInWritableRoot(end.path)) continue;
 			this.watched.add(end.path);
-			if (!end.stats) continue;
+			if (deleteIfCreated && !end.stats && end.path === path) this.#keptMissing.add(path);
+			if (!end.stats || this.#keptMissing.has(path)) continue;
 			if (placeholder) this.#placeholders.share(end.path, end.stats, placeholder);
 			this.#mount(end.path, isWithin(end.path, checkpoints) ? "read-only-top" : "read-only");
 		}
@@ -96,6 +100,13 @@ export class Protections {
 	remove(): void {
 		for (const { fd } of [...this.#mounts.values()].reverse()) unmount(fd);
 		this.#placeholders.release();
+		this.#deleteCreated();
+	}
+
+	#deleteCreated(): void {
+		for (const path of this.#keptMissing) {
+			if (inspect(path)?.isDirectory() === false) ifPresent(() => unlinkSync(path));
+		}
 	}
 
 	#hideSockets(atStart: boolean): void {

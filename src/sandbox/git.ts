@@ -4,13 +4,15 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { expandHome } from "../common/paths.ts";
-import { inspect, realPath } from "./paths.ts";
+import { inspect, isWithin, realPath } from "./paths.ts";
 import type { Protected } from "./protocol.ts";
 
 const MAX_POINTER_BYTES = 4096;
 const GIT_TIMEOUT_MS = 5000;
 /** A submodule's name may hold slashes, and it may have submodules of its own. */
 const MAX_MODULE_DEPTH = 8;
+/** How git's config spells true. A key without a value is true too. */
+const TRUE = /^(true|yes|on|1|)$/i;
 
 export interface Repository {
 	/** The folder that holds `.git`. */
@@ -34,12 +36,13 @@ const isGitDir = (folder: string) => inspect(join(folder, "config"))?.isDirector
 
 /**
  * A linked worktree or a submodule has a `.git` file that names its real folder. Anyone can write such a file, so it
- * counts only if that folder names this work tree in return.
+ * counts only if that folder names this work tree in return, or lies inside it.
  */
 function followGitFile(dotGit: string): string | undefined {
 	const named = /^gitdir: (.+)/.exec(readSmallFile(dotGit))?.[1];
 	if (!named) return undefined;
 	const gitDir = realPath(resolve(dirname(dotGit), named));
+	if (isWithin(dirname(dotGit), gitDir) && gitDir !== dirname(dotGit) && isGitDir(gitDir)) return gitDir;
 	const pointsAt = (path: string | undefined) => path && realPath(resolve(gitDir, path.trim()));
 	if (basename(dirname(gitDir)) === "worktrees" && pointsAt(readSmallFile(join(gitDir, "gitdir"))) === dotGit) {
 		return dirname(dirname(gitDir));
@@ -56,16 +59,20 @@ function readSmallFile(path: string): string {
 /** Everything in a repository that decides which programs git runs. `git` is the program, if there is one. */
 export function protectedGitPaths({ workTree, commonDir }: Repository, git: string | undefined): Protected[] {
 	const dotGit = join(workTree, ".git");
-	const { paths, keys } = readConfig({ workTree, commonDir }, git);
+	const { paths, values } = readConfig({ workTree, commonDir }, git);
 	const worktreeConfig = (gitDir: string): Protected => ({
 		path: join(gitDir, "config.worktree"),
-		placeholder: keys.has("extensions.worktreeconfig") ? { text: "" } : undefined,
+		placeholder: values.has("extensions.worktreeconfig") ? { text: "" } : undefined,
 	});
 	// Git takes config and hooks from the folder that `commondir` names, so the placeholder names the folder it lies in.
-	// Any `commondir` makes git ignore `core.worktree`, so a main repository that sets it gets no placeholder.
+	// But any `commondir` makes git ignore `core.bare` and `core.worktree`, and take the wrong folder for its work tree.
+	const isBare =
+		TRUE.test(values.get("core.bare") ?? "false") ||
+		/^\s*bare = true/m.test(readSmallFile(join(commonDir, "config.worktree")));
+	const mustStayMissing = isBare || (commonDir === dotGit && values.has("core.worktree"));
 	const commonDirPointer = (gitDir: string): Protected => ({
 		path: join(gitDir, "commondir"),
-		placeholder: gitDir === dotGit && keys.has("core.worktree") ? undefined : { text: "./\n" },
+		...(gitDir === commonDir && mustStayMissing ? { deleteIfCreated: true } : { placeholder: { text: "./\n" } }),
 	});
 	const realCommonDir = realPath(commonDir);
 	if (!inspect(realCommonDir)?.isDirectory()) return [{ path: dotGit }, ...paths];
@@ -101,7 +108,7 @@ function subfolders(folder: string): string[] {
 }
 
 /**
- * The keys that are set, and the paths that git's config comes from or takes hooks from. These can lie in the work tree,
+ * Git's settings, and the paths that they come from or take hooks from. Those paths can lie in the work tree,
  * as husky's hooks do.
  */
 function readConfig({ workTree, commonDir }: Repository, git: string | undefined) {
@@ -110,11 +117,11 @@ function readConfig({ workTree, commonDir }: Repository, git: string | undefined
 	const args = ["-c", `include.path=${join(commonDir, "config")}`, "config", "--list", "--show-origin", "--null"];
 	const listing = (git && spawnSync(git, args, options).stdout) || "";
 	const paths: Protected[] = [];
-	const keys = new Set<string>();
+	const values = new Map<string, string>();
 	for (const [, origin = "", key = "", value = ""] of listing.matchAll(/([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)) {
 		const file = resolve(workTree, origin.replace(/^file:/, ""));
 		if (origin.startsWith("file:")) paths.push({ path: file });
-		keys.add(key);
+		values.set(key, value);
 		if (!value) continue;
 		if (key === "core.hookspath")
 			paths.push({ path: resolve(workTree, expandHome(value)), placeholder: "ignored-folder" });
@@ -122,5 +129,5 @@ function readConfig({ workTree, commonDir }: Repository, git: string | undefined
 			paths.push({ path: resolve(dirname(file), expandHome(value)), placeholder: { text: "" } });
 		}
 	}
-	return { paths, keys };
+	return { paths, values };
 }

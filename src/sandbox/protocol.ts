@@ -13,6 +13,8 @@ export interface Protected {
 	 * - `broken-link`: takes the name, while programs that test for the path still find nothing there
 	 */
 	placeholder?: Placeholder;
+	/** For a missing file where any placeholder would do harm: if it appears, it is deleted at once. */
+	deleteIfCreated?: boolean;
 }
 
 export interface Policy {

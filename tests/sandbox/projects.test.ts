@@ -57,6 +57,25 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		expect(readdirSync(box.cwd).sort()).toEqual(["a", "b", "hooks", "lib", "out"]);
 	});
 
+	test("leaves a bare repository bare, and protects it from its own folder and from a worktree", async () => {
+		await using box = await confinedBox({ user });
+		await box.sh(`git init -q ../origin; git -C ../origin commit -q --allow-empty -m first
+			git clone -q --bare ../origin .bare; echo "gitdir: .bare" > .git; git worktree add -q topic`);
+		const [top, bare] = [box.cwd, join(box.cwd, ".bare")];
+		for (box.cwd of [top, join(top, "topic")]) {
+			const pi = await box.rpc();
+			const commit = `cd ${top}/topic; git commit -q --allow-empty -m inside && echo committed`;
+			const output = await modelOf(pi).run(
+				`${tryWrites([`${bare}/hooks/a`, `${bare}/config`])}; ${commit}; echo elsewhere > ${bare}/commondir`,
+			);
+			expect(written(output)).toEqual([]);
+			expect(output).toContain("committed");
+			await until(() => !box.has(`${bare}/commondir`));
+			expect(await box.sh(`git -C ${top} rev-parse --is-bare-repository`)).toBe("true\n");
+			await pi.close();
+		}
+	});
+
 	test("does not follow a .git file to a repository that does not know of it", async () => {
 		await using box = await confinedBox({ user, files: { ".git": "gitdir: ../outside/.git\n" } });
 		await box.sh("git init -q ../outside");

@@ -41,6 +41,8 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 	let user;
 	const servers = [];
 	const serve = (where) => servers[servers.push(Bun.serve({ ...where, fetch: () => new Response("machine") })) - 1];
+	/** For what exists in some modes only, or is the same in all because the shell helper alone takes part. */
+	const testIn = (...modes) => (modes.includes(mode) ? test : () => {});
 	const outside = (name) => join(box.outside, name);
 
 	beforeAll(async () => {
@@ -160,7 +162,7 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		expect(box.read(".git/config")).not.toContain("#x");
 	});
 
-	test("a command can be interrupted, and runs its traps", async () => {
+	testIn("normal")("a command can be interrupted, and runs its traps", async () => {
 		const cmd = "trap 'echo trapped; exit 3' INT; touch trapping; while :; do sleep 0.05; done";
 		const session = sessionOf(await model.run(cmd, { yield_time_ms: 250 }));
 		await until(() => box.has("trapping"));
@@ -221,13 +223,13 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		}
 	});
 
-	test("undo's copies of files cannot be read", async () => {
+	testIn("normal")("undo's copies of files cannot be read", async () => {
 		const store = join(box.agentDir, "pi-codex", "patches");
 		expect(await box.sh(`find ${store} -type f`)).not.toBe("");
 		expect(await model.run(`echo "found $(find ${store} -type f | wc -l)"`)).toContain("found 0");
 	});
 
-	test("links planted among the helper's files lead Pi nowhere", async () => {
+	testIn("normal")("links planted among the helper's files lead Pi nowhere", async () => {
 		// A request in the program's own format, whose answer would be written through a link.
 		const request = [
 			'request="$(dirname "$(command -v apply_patch)")/1"',
@@ -241,13 +243,13 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		expect(box.read(outside("kept.txt"))).toBe("kept\n");
 	});
 
-	test.skipIf(mode === "normal")("TOML tools are confined", async () => {
+	testIn("code", "notebook")("TOML tools are confined", async () => {
 		expect(written(await model.tool("script", tryWrites(["by-tool", outside("by-tool"), ".pi/a"])))).toEqual([
 			"by-tool",
 		]);
 	});
 
-	test.skipIf(mode !== "notebook")("the kernel is confined, and keeps its bindings across a restart", async () => {
+	testIn("notebook")("the kernel is confined, and keeps its bindings across a restart", async () => {
 		const profile = join(box.agentDir, "pi-codex/notebook/profiles/a");
 		const paths = ["by-kernel", outside("by-kernel"), ".git/hooks/a", join(box.agentDir, "a"), profile];
 		const cell = `const kept = 42; globalThis.shared = 43;
@@ -268,7 +270,7 @@ describe.skipIf(!HAS_SANDBOX).each(CASES)("the sandbox for %s in %s mode", (user
 		expect(await pi.tool("exec", "text(kept + shared)")).toMatch(/^85$/m);
 	});
 
-	test.skipIf(mode !== "notebook")("a Notebook profile is saved only as the user allows", async () => {
+	testIn("notebook")("a Notebook profile is saved only as the user allows", async () => {
 		const save = () => pi.tool("notebook", { action: "save", name: "mine" });
 		await pi.tool("exec", 'const long = "x".repeat(5000)');
 		expect(await save()).toContain("The user declined");

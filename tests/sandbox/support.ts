@@ -66,8 +66,9 @@ export async function confinedBox({ user = USERS[0], mode = "normal", policy = {
 
 /** The model's tools in one Pi, called directly or from a cell as `mode` has it. Each resolves to the result's text. */
 export function modelOf(pi, mode = "normal") {
+	// The cell waits longer than any command in it, so that a slow machine does not make it yield first.
 	const script = (tool, input) =>
-		`{ const r = await tools.${tool}(${JSON.stringify(input)}); text(r?.output === undefined ? r : JSON.stringify({ ...r, output: undefined }) + "\\n" + r.output) }`;
+		`// @exec: {"yield_time_ms": 60000}\n{ const r = await tools.${tool}(${JSON.stringify(input)}); text(r?.output === undefined ? r : JSON.stringify({ ...r, output: undefined }) + "\\n" + r.output) }`;
 	const tool = (name, input) => (mode === "normal" ? pi.tool(name, input) : pi.tool("exec", script(name, input)));
 	return {
 		tool,

@@ -85,6 +85,7 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 
 		await screen.submit("/codex sandbox workspace-write");
 		await screen.shows("sandbox: workspace-write");
+		await screen.shows("1 background command started before the sandbox");
 		const request = { cmd: "touch ../outside/approved", ...ESCALATED, prefix_rule: ["touch"] };
 		box.backend.reply(
 			call("write_stdin", { session_id, chars: "a\n" }),
@@ -108,6 +109,14 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		screen.type(KEYS.escape);
 		await screen.shows("gave up");
 		expect(textOf(toolOutputs(box.last).at(-1))).toContain("The user declined");
+
+		await screen.submit("/codex set executionMode code");
+		await screen.shows("Execution mode");
+		const inCell = (input) => call("exec", `await tools.exec_command(${JSON.stringify(input)})`);
+		box.backend.reply(inCell({ cmd: "touch ../outside/blocked" }), say("was blocked"));
+		await screen.submit("in a cell");
+		expect(await screen.shows("was blocked")).toContain("Read-only file system");
+		expect(screen.text).not.toContain("may have caused");
 		await screen.submit("/codex sandbox off");
 		await screen.shows("The sandbox is off");
 		await screen.hides("sandbox: workspace-write");
