@@ -98,7 +98,7 @@ export function requestHint(log: SessionEntry[]): string {
 }
 
 /** Whether the latest run, in this window, has written a note since the user last spoke. */
-export function wroteNoteInLatestRun(log: SessionEntry[]): boolean {
+function wroteNoteInLatestRun(log: SessionEntry[]): boolean {
 	const succeeded = new Set<string>();
 	let isLastReply = true;
 	for (const entry of log.toReversed()) {
