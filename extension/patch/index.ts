@@ -9,8 +9,8 @@ import type { Workspace } from "../../src/patch/targets.ts";
 import { definePatchTool, PATCH_TOOL, PATCH_USAGE, type PatchOutcome, toOutcome } from "../../src/patch/tool.ts";
 import type { Host } from "../host/host.ts";
 import type { RenderContext } from "../host/rows.ts";
+import { createPrivateRowLoader } from "../pi-compat/screen-only-rows.ts";
 import { offerPatchDisplay } from "./display.ts";
-import { createPrivateRowLoader } from "./private-rows.ts";
 import { drawPatch, type PatchView, patchRenderers } from "./render.ts";
 import { trackUndoFolder } from "./undo-folder.ts";
 
@@ -54,7 +54,7 @@ export function registerPatch(host: Host): Patcher {
 	let needsPruning = false;
 	let registeredAs: string | undefined;
 
-	const withPrivateRows = createPrivateRowLoader(async (files) => (await engine()).withUnseenRows(files));
+	const withPrivateRows = createPrivateRowLoader(async (files) => (await engine()).withPrivateRows(files));
 	const draw: Patcher["draw"] = (files, view, context) => drawPatch(withPrivateRows(files, context), view);
 	const renderers = patchRenderers(host.settings, draw, offerPatchDisplay(pi));
 

@@ -2,12 +2,10 @@
 import { lazy } from "../../src/common/values.ts";
 import { openUndoFolder, type UndoFolder } from "../../src/patch/locations.ts";
 import type { Host } from "../host/host.ts";
+import { createHandover } from "../pi-compat/session-handover.ts";
 
-/**
- * A fork or a reload starts the extension anew, with session entries that still refer to the old records. The folder
- * passes from one instance to the next through this variable, which lives as long as the process.
- */
-let handedOver: UndoFolder | undefined;
+/** A fork or a reload starts the extension anew, with session entries that still refer to the old folder's records. */
+const previousFolder = createHandover<UndoFolder | undefined>();
 
 const keepsEntries = (reason: string) => reason === "fork" || reason === "reload";
 
@@ -20,13 +18,12 @@ export function trackUndoFolder(host: Host) {
 	host.pi.on("session_start", ({ reason }, ctx) => {
 		isSaved = ctx.sessionManager.getSessionFile() !== undefined;
 		if (isSaved || !keepsEntries(reason)) return;
-		inherited ??= handedOver;
-		handedOver = undefined;
+		inherited ??= previousFolder.take();
 	});
 	host.pi.on("session_shutdown", async ({ reason }) => {
 		await Promise.allSettled(closing.map((listener) => listener()));
 		const used = folder.peek() ?? inherited;
-		if (!isSaved && keepsEntries(reason)) handedOver = used;
+		if (!isSaved && keepsEntries(reason)) previousFolder.leave(used);
 		else used?.release();
 	});
 

@@ -10,7 +10,7 @@ import type { Rewind } from "./service.ts";
 const MAX_ROWS = 50_000;
 
 export async function announceChanges(rewind: Rewind, run: string, ctx: ExtensionContext): Promise<void> {
-	const selection = (await rewind.history(ctx)).standingInRun(run);
+	const selection = (await rewind.history(ctx)).inEffectFromRun(run);
 	const files = netDiff(selection?.steps ?? [], ctx.cwd);
 	const isPartial = selection && selection.notes.length + selection.keptFiles.length > 0;
 	if (files.length > 0) rewind.host.tell(summarise(files) + (isPartial ? " (/codex diff says what is left out)" : ""));
@@ -21,10 +21,10 @@ export async function showChanges(rewind: Rewind, words: string[], ctx: Extensio
 	if (unknown) throw new UserError(`/codex diff does not take "${unknown}".`, "Use /codex diff [session].");
 	const history = await rewind.history(ctx);
 	const wholeSession = words.length > 0;
-	const selection = wholeSession ? history.standingInSession() : history.standingInRun();
+	const selection = wholeSession ? history.inEffectFromSession() : history.inEffectFromRun();
 	const files = withAtMostRows(netDiff(selection?.steps ?? [], ctx.cwd), MAX_ROWS);
 	const remarks = selection ? caveats(selection) : history.allNotes();
-	if (files.length === 0) return rewind.host.tell(["No recorded change stands.", ...remarks].join("\n"));
+	if (files.length === 0) return rewind.host.tell(["No recorded change is in effect.", ...remarks].join("\n"));
 
 	const title = `${wholeSession ? "This session" : "Last run"}: ${summarise(files)}`;
 	if (ctx.mode !== "tui") return rewind.host.tell([title, ...plainDiff(files), ...remarks].join("\n"));

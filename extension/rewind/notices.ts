@@ -13,7 +13,7 @@ export interface NoticeDetails {
 
 export function registerRewindNotices(pi: ExtensionAPI): void {
 	pi.registerMessageRenderer<Partial<NoticeDetails>>(UNDO_MESSAGE, ({ content, details }, { expanded }, theme) => {
-		// Sessions from before there were details have only the model's text, which starts with the report.
+		// Sessions of the first release have no details, only the model's text, which starts with the report.
 		const report = () => contentText(content).replace(/^The user undid | Read these files again .*$/gs, "");
 		return notice(details?.title ?? "Undone", details?.shown ?? report(), expanded, theme);
 	});

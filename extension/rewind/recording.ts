@@ -5,6 +5,7 @@ import type { Recorder } from "../../src/rewind/recorder.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
 import type { Rewind } from "./service.ts";
+import { changeEntriesFrom } from "./session-moves.ts";
 
 /** The recorder loads this long after a run starts, so that the run's first request goes out before it. */
 const LOAD_DELAY_MS = 100;
@@ -57,13 +58,16 @@ export function recordRuns(
 	async function finish({ id, isRecorded, hasPatches, hasCalls }: RunState, ctx: ExtensionContext): Promise<void> {
 		clearTimeout(timer);
 		const hasRecords = await loaded?.endRun();
+		if (!isRecorded) {
+			// Without patches, undo passes over this run to an earlier one, if there is any, and must say so.
+			if (!hasCalls || changeEntriesFrom(0, ctx).length === 0) return;
+			const text = hasPatches
+				? "Rewind was off for this run, so only its patches are covered."
+				: "Rewind was off for a later run, so what that changed stays.";
+			return (await rewind()).append({ kind: "note", text, run: id });
+		}
 		if (!hasPatches && !hasRecords) return;
 		const service = await rewind();
-		if (!isRecorded) {
-			const text = "Rewind was off for this run, so only its patches are covered.";
-			if (hasCalls) service.append({ kind: "note", text, run: id });
-			return;
-		}
 		await (await import("./diff.ts")).announceChanges(service, id, ctx);
 		service.records.prune();
 	}

@@ -3,15 +3,17 @@ import type { CustomEntry, ExtensionContext } from "@earendil-works/pi-coding-ag
 import { PATCH_ENTRY } from "../../src/patch/entry.ts";
 import { REWIND_ENTRY } from "../../src/rewind/entries.ts";
 import type { Host } from "../host/host.ts";
+import { createHandover } from "../pi-compat/session-handover.ts";
 import type { Rewind } from "./service.ts";
 
 /**
  * A fork starts the extension anew, in a session without the later entries. The changes that they record are still on
- * the disk, so the entries are copied over. They travel through this variable, which lives as long as the process.
+ * the disk, so the entries are copied over.
  */
-let entriesLeftBehind: CustomEntry[] = [];
+const entriesLeftBehind = createHandover<CustomEntry[]>();
 
-function recordEntriesFrom(position: number, { sessionManager }: ExtensionContext): CustomEntry[] {
+/** The entries that refer to a record of changes, from an index among all entries on. */
+export function changeEntriesFrom(position: number, { sessionManager }: ExtensionContext): CustomEntry[] {
 	const later = sessionManager.getEntries().slice(position);
 	return later.flatMap((entry) =>
 		entry.type === "custom" && [PATCH_ENTRY, REWIND_ENTRY].includes(entry.customType) ? entry : [],
@@ -24,13 +26,11 @@ function positionAfter(entryId: string | undefined, { sessionManager }: Extensio
 
 export function watchSessionMoves(host: Host, rewind: () => Promise<Rewind>, warn: (error: unknown) => void): void {
 	const { pi } = host;
-	/**
-	 * The entry that the user picked. The offer waits until the move is done, since an extension may still cancel it.
-	 */
+	/** The entry that the user picked. The offer waits until the move is done, as an extension may still cancel it. */
 	let target: string | undefined;
 
 	async function offerToReverseFrom(position: number, ctx: ExtensionContext): Promise<void> {
-		if (!host.settings().rewind.enabled || recordEntriesFrom(position, ctx).length === 0) return;
+		if (!host.settings().rewind.enabled || changeEntriesFrom(position, ctx).length === 0) return;
 		await (await import("./restore.ts")).offerRestore(await rewind(), position, ctx);
 	}
 
@@ -43,12 +43,14 @@ export function watchSessionMoves(host: Host, rewind: () => Promise<Rewind>, war
 		target = entryId;
 	});
 	pi.on("session_shutdown", ({ reason }, ctx) => {
-		if (reason === "fork") entriesLeftBehind = recordEntriesFrom(positionAfter(target, ctx), ctx);
+		if (reason === "fork") entriesLeftBehind.leave(changeEntriesFrom(positionAfter(target, ctx), ctx));
 	});
 	pi.on("session_start", ({ reason }, ctx) => {
 		if (reason !== "fork") return undefined;
 		const position = ctx.sessionManager.getEntries().length;
-		for (const { customType, data } of entriesLeftBehind.splice(0)) pi.appendEntry(customType, data);
+		const entries = entriesLeftBehind.take();
+		if (!entries) host.warnOnce("With this release of Pi, a fork cannot put files back. They stay as they are now.");
+		for (const { customType, data } of entries ?? []) pi.appendEntry(customType, data);
 		return offerToReverseFrom(position, ctx).catch(warn);
 	});
 }

@@ -10,7 +10,7 @@ import type { Journal } from "./journal.ts";
 import { parsePatch } from "./parse.ts";
 import { resolveLikeShell } from "./paths.ts";
 import { type Plan, planPatch } from "./plan.ts";
-import { withoutUnseenRows } from "./private-rows.ts";
+import { withoutPrivateRows } from "./private-rows.ts";
 import { pathsOf, type Step } from "./steps.ts";
 import { type Workspace, withTargets } from "./targets.ts";
 
@@ -73,7 +73,7 @@ export async function applyPatch(
 				if (verdict) return { verdict };
 			}
 			const id = commit(steps, plan, workspace.journal);
-			const files = id ? withoutUnseenRows(plan.files, id, workspace.journal.privateDiffs) : [];
+			const files = id ? withoutPrivateRows(plan.files, id, workspace.journal.privateDiffs) : [];
 			return { applied: { id, paths: planned.paths, files, notes: plan.notes, summary: summarise(plan) } };
 		});
 		if (attempt.applied) return attempt.applied;

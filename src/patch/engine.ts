@@ -19,7 +19,7 @@ import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
 import { type ApplyOptions, applyPatch } from "./apply.ts";
 import type { FileDiff } from "./diff.ts";
 import { Journal } from "./journal.ts";
-import { withUnseenRows } from "./private-rows.ts";
+import { withPrivateRows } from "./private-rows.ts";
 import { type Workspace, withTargets } from "./targets.ts";
 
 export type Engine = ReturnType<typeof createEngine>;
@@ -38,6 +38,6 @@ export function createEngine(agentDir: string, undoFolder: string, reportRecover
 		},
 		/** Rolls back interrupted patches now. Each patch does so too before it starts. */
 		recover: () => withTargets([], workspace, undefined, () => {}),
-		withUnseenRows: (files: FileDiff[]) => withUnseenRows(files, journal.privateDiffs),
+		withPrivateRows: (files: FileDiff[]) => withPrivateRows(files, journal.privateDiffs),
 	};
 }

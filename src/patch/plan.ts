@@ -27,7 +27,7 @@ type SectionOf<Kind> = Extract<Section, { kind: Kind }>;
 
 interface Location {
 	absolute: string;
-	/** Where the draft has the file now. */
+	/** The path under which the draft has the file now, with the links among its folders resolved. */
 	place: string;
 	/** The place as this section spells it. It differs only on a file system that ignores case or composition. */
 	spelling: string;
@@ -72,7 +72,7 @@ class Planner {
 	readonly #diffs = new Map<FileDiff, string>();
 	readonly #notes: string[] = [];
 	readonly #cwd: string;
-	/** The place of each absolute path. */
+	/** For each absolute path, its place: the same path with the links among its folders resolved. */
 	readonly #places: Map<string, string>;
 	/** For each place, the spelling under which the draft has that directory entry. */
 	readonly #currentSpellings: Map<string, string>;

@@ -11,7 +11,7 @@ const removesUnseenText = ({ action, rows }: FileDiff) =>
 	(action === "delete" || action === "replace") && rows.some((row) => row[0] === "-");
 
 /** The diffs as a session may hold them. */
-export function withoutUnseenRows(files: FileDiff[], id: string, folder: RecordFolder): FileDiff[] {
+export function withoutPrivateRows(files: FileDiff[], id: string, folder: RecordFolder): FileDiff[] {
 	if (!files.some(removesUnseenText)) return files;
 	const rows = files.map((file) => (removesUnseenText(file) ? file.rows : null));
 	try {
@@ -27,7 +27,7 @@ export function withoutUnseenRows(files: FileDiff[], id: string, folder: RecordF
 }
 
 /** The diffs with their removed lines, where the private copy still exists. Never store the result in a session. */
-export function withUnseenRows(files: FileDiff[], folder: RecordFolder): FileDiff[] {
+export function withPrivateRows(files: FileDiff[], folder: RecordFolder): FileDiff[] {
 	const copies = new Map<string, (string[] | null)[] | undefined>();
 	return files.map((file) => {
 		if (!file.privateRows) return file;

@@ -49,7 +49,7 @@ function isFromEarlierBoot(id: string): boolean {
 	return Date.now() - timeOf(id) > uptime() * 1_000;
 }
 
-/** Holding the lock does not settle this, because releases before it and Pi in another container do not take it. */
+/** The writer may be alive although we hold the lock: the first release and Pi in another container do not take it. */
 function isBeingWritten(id: string, pid: number): boolean {
 	// This process writes synchronously, so a record with its own id is never in progress.
 	if (pid === process.pid || isFromEarlierBoot(id) || Date.now() - timeOf(id) > MAX_PENDING_MS) return false;

@@ -73,8 +73,21 @@ export function statesAfter(steps: Step[]): Map<string, PathState> {
 }
 
 /**
- * Where a removed file waits until the last step has succeeded, so that a failure can bring back the very same file.
+ * For steps on one file: the index of the first that did not find the file as the step before had left it, which means
+ * that someone else edited it in between. It is -1 if there is none.
  */
+export function firstStepAfterOutsideEdit(steps: Step[]): number {
+	const left = new Map<string, PathState>();
+	return steps.findIndex((step) => {
+		const found = statesBefore([step]).get(step.path);
+		const previous = left.get(step.path);
+		const isComparable = step.op !== "chmod" && left.has(step.path) && previous?.kind !== "some file";
+		for (const [path, state] of statesAfter([step])) left.set(path, state);
+		return isComparable && !matchesState(previous as Entry | undefined, found);
+	});
+}
+
+/** Where a removed file waits until the last step has succeeded, so that a failure can bring the same file back. */
 export function asidePath(path: string, id: string, index: number): string {
 	return join(dirname(path), `.pi-codex-${id}-${index}`);
 }

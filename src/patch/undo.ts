@@ -6,7 +6,16 @@ import { type Entry, lstat, permissionsOf } from "./disk.ts";
 import { Draft } from "./draft.ts";
 import { invert, LaterEdit } from "./invert.ts";
 import type { RecordFolder } from "./record-folder.ts";
-import { matchesState, mismatches, type PathState, pathsOf, type Step, statesAfter, statesBefore } from "./steps.ts";
+import {
+	firstStepAfterOutsideEdit,
+	matchesState,
+	mismatches,
+	type PathState,
+	pathsOf,
+	type Step,
+	statesAfter,
+	statesBefore,
+} from "./steps.ts";
 import { type Workspace, withTargets } from "./targets.ts";
 
 export interface Conflict {
@@ -58,10 +67,7 @@ export function commitUndo(
 function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Conflict[] } {
 	const name = namerFor(cwd);
 	const conflicts = new Map<string, Conflict>();
-	// Content that is already as before says nothing about the mode, so changes of mode stay in the plan.
-	let groups = groupByFile(steps).map((group) =>
-		isAlreadyAsBefore(group) ? group.filter(({ op }) => op === "chmod") : group,
-	);
+	let groups = groupByFile(steps).map(stepsToReverse);
 	const before = statesBefore(steps);
 	const newFolders = steps
 		.filter((step) => step.op === "create" && step.entry.kind === "directory" && !before.get(step.path))
@@ -98,9 +104,18 @@ export function groupByFile(steps: Step[]): Step[][] {
 	return [...Map.groupBy(steps, (step) => groupOf(step.path)).values()];
 }
 
-/**
- * Whether something else, such as `git stash`, has put a file back. Its steps could not be reversed one by one then.
- */
+/** Which of the steps on one file have to be reversed. That is all of them, unless the file is already as before. */
+function stepsToReverse(group: Step[]): Step[] {
+	if (!isAlreadyAsBefore(group)) return group;
+	// If the steps themselves put the file back, as `git checkout` does, they also wiped out any edit made between them.
+	const afterEdit = mismatches(statesAfter(group)).length === 0 ? firstStepAfterOutsideEdit(group) : -1;
+	// A file that the steps created has to stay in order to hold that edit, so its creation is not reversed.
+	if (afterEdit >= 0) return group[0]?.op === "create" ? group.slice(afterEdit) : group;
+	// Content that is already as before says nothing about the mode, so changes of mode stay in the plan.
+	return group.filter(({ op }) => op === "chmod");
+}
+
+/** Whether the file is as it was before the first step, for instance after `git stash`. */
 function isAlreadyAsBefore(group: Step[]): boolean {
 	if (group.some(({ op }) => op === "respell")) return false;
 	const [before, after] = [statesBefore(group), statesAfter(group)];

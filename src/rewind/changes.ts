@@ -1,10 +1,10 @@
 /** Compares two snapshots, and restates their differences as the steps that undo works with. */
 import { basename, join } from "node:path";
-import { type Entry, sameEntry } from "../patch/disk.ts";
+import { type Entry, lstat, sameEntry } from "../patch/disk.ts";
 import { excerptOf } from "../patch/excerpt.ts";
 import { rewriteOf } from "../patch/rewrite.ts";
 import type { Step } from "../patch/steps.ts";
-import { listedEntryFor } from "./folders.ts";
+import { listedEntryFor, unlessInaccessible } from "./folders.ts";
 import type { PrivateGit } from "./git.ts";
 import { MAX_RECORD_BYTES, MAX_RECORD_FILES } from "./limits.ts";
 import { lstatIfAny, type Snapshot, usualMode } from "./snapshots.ts";
@@ -20,6 +20,8 @@ export interface Comparison {
 	changes: Change[];
 	/** Paths that changed, but whose old or new content is not kept. */
 	leftOut: string[];
+	/** Every file that differs between the snapshots, also one that is in neither list because it used to be ignored. */
+	differing: ReadonlySet<string>;
 }
 
 /** A file or link in one of git's trees. */
@@ -57,7 +59,7 @@ export async function compareSnapshots(
 	const leftOut = [...new Set([...old.leftOut.keys(), ...next.leftOut.keys()])].filter(
 		(path) => old.leftOut.get(path) !== next.leftOut.get(path),
 	);
-	// Undo deletes what counts as created. That must never hit a file which has only come into view.
+	// Undo deletes what counts as created. That must never hit a file which was there all along, and merely stopped being ignored.
 	const recordable = differing.filter(({ path, before, after }) => {
 		if (skip(path) || old.leftOut.has(path) || next.leftOut.has(path)) return false;
 		if (before) return true;
@@ -84,7 +86,11 @@ export async function compareSnapshots(
 		if (newMode !== undefined) change.after = { kind: "directory", mode: newMode };
 		changes.set(path, change);
 	}
-	return { changes: [...changes.values()], leftOut: [...leftOut, ...dropped].filter((path) => !skip(path)) };
+	return {
+		changes: [...changes.values()],
+		leftOut: [...leftOut, ...dropped].filter((path) => !skip(path)),
+		differing: new Set([...oldFiles, ...newFiles]),
+	};
 }
 
 /** A file that was moved here from outside the snapshots, such as from a downloads folder. */
@@ -122,7 +128,7 @@ const asLines = (changes: BlobChange[]) => [...new Set(changes.flatMap(idsOf))].
 
 /** Keeps as many changes as one record may hold. Files that existed come first, since only they can be lost. */
 async function fitInRecord(git: PrivateGit, changes: BlobChange[]): Promise<{ kept: BlobChange[]; dropped: string[] }> {
-	// The file limit already keeps three changes within the record's.
+	// Even at the largest size of a file, the old and new versions of three files fit in a record.
 	if (changes.length <= 3) return { kept: changes, dropped: [] };
 	const listing = await git.text(["cat-file", "--batch-check"], { input: asLines(changes) });
 	const sizes = new Map(listing.split("\n").map((line) => [line.split(" ")[0], Number(line.split(" ")[2])]));
@@ -161,12 +167,25 @@ function toEntry(path: string, { gitMode, id }: Blob, contents: Map<string, Buff
 }
 
 /**
- * In an order in which they could be performed: removals from the deepest path up, then creations from the top down.
+ * The changed files that have a hard link which did not change with them, as after `ln -f` or an install from a
+ * package cache. Undo must replace such a file, because writing into it would overwrite the other name's content too.
  */
+function sharedWithOtherFiles(changes: Change[]): Set<string> {
+	const linked = changes.flatMap(({ path, before, after }) => {
+		const stats = before?.kind === "file" && after?.kind === "file" ? unlessInaccessible(() => lstat(path)) : undefined;
+		return stats && stats.nlink > 1 ? { path, links: Number(stats.nlink), inode: `${stats.dev}:${stats.ino}` } : [];
+	});
+	const byInode = Map.groupBy(linked, ({ inode }) => inode);
+	return new Set(linked.filter(({ inode, links }) => byInode.get(inode)?.length !== links).map(({ path }) => path));
+}
+
+/** The steps come in an order that could be performed: removals from the deepest path up, then creations downwards. */
 export function toSteps(changes: Change[]): Step[] {
 	const [removals, creations, edits]: [Step[], Step[], Step[]] = [[], [], []];
+	const shared = sharedWithOtherFiles(changes);
 	for (const { path, before, after } of changes.toSorted((a, b) => a.path.length - b.path.length)) {
-		if (before && after && before.kind !== "link" && after.kind !== "link" && before.kind === after.kind) {
+		const isEditInPlace = before?.kind === after?.kind && (!shared.has(path) || sameEntry(before, after));
+		if (isEditInPlace && before && after && before.kind !== "link" && after.kind !== "link") {
 			if (before.kind === "file" && after.kind === "file" && !sameEntry(before, after)) {
 				const rewrite = rewriteOf(before.bytes, after.bytes);
 				edits.push({ op: "write", path, ...(excerptOf(rewrite) ?? rewrite) });

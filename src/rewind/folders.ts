@@ -16,7 +16,7 @@ interface Folder {
 	 */
 	names: string;
 	subfolders: string[];
-	/** Changes when an entry is added or removed. Undefined while the folder is too fresh for its time to tell. */
+	/** Changes when an entry is added or removed. Undefined while the folder changed so recently that a further change could leave its time the same. */
 	fingerprint: string | undefined;
 }
 
@@ -39,41 +39,42 @@ export interface FolderScan {
 /** Walks the project level by level. Only folders that changed are read, and git is asked only about new ones. */
 export async function scanFolders({ project, previous, touched, watcher, findIgnored }: FolderScan): Promise<Folders> {
 	// A folder that was touched itself may be another one under the old name, which its old watches do not see.
-	const isSuspect = (path: string): boolean =>
-		!touched || touched.has(path) || (path !== project && isSuspect(dirname(path)));
-	if (touched?.size !== 0) for (const path of previous.keys()) if (isSuspect(path)) watcher.remove(path);
+	const mayBeReplaced = (path: string): boolean =>
+		!touched || touched.has(path) || (path !== project && mayBeReplaced(dirname(path)));
+	if (touched?.size !== 0) for (const path of previous.keys()) if (mayBeReplaced(path)) watcher.remove(path);
 	const rulesMayDiffer = !touched || [...touched].some((path) => basename(path) === ".gitignore");
 
 	const folders = new Map<string, Folder>();
 	for (let level = [project]; level.length > 0; ) {
-		const [certain, doubtful]: [string[], string[]] = [[], []];
+		// Subfolders that are known not to be ignored, and those that git must be asked about.
+		const [included, toCheck]: [string[], string[]] = [[], []];
 		for (const path of level) {
 			const folder = readFolder(path, previous.get(path), watcher);
 			if (!folder) continue;
 			if (folders.set(path, folder).size > MAX_FOLDERS)
 				throw new SnapshotsUnavailable(`the folder has more than ${plural(MAX_FOLDERS, "subfolder")}`);
 			for (const subfolder of folder.subfolders) {
-				if (previous.has(subfolder) && !(touched && rulesMayDiffer)) certain.push(subfolder);
-				else if (rulesMayDiffer || isSuspect(subfolder) || !previous.get(path)?.subfolders.includes(subfolder))
-					doubtful.push(subfolder);
+				if (previous.has(subfolder) && !(touched && rulesMayDiffer)) included.push(subfolder);
+				else if (rulesMayDiffer || mayBeReplaced(subfolder) || !previous.get(path)?.subfolders.includes(subfolder))
+					toCheck.push(subfolder);
 			}
 			if (folders.size % FOLDERS_PER_TURN === 0) await nextTurn();
 		}
-		const ignored = await findIgnored(doubtful);
-		level = [...certain, ...doubtful.filter((path) => !ignored.has(path))];
+		const ignored = await findIgnored(toCheck);
+		level = [...included, ...toCheck.filter((path) => !ignored.has(path))];
 	}
 	for (const path of previous.keys()) if (!folders.has(path)) watcher.remove(path);
 	return folders;
 }
 
 function readFolder(path: string, known: Folder | undefined, watcher: Watcher): Folder | undefined {
-	const stats = unlessClosed(() => lstatSync(path));
+	const stats = unlessInaccessible(() => lstatSync(path));
 	if (!stats?.isDirectory()) return undefined;
 	// The watch comes before the listing, so that no new entry can slip between the two.
-	watcher.add(path, stats.dev);
+	watcher.add(path, stats);
 	const fingerprint = `${stats.ino} ${stats.ctimeMs}`;
 	if (known?.fingerprint === fingerprint) return known;
-	const entries = unlessClosed(() => readdirSync(path, { withFileTypes: true })) ?? [];
+	const entries = unlessInaccessible(() => readdirSync(path, { withFileTypes: true })) ?? [];
 	if (entries.length > MAX_FILES)
 		throw new SnapshotsUnavailable(`the folder has more than ${plural(MAX_FILES, "file")}`);
 	return {
@@ -87,7 +88,7 @@ function readFolder(path: string, known: Folder | undefined, watcher: Watcher): 
 }
 
 /** Undefined for a path that is gone, or that we may not look at. */
-export function unlessClosed<T>(operation: () => T): T | undefined {
+export function unlessInaccessible<T>(operation: () => T): T | undefined {
 	try {
 		return ifPresent(operation);
 	} catch {
@@ -96,8 +97,8 @@ export function unlessClosed<T>(operation: () => T): T | undefined {
 }
 
 /**
- * The entry through which `path` hangs on the listed folders: itself, or the unlisted folder above it. Undefined if
- * there was no such entry. For a path that a snapshot lacks, an entry means that it was ignored rather than absent.
+ * Tells an ignored path from one that did not exist. Returns `path` if a listed folder had an entry of that name, or
+ * the unlisted (ignored) folder that `path` lies in. Returns undefined if neither existed.
  */
 export function listedEntryFor(path: string, folders: Folders): string | undefined {
 	for (let entry = path; entry.includes(sep) && dirname(entry) !== entry; entry = dirname(entry)) {

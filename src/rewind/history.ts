@@ -27,8 +27,9 @@ export interface Selection {
 	steps: Step[];
 	/** The files of each record, by its id. */
 	records: Map<string, string[]>;
-	/** Records of what changed between calls. They stay, and their files are named by `keptFiles`. */
+	/** The files of each record of what changed between calls. Those changes are not taken back. */
 	kept: Map<string, string[]>;
+	/** The same files, named for the user. */
 	keptFiles: string[];
 	/** What is not covered, as sentences for the user. */
 	notes: string[];
@@ -84,17 +85,17 @@ export class History {
 		return this.#lastUndoable(this.#runs(), { includeBetween });
 	}
 
-	/** What stands of one run, or with no id of the last run of which anything does. */
-	standingInRun(run?: string): Selection | undefined {
+	/** The changes of a run that have not been undone. Without an id, it takes the last run that has any. */
+	inEffectFromRun(run?: string): Selection | undefined {
 		for (const items of this.#runs().reverse()) {
-			const selection = run === undefined || items[0]?.run === run ? this.#select(this.#standing(items)) : undefined;
+			const selection = run === undefined || items[0]?.run === run ? this.#select(this.#notUndone(items)) : undefined;
 			if (selection && selection.records.size + selection.kept.size > 0) return selection;
 		}
 		return undefined;
 	}
 
-	standingInSession(): Selection {
-		return this.#select(this.#standing(this.#ofKind("patch", "calls", "between")));
+	inEffectFromSession(): Selection {
+		return this.#select(this.#notUndone(this.#ofKind("patch", "calls", "between")));
 	}
 
 	/** All that the session's records are known to leave out. */
@@ -127,7 +128,7 @@ export class History {
 		return [...Map.groupBy(this.#ofKind("patch", "calls", "between"), ({ run }) => run).values()];
 	}
 
-	#standing(items: Item[]): Item[] {
+	#notUndone(items: Item[]): Item[] {
 		return items.filter(({ id }) => !this.#records.markOf(id));
 	}
 
@@ -139,24 +140,28 @@ export class History {
 	}
 
 	/**
-	 * The last group with a record that stands. A group that was undone in part counts too, once the rest can be taken
+	 * The last group with a record that is not undone. A group that was undone in part counts too, once the rest can be taken
 	 * back cleanly: after a conflict has been resolved, or after `git stash pop` has brought its changes back.
 	 */
 	#lastUndoable(groups: Item[][], options: { includeBetween?: boolean; isSingle?: boolean }): Selection | undefined {
 		for (const items of groups.reverse()) {
-			const standing = this.#standing(items).filter((item) => this.#stepsOf(item)?.length !== 0);
-			if (standing.length > 0 && standing.every((item) => !this.#stepsOf(item))) {
-				for (const { id } of standing) this.#records.addMark(id, { untouched: [] });
+			const notUndone = this.#notUndone(items).filter((item) => this.#stepsOf(item)?.length !== 0);
+			if (notUndone.length > 0 && notUndone.every((item) => !this.#stepsOf(item))) {
+				for (const { id } of notUndone) this.#records.addMark(id, { untouched: [] });
 				throw new UserError(`That is no longer in the undo journal, which ${RETENTION}.`, "Nothing was changed.");
 			}
 			const selection = this.#select(items, options);
-			if (standing.length > 0) return selection;
+			if (notUndone.length > 0) return selection;
 			const { files, conflicts } = previewUndo(selection.steps, this.#cwd);
 			if (files.length > 0 && conflicts.length === 0) return selection;
 		}
 		return undefined;
 	}
 
+	/**
+	 * `isSingle` is for one patch or undo, which is taken back whole even where a record of calls covers it too.
+	 * `ignoreMarks` includes the records that have been undone.
+	 */
 	#select(items: Item[], { includeBetween = false, isSingle = false, ignoreMarks = false } = {}): Selection {
 		const [records, kept] = [new Map<string, string[]>(), new Map<string, string[]>()];
 		const steps: Step[][] = [];
@@ -188,12 +193,12 @@ export class History {
 		};
 	}
 
-	/** The notes of an item's run and of all later ones, whose changes may be all that is not covered. */
+	/** The notes of an item's run and of all later runs, since a later run may have left a note but no record. */
 	#notesFrom(first: Item | undefined): string[] {
 		if (!first) return [];
 		const notes = this.#notes.filter(({ run, position }) => run === first.run || position > first.position);
 		const texts = new Set(notes.map(({ text }) => text));
-		// Before there were snapshots, a run was named after its first patch.
+		// The first release recorded only patches, and used the id of a run's first patch as the id of the run.
 		if (this.#items.some(({ id }) => id === first.run))
 			texts.add("Only patches were recorded for this run, not commands.");
 		return [...texts];

@@ -2,8 +2,14 @@
  * A patch that runs inside a command or a cell is recorded twice: by the journal, and by the snapshots around that
  * call. Each file must be left to one of the two, or undo would take it back twice.
  */
-import type { Entry } from "../patch/disk.ts";
-import { matchesState, pathsOf, type Step, statesAfter, statesBefore } from "../patch/steps.ts";
+import {
+	firstStepAfterOutsideEdit,
+	matchesState,
+	pathsOf,
+	type Step,
+	statesAfter,
+	statesBefore,
+} from "../patch/steps.ts";
 import { groupByFile } from "../patch/undo.ts";
 import type { Change } from "./changes.ts";
 
@@ -14,7 +20,10 @@ export interface Division {
 	superseded: string[];
 }
 
-/** The patches keep each file that they alone account for, and each that `isCovered` says the snapshots do not see. */
+/**
+ * A file is left to the patches' records if nothing else changed it during the call, or if `isCovered` says that the
+ * snapshots would not record a change to it. Any other file is left to the call's record.
+ */
 export function divideWithPatches(changes: Change[], steps: Step[], isCovered: (path: string) => boolean): Division {
 	const byPath = new Map(changes.map((change) => [change.path, change]));
 	const superseded: string[] = [];
@@ -30,11 +39,7 @@ export function divideWithPatches(changes: Change[], steps: Step[], isCovered: (
 
 /** Whether the steps, one straight after the other, lead from the old state of the path to its new one. */
 function accountsFor(steps: Step[], { path, before, after }: Change): boolean {
-	let state = before;
-	for (const step of steps) {
-		if (!matchesState(state, statesBefore([step]).get(path))) return false;
-		state = statesAfter([step]).get(path) as Entry | undefined;
-	}
+	if (!matchesState(before, statesBefore(steps).get(path)) || firstStepAfterOutsideEdit(steps) >= 0) return false;
 	const modeChanged = before?.kind === "file" && after?.kind === "file" && before.mode !== after.mode;
-	return !modeChanged && matchesState(after, state);
+	return !modeChanged && matchesState(after, statesAfter(steps).get(path));
 }

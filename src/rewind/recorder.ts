@@ -21,7 +21,7 @@ import { encodeRecord } from "../patch/record.ts";
 import { newRecordId, type RecordFolder } from "../patch/record-folder.ts";
 import { pathsOf, type Step } from "../patch/steps.ts";
 import { capture, judgeByTime, type StateAtCallEnd } from "./capture.ts";
-import { type Change, compareSnapshots, toSteps } from "./changes.ts";
+import { type Change, type Comparison, compareSnapshots, toSteps } from "./changes.ts";
 import { listNames, type RewindEvent } from "./entries.ts";
 import { MAX_WAIT_MS, SnapshotsUnavailable } from "./limits.ts";
 import { divideWithPatches } from "./nested-patches.ts";
@@ -74,7 +74,7 @@ export class Recorder {
 	#failures = 0;
 
 	#run: Run | undefined;
-	/** The watcher can miss a write, such as one through a memory map, so each run starts from a full look. */
+	/** The watcher can miss a write, such as one through a memory map, so each run starts with a scan of the project. */
 	#needsFreshStart = true;
 	readonly #openCalls = new Set<string>();
 	/** The wait for a snapshot that the first of the open calls began, and that the others share. */
@@ -86,7 +86,7 @@ export class Recorder {
 	/** When each path was last patched. Those changes are in the journal already. */
 	readonly #patchedAt = new Map<string, number>();
 
-	/** Snapshots and the ends of calls take turns. */
+	/** Runs snapshots and the handling of ended calls one at a time. */
 	#queue: Promise<unknown> = Promise.resolve();
 	/** When the snapshot in progress began. */
 	#busySince: number | undefined;
@@ -142,7 +142,8 @@ export class Recorder {
 			const touched = await this.#watcher.peek();
 			if (touched?.size === 0) return false;
 			const captured = touched && capture(touched);
-			// Linux lacks a watcher mostly on a network drive, whose clock is not ours.
+			// With nothing captured, Linux holds the result back until the snapshot is done. It cannot judge by file times,
+			// because it mostly lacks a watcher on network drives, whose clock may differ from ours.
 			const stateAtEnd = captured ?? (this.#isLinux ? ({ after }: Change) => after : judgeByTime(endedAt));
 			this.#ended = { recordId: newRecordId(), run, patches, stateAtEnd };
 			run.hasRecords = true;
@@ -260,14 +261,17 @@ export class Recorder {
 		}
 	}
 
+	/** Stores what differs between two snapshots: one record for the `ended` calls, and one for all other changes. */
 	async #record(snapshots: Snapshots, pair: [Snapshot, Snapshot], run: Run, ended?: EndedCalls): Promise<void> {
 		const skip = (path: string) => !ended && this.#patchedAt.has(path);
-		const { changes, leftOut } = await compareSnapshots(snapshots.git, pair, { skip, runStartedAt: run.startedAt });
+		const comparison = await compareSnapshots(snapshots.git, pair, { skip, runStartedAt: run.startedAt });
+		const { changes, leftOut } = comparison;
 		let between = changes;
 		if (ended) {
 			const byCalls = changes.map((change) => ({ ...change, after: ended.stateAtEnd(change) }));
 			between = changes.map((change, at) => ({ ...change, before: byCalls[at]?.after }));
-			this.#write(ended.recordId, toSteps(await this.#withoutNestedPatches(byCalls, snapshots, pair, ended.patches)));
+			const own = await this.#withoutNestedPatches({ ...comparison, changes: byCalls }, snapshots, pair, ended.patches);
+			this.#write(ended.recordId, toSteps(own));
 			const names = listNames(leftOut.map(namerFor(this.#options.cwd)));
 			if (names) this.#note(run, `Not covered, as they are too large, unreadable or came from elsewhere: ${names}.`);
 		}
@@ -278,15 +282,23 @@ export class Recorder {
 		this.#options.append({ kind: "between", id, run: run.id });
 	}
 
-	async #withoutNestedPatches(changes: Change[], snapshots: Snapshots, pair: Snapshot[], patches: string[]) {
+	/** The calls' changes, less those that the records of the patches inside those calls already hold. */
+	async #withoutNestedPatches(
+		{ changes, differing }: Comparison,
+		snapshots: Snapshots,
+		pair: Snapshot[],
+		patches: string[],
+	) {
 		const steps = (await Promise.all(patches.map(this.#options.readPatch))).flat();
-		const isInView = (path: string) =>
-			pair.some(({ folders }) => folders.has(dirname(path))) && !pair.some(({ leftOut }) => leftOut.has(path));
 		const changed = new Set(changes.map(({ path }) => path));
+		const wouldBeRecorded = (path: string) =>
+			pair.some(({ folders }) => folders.has(dirname(path))) &&
+			!pair.some(({ leftOut }) => leftOut.has(path)) &&
+			(changed.has(path) || !differing.has(path));
 		const ignored = await snapshots.findIgnored(
-			steps.flatMap(pathsOf).filter((path) => !changed.has(path) && isInView(path)),
+			steps.flatMap(pathsOf).filter((path) => !changed.has(path) && wouldBeRecorded(path)),
 		);
-		const division = divideWithPatches(changes, steps, (path) => isInView(path) && !ignored.has(path));
+		const division = divideWithPatches(changes, steps, (path) => wouldBeRecorded(path) && !ignored.has(path));
 		if (division.superseded.length > 0)
 			this.#options.append({ kind: "superseded", patches, paths: division.superseded });
 		return division.changes;

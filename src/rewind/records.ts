@@ -28,7 +28,7 @@ export class RewindRecords {
 		this.#marks = new RecordFolder(join(undoFolder, "rewind", "undone"), MAX_MARKS);
 	}
 
-	/** The undo that is in force for a record. Undefined while the record stands. */
+	/** The undo that is in force for a record. Undefined if the record is not undone. */
 	markOf(id: string): UndoMark | undefined {
 		return this.#allMarks(id).findLast(({ by }) => !by || !this.markOf(by));
 	}

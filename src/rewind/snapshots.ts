@@ -11,7 +11,7 @@ import { isInside } from "../patch/describe.ts";
 import { permissionsOf } from "../patch/disk.ts";
 import { removeFolder } from "../patch/locations.ts";
 import { withProcessLock } from "../patch/lock.ts";
-import { type Folders, scanFolders, unlessClosed } from "./folders.ts";
+import { type Folders, scanFolders, unlessInaccessible } from "./folders.ts";
 import { findGit, nulSeparated, PrivateGit } from "./git.ts";
 import { MAX_FILE_BYTES, MAX_FILES, MAX_PROJECT_GIB, SnapshotsUnavailable } from "./limits.ts";
 import { findRepository, readPlainFile } from "./repository.ts";
@@ -60,10 +60,12 @@ export class Snapshots {
 	#folders: Folders = new Map();
 	/** The creation time of the store that this session has set up. */
 	#preparedStore: number | undefined;
+	/** The fingerprint of the index of the user's repository at the last snapshot. */
+	#seenUserIndex: string | undefined;
 
 	/** `project` is a real path. Throws `SnapshotsUnavailable` where snapshots must not be taken. */
 	constructor(project: string, storesFolder: string, watcher: Watcher, signal: AbortSignal) {
-		if (isInside(project, unlessClosed(() => realpathSync.native(homedir())) ?? homedir()))
+		if (isInside(project, unlessInaccessible(() => realpathSync.native(homedir())) ?? homedir()))
 			throw new SnapshotsUnavailable("Pi runs in your home folder, or above it");
 		// The model could then write the store's configuration, and git would obey it.
 		if (isInside(project, realpathSync.native(makePrivateDir(storesFolder))))
@@ -78,7 +80,7 @@ export class Snapshots {
 	/** With `mayRebuild`, an old store is replaced, after which no earlier snapshot can be compared. */
 	take(mayRebuild: boolean): Promise<Snapshot> {
 		const work = async () => {
-			if (!unlessClosed(() => lstatSync(this.#project))?.isDirectory())
+			if (!unlessInaccessible(() => lstatSync(this.#project))?.isDirectory())
 				throw new SnapshotsUnavailable(`${this.#project} no longer exists`);
 			const state = await this.#open(mayRebuild);
 			const startedAt = Date.now();
@@ -153,11 +155,12 @@ export class Snapshots {
 
 	/** Brings the index and `state` up to date. */
 	async #update(state: StoreState, touched: ReadonlySet<string> | undefined) {
-		const isFirst = state.firstBytes === undefined;
+		const userIndex = this.#findUserIndex();
+		const mayTrackMore = state.firstBytes === undefined || userIndex?.fingerprint !== this.#seenUserIndex;
 		const [{ changed, deleted }, untracked, tracked] = await Promise.all([
 			this.#listChanged(),
 			this.#listUntracked(),
-			isFirst ? this.#listTrackedButIgnored() : [],
+			userIndex && mayTrackMore ? this.#listTrackedButIgnored(userIndex.path) : [],
 		]);
 		const candidates = [...changed, ...untracked.files, ...tracked];
 		if (candidates.length > MAX_FILES)
@@ -183,7 +186,9 @@ export class Snapshots {
 			noteMode(path, fits ? stats : undefined);
 			if (fits) added.push(name);
 			else if (index < changed.length) dropped.push(name);
-			if (stats?.isFile() && !fits) leftOut.set(path, `${stats.size} ${stats.mtimeMs}`);
+			// Ignored files are not listed every time. One that dropped out of `leftOut` would count as changed.
+			const isIgnored = index >= candidates.length - tracked.length;
+			if (stats?.isFile() && !fits && !isIgnored) leftOut.set(path, `${stats.size} ${stats.mtimeMs}`);
 			bytes += fits ? (stats?.size ?? 0) : 0;
 			if (index % FILES_PER_TURN === FILES_PER_TURN - 1) await nextTurn();
 		}
@@ -201,6 +206,7 @@ export class Snapshots {
 			state.firstBytes ??= state.bytes;
 			writeState(this.#store, state);
 		}
+		this.#seenUserIndex = userIndex?.fingerprint;
 		return { tree: state.tree, modes, leftOut };
 	}
 
@@ -224,16 +230,27 @@ export class Snapshots {
 		return this.#listUntracked([...placeholders, ...fresh]);
 	}
 
-	/** Files that the user's repository tracks although a pattern matches them. Git does not count those as ignored. */
-	async #listTrackedButIgnored(): Promise<string[]> {
+	/** The index of the user's repository, with text that changes whenever git writes it. */
+	#findUserIndex(): { path: string; fingerprint: string } | undefined {
 		const repository = findRepository(this.#project);
-		const index = repository?.root === this.git.workTree ? join(repository.gitDir, "index") : undefined;
-		if (!index || !lstatIfAny(index)?.isFile()) return [];
+		if (repository?.root !== this.git.workTree) return undefined;
+		const path = join(repository.gitDir, "index");
+		const stats = lstatIfAny(path);
+		return stats?.isFile() ? { path, fingerprint: `${stats.size} ${stats.ctimeMs}` } : undefined;
+	}
+
+	/**
+	 * Files that the user's repository tracks although a pattern matches them, and that the store lacks. Git does not
+	 * count those as ignored.
+	 */
+	async #listTrackedButIgnored(index: string): Promise<string[]> {
 		const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ...this.#onlyProject()];
 		// An index that cannot be read on its own, such as a split one, only means that these files are left out.
 		const listed = await this.git.fields(args, { env: { GIT_INDEX_FILE: index } }).catch(() => []);
 		// Inside an ignored folder nothing is watched, so a file there could not be kept up to date.
-		return listed.filter((name) => this.#folders.has(dirname(join(this.git.workTree, name))));
+		const watched = listed.filter((name) => this.#folders.has(dirname(join(this.git.workTree, name))));
+		const stored = new Set(watched.length > 0 ? await this.git.fields(args) : []);
+		return watched.filter((name) => !stored.has(name));
 	}
 
 	#onlyProject(): string[] {
@@ -259,9 +276,9 @@ export class Snapshots {
 }
 
 export function lstatIfAny(path: string): Stats | undefined {
-	return unlessClosed(() => lstatSync(path, { throwIfNoEntry: false }));
+	return unlessInaccessible(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
 function isReadable(path: string): boolean {
-	return unlessClosed(() => accessSync(path, constants.R_OK) ?? true) ?? false;
+	return unlessInaccessible(() => accessSync(path, constants.R_OK) ?? true) ?? false;
 }

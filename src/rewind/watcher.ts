@@ -3,7 +3,7 @@
  * That takes a report of every write, in order, which only Linux gives and only for local file systems. Everywhere else
  * the answer is always "unknown", and each call gets a snapshot before and after it.
  */
-import { closeSync, type FSWatcher, openSync, statfsSync, unlinkSync, watch } from "node:fs";
+import { closeSync, type FSWatcher, openSync, type Stats, statfsSync, unlinkSync, watch } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorCode } from "../common/errors.ts";
@@ -28,6 +28,7 @@ export class Watcher {
 	readonly #markerFolder: string;
 	readonly #onChange: () => void;
 	readonly #watchers = new Map<string, FSWatcher>();
+	readonly #identities = new Map<string, string>();
 	readonly #localDevices = new Set<number>();
 	readonly #awaitedMarkers = new Map<string, () => void>();
 	readonly #maxWatches = Number(readPlainFile("/proc/sys/fs/inotify/max_user_watches")) * SHARE_OF_WATCHES;
@@ -48,7 +49,11 @@ export class Watcher {
 	}
 
 	/** Watches the entries of one folder. */
-	add(folder: string, device: number): void {
+	add(folder: string, { dev: device, ino, birthtimeMs }: Stats): void {
+		// A watch stays with the folder that it was set on, even when another folder has taken over the name.
+		const identity = `${device} ${ino} ${birthtimeMs}`;
+		if (this.#identities.get(folder) !== identity) this.remove(folder);
+		this.#identities.set(folder, identity);
 		if (this.#works && !this.#localDevices.has(device)) {
 			if (SHARED_FILE_SYSTEMS.includes(statfsSync(folder).type >>> 0)) this.close();
 			this.#localDevices.add(device);
@@ -63,6 +68,7 @@ export class Watcher {
 	remove(folder: string): void {
 		this.#watchers.get(folder)?.close();
 		this.#watchers.delete(folder);
+		this.#identities.delete(folder);
 	}
 
 	/** Every path touched since the last `take`, or undefined if that is not known. */
@@ -100,7 +106,8 @@ export class Watcher {
 	}
 
 	/**
-	 * All watches share one queue. Once the event for a file that we create now has arrived, so have all earlier ones.
+	 * Waits for the events that are still on their way. All watches share one queue, so once the event for a marker file
+	 * that we create now has arrived, so have all earlier ones.
 	 */
 	async #catchUp(): Promise<void> {
 		if (!this.#works) return;

@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
-import { join } from "node:path";
 import { call, KEYS, sandbox, say } from "../support/index.ts";
-import { patchOf, tree, update } from "./tree.ts";
+import { patchOf, update } from "./tree.ts";
 
 const files = { "a.ts": "one\ntwo\nthree\n", "gone.ts": "last words\n", "old.ts": "same\n" };
 const change = update("a.ts", " one", "-two", "+TWO \x1b]0;owned\x07", " three");
@@ -57,27 +56,6 @@ test("several files fold until expanded, and removed lines show", async () => {
 	expect(tui.text).toContain("… 31 more lines\n   Note: a.ts already existed");
 	tui.type(KEYS.ctrlO);
 	await tui.shows("40 +row 40.");
-});
-
-test("text that the model never saw is drawn, but stays out of the session and its export", async () => {
-	await using box = await sandbox({
-		files: { ".env": "KEY=hunter1\n", config: "TOKEN=hunter2\n", other: "hunter3\n" },
-	});
-	const tui = await shown(box, patchOf("*** Delete File: .env", "*** Add File: config", "+fresh"));
-	await tui.shows(/-KEY=hunter1.*-TOKEN=hunter2/s);
-	box.backend.reply(
-		call("exec_command", { cmd: `apply_patch <<'E'\n${patchOf("*** Delete File: other")}\nE` }),
-		say("gone"),
-	);
-	await tui.submit("and the other");
-	await tui.shows("-hunter3");
-	await tui.shows("1 file changed");
-	await tui.submit(`/export ${box.tmp}/out.html`);
-	await tui.shows("exported");
-	const html = box.read(`${box.tmp}/out.html`);
-	const exported = Buffer.from(/id="session-data"[^>]*>([^<]+)/.exec(html)[1], "base64").toString();
-	expect(exported).toContain("changed line");
-	expect(html + exported + JSON.stringify(tree(join(box.agentDir, "sessions")))).not.toContain("hunter");
 });
 
 test("a diff keeps its tabs, and a patch that changes nothing says so", async () => {

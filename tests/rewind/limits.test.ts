@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import * as fs from "node:fs";
 import { delimiter, join } from "node:path";
-import { plant, tree } from "../patch/tree.ts";
+import { plant, tree, update } from "../patch/tree.ts";
 import { available, sandbox, until } from "../support/index.ts";
 import { commitAll, git, patch, run, sh, stateOf } from "./support.ts";
 
@@ -41,6 +41,28 @@ describe.skipIf(!available("git"))("what snapshots leave out", () => {
 			big: "small\n",
 			download: "only copy\n",
 		});
+	});
+
+	test("an ignored file is covered once git tracks it, and so is a patch to one that comes into view", async () => {
+		await using box = await sandbox({ files: { ".gitignore": ".env\n*.lock\n", ".env": "1\n", "x.lock": "1\n" } });
+		commitAll(box.cwd);
+		const before = stateOf(box.cwd);
+		const pi = await box.rpc();
+		await run(box, pi, sh("git add --force x.lock"));
+		const patching = `apply_patch <<'E'\n${update(".env", "-1", "+2")}\nE\n`;
+		await run(box, pi, sh("echo 2 > x.lock"), sh(`rm .gitignore; ${patching}`));
+		await pi.command("/codex undo run yes");
+		expect(stateOf(box.cwd)).toEqual(before);
+	});
+
+	test("undo says so when it passes over a later run that was not recorded", async () => {
+		await using box = await sandbox({ files: { a: "1\n" } });
+		box.backend.reply(sh("echo 2 > a"));
+		await box.print("go");
+		box.writeAgent({ "pi-codex-conversion.json": { rewind: { enabled: false } } });
+		const pi = await box.rpc(["--continue"]);
+		await run(box, pi, sh("echo 1 > b"));
+		expect(await pi.command("/codex undo run yes")).toContain("Rewind was off for a later run");
 	});
 
 	test("nothing in the project makes a snapshot run a program, and nested repositories are covered", async () => {

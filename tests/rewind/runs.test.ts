@@ -56,7 +56,7 @@ describe.skipIf(!available("git"))("rewind", () => {
 		expect(stateOf(box.cwd)).toEqual(after);
 		await answering(pi, true, () => pi.command("/codex undo run"));
 		expect(stateOf(box.cwd)).toEqual(before);
-		expect(await pi.command("/codex diff session")).toStartWith("No recorded change stands.");
+		expect(await pi.command("/codex diff session")).toStartWith("No recorded change is in effect.");
 		await pi.close();
 
 		pi = await box.rpc(["--continue"]);
@@ -106,7 +106,8 @@ describe.skipIf(!available("git"))("rewind", () => {
 
 		const go = join(box.tmp, "go");
 		box.backend.reply(
-			sh(`echo 1 > early; until [ -e ${go} ]; do sleep 0.02; done; echo 1 > late`, { yield_time_ms: 250 }),
+			sh("echo 1 > early"),
+			sh(`until [ -e ${go} ]; do sleep 0.02; done; echo 1 > late`, { yield_time_ms: 250 }),
 		);
 		box.backend.reply(async () => {
 			fs.writeFileSync(go, "");
@@ -118,6 +119,45 @@ describe.skipIf(!available("git"))("rewind", () => {
 		expect(Object.keys(tree(box.cwd))).toContain("late");
 		await pi.command("/codex undo run all yes");
 		expect(Object.keys(tree(box.cwd)).sort()).toEqual(["a", "b", "c", "mine"]);
+	});
+
+	test("the user's edit comes back when the agent wiped it out together with its own", async () => {
+		await using box = await sandbox({ files: { a: lines(5) } });
+		const pi = await box.rpc();
+		await run(
+			box,
+			pi,
+			sh("sed -i 's/line 1/agent 1/' a; echo agent > new; echo agent > scratch"),
+			() => box.write({ a: `${box.read("a")}user\n`, new: "agent\nuser\n" }),
+			sh("seq -f 'line %g' 5 > a; rm new scratch"),
+		);
+		await pi.command("/codex undo run yes");
+		expect(tree(box.cwd)).toEqual({ a: `${lines(5)}user\n`, new: "agent\nuser\n" });
+		await pi.command("/codex redo yes");
+		expect(tree(box.cwd)).toEqual({ a: lines(5) });
+	});
+
+	test("undo never writes through a hard link that a command made, and keeps one that was there", async () => {
+		await using box = await sandbox();
+		plant(box.cwd, { files: { a: "a\n", b: "b\n", c: "c\n", pair: "1\n" }, hardLinks: { twin: "pair" } });
+		box.write({ cached: "cached\n" }, box.home);
+		const before = tree(box.cwd);
+		const pi = await box.rpc();
+		await run(box, pi, sh("ln -f ~/cached a; ln -f b c; echo 2 >> pair"));
+		await pi.command("/codex undo run yes");
+		expect(tree(box.cwd)).toEqual(before);
+		expect(fs.readFileSync(join(box.home, "cached"), "utf8")).toBe("cached\n");
+		expect(fs.statSync(join(box.cwd, "twin")).nlink).toBe(2);
+	});
+
+	test("commands are still covered after the project folder was replaced by a copy", async () => {
+		await using box = await sandbox({ files: { a: "1\n", "d/b": "1\n" } });
+		const pi = await box.rpc();
+		await run(box, pi, sh("echo 2 > a"));
+		fs.cpSync(box.cwd, `${box.cwd}.copy`, { recursive: true });
+		fs.renameSync(box.cwd, `${box.cwd}.old`);
+		fs.renameSync(`${box.cwd}.copy`, box.cwd);
+		expect(await run(box, pi, sh("echo 3 | tee a d/b"))).toBe("2 files changed, +2 -2");
 	});
 
 	test("leaves .git alone, says that HEAD moved, and outlasts a stash", async () => {

@@ -1,7 +1,11 @@
 /**
- * Puts the removed lines that are kept out of the session back into a row on screen. They are loaded after the row is
- * first drawn, and the row is then drawn again. Pi's HTML export uses the same renderers but draws each row only once,
- * so it never gets them.
+ * Shows the removed lines of a deleted or replaced file on screen, but not in Pi's HTML export, which calls the same
+ * renderers and does not tell them so. The lines are loaded after a row is first drawn, and the row is then drawn again.
+ *
+ * Assumes: the export draws each row once with a state of its own, and does not draw it again on `invalidate`.
+ *
+ * If that fails: an export made on this machine holds those lines. The session file still does not. Nothing can detect
+ * this at run time, so the contract test is what guards it.
  */
 import type { FileDiff } from "../../src/patch/diff.ts";
 import type { RenderContext } from "../host/rows.ts";
