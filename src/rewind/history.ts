@@ -10,6 +10,7 @@ import { MAX_KEPT_BYTES, MAX_KEPT_DAYS } from "../patch/record-folder.ts";
 import { pathsOf, type Step } from "../patch/steps.ts";
 import type { Workspace } from "../patch/targets.ts";
 import { type Conflict, commitUndo, previewUndo, type Undone } from "../patch/undo.ts";
+import { repliesWithCutOffCalls } from "./cut-off-calls.ts";
 import { REWIND_ENTRY, type RewindEvent } from "./entries.ts";
 import type { RewindRecords } from "./records.ts";
 
@@ -37,11 +38,12 @@ export interface Selection {
 	coversCommands: boolean;
 }
 
+const CUT_OFF_NOTE = "A call has not returned, or Pi was killed during it, so what it changed is not covered.";
 const RETENTION = `keeps ${MAX_KEPT_DAYS} days and ${MAX_KEPT_BYTES / 2 ** 20} MiB`;
 
 export class History {
 	readonly #items: Item[] = [];
-	readonly #notes: { text: string; run: string; position: number }[] = [];
+	readonly #notes: { text: string; run?: string; position: number }[] = [];
 	/** For each patch, the paths that a record of calls covers in its place. */
 	readonly #superseded = new Map<string, Set<string>>();
 	readonly #cwd: string;
@@ -64,6 +66,7 @@ export class History {
 				for (const id of event.patches) this.#superseded.set(id, new Set(event.paths));
 			else this.#items.push({ ...event, position });
 		}
+		for (const position of repliesWithCutOffCalls(entries)) this.#notes.push({ text: CUT_OFF_NOTE, position });
 	}
 
 	lastPatch(): Selection | undefined {
@@ -148,7 +151,10 @@ export class History {
 			const notUndone = this.#notUndone(items).filter((item) => this.#stepsOf(item)?.length !== 0);
 			if (notUndone.length > 0 && notUndone.every((item) => !this.#stepsOf(item))) {
 				for (const { id } of notUndone) this.#records.addMark(id, { untouched: [] });
-				throw new UserError(`That is no longer in the undo journal, which ${RETENTION}.`, "Nothing was changed.");
+				throw new UserError(
+					`That is no longer in the undo journal, which ${RETENTION}.`,
+					"Nothing was changed. A record is also lost if Pi is killed just after the call.",
+				);
 			}
 			const selection = this.#select(items, options);
 			if (notUndone.length > 0) return selection;

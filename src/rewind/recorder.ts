@@ -9,7 +9,7 @@
  * - Recording: `watcher.ts` and `capture.ts` tell what a call touched. `snapshots.ts` runs `git.ts` on `store.ts`, with
  *   `folders.ts` and `repository.ts`. `changes.ts` and `nested-patches.ts` turn two snapshots into a record.
  * - Looking back: `history.ts` reads the session's `entries.ts` and their `records.ts`, and chooses what to undo.
- *   `net-diff.ts` sums records up into diffs.
+ *   `cut-off-calls.ts` finds calls that left no record. `net-diff.ts` sums records up into diffs.
  * - `limits.ts` has the sizes past which files or projects are left out.
  */
 import { realpathSync } from "node:fs";

@@ -65,6 +65,20 @@ describe.skipIf(!available("git"))("what snapshots leave out", () => {
 		expect(await pi.command("/codex undo run yes")).toContain("Rewind was off for a later run");
 	});
 
+	test("undo says that a command is not covered if Pi was killed during it", async () => {
+		await using box = await sandbox({ files: { a: "1\n", b: "1\n" } });
+		const killed = await box.rpc();
+		const command = `echo 2 > b; while kill -0 ${killed.process.pid}; do sleep 0.05; done`;
+		box.backend.reply(patch("*** Update File: a", "-1", "+2"), sh(command, { yield_time_ms: 30_000 }));
+		await killed.send("prompt", { message: "go" });
+		await until(() => box.read("b") === "2\n");
+		killed.process.kill("SIGKILL");
+		await killed.process.exited;
+		const pi = await box.rpc(["--continue"]);
+		expect(await pi.command("/codex undo run yes")).toContain("Pi was killed during it");
+		expect(tree(box.cwd)).toEqual({ a: "1\n", b: "2\n" });
+	});
+
 	test("nothing in the project makes a snapshot run a program, and nested repositories are covered", async () => {
 		await using box = await sandbox({ files: { a: "1\n", "nested/b": "1\n", "nested/inner/c": "1\n" } });
 		const trap = join(box.cwd, "bin/git");
