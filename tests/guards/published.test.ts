@@ -7,6 +7,7 @@ import {
 	call,
 	messages,
 	piRelease,
+	RUNTIMES,
 	release,
 	sandbox,
 	say,
@@ -84,44 +85,48 @@ test.skipIf(!available("git")).each(MODES)("cc-safety-net saves work and secrets
 	expect(JSON.stringify(box.last.input)).not.toContain("hunter2");
 });
 
-test.each(MODES)("pi-subagents' write: deny holds for a background agent in %s mode", async (mode) => {
-	const subagents = await release("pi-subagents", "0.88.1");
-	let ours;
-	await using box = await sandbox({
-		settings: { executionMode: mode },
-		extensions: (path) => {
-			ours = path;
-			return [];
-		},
-		agentFiles: {
-			"agents/scribe.md":
-				"---\nname: scribe\ndescription: Writes notes\npermission:\n  write: deny\n---\nYou are the scribe.\n",
-		},
-	});
-	box.piArgv();
-	box.writeAgent({ "settings.json": { packages: [subagents], extensions: [ours], retry: { enabled: false } } });
-	const add = patch("*** Add File: forbidden.txt", "+text");
-	let childGot;
-	box.backend.fallback = (request) => {
-		if (!messages(request, "developer").join().includes("You are the scribe.")) return say("started");
-		const [output] = toolOutputs(request);
-		if (!output)
-			return mode === "normal"
-				? call("apply_patch", add)
-				: call("exec", `await tools.apply_patch(${JSON.stringify(add)})`);
-		childGot = textOf(output);
-		return say("finished");
-	};
-	const pi = await box.rpc(["--exclude-tools", "subagents_enable"]);
-	const started = await pi.tool("subagent", { agent: "scribe", task: "Add a file.", async: true });
-	await until(
-		() => childGot,
-		() => `the agent's result, after: ${started}`,
-	);
-	expect(childGot).toContain("'write' is denied");
-	expect(existsSync(join(box.cwd, "forbidden.txt"))).toBe(false);
-	await pi.event((event) => JSON.stringify(event).includes("finished"));
-});
+// Its background runner starts Pi on Node.
+test.skipIf(!RUNTIMES.includes("node")).each(MODES)(
+	"pi-subagents' write: deny holds for a background agent in %s mode",
+	async (mode) => {
+		const subagents = await release("pi-subagents", "0.88.1");
+		let ours;
+		await using box = await sandbox({
+			settings: { executionMode: mode },
+			extensions: (path) => {
+				ours = path;
+				return [];
+			},
+			agentFiles: {
+				"agents/scribe.md":
+					"---\nname: scribe\ndescription: Writes notes\npermission:\n  write: deny\n---\nYou are the scribe.\n",
+			},
+		});
+		box.piArgv();
+		box.writeAgent({ "settings.json": { packages: [subagents], extensions: [ours], retry: { enabled: false } } });
+		const add = patch("*** Add File: forbidden.txt", "+text");
+		let childGot;
+		box.backend.fallback = (request) => {
+			if (!messages(request, "developer").join().includes("You are the scribe.")) return say("started");
+			const [output] = toolOutputs(request);
+			if (!output)
+				return mode === "normal"
+					? call("apply_patch", add)
+					: call("exec", `await tools.apply_patch(${JSON.stringify(add)})`);
+			childGot = textOf(output);
+			return say("finished");
+		};
+		const pi = await box.rpc(["--exclude-tools", "subagents_enable"]);
+		const started = await pi.tool("subagent", { agent: "scribe", task: "Add a file.", async: true });
+		await until(
+			() => childGot,
+			() => `the agent's result, after: ${started}`,
+		);
+		expect(childGot).toContain("'write' is denied");
+		expect(existsSync(join(box.cwd, "forbidden.txt"))).toBe(false);
+		await pi.event((event) => JSON.stringify(event).includes("finished"));
+	},
+);
 
 describe("an extension that replaces Pi's tools keeps them", () => {
 	/** Stands in for ssh: runs the command in a folder that plays the other machine. */

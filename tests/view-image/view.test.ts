@@ -4,7 +4,17 @@ import { chmodSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { fitSize, HIGH_DETAIL, ORIGINAL_DETAIL } from "../../src/image/fit.ts";
-import { call, declaredTools, RUNTIMES, sandbox, say, toolNames, toolOutputs, until } from "../support/index.ts";
+import {
+	available,
+	call,
+	declaredTools,
+	RUNTIMES,
+	sandbox,
+	say,
+	toolNames,
+	toolOutputs,
+	until,
+} from "../support/index.ts";
 import { measure, png } from "./images.ts";
 
 const small = png(40, 30);
@@ -155,23 +165,26 @@ test("images still work when the helper cannot run", async () => {
 	expect(await pi.tool("view_image", { path: "cut.png" })).toBe(INVALID);
 });
 
-test("small images share a helper, which is replaced if it dies and ends after a large image", async () => {
-	await using box = await sandbox({ files });
-	const pi = await box.rpc();
-	const helpers = async () =>
-		(await Bun.$`pgrep -P ${pi.process.pid} -f "helper image"`.nothrow().text()).split("\n").filter(Boolean);
-	await viewed(pi, { path: "small.png" });
-	const first = await helpers();
-	await viewed(pi, { path: "wide.png" });
-	expect([first.length, await helpers()]).toEqual([1, first]);
+test.skipIf(!available("pgrep"))(
+	"small images share a helper, which is replaced if it dies and ends after a large image",
+	async () => {
+		await using box = await sandbox({ files });
+		const pi = await box.rpc();
+		const helpers = async () =>
+			(await Bun.$`pgrep -P ${pi.process.pid} -f "helper image"`.nothrow().text()).split("\n").filter(Boolean);
+		await viewed(pi, { path: "small.png" });
+		const first = await helpers();
+		await viewed(pi, { path: "wide.png" });
+		expect([first.length, await helpers()]).toEqual([1, first]);
 
-	process.kill(Number(first[0]), "SIGKILL");
-	await until(async () => (await helpers()).length === 0);
-	await viewed(pi, { path: "small.png" });
-	expect(await helpers()).toHaveLength(1);
-	await viewed(pi, { path: "large.png" });
-	await until(async () => (await helpers()).length === 0);
-});
+		process.kill(Number(first[0]), "SIGKILL");
+		await until(async () => (await helpers()).length === 0);
+		await viewed(pi, { path: "small.png" });
+		expect(await helpers()).toHaveLength(1);
+		await viewed(pi, { path: "large.png" });
+		await until(async () => (await helpers()).length === 0);
+	},
+);
 
 test("of many images asked for at once, three are decoded at a time", async () => {
 	await using box = await sandbox({ files, settings: { tools: { customRustBinariesDir: "~/counting" } } });
