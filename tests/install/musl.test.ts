@@ -21,8 +21,12 @@ describe.if(hasMusl)("on musl and BusyBox, with no glibc, bash or Node", () => {
 	});
 	afterAll(() => box[Symbol.asyncDispose]());
 
+	/** This machine has no git, and rewind would say so. */
+	const configure = (settings) =>
+		box.writeAgent({ "pi-codex-conversion.json": { rewind: { enabled: false }, ...settings } });
+
 	async function start(settings) {
-		box.writeAgent({ "pi-codex-conversion.json": settings });
+		configure(settings);
 		return box.rpc();
 	}
 
@@ -55,6 +59,7 @@ describe.if(hasMusl)("on musl and BusyBox, with no glibc, bash or Node", () => {
 	});
 
 	test("cells, the notebook and the usage ledger work", async () => {
+		configure({});
 		await expectWorkingPi(box);
 		const pi = await start({ executionMode: "notebook" });
 		await pi.tool("exec", "let kept = 6");

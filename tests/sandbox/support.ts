@@ -1,4 +1,13 @@
-import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import {
+	existsSync,
+	mkdirSync,
+	readdirSync,
+	readFileSync,
+	readlinkSync,
+	realpathSync,
+	statSync,
+	symlinkSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { outermost } from "../../src/sandbox/paths.ts";
 import { available, ROOT, RUNTIME_PATHS, sandbox } from "../support/index.ts";
@@ -43,6 +52,10 @@ export async function confinedBox({ user = USERS[0], mode = "normal", policy = {
 	const prefix = IS_ROOT && user !== "root" ? asThrowawayUser() : [];
 	const piArgv = box.piArgv.bind(box);
 	box.write({ "outside/kept.txt": "kept\n", "home/.gitconfig": GIT_IDENTITY }, box.root);
+	// Under npx, the `bun` on PATH is a link in root's home, where the throwaway user cannot look.
+	mkdirSync(join(box.root, "programs"));
+	symlinkSync(process.execPath, join(box.root, "programs", "bun"));
+	box.env.PATH = `${join(box.root, "programs")}:${box.env.PATH}`;
 	/** Gives the user the files that the test has written. */
 	const handOver = () =>
 		prefix.length > 0 && Bun.spawnSync(["chown", "-Rh", `${THROWAWAY_ID}:${THROWAWAY_ID}`, box.root]);
