@@ -86,12 +86,12 @@ const CELL = 'text("cell " + (await tools.exec_command({ cmd: "echo $((6 * 9))" 
 const PTY = { cmd: "test -t 0 && echo pty $((6 * 7))", tty: true };
 
 /** Has the Pi that `argv` starts run a PTY command, and then a cell. Both need the helper. */
-export async function expectWorkingPi(box, argv = box.piArgv(["-p", "go"])) {
+export async function expectWorkingPi(box, argv = box.piArgv(["-p", "go"]), settings = {}) {
 	for (const [executionMode, step, expected] of [
 		["normal", call("exec_command", PTY), "pty 42"],
 		["code", call("exec", CELL), "cell 54"],
 	]) {
-		box.writeAgent({ "pi-codex-conversion.json": { executionMode } });
+		box.writeAgent({ "pi-codex-conversion.json": { ...settings, executionMode } });
 		box.backend.reply(step);
 		expect(await box.run(argv)).toEqual({ stdout: "done\n", stderr: "", code: 0 });
 		expect(textOf(toolOutputs(box.last).at(-1))).toContain(expected);

@@ -9,6 +9,8 @@ import { measure, png } from "../view-image/images.ts";
 import { expectSelfTestPassed, expectWorkingPi, succeed } from "./machine.ts";
 import { hasMusl, muslMachine } from "./musl.ts";
 
+/** The machine has no git, and rewind would say so. */
+const NO_GIT = { rewind: { enabled: false } };
 const adding = (name) => `*** Begin Patch\n*** Add File: ${name}\n+größe\n*** End Patch`;
 
 describe.if(hasMusl)("on musl and BusyBox, with no glibc, bash or Node", () => {
@@ -21,12 +23,8 @@ describe.if(hasMusl)("on musl and BusyBox, with no glibc, bash or Node", () => {
 	});
 	afterAll(() => box[Symbol.asyncDispose]());
 
-	/** This machine has no git, and rewind would say so. */
-	const configure = (settings) =>
-		box.writeAgent({ "pi-codex-conversion.json": { rewind: { enabled: false }, ...settings } });
-
 	async function start(settings) {
-		configure(settings);
+		box.writeAgent({ "pi-codex-conversion.json": { ...NO_GIT, ...settings } });
 		return box.rpc();
 	}
 
@@ -59,8 +57,7 @@ describe.if(hasMusl)("on musl and BusyBox, with no glibc, bash or Node", () => {
 	});
 
 	test("cells, the notebook and the usage ledger work", async () => {
-		configure({});
-		await expectWorkingPi(box);
+		await expectWorkingPi(box, undefined, NO_GIT);
 		const pi = await start({ executionMode: "notebook" });
 		await pi.tool("exec", "let kept = 6");
 		expect(await pi.tool("exec", "text(kept * 7)")).toEndWith("42");
