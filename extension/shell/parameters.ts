@@ -1,5 +1,7 @@
 /** What the model sees of the two tools, and the other spellings that it may send. */
+
 import { type Static, type TObject, Type } from "typebox";
+import { quotedIfNeeded } from "../../src/common/quote.ts";
 import { isRecord } from "../../src/common/values.ts";
 
 const optionalNumber = (description?: string) => Type.Optional(Type.Number({ ...(description && { description }) }));
@@ -82,5 +84,5 @@ export function normalizeArgs(args: unknown): Record<string, unknown> {
 
 /** Codex's older shell tool took a list of words. */
 function quoteWord(word: unknown): string {
-	return /^[\w./:=@%+,-]+$/.test(String(word)) ? String(word) : `'${String(word).replaceAll("'", "'\\''")}'`;
+	return quotedIfNeeded(String(word));
 }

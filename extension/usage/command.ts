@@ -1,9 +1,11 @@
 /** `/codex usage` and its actions. */
+
 import { dirname, join } from "node:path";
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { CODEX_PROVIDER, type CodexLogin } from "../../src/common/codex-login.ts";
 import { UserError } from "../../src/common/errors.ts";
+import { singleQuoted } from "../../src/common/quote.ts";
 import { signInWithChatGptError } from "../../src/usage/backend.ts";
 import { describeCredits, listCredits, redeemCredit } from "../../src/usage/credits.ts";
 import type { Canvas } from "../../src/usage/format.ts";
@@ -112,5 +114,5 @@ function cliCommand(host: Host): string {
 	const [program, ...args] = host.helperCommand();
 	const source = args.pop();
 	const words = source ? [program, ...args, join(dirname(source), "..", "scripts", "main.ts")] : [program];
-	return words.map((word) => (/^[\w/.=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+	return words.map((word) => (/^[\w/.=@+-]+$/.test(word) ? word : singleQuoted(word))).join(" ");
 }

@@ -4,6 +4,7 @@
  * - `values.ts`: type checks, numbers, laziness and timeouts
  * - `errors.ts`: errors that tell a person the cause and the remedy
  * - `text.ts`, `cut.ts`: text that is safe for a terminal, and text cut down to a size
+ * - `quote.ts`: text as one word of a shell command
  * - `files.ts`, `paths.ts`: atomic and locked writes, and where our files live
  * - `environment.ts`, `version.ts`: facts about this process and this release
  * - `codex-login.ts`, `backend-fetch.ts`: a Codex login, and requests to the backend with it

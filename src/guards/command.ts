@@ -1,7 +1,9 @@
 /** A shell command as Pi's `bash`, and as `read` for each file that it plainly reads. */
+
 import { globSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { expandHome, nativePath } from "../common/paths.ts";
+import { quotedIfNeeded } from "../common/quote.ts";
 import { filesRead } from "../shell/files-read.ts";
 import { patchInCommand } from "../shell/patch-command.ts";
 import { cannotApplyRewrite, type Equivalent, readEquivalent } from "./equivalent.ts";
@@ -15,11 +17,16 @@ export function commandEquivalents(input: Record<string, unknown>, cwd: string):
 	// A guard would misread another language as bash, so it sees the program that is given the text.
 	const foreign = shell !== "" && !POSIX_SHELL.test(basename(shell));
 	const folder = resolve(cwd, nativePath(expandHome(String(input.workdir ?? ""))));
-	return bashEquivalents(foreign ? `${quote(shell)} -c ${quote(cmd)}` : cmd, folder, cwd, (rewritten, cd) => {
-		// Inside a wrapper the `cd` must stay, since the wrapper may start in a folder of its own.
-		input.cmd = rewritten.startsWith(cd) ? rewritten.slice(cd.length) : rewritten;
-		if (foreign) delete input.shell;
-	});
+	return bashEquivalents(
+		foreign ? `${quotedIfNeeded(shell)} -c ${quotedIfNeeded(cmd)}` : cmd,
+		folder,
+		cwd,
+		(rewritten, cd) => {
+			// Inside a wrapper the `cd` must stay, since the wrapper may start in a folder of its own.
+			input.cmd = rewritten.startsWith(cd) ? rewritten.slice(cd.length) : rewritten;
+			if (foreign) delete input.shell;
+		},
+	);
 }
 
 /** Pi's `bash` has no argument for a folder, so one other than `cwd` is shown as a leading `cd`. */
@@ -29,7 +36,7 @@ export function bashEquivalents(
 	cwd: string,
 	rewrite: (command: string, cd: string) => void,
 ): Equivalent[] {
-	const cd = folder === cwd ? "" : `cd ${quote(folder)} && `;
+	const cd = folder === cwd ? "" : `cd ${quotedIfNeeded(folder)} && `;
 	const input = { command: cd + command };
 	const bash: Equivalent = { toolName: "bash", input, applyRewrite: () => rewrite(input.command, cd) };
 	const paths = filesRead(command, folder === cwd ? "" : folder).flatMap((word) => filesNamedBy(word, cwd));
@@ -56,8 +63,4 @@ function filesNamedBy(word: string, cwd: string): string[] {
 	if (isFile(path)) return [path];
 	// Without `globstar`, a shell reads `**` as `*`, and walking a whole tree here would be slow.
 	return /[*?[{]/.test(path) ? globSync(path.replace(/\*+/g, "*"), { cwd }).filter(isFile) : [];
-}
-
-function quote(word: string): string {
-	return /^[\w./:=@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -2,6 +2,7 @@
  * The small scripts behind the `pi` and `pi-codex` commands. Every system gets an `sh` script, which on Windows is what
  * Git Bash finds, and Windows also gets a `.cmd` file. The functions are pure, so each form is tested on every system.
  */
+import { singleQuoted } from "../common/quote.ts";
 
 export interface Launch {
 	/** The program and its first arguments. The caller's arguments follow them. */
@@ -30,14 +31,14 @@ export function launcherFiles(name: string, launch: Launch, { platform, home }: 
 }
 
 function shScript({ argv, env = {}, note, fallback, whenMissing }: Launch): string {
-	const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
-	const words = argv.map(quote);
+	const words = argv.map(singleQuoted);
 	const lines = [
 		"#!/bin/sh",
 		note && `# ${note}`,
-		fallback && `test -e ${words[0]} || test ! -e ${quote(fallback)} || exec node ${quote(fallback)} "$@"`,
-		whenMissing && `test -e ${words[0]} || { echo ${quote(whenMissing)} >&2; exit 1; }`,
-		...Object.entries(env).map(([name, value]) => `export ${quote(`${name}=${value}`)}`),
+		fallback &&
+			`test -e ${words[0]} || test ! -e ${singleQuoted(fallback)} || exec node ${singleQuoted(fallback)} "$@"`,
+		whenMissing && `test -e ${words[0]} || { echo ${singleQuoted(whenMissing)} >&2; exit 1; }`,
+		...Object.entries(env).map(([name, value]) => `export ${singleQuoted(`${name}=${value}`)}`),
 		`exec ${words.join(" ")} "$@"`,
 	];
 	return `${lines.filter(Boolean).join("\n")}\n`;

@@ -1,8 +1,10 @@
 /** The programs that we add to a command's environment: `apply_patch`, and an editor that fails at once. */
+
 import { existsSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { errorMessage, UserError } from "../common/errors.ts";
 import { makePrivateDir, renameWithRetry } from "../common/files.ts";
+import { singleQuoted } from "../common/quote.ts";
 import APPLY_PATCH from "./apply-patch.sh" with { type: "text" };
 import { pathVariable, SAVED_PATH_VARIABLE } from "./command.ts";
 import NO_EDITOR from "./no-editor.sh" with { type: "text" };
@@ -58,8 +60,7 @@ export class AddedPrograms {
 		const program = join(this.#dir, NO_EDITOR_NAME);
 		const waitsForPerson = (name: string) => new RegExp(INTERACTIVE_EDITOR).test(env[name] ?? "");
 		const variables: Launch["env"] = {};
-		if (!env.GIT_EDITOR || waitsForPerson("GIT_EDITOR"))
-			variables.GIT_EDITOR = `sh '${program.replaceAll("'", "'\\''")}' --git`;
+		if (!env.GIT_EDITOR || waitsForPerson("GIT_EDITOR")) variables.GIT_EDITOR = `sh ${singleQuoted(program)} --git`;
 		// Only git can run a shell script on Windows.
 		if (process.platform === "win32") return variables;
 		for (const name of ["EDITOR", "VISUAL"]) if (waitsForPerson(name)) variables[name] = program;
