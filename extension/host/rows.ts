@@ -29,7 +29,9 @@ interface RowMemory {
 export type RowRenderers<Details = unknown> = Required<
 	Pick<ToolDefinition<TSchema, Details, RowMemory>, "renderShell" | "renderCall" | "renderResult">
 >;
-export type RenderContext = Parameters<RowRenderers["renderCall"]>[2];
+type PiRenderContext = Parameters<RowRenderers["renderCall"]>[2];
+/** Pi's context for a row, and the component that the row is being drawn into. */
+export type RenderContext = PiRenderContext & { component: Component };
 
 /** A tool call, with as much of its result as there is. */
 export interface ToolRow<Details = unknown> {
@@ -40,7 +42,6 @@ export interface ToolRow<Details = unknown> {
 	result?: AgentToolResult<Details>;
 	/** How long the call has been running. A running row is drawn again each second. */
 	runningSeconds: number;
-	/** Pi's own context, for passing on to another extension's renderer. */
 	context: RenderContext;
 }
 
@@ -51,30 +52,31 @@ export function rowRenderers<Details = unknown>(
 	settings: () => Settings,
 	draw: (row: ToolRow<Details>, view: RowView) => string[],
 ): RowRenderers<Details> {
-	function component(theme: Theme, context: RenderContext, result?: AgentToolResult<Details>): Component {
+	function createRow(theme: Theme, context: PiRenderContext, result?: AgentToolResult<Details>): Component {
 		const { args, isPartial, isError, expanded, cwd, state: memory } = context;
 		keepClock(context);
-		return indented(settings, (width) => {
+		const component: Component = indented(settings, (width) => {
 			// Pi draws the call's component above the result's. Only one of the two may show the row.
 			if (!result && (memory.hasResult || !isPartial)) return [];
 			const state = isPartial ? "running" : isError ? "failed" : "done";
 			const runningSeconds = isPartial && memory.startedAt ? (performance.now() - memory.startedAt) / 1000 : 0;
 			const view = { expanded, width, theme, settings: settings(), cwd };
-			return draw({ args, state, result, runningSeconds, context }, view);
+			return draw({ args, state, result, runningSeconds, context: { ...context, component } }, view);
 		});
+		return component;
 	}
 	return {
 		renderShell: "self",
-		renderCall: (_args, theme, context) => component(theme, context),
+		renderCall: (_args, theme, context) => createRow(theme, context),
 		renderResult(result, _options, theme, context) {
 			context.state.hasResult = true;
-			return component(theme, context, result);
+			return createRow(theme, context, result);
 		},
 	};
 }
 
 /** Asks Pi to draw a running row again in a second. Each drawing asks anew, so the clock stops with the call. */
-function keepClock({ state: memory, isPartial, executionStarted, invalidate }: RenderContext): void {
+function keepClock({ state: memory, isPartial, executionStarted, invalidate }: PiRenderContext): void {
 	if (!isPartial || !executionStarted) return;
 	memory.startedAt ??= performance.now();
 	memory.clock ??= setTimeout(() => {

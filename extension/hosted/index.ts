@@ -1,6 +1,6 @@
 /** Web search and image generation: run by the provider (hosted) or by us through its endpoints (standalone). */
 import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { errorMessage } from "../../src/common/errors.ts";
+import { errorMessage, toolFailureText } from "../../src/common/errors.ts";
 import {
 	declareHosted,
 	editDeclaration,
@@ -73,7 +73,8 @@ export function registerHostedTools(
 			const run = { host, ctx, signal };
 			return (name === SEARCH_TOOL ? runSearch(params, run) : runImage(params, imageFolder(), run)).catch((error) => {
 				if (error instanceof ToolUnavailable) reject(name, ctx, error.message);
-				throw error;
+				const content = [{ type: "text" as const, text: toolFailureText(name, error) }];
+				return { content, details: { error: errorMessage(error) }, isError: true };
 			});
 		};
 

@@ -25,7 +25,7 @@ import {
 export const SEARCH_ENTRY = "pi-codex-web-search";
 export const IMAGE_ENTRY = "pi-codex-generated-image";
 
-type Details = Partial<SearchActivity> & { path?: string; turnedOn?: boolean };
+type Details = Partial<SearchActivity> & { path?: string; turnedOn?: boolean; error?: string };
 
 const VERBS: Record<HostedName, Record<RowState | "turnedOn", string>> = {
 	[SEARCH_TOOL]: {
@@ -82,29 +82,20 @@ function drawImage(prompt: string, path: string, view: RowView): string[] {
 	];
 }
 
-/** The cause in an error that was written for the model, without the tool's name and the advice on calling it. */
-function causeForPerson(tool: HostedName, text: string): string {
-	if (/^Validation failed|^\w+ needs a /.test(text)) return "The model's request was incomplete.";
-	return text.replace(new RegExp(`^${tool} failed(:| with) `), "");
-}
-
 function drawCall(
 	tool: HostedName,
 	{ args, state, result, runningSeconds }: ToolRow<Details>,
 	view: RowView,
 ): string[] {
-	const { queries = [], sources, path, turnedOn } = result?.details ?? {};
+	const { queries = [], sources, path, turnedOn, error } = result?.details ?? {};
 	const asked =
 		tool === SEARCH_TOOL ? standaloneActivity(Object(args)).queries.join("; ") : String(Object(args).prompt ?? "");
 	if (state === "running")
 		return headingOf(tool, state, asked, runningSeconds >= 1 ? duration(Math.floor(runningSeconds)) : "", view);
 	if (state === "failed") {
+		// The text also advises the model, so a collapsed row shows the cause alone.
 		const text = result ? resultText(result) : "";
-		const cause = preview(
-			view.expanded ? text : causeForPerson(tool, text),
-			{ rows: FAILURE_ROWS, failed: true },
-			view,
-		);
+		const cause = preview(view.expanded ? text : (error ?? text), { rows: FAILURE_ROWS, failed: true }, view);
 		return [...headingOf(tool, state, asked, "", view), ...(isHeadingOnly(view) ? [] : cause)];
 	}
 	if (sources) return drawSearch({ queries, sources }, view);

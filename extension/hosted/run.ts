@@ -4,6 +4,7 @@ import type { Api, Model } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai";
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CODEX_API } from "../../src/common/codex-login.ts";
+import { UserError } from "../../src/common/errors.ts";
 import { standaloneActivity } from "../../src/hosted/activity.ts";
 import { withoutFiller } from "../../src/hosted/arguments.ts";
 import { type Endpoint, generate, search } from "../../src/hosted/endpoint.ts";
@@ -45,7 +46,7 @@ function lastQuestion({ sessionManager }: ExtensionContext): string {
 export async function runSearch(params: unknown, run: ToolRun): Promise<AgentToolResult<unknown>> {
 	const commands = withoutFiller(params) as object;
 	if (!Object.values(commands).some(Array.isArray)) {
-		throw new Error('web_search needs a command, such as {"search_query":[{"q":"..."}]}');
+		throw new UserError("The request has no command.", 'Give one, such as {"search_query":[{"q":"..."}]}');
 	}
 	const { ctx } = run;
 	const request = {
@@ -62,7 +63,7 @@ export async function runImage(given: unknown, folder: string, run: ToolRun): Pr
 	const { host, ctx, signal } = run;
 	const { imageModel } = host.settings().tools;
 	const params = withoutFiller(given) as ImageParameters;
-	if (!params.prompt) throw new Error("image_generation needs a prompt.");
+	if (!params.prompt) throw new Error("The request has no prompt.");
 	const sources: string[] = [];
 	for (const path of params.referenced_image_paths ?? [])
 		sources.push(dataUrl(await loadImage(path, ORIGINAL_DETAIL, imageSource(host, ctx, signal))));

@@ -54,7 +54,7 @@ export function registerPatch(host: Host): Patcher {
 	let needsPruning = false;
 	let registeredAs: string | undefined;
 
-	const withPrivateRows = createPrivateRowLoader(async (files) => (await engine()).withPrivateRows(files));
+	const withPrivateRows = createPrivateRowLoader(host, async (files) => (await engine()).withPrivateRows(files));
 	const draw: Patcher["draw"] = (files, view, context) => drawPatch(withPrivateRows(files, context), view);
 	const renderers = patchRenderers(host.settings, draw, offerPatchDisplay(pi));
 

@@ -1,6 +1,6 @@
 /** What `exec_command` and `write_stdin` do. */
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import { errorMessage, UserError } from "../../src/common/errors.ts";
+import { errorMessage, toolFailureText, UserError } from "../../src/common/errors.ts";
 import type { Place } from "../../src/sandbox/place.ts";
 import { resolveWorkdir } from "../../src/shell/command.ts";
 import type { Chunk, ReadRequest } from "../../src/shell/engine.ts";
@@ -193,12 +193,8 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 
 /** The model gets the cause and what to do about it. The screen shows only the cause. */
 function failure(tool: CommandCall["tool"], error: unknown, command?: string): ShellResult {
-	const remedy = error instanceof UserError ? (error.remedy ?? "") : "";
-	// A remedy is a clause that follows the cause, or sentences on a line of their own.
-	const advice = remedy && (/^[A-Z]/.test(remedy) ? `\n${remedy}` : `; ${remedy}`);
-	const content = textContent(`${tool} failed: ${errorMessage(error)}${advice}`);
 	return {
-		content,
+		content: textContent(toolFailureText(tool, error)),
 		details: { command, error: errorMessage(error), mayHaveRun: error instanceof FailedAfterStart },
 		isError: true,
 	};

@@ -50,7 +50,7 @@ export async function buildExtension(buildDir: string, route: BuildInfo["route"]
 		return outputs.map((output) => basename(output.path)).find((name) => name.startsWith(prefix)) ?? "";
 	};
 	const [core, builds] = await Promise.all([bundle("extension", "core.ts"), bundle("src", "helper", "builds.ts")]);
-	const entry = readFileSync(join(ROOT, "extension", "entry.ts"), "utf8");
+	const entry = readFileSync(join(ROOT, "extension", "pi-compat", "entry.ts"), "utf8");
 	const info = { id: buildId(core), route, dir: "..", oldestPi: OLDEST_PI_FOR_CORE_TOOLS, core, builds };
 	writeFileSync(join(outdir, "index.ts"), withBuildInfo(entry, info));
 	return outdir;

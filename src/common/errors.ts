@@ -17,6 +17,14 @@ export function explainError(error: unknown): string {
 	return error instanceof UserError && error.remedy ? `${error.message}\n${error.remedy}` : errorMessage(error);
 }
 
+/** How a tool's failure is put to the model: the cause, and what to do about it. */
+export function toolFailureText(tool: string, error: unknown): string {
+	const remedy = error instanceof UserError ? (error.remedy ?? "") : "";
+	// A remedy is a clause that follows the cause, or sentences on a line of their own.
+	const advice = remedy && (/^[A-Z]/.test(remedy) ? `\n${remedy}` : `; ${remedy}`);
+	return `${tool} failed: ${errorMessage(error)}${advice}`;
+}
+
 /** The `code` of a system error, such as `ENOENT`. */
 export function errorCode(error: unknown): string | undefined {
 	return (error as NodeJS.ErrnoException | undefined)?.code;

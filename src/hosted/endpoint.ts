@@ -7,7 +7,6 @@
  * - `activity.ts`: what a search did, for the person watching. `save.ts`: writes a generated image.
  */
 import { fetchBackend } from "../common/backend-fetch.ts";
-import { explainError } from "../common/errors.ts";
 import { type HostedName, IMAGE_TOOL, rejectsTool, SEARCH_TOOL } from "./declare.ts";
 
 export interface Endpoint {
@@ -35,12 +34,10 @@ async function post(
 		body,
 		timeoutMs: TIMEOUT_MS,
 		signal: endpoint.signal,
-	}).catch((error) => {
-		throw new Error(`${tool} failed: ${explainError(error).replace("\n", " ")}`);
 	});
 	if (ok) return Object(json);
 
-	const message = `${tool} failed with HTTP ${status}${reason && `: ${reason}`}`;
+	const message = `HTTP ${status}${reason && `: ${reason}`}`;
 	const { code, param } = Object(Object(json).error);
 	const blamesModel =
 		code === "model_not_found" ||
@@ -73,7 +70,7 @@ export async function search(endpoint: Endpoint, { question, ...request }: Searc
 		settings: { allowed_callers: ["direct"], external_web_access: true },
 		max_output_tokens: MAX_OUTPUT_TOKENS,
 	});
-	if (typeof output !== "string") throw new Error(`${SEARCH_TOOL} failed: the answer holds no output`);
+	if (typeof output !== "string") throw new Error("The answer holds no output.");
 	return output;
 }
 
@@ -108,6 +105,6 @@ export async function generate(endpoint: Endpoint, { sources, model, ...request 
 		throw error;
 	});
 	const image: unknown = Array.isArray(data) && data[0]?.b64_json;
-	if (typeof image !== "string") throw new Error(`${IMAGE_TOOL} failed: the answer holds no image`);
+	if (typeof image !== "string") throw new Error("The answer holds no image.");
 	return image;
 }

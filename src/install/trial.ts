@@ -3,7 +3,7 @@ import { errorMessage, UserError } from "../common/errors.ts";
 import { readText } from "../common/files.ts";
 import { within } from "../common/values.ts";
 import type { Place } from "../config/load.ts";
-import { converse, type Stage } from "../selftest/conversation.ts";
+import { type PiSetup, runScratchPi } from "../selftest/conversation.ts";
 import { findBuilds } from "./active.ts";
 import { buildInfoOf } from "./build-info.ts";
 import { listExtensions, type PiExtension } from "./extensions.ts";
@@ -43,9 +43,9 @@ export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): P
 }
 
 async function whyPiDoesNotStart(pi: Pi, extensions: PiExtension[]): Promise<string | undefined> {
-	const stage: Stage = { pi: pi.command, piSettings: settingsThatLoad(extensions), settings: {} };
+	const setup: PiSetup = { pi: pi.command, piSettings: settingsThatLoad(extensions), settings: {} };
 	try {
-		await converse(stage, ({ firstRequest }) => within(START_LIMIT_MS, firstRequest()));
+		await runScratchPi(setup, ({ firstRequest }) => within(START_LIMIT_MS, firstRequest()));
 		return undefined;
 	} catch (error) {
 		return errorMessage(error).split("\n")[0];

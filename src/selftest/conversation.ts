@@ -12,7 +12,7 @@ import { type ModelRequest, toolOutputs } from "./inspect.ts";
 import { call, type Item } from "./replies.ts";
 
 /** Which Pi to start, and with which settings. */
-export interface Stage {
+export interface PiSetup {
 	/** The program that starts Pi. */
 	pi: string;
 	/** Pi's `settings.json`, which names the extensions to load. */
@@ -34,7 +34,7 @@ const TIME_LIMIT = 90_000;
 const TIME_TO_QUIT = 3_000;
 
 /** Starts Pi against a loopback backend, lets `talk` answer its requests, and removes all of it afterwards. */
-export async function converse<T>(stage: Stage, talk: (conversation: Conversation) => Promise<T>): Promise<T> {
+export async function runScratchPi<T>(setup: PiSetup, talk: (conversation: Conversation) => Promise<T>): Promise<T> {
 	await using cleanUp = new AsyncDisposableStack();
 	const root = mkdtempSync(join(tmpdir(), "pi-codex-selftest-"));
 	const removeScratch = () => rmSync(root, { recursive: true, force: true, maxRetries: 3 });
@@ -54,9 +54,9 @@ export async function converse<T>(stage: Stage, talk: (conversation: Conversatio
 
 	// A pipe would stay open, and keep us running, for as long as any process that an extension started.
 	const stderr = join(root, "stderr");
-	const pi = Bun.spawn([stage.pi, "--model", MODEL, "-p", "self-test"], {
+	const pi = Bun.spawn([setup.pi, "--model", MODEL, "-p", "self-test"], {
 		cwd,
-		env: scratchEnvironment(prepareAgentDir(join(root, "agent"), stage, backend.origin)),
+		env: scratchEnvironment(prepareAgentDir(join(root, "agent"), setup, backend.origin)),
 		stdio: ["ignore", "ignore", Bun.file(stderr)],
 		timeout: TIME_LIMIT,
 		killSignal: "SIGKILL",
@@ -93,7 +93,7 @@ export async function converse<T>(stage: Stage, talk: (conversation: Conversatio
 	});
 }
 
-function prepareAgentDir(agentDir: string, { piSettings, settings }: Stage, origin: string): string {
+function prepareAgentDir(agentDir: string, { piSettings, settings }: PiSetup, origin: string): string {
 	mkdirSync(agentDir);
 	const write = (path: string, data: object) => writeFileSync(path, JSON.stringify(data));
 	write(join(agentDir, "auth.json"), { [CODEX_PROVIDER]: loopbackAuth() });

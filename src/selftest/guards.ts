@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { readText } from "../common/files.ts";
 import { GUARD_REPORT_CHANNEL, type GuardReport } from "../guards/report.ts";
-import { type Conversation, converse, type Stage } from "./conversation.ts";
+import { type Conversation, type PiSetup, runScratchPi } from "./conversation.ts";
 import { declaredTools, textOf } from "./inspect.ts";
 
 const REPORT_FILE = "guard-report.json";
@@ -20,15 +20,18 @@ export default function (pi) {
 }`;
 const PROBE_NAME = "pi-codex-self-test-guard";
 
-async function withProbe<T>(stage: Stage, talk: (pi: Conversation) => Promise<T>): Promise<T> {
+async function withProbe<T>(setup: PiSetup, talk: (pi: Conversation) => Promise<T>): Promise<T> {
 	const folder = mkdtempSync(join(tmpdir(), "pi-codex-guard-"));
 	const remove = () => rmSync(folder, { recursive: true, force: true });
 	process.once("exit", remove);
 	try {
 		const probe = join(folder, `${PROBE_NAME}.ts`);
 		writeFileSync(probe, PROBE);
-		const { extensions = [] } = stage.piSettings as { extensions?: unknown[] };
-		return await converse({ ...stage, piSettings: { ...stage.piSettings, extensions: [...extensions, probe] } }, talk);
+		const { extensions = [] } = setup.piSettings as { extensions?: unknown[] };
+		return await runScratchPi(
+			{ ...setup, piSettings: { ...setup.piSettings, extensions: [...extensions, probe] } },
+			talk,
+		);
 	} finally {
 		process.off("exit", remove);
 		remove();
@@ -36,8 +39,8 @@ async function withProbe<T>(stage: Stage, talk: (pi: Conversation) => Promise<T>
 }
 
 /** Undefined when pi-codex did not load, or is a build that makes no report. */
-export function reportGuards(stage: Stage): Promise<GuardReport | undefined> {
-	return withProbe(stage, async ({ cwd, firstRequest }) => {
+export function reportGuards(setup: PiSetup): Promise<GuardReport | undefined> {
+	return withProbe(setup, async ({ cwd, firstRequest }) => {
 		await firstRequest();
 		const report: GuardReport | undefined = JSON.parse(readText(join(cwd, REPORT_FILE)) ?? "null") ?? undefined;
 		return report && { ...report, watchers: report.watchers.filter((name) => name !== PROBE_NAME) };
@@ -45,8 +48,8 @@ export function reportGuards(stage: Stage): Promise<GuardReport | undefined> {
 }
 
 /** Rejects with what got past the guard. */
-export function proveBlocking(stage: Stage): Promise<void> {
-	return withProbe(stage, async ({ cwd, firstRequest, use }) => {
+export function proveBlocking(setup: PiSetup): Promise<void> {
+	return withProbe(setup, async ({ cwd, firstRequest, use }) => {
 		const patch = "*** Begin Patch\n*** Add File: patched\n+text\n*** End Patch";
 		const freeform = declaredTools(await firstRequest()).some(
 			({ name, type }) => name === "apply_patch" && type === "custom",

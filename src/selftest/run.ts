@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { readText } from "../common/files.ts";
-import { type Conversation, converse, type Stage } from "./conversation.ts";
+import { type Conversation, type PiSetup, runScratchPi } from "./conversation.ts";
 import { declaredTools, textOf, toolNames } from "./inspect.ts";
 import type { Item } from "./replies.ts";
 
@@ -89,8 +89,8 @@ function cellStep(mode: CellMode): SelfTestStep {
 /** The id of the step that checks the declared tools. When it fails, the other steps are skipped. */
 export const FIRST_STEP = "tools";
 
-async function runSteps(stage: Stage, steps: Record<string, SelfTestStep>): Promise<StepResult[]> {
-	return converse(stage, async (pi) => {
+async function runSteps(setup: PiSetup, steps: Record<string, SelfTestStep>): Promise<StepResult[]> {
+	return runScratchPi(setup, async (pi) => {
 		const results: StepResult[] = [];
 		for (const [id, step] of Object.entries(steps)) {
 			const failed = (error: unknown) => ({
@@ -105,10 +105,10 @@ async function runSteps(stage: Stage, steps: Record<string, SelfTestStep>): Prom
 	});
 }
 
-export async function selfTest(stage: Stage, executionMode: CellMode): Promise<StepResult[]> {
-	const withCells = { ...stage, settings: { ...stage.settings, executionMode } };
+export async function selfTest(setup: PiSetup, executionMode: CellMode): Promise<StepResult[]> {
+	const withCells = { ...setup, settings: { ...setup.settings, executionMode } };
 	const [structured, cells] = await Promise.all([
-		runSteps(stage, STRUCTURED),
+		runSteps(setup, STRUCTURED),
 		runSteps(withCells, { cell: cellStep(executionMode) }),
 	]);
 	return structured[0]?.passed ? [...structured, ...cells] : structured;

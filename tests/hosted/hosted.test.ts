@@ -165,9 +165,9 @@ describe("standalone", () => {
 	test("a passing fault is an error, and a refusal turns the tool off for this session only", async () => {
 		await using box = await sandbox({ settings: DECLARED });
 		const pi = await box.rpc();
-		expect(await pi.tool("web_search", {})).toContain("needs a command");
+		expect(await pi.tool("web_search", {})).toStartWith("web_search failed: The request has no command.\nGive one");
 		serve(box, SEARCH, () => Response.json({ error: { message: "Busy" } }, { status: 503 }));
-		expect(await pi.tool("web_search", QUERY)).toBe("web_search failed with HTTP 503: Busy");
+		expect(await pi.tool("web_search", QUERY)).toBe("web_search failed: HTTP 503: Busy");
 		expect(pi.notices).toEqual([]);
 
 		const seen = serve(box, SEARCH, () => Response.json({ detail: "Not Found" }, { status: 404 }));

@@ -1,7 +1,7 @@
 /** What `doctor` says about other extensions' protections: who guards, who replaces Pi's tools, and if blocking works. */
 import { errorMessage } from "../../common/errors.ts";
 import type { GuardReport } from "../../guards/report.ts";
-import type { Stage } from "../../selftest/conversation.ts";
+import type { PiSetup } from "../../selftest/conversation.ts";
 import { proveBlocking } from "../../selftest/guards.ts";
 import { type Facts, type Finding, fail, ok, warn } from "./check.ts";
 
@@ -26,9 +26,9 @@ export function listGuards(report: GuardReport | undefined, { loaded }: Facts): 
 	return detail ? ok(detail) : undefined;
 }
 
-/** `stage` should load no other extension than ours, so that only the self-test's guard can block. */
-export function checkBlocking(stage: Stage): Promise<Finding> {
-	return proveBlocking(stage).then(
+/** `setup` should load no other extension than ours, so that only the self-test's guard can block. */
+export function checkBlocking(setup: PiSetup): Promise<Finding> {
+	return proveBlocking(setup).then(
 		() => ok("A guard that knows only bash and write blocked a command and a patch"),
 		(error) => fail(errorMessage(error).replace(/\s+/g, " ").slice(0, 400), "Upgrade pi-codex."),
 	);
