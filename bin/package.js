@@ -1,10 +1,12 @@
 /** How the npm package builds itself. Plain JavaScript for Node 20. */
 import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { findBun, isolationFlags } from "../src/helper/bun.js";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+export const MANIFEST = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 export const BINARY = join(ROOT, "dist", process.platform === "win32" ? "pi-codex.exe" : "pi-codex");
 
 /**

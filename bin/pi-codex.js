@@ -3,12 +3,15 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
+import { dropDependencies } from "./dependencies.js";
 import { BINARY, build } from "./package.js";
 
 if (!existsSync(BINARY) && !build()) {
 	console.error(`${BINARY} could not be built.\nInstall the package again, with its install scripts on.`);
 	process.exit(1);
 }
+// The install script has not run, or npm has since brought the dependencies back.
+if (process.argv[2] === "setup") dropDependencies();
 
 const child = spawn(BINARY, process.argv.slice(2), { stdio: "inherit" });
 for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM", "SIGHUP"]))

@@ -2,13 +2,13 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { version } from "../../package.json";
+import { dependencies, version } from "../../package.json";
 import { signatureFault } from "../../scripts/build/mach-o-signature.ts";
 import { lazy } from "../../src/common/values.ts";
 import { OLDEST_PI } from "../../src/common/version.ts";
 import { PI_PACKAGE } from "../../src/install/pi.ts";
 import { hostTarget } from "../../src/install/system.ts";
-import { call, ROOT, RUNTIME_PATHS, RUNTIMES } from "../support/index.ts";
+import { call, ROOT, RUNTIME_PATHS } from "../support/index.ts";
 import { RpcPi } from "../support/rpc.ts";
 import { expectTaskFinishes, TASK_FILES } from "../transport/task.ts";
 import { expectSelfTestPassed, expectWorkingPi, machine, megabytesIn, ONLINE, succeed } from "./machine.ts";
@@ -58,6 +58,7 @@ test(
 		expect(lstatSync(tarball).size).toBeLessThan(5_000_000);
 		await using user = await machine({ programs: { npm: NPM.npm, node: RUNTIME_PATHS.node ?? NPM.node } });
 		await succeed(user, ["pi", "install", `npm:pi-codex@file:${tarball}`], { env: ONLINE });
+		expect(await megabytesIn(user.agentDir)).toBeLessThan(220);
 		const prefix = join(user.agentDir, "npm");
 		user.write(
 			{
@@ -71,14 +72,6 @@ test(
 			...user.piArgv(["-e", join(prefix, "root.ts"), "-p", "go"]).slice(1),
 		];
 		await expectWorkingPi(user, onRuntime("bun"));
-
-		// As if installed with --ignore-scripts: the helper runs from source until the command has built the binary.
-		const built = join(prefix, "node_modules/pi-codex/dist/pi-codex");
-		rmSync(built);
-		await expectWorkingPi(user, onRuntime(RUNTIMES[0]));
-		const command = [NPM.node, join(prefix, "node_modules/.bin/pi-codex")];
-		expect((await succeed(user, [...command, "helpers", "status"])).stdout).toMatch(/^✓ helper .*dist\/pi-codex\n$/);
-		expect((await user.run([...command, "nonsense"])).code).toBe(2);
 
 		const subpaths = [
 			"code-mode",
@@ -119,6 +112,39 @@ test(
 		await expectWorkingPi(user);
 		await succeed(user, ["pi", "remove", "npm:pi-codex"], { env: ONLINE });
 		expect(await megabytesIn(user.agentDir)).toBeLessThan(10);
+	},
+	SLOW,
+);
+
+test(
+	"a Pi package works without install scripts, and its setup deletes only dependencies that no other package needs",
+	async () => {
+		await using user = await machine({ programs: { npm: NPM.npm, node: RUNTIME_PATHS.node ?? NPM.node } });
+		const prefix = join(user.agentDir, "npm");
+		const install = (source, env = {}) => succeed(user, ["pi", "install", source], { env: { ...ONLINE, ...env } });
+		/** Installs a package that shares a dependency with us, and returns a check that it can still load that. */
+		async function installNeighbour(name, dependency) {
+			const manifest = { name, version: "1.0.0", dependencies: { [dependency]: dependencies[dependency] } };
+			user.write({ "package.json": manifest, "uses.mjs": `import "${dependency}";` }, join(user.tmp, name));
+			await succeed(user, ["npm", "pack", join(user.tmp, name)], { cwd: user.tmp, env: ONLINE });
+			await install(`npm:${name}@file:${join(user.tmp, `${name}-1.0.0.tgz`)}`);
+			return () => succeed(user, [NPM.node, join(prefix, "node_modules", name, "uses.mjs")]);
+		}
+		const expectEarlierLoads = await installNeighbour("earlier", "https-proxy-agent");
+		await install(`npm:pi-codex@file:${await pack()}`, { npm_config_ignore_scripts: "true" });
+		expect(existsSync(join(prefix, "node_modules/pi-codex/dist/pi-codex"))).toBe(false);
+		await expectWorkingPi(user);
+
+		const command = [NPM.node, join(prefix, "node_modules/.bin/pi-codex")];
+		expectSelfTestPassed((await succeed(user, [...command, "setup", "--yes"])).stdout);
+		expect(await megabytesIn(user.agentDir, join(user.home, ".local"))).toBeLessThan(220);
+		expect((await user.run([...command, "nonsense"])).code).toBe(2);
+		await expectEarlierLoads();
+		await succeed(user, ["npm", "rebuild", "pi-codex", "--prefix", prefix], { env: ONLINE });
+		expect((await succeed(user, [...command, "helpers", "status"])).stdout).toMatch(/^✓ helper .*dist\/pi-codex\n$/);
+
+		const expectLaterLoads = await installNeighbour("later", "markdown-it");
+		await expectLaterLoads();
 	},
 	SLOW,
 );
