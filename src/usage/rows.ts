@@ -35,6 +35,8 @@ export interface Route {
 
 export const TOKENS = ["input", "output", "cacheRead", "cacheWrite"] as const;
 export type Tokens = Record<(typeof TOKENS)[number], number>;
+/** Dollars: for each kind of token in the prompt, and in all. */
+export type Cost = Record<"input" | "cacheRead" | "cacheWrite" | "total", number>;
 export const AMOUNTS = ["requests", ...TOKENS, "usd", "missUsd"] as const;
 /** `missUsd` is the part of `usd` that a warm cache would have saved. */
 export type Amounts = Record<(typeof AMOUNTS)[number], number>;
@@ -89,6 +91,9 @@ export function isTime(value: unknown): value is number {
 	return typeof value === "number" && amount(value) > 1e12;
 }
 
+export const promptSize = ({ input, cacheRead, cacheWrite }: Tokens) => input + cacheRead + cacheWrite;
+
+/** The size of the prompt in one of Pi's `usage` objects, whose fields may be missing or unreadable. */
 export function promptTokens(usage: PricedUsage): number {
 	return amount(usage.input) + amount(usage.cacheRead) + amount(usage.cacheWrite);
 }
@@ -110,21 +115,38 @@ export function isCustomRoute({ provider, baseUrl }: Pick<CodexLogin, "provider"
 	return provider !== CODEX_PROVIDER || !`${baseUrl}/`.startsWith(`${CODEX_BASE_URL}/`);
 }
 
-/** `previousPrompt` is the size of the request that this one continues, or 0. */
+/** The row for one of Pi's `usage` objects. See `rowOf`. */
 export function toRow(at: number, id: string, route: Route, usage: PricedUsage, previousPrompt = 0): Row {
+	const tokens = {
+		input: amount(usage.input),
+		// Reasoning tokens are part of the output already.
+		output: amount(usage.output),
+		cacheRead: amount(usage.cacheRead),
+		cacheWrite: amount(usage.cacheWrite),
+	};
+	const cost = {
+		input: amount(usage.cost?.input),
+		cacheRead: amount(usage.cost?.cacheRead),
+		cacheWrite: amount(usage.cost?.cacheWrite),
+		total: amount(usage.cost?.total),
+	};
+	return rowOf(at, id, route, tokens, cost, previousPrompt);
+}
+
+/** `previousPrompt` is the size of the request that this one continues, or 0. */
+export function rowOf(at: number, id: string, route: Route, tokens: Tokens, cost: Cost, previousPrompt: number): Row {
 	return {
 		at,
 		fingerprint: fingerprint(id),
 		route,
 		onlyPolled: false,
 		requests: 1,
-		input: amount(usage.input),
-		// Reasoning tokens are part of the output already.
-		output: amount(usage.output),
-		cacheRead: amount(usage.cacheRead),
-		cacheWrite: amount(usage.cacheWrite),
-		usd: amount(usage.cost?.total),
-		missUsd: missCost(usage, previousPrompt),
+		input: tokens.input,
+		output: tokens.output,
+		cacheRead: tokens.cacheRead,
+		cacheWrite: tokens.cacheWrite,
+		usd: cost.total,
+		missUsd: missCost(tokens, cost, previousPrompt),
 	};
 }
 
@@ -134,13 +156,13 @@ const MISS_FLOOR = 1024;
 const USUAL_CACHE_PRICE = 0.1;
 
 /** What the tokens that the previous request had sent, but that the cache did not supply, cost beyond their cached price. */
-function missCost(usage: PricedUsage, previousPrompt: number): number {
-	const prompt = promptTokens(usage);
-	const read = amount(usage.cacheRead);
+function missCost(tokens: Tokens, cost: Cost, previousPrompt: number): number {
+	const prompt = promptSize(tokens);
+	const read = tokens.cacheRead;
 	const missed = Math.min(previousPrompt, prompt) - read;
 	if (missed <= MISS_FLOOR) return 0;
-	const paid = (amount(usage.cost?.input) + amount(usage.cost?.cacheWrite)) / (prompt - read);
-	const cached = read > 0 ? amount(usage.cost?.cacheRead) / read : paid * USUAL_CACHE_PRICE;
+	const paid = (cost.input + cost.cacheWrite) / (prompt - read);
+	const cached = read > 0 ? cost.cacheRead / read : paid * USUAL_CACHE_PRICE;
 	return missed * Math.max(0, paid - cached);
 }
 
@@ -148,7 +170,8 @@ export function noAmounts(): Amounts {
 	return { requests: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, usd: 0, missUsd: 0 };
 }
 
-export const sameTokens = (a: Tokens, b: Tokens) => TOKENS.every((name) => a[name] === b[name]);
+export const sameTokens = (a: Tokens, b: Tokens) =>
+	a.input === b.input && a.output === b.output && a.cacheRead === b.cacheRead && a.cacheWrite === b.cacheWrite;
 
 export function addAmounts<Sum extends Amounts>(sum: Sum, more: Amounts): Sum {
 	sum.requests += more.requests;

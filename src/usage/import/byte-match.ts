@@ -6,24 +6,21 @@ export const NOT_FOUND = -1;
 
 export type Literal = ReturnType<typeof literal>;
 
-/** Text of 8 to 24 bytes, as the three overlapping eight-byte numbers that cover it. */
+/** Text of at least eight bytes, as the eight-byte numbers that cover it. The last may overlap the one before. */
 export function literal(text: string) {
 	const bytes = Buffer.from(text);
 	const lastOffset = bytes.length - 8;
-	const [first, middle, last] = [0, lastOffset >> 1, lastOffset].map((at) => bytes.readDoubleBE(at));
-	return { first, middle, last, lastOffset };
+	const offsets = Array.from({ length: Math.ceil(bytes.length / 8) }, (_, index) => Math.min(index * 8, lastOffset));
+	return { words: Float64Array.from(offsets, (at) => bytes.readDoubleLE(at)), lastOffset };
 }
 
 /** The position after `text`, if that stands at `at` and ends before `end`. */
-export function skip(view: DataView, at: number, end: number, text: Literal): number {
-	const { lastOffset } = text;
-	return at >= 0 &&
-		at + lastOffset + 8 <= end &&
-		view.getFloat64(at) === text.first &&
-		view.getFloat64(at + (lastOffset >> 1)) === text.middle &&
-		view.getFloat64(at + lastOffset) === text.last
-		? at + lastOffset + 8
-		: NOT_FOUND;
+export function skip(view: DataView, at: number, end: number, { words, lastOffset }: Literal): number {
+	if (at < 0 || at + lastOffset + 8 > end) return NOT_FOUND;
+	for (let index = 0; index < words.length; index++) {
+		if (view.getFloat64(at + Math.min(index * 8, lastOffset), true) !== words[index]) return NOT_FOUND;
+	}
+	return at + lastOffset + 8;
 }
 
 export const NAME_KEY = Buffer.from('"name":"');

@@ -1,7 +1,7 @@
 /** Prices for Codex CLI's responses. Its files hold only tokens, and the command line cannot ask Pi's catalog. */
 import type { ModelCost } from "@earendil-works/pi-ai";
 import { FOREVER, type Ledger } from "../ledger.ts";
-import type { PricedUsage, Route, Tokens } from "../rows.ts";
+import { type Cost, promptSize, type Route, type Tokens } from "../rows.ts";
 
 /** Dollars per million tokens, by model. */
 export type Prices = Record<string, ModelCost>;
@@ -47,24 +47,17 @@ export function priceOf(prices: Prices, model: string): ModelCost | undefined {
 	return Object.hasOwn(prices, model) ? prices[model] : undefined;
 }
 
-/** The tokens with their cost, in the shape of Pi's usage. `multiplier` is the tier's. */
-export function withCost(tokens: Tokens, price: ModelCost | undefined, multiplier: number): PricedUsage {
-	if (!price) return tokens;
-	const prompt = tokens.input + tokens.cacheRead + tokens.cacheWrite;
+/** `multiplier` is the tier's. */
+export function costOf(tokens: Tokens, price: ModelCost | undefined, multiplier: number): Cost {
+	if (!price) return { input: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
+	const prompt = promptSize(tokens);
 	const rates = price.tiers?.findLast(({ inputTokensAbove }) => prompt > inputTokensAbove) ?? price;
 	const scale = multiplier / 1e6;
 	const input = tokens.input * rates.input * scale;
 	const output = tokens.output * rates.output * scale;
 	const cacheRead = tokens.cacheRead * rates.cacheRead * scale;
 	const cacheWrite = tokens.cacheWrite * rates.cacheWrite * scale;
-	const cost = { input, output, cacheRead, cacheWrite, total: input + output + cacheRead + cacheWrite };
-	return {
-		input: tokens.input,
-		output: tokens.output,
-		cacheRead: tokens.cacheRead,
-		cacheWrite: tokens.cacheWrite,
-		cost,
-	};
+	return { input, cacheRead, cacheWrite, total: input + output + cacheRead + cacheWrite };
 }
 
 const STORED_PRICES = "prices";
@@ -82,7 +75,7 @@ export async function updatePrices(ledger: Ledger, fromCatalog: Prices = {}): Pr
 		const canBePriced = ({ route }: { route: Route }) => !route.priced && priceOf(prices, route.model);
 		if (!ledger.sums(0, FOREVER).some(canBePriced)) return;
 		for (const row of ledger.rows(0, FOREVER).filter(canBePriced)) {
-			const usd = withCost(row, priceOf(prices, row.route.model), row.route.multiplier).cost?.total ?? 0;
+			const usd = costOf(row, priceOf(prices, row.route.model), row.route.multiplier).total;
 			ledger.remove(row);
 			ledger.add(ledger.session(row.session), [{ ...row, usd, route: { ...row.route, priced: 1 } }]);
 		}

@@ -2,113 +2,147 @@
  * The byte scanner for Codex CLI's session files, whose lines are `{"timestamp":…,"ordinal":…,"type":…,"payload":{…}}`.
  *
  * The first bytes of a line tell its type. Most lines, and nearly all long ones, are of a type that says nothing about
- * usage, and are skipped unread. From the two types that come with every response, a pattern picks the few fields that
- * count. Any line in another layout goes to `JSON.parse`, so the scanner is only a shortcut.
+ * usage, and are skipped unread. From the types that come with every response, the few fields that count are read
+ * straight from the bytes. Any line in another layout goes to `JSON.parse`, so the scanner is only a shortcut, and
+ * `tests/usage/codex-scanner.test.ts` checks that it yields what `JSON.parse` does.
  */
-import { literal, NAME_KEY, NOT_FOUND, namesPollingTool, skip } from "./byte-match.ts";
-import { type Fields, lineText, NEWLINE, parseObject, recordOf, textOf } from "./reader.ts";
+import type { Tokens } from "../rows.ts";
+import { type Literal, literal, NAME_KEY, namesPollingTool } from "./byte-match.ts";
+import { LineCursor } from "./line-cursor.ts";
+import { type Fields, lineText, parseObject } from "./reader.ts";
+
+export interface UsageRecord {
+	at: number;
+	threadId: string;
+	responseId: string;
+	model: string;
+	/** Undefined if they cannot be read. */
+	tokens: Tokens | undefined;
+}
 
 export interface LineVisitor {
-	/** For an event or an item, `type` is the payload's. `payload` may lack what the reader does not use. */
-	visitLine(type: string, payload: Fields, timestamp: string): void;
+	/** A line that was parsed whole. It can be of any type, also of those that have a method here. */
+	visitParsedLine(line: Fields): void;
 	visitDamagedLine(): void;
+	/** The model wrote text or reasoning. */
+	visitText(): void;
+	visitToolCall(isPoll: boolean): void;
+	visitUsageRecord(record: UsageRecord): void;
 	/** False while a `token_count` event could only repeat what is known, so that it need not be read. */
 	needsTokenCount(): boolean;
+	/** `totals` are the thread's so far, and `last` are its last response's. */
+	visitTokenCount(at: number, totals: Tokens | undefined, last: Tokens | undefined): void;
 }
 
 export const CALL_TYPES = ["function_call", "custom_tool_call", "local_shell_call", "web_search_call"];
 export const TEXT_TYPES = ["reasoning", "agent_message"];
 
-const BEFORE_TIMESTAMP = literal('{"timestamp":"');
-const TIMESTAMP_BYTES = 24;
-const BEFORE_ORDINAL = literal('","ordinal":');
-const ITEM = literal(',"type":"response_item",');
-const EVENT = literal(',"type":"event_msg",');
-const USAGE_RECORD = literal(',"type":"token_usage_rec');
-const WORLD_STATE = literal(',"type":"world_state",');
-const BEFORE_PAYLOAD_TYPE = literal('"payload":{"type":"');
-const WANTED_PAYLOADS = [...CALL_TYPES, ...TEXT_TYPES, "token_count", "task_started", "thread_settings_applied"].map(
-	(type) => ({ type, text: literal(`${type}"`) }),
-);
-const [ZERO, NINE] = [48, 57];
+/** Codex counts cached tokens as part of the prompt, and the ledger apart from the input. */
+export function codexTokens(prompt: number, cacheRead: number, cacheWrite: number, output: number): Tokens {
+	return { input: Math.max(0, prompt - cacheRead - cacheWrite), output, cacheRead, cacheWrite };
+}
 
-const COUNTS = String.raw`\{"input_tokens":(\d+),"cached_input_tokens":(\d+),(?:"cache_write_input_tokens":(\d+),)?"output_tokens":(\d+),[^}]*\}`;
-/** It begins with `ord"` because `USAGE_RECORD`, as a literal of at most 24 bytes, ends in the middle of that word. */
-const RECORD_FIELDS = new RegExp(
-	String.raw`^ord","payload":\{"thread_id":"([\w-]*)",[^{}]*?"response_id":"([\w-]*)","model":"([\w.-]*)","usage":${COUNTS}`,
-);
-const COUNT_FIELDS = new RegExp(String.raw`^,"info":\{"total_token_usage":${COUNTS},"last_token_usage":${COUNTS}`);
-/** How much of a line is decoded for `RECORD_FIELDS` or `COUNT_FIELDS`. A line that needs more is parsed whole. */
-const FIELD_BYTES = 520;
+/** A text that may come next in a line, and what reads on from there. `read` returns false to have the line parsed. */
+interface Layout {
+	text: Literal;
+	read(line: LineCursor, visitor: LineVisitor): boolean;
+}
+
+const layout = (text: string, read: Layout["read"]): Layout => ({ text: literal(text), read });
+const skipLine = () => true;
+const parseWhole = () => false;
+
+const LINE_TYPES = [
+	layout(',"type":"response_item","payload":{"type":"', readPayload),
+	layout(',"type":"event_msg","payload":{"type":"', readPayload),
+	layout(',"type":"token_usage_record","payload":{"thread_id":"', readUsageRecord),
+	layout(',"type":"world_state",', skipLine),
+];
+const PAYLOAD_TYPES = [
+	...TEXT_TYPES.map((type) => layout(`${type}"`, readText)),
+	...CALL_TYPES.map((type) => layout(`${type}"`, readToolCall)),
+	layout('token_count"', readTokenCount),
+	layout('task_started"', parseWhole),
+	layout('thread_settings_applied"', parseWhole),
+];
+
+const TIMESTAMP = literal('{"timestamp":"');
+const ORDINAL = literal(',"ordinal":');
+const MODEL = literal(',"model":"');
+const USAGE = literal(',"usage":');
+const TOTAL_USAGE = literal(',"info":{"total_token_usage":');
+const LAST_USAGE = literal(',"last_token_usage":');
+const INPUT = literal('{"input_tokens":');
+const CACHED = literal(',"cached_input_tokens":');
+const CACHE_WRITE = literal(',"cache_write_input_tokens":');
+const OUTPUT = literal(',"output_tokens":');
+const RESPONSE_ID = Buffer.from(',"response_id":"');
+const END_OF_OBJECT = Buffer.from("}");
 
 /** Visits the lines of `bytes`, which ends in a line feed. */
 export function scanCodexLines(visitor: LineVisitor, bytes: Buffer): void {
-	const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-	for (let start = 0, end = 0; start < bytes.length; start = end + 1) {
-		end = bytes.indexOf(NEWLINE, start);
-		if (end > start && !scanByLayout(visitor, bytes, view, start, end)) parseLine(visitor, lineText(bytes, start, end));
+	for (const line = new LineCursor(bytes); line.nextLine(); ) {
+		if (readByLayout(line, visitor)) continue;
+		const text = lineText(bytes, line.start, line.end);
+		const parsed = parseObject(text);
+		if (parsed) visitor.visitParsedLine(parsed);
+		else if (text.trim()) visitor.visitDamagedLine();
 	}
 }
 
-function parseLine(visitor: LineVisitor, text: string): void {
-	const line = parseObject(text);
-	if (line) {
-		const payload = recordOf(line.payload);
-		const type = line.type === "event_msg" || line.type === "response_item" ? payload.type : line.type;
-		visitor.visitLine(textOf(type), payload, textOf(line.timestamp));
-	} else if (text.trim()) visitor.visitDamagedLine();
+function readByLayout(line: LineCursor, visitor: LineVisitor): boolean {
+	if (!line.take(TIMESTAMP) || !line.skipTimestamp()) return false;
+	line.takeCount(ORDINAL);
+	return takeOneOf(line, LINE_TYPES)?.read(line, visitor) ?? false;
 }
 
-/** Returns false when the line has to be parsed. */
-function scanByLayout(visitor: LineVisitor, bytes: Buffer, view: DataView, start: number, end: number): boolean {
-	const timestamp = skip(view, start, end, BEFORE_TIMESTAMP);
-	if (timestamp === NOT_FOUND) return false;
-	const timestampEnd = timestamp + TIMESTAMP_BYTES;
-	let at = skip(view, timestampEnd, end, BEFORE_ORDINAL);
-	if (at === NOT_FOUND) at = timestampEnd + 1;
-	while ((bytes[at] as number) >= ZERO && (bytes[at] as number) <= NINE) at++;
+function takeOneOf(line: LineCursor, layouts: Layout[]): Layout | undefined {
+	for (const each of layouts) if (line.take(each.text)) return each;
+	return undefined;
+}
 
-	const record = skip(view, at, end, USAGE_RECORD);
-	if (record !== NOT_FOUND) {
-		const found = RECORD_FIELDS.exec(fieldText(bytes, record, end));
-		if (!found) return false;
-		const payload = { thread_id: found[1], response_id: found[2], model: found[3], usage: countsAt(found, 4) };
-		visitor.visitLine("token_usage_record", payload, bytes.toString("latin1", timestamp, timestampEnd));
-		return true;
-	}
+function readPayload(line: LineCursor, visitor: LineVisitor): boolean {
+	return takeOneOf(line, PAYLOAD_TYPES)?.read(line, visitor) ?? true;
+}
 
-	const wrapperEnd = Math.max(skip(view, at, end, ITEM), skip(view, at, end, EVENT));
-	const payloadType = skip(view, wrapperEnd, end, BEFORE_PAYLOAD_TYPE);
-	if (payloadType === NOT_FOUND) return skip(view, at, end, WORLD_STATE) !== NOT_FOUND;
-	for (const { type, text } of WANTED_PAYLOADS) {
-		const fields = skip(view, payloadType, end, text);
-		if (fields === NOT_FOUND) continue;
-		if (type === "token_count") {
-			if (!visitor.needsTokenCount()) return true;
-			const found = COUNT_FIELDS.exec(fieldText(bytes, fields, end));
-			if (!found) return false;
-			const info = { total_token_usage: countsAt(found, 1), last_token_usage: countsAt(found, 5) };
-			visitor.visitLine(type, { info }, bytes.toString("latin1", timestamp, timestampEnd));
-			return true;
-		}
-		// Of text and of most calls, the reader only needs to know that they came.
-		const isPlainCall = CALL_TYPES.includes(type) && !namesPollingTool(view, bytes.indexOf(NAME_KEY, fields), end);
-		if (!isPlainCall && !TEXT_TYPES.includes(type)) return false;
-		visitor.visitLine(type, {}, "");
-		break;
-	}
+function readText(_line: LineCursor, visitor: LineVisitor): boolean {
+	visitor.visitText();
 	return true;
 }
 
-const fieldText = (bytes: Buffer, from: number, end: number) =>
-	bytes.toString("latin1", from, Math.min(end, from + FIELD_BYTES));
+/** Only a call that may be a poll needs its arguments read. */
+function readToolCall({ bytes, view, at, end }: LineCursor, visitor: LineVisitor): boolean {
+	if (namesPollingTool(view, bytes.indexOf(NAME_KEY, at), end)) return false;
+	visitor.visitToolCall(false);
+	return true;
+}
 
-/** The four numbers of a `COUNTS` pattern, whose groups begin at `first`. */
-function countsAt(found: RegExpExecArray, first: number): Fields {
-	return {
-		input_tokens: Number(found[first]),
-		cached_input_tokens: Number(found[first + 1]),
-		cache_write_input_tokens: Number(found[first + 2] ?? 0),
-		output_tokens: Number(found[first + 3]),
-	};
+function readUsageRecord(line: LineCursor, visitor: LineVisitor): boolean {
+	const threadId = line.takeString();
+	const responseId = line.skipPast(RESPONSE_ID) ? line.takeString() : undefined;
+	const model = line.take(MODEL) ? line.takeString() : undefined;
+	const tokens = takeTokens(line, USAGE);
+	if (!threadId || !responseId || !model || !tokens) return false;
+	visitor.visitUsageRecord({ at: line.time(), threadId, responseId, model, tokens });
+	return true;
+}
+
+function readTokenCount(line: LineCursor, visitor: LineVisitor): boolean {
+	if (!visitor.needsTokenCount()) return true;
+	const totals = takeTokens(line, TOTAL_USAGE);
+	const last = takeTokens(line, LAST_USAGE);
+	if (!totals || !last) return false;
+	visitor.visitTokenCount(line.time(), totals, last);
+	return true;
+}
+
+function takeTokens(line: LineCursor, key: Literal): Tokens | undefined {
+	if (!line.take(key)) return undefined;
+	const prompt = line.takeCount(INPUT);
+	const cacheRead = line.takeCount(CACHED);
+	// Older releases do not write this one.
+	const cacheWrite = Math.max(0, line.takeCount(CACHE_WRITE));
+	const output = line.takeCount(OUTPUT);
+	const isWhole = prompt >= 0 && cacheRead >= 0 && output >= 0 && line.skipPast(END_OF_OBJECT);
+	return isWhole ? codexTokens(prompt, cacheRead, cacheWrite, output) : undefined;
 }

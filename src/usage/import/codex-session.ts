@@ -15,16 +15,22 @@ import {
 	isAmount,
 	isTime,
 	NO_PLAN,
-	promptTokens,
+	promptSize,
 	type Route,
 	type Row,
+	rowOf,
 	sameTokens,
 	type Tokens,
-	toRow,
-	wasBilled,
 } from "../rows.ts";
-import { type Prices, priceOf, withCost } from "./codex-prices.ts";
-import { CALL_TYPES, type LineVisitor, scanCodexLines, TEXT_TYPES } from "./codex-scanner.ts";
+import { costOf, type Prices, priceOf } from "./codex-prices.ts";
+import {
+	CALL_TYPES,
+	codexTokens,
+	type LineVisitor,
+	scanCodexLines,
+	TEXT_TYPES,
+	type UsageRecord,
+} from "./codex-scanner.ts";
 import { SESSION_FILE_ENDING } from "./file-content.ts";
 import {
 	type Cursor,
@@ -86,7 +92,9 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 	#session: Cursor["session"];
 	#damaged: number;
 	#lastResponseId = "";
+	/** The last response's route, and its model's price. */
 	#route: Route | undefined;
+	#price: Prices[string] | undefined;
 
 	constructor(path: string, start: Cursor | undefined, prices: Prices) {
 		this.#prices = prices;
@@ -113,15 +121,18 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		return this.#thread.totals !== undefined || this.#thread.reply !== "nothing";
 	}
 
-	visitLine(type: string, payload: Fields, timestamp: string): void {
-		const at = timestamp ? Date.parse(timestamp) : Number.NaN;
+	visitParsedLine(line: Fields): void {
+		const payload = recordOf(line.payload);
+		const type = textOf(line.type === "event_msg" || line.type === "response_item" ? payload.type : line.type);
+		const at = Date.parse(textOf(line.timestamp));
 		if (type === "session_meta") this.#readHeader(payload, at);
 		else if (type === "task_started" || type === "turn_context") this.#readTurnStart(payload, at);
 		else if (type === "thread_settings_applied") this.#readSettings(recordOf(payload.thread_settings));
 		else if (type === "token_usage_record") this.#readUsageRecord(payload, at);
 		else if (type === "token_count") this.#readTokenCount(recordOf(payload.info), at);
 		else if (type === "compacted") this.#readCompaction(payload);
-		else this.#noteOutput(type, payload);
+		else if (CALL_TYPES.includes(type)) this.#readToolCall(payload);
+		else if (TEXT_TYPES.includes(type)) this.visitText();
 	}
 
 	#readTurnStart({ turn_id, model, effort }: Fields, at: number): void {
@@ -167,28 +178,44 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		thread.hasTurnTimes = Boolean(turnBegan && forkBegan);
 	}
 
-	#noteOutput(type: string, item: Fields): void {
-		const thread = this.#thread;
-		if (CALL_TYPES.includes(type)) {
-			const input = item.arguments ? parseObject(textOf(item.arguments)) : item.input;
-			thread.reply = thread.reply !== "work" && isPoll(item.name, input) ? "polls" : "work";
-		} else if (thread.reply === "nothing" && TEXT_TYPES.includes(type)) thread.reply = "text";
+	visitText(): void {
+		if (this.#thread.reply === "nothing") this.#thread.reply = "text";
+	}
+
+	#readToolCall(call: Fields): void {
+		this.visitToolCall(isPoll(call.name, call.arguments ? parseObject(textOf(call.arguments)) : call.input));
+	}
+
+	visitToolCall(polls: boolean): void {
+		this.#thread.reply = polls && this.#thread.reply !== "work" ? "polls" : "work";
 	}
 
 	#readUsageRecord(record: Fields, at: number): void {
+		this.visitUsageRecord({
+			at,
+			threadId: textOf(record.thread_id),
+			responseId: textOf(record.response_id),
+			model: textOf(record.model),
+			tokens: this.#tokensIn(record.usage),
+		});
+	}
+
+	visitUsageRecord({ at, threadId, responseId, model, tokens }: UsageRecord): void {
 		const thread = this.#thread;
-		const isCopy = record.thread_id && thread.hasHeader ? record.thread_id !== this.#session.id : thread.copyingAt;
-		const tokens = this.#tokensIn(record.usage);
+		const isCopy = threadId && thread.hasHeader ? threadId !== this.#session.id : Boolean(thread.copyingAt);
 		thread.totals = undefined;
-		this.#lastResponseId = textOf(record.response_id);
-		if (tokens) this.#count(at, this.#lastResponseId, textOf(record.model) || thread.model, tokens, Boolean(isCopy));
+		this.#lastResponseId = responseId;
+		if (tokens) this.#count(at, responseId, model || thread.model, tokens, isCopy);
 	}
 
 	#readTokenCount({ total_token_usage, last_token_usage }: Fields, at: number): void {
-		const thread = this.#thread;
 		if (!this.needsTokenCount() || !(total_token_usage ?? last_token_usage)) return;
 		const totals = total_token_usage ? this.#tokensIn(total_token_usage) : undefined;
-		const last = last_token_usage ? this.#tokensIn(last_token_usage) : undefined;
+		this.visitTokenCount(at, totals, last_token_usage ? this.#tokensIn(last_token_usage) : undefined);
+	}
+
+	visitTokenCount(at: number, totals: Tokens | undefined, last: Tokens | undefined): void {
+		const thread = this.#thread;
 		const before = thread.totals;
 		const isRepeat = before ? isSame(totals, before) : isSame(last, thread.previous);
 		if (isRepeat) return;
@@ -196,7 +223,7 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		if (!thread.hasTurnTimes) this.#endCopyAt(at, undefined);
 		const tokens = last ?? (totals && before && difference(totals, before));
 		// The event has no response id, but a thread reaches each total only once.
-		const id = `${this.#session.id} ${promptTokens(totals ?? last ?? NO_TOKENS)}`;
+		const id = `${this.#session.id} ${promptSize(totals ?? last ?? NO_TOKENS)}`;
 		if (tokens) this.#count(at, id, thread.model, tokens, thread.copyingAt !== undefined);
 	}
 
@@ -207,7 +234,6 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		this.#thread.prompt = 0;
 	}
 
-	/** Codex counts cached tokens as part of the input, and the ledger apart from it. */
 	#tokensIn(usage: unknown): Tokens | undefined {
 		const { input_tokens, cached_input_tokens, cache_write_input_tokens, output_tokens } = recordOf(usage);
 		if (
@@ -217,23 +243,27 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 			this.#damaged++;
 			return undefined;
 		}
-		const [cacheRead, cacheWrite] = [amount(cached_input_tokens), amount(cache_write_input_tokens)];
-		const input = Math.max(0, amount(input_tokens) - cacheRead - cacheWrite);
-		return { input, output: amount(output_tokens), cacheRead, cacheWrite };
+		return codexTokens(
+			amount(input_tokens),
+			amount(cached_input_tokens),
+			amount(cache_write_input_tokens),
+			amount(output_tokens),
+		);
 	}
 
 	#count(at: number, id: string, model: string, tokens: Tokens, isCopy: boolean): void {
-		if (!wasBilled(tokens)) return;
+		const prompt = promptSize(tokens);
+		if (prompt + tokens.output === 0) return;
 		const thread = this.#thread;
 		if (!isTime(at)) this.#damaged++;
 		else if (!isCopy) {
 			const route = this.#routeOf(model);
-			const row = toRow(at, id, route, withCost(tokens, priceOf(this.#prices, model), route.multiplier), thread.prompt);
+			const row = rowOf(at, id, route, tokens, costOf(tokens, this.#price, route.multiplier), thread.prompt);
 			row.onlyPolled = thread.reply === "polls";
 			this.rows.push(row);
 		}
 		thread.previous = tokens;
-		thread.prompt = promptTokens(tokens);
+		thread.prompt = prompt;
 		thread.reply = "nothing";
 	}
 
@@ -244,7 +274,8 @@ export class CodexSessionReader implements SessionReader, LineVisitor {
 		if (last?.model === model && last.reasoning === reasoning && last.tier === tier) return last;
 		const fast = bundledSpec(`openai-codex/${model}`)?.fast || undefined;
 		const multiplier = tier === "priority" ? (fast?.costMultiplier ?? DEFAULT_FAST_MULTIPLIER) : 1;
-		const priced = priceOf(this.#prices, model) ? 1 : 0;
+		this.#price = priceOf(this.#prices, model);
+		const priced = this.#price ? 1 : 0;
 		const custom = provider === "openai" ? 0 : 1;
 		this.#route = {
 			account,

@@ -9,7 +9,7 @@
  * - `scan-files.ts`: opens a file (`file-content.ts`) and feeds its lines (`lines.ts`) to a reader (`reader.ts`).
  * - `pi-session.ts`, with `pi-scanner.ts` and `lineages.ts`: the reader for Pi.
  * - `codex-session.ts`, with `codex-scanner.ts` and `codex-prices.ts`: the reader for Codex CLI.
- * - `byte-match.ts`: what the two scanners share.
+ * - `byte-match.ts` and `line-cursor.ts`: how the scanners step through bytes.
  * - `merge-live-rows.ts`, `subagents.ts` and `legacy.ts`: the three passes.
  */
 import { statSync } from "node:fs";
