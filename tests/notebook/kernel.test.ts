@@ -203,6 +203,16 @@ describe("the kernel", () => {
 		expect(await s.cell(check)).toBe('["hi",2,true,null,true,true,"E1"]');
 	});
 
+	test("finds instances in arrays with named properties, holes or themselves in them, and in wide rows", async () => {
+		await notebook("reset");
+		await s.cell(`const named = Object.assign([{ id: 1 }], { note: Buffer.from("a") });
+			const sparse = []; sparse[4e9] = Buffer.from("b");
+			const looped = [{ id: 1 }, Buffer.from("c")]; looped.push(looped);
+			const wide = [{ ...Array(100).fill(0), last: Buffer.from("d") }];`);
+		await notebook("restart");
+		expect(await s.cell('text([named.note, sparse[4e9], looped[2][1], wide[0].last].join(""))')).toBe("abcd");
+	});
+
 	test("keeps data whose class was released or only shares a global's name, and errors that hold live objects", async () => {
 		await notebook("reset");
 		s.box.write({ "events.js": "export class Event { kind = 'mine' }" });
