@@ -1,6 +1,6 @@
 /** Which file and which setting a command line means. */
 import { defaultAgentDir } from "../../src/common/paths.ts";
-import { findKey, nearestKey, suggestion } from "../../src/config/hints.ts";
+import { findKey, keyHint } from "../../src/config/hints.ts";
 import { globalSettingsPath, projectSettingsPath, type Scope } from "../../src/config/load.ts";
 import type { SettingKey } from "../../src/config/schema.ts";
 import { isTrusted } from "../../src/config/trust.ts";
@@ -26,6 +26,6 @@ export function noteIfUntrusted({ project }: Targeted): void {
 export function toKey(typed: string, value?: string): SettingKey {
 	const key = findKey(typed);
 	if (key) return key;
-	const remedy = suggestion(nearestKey(typed, value)).trim() || "`pi-codex config show` lists them all.";
+	const remedy = keyHint(typed, value).trim() || "`pi-codex config show` lists them all.";
 	throw new UsageError(`${JSON.stringify(typed)} is not a setting.`, remedy);
 }

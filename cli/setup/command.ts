@@ -4,7 +4,7 @@ import { withExamples } from "../ui/terminal.ts";
 export function addSetupCommand(program: Command): void {
 	const preset = new Option(
 		"--preset <name>",
-		"settings to start with; recommended (Notebook, heavy overwrite, Codex V2) gives the model full access",
+		"settings to start with; recommended (Notebook, shorter prompt, Codex V2) gives the model full access",
 	);
 	withExamples(
 		program

@@ -4,7 +4,7 @@ import { LOGIN_REMEDY } from "../../src/common/codex-login.ts";
 import { explainError, UserError } from "../../src/common/errors.ts";
 import { inert } from "../../src/common/text.ts";
 import { VERSION } from "../../src/common/version.ts";
-import { globalSettingsPath, loadSettings, type Place } from "../../src/config/load.ts";
+import { globalSettingsPath, loadSettings, type SettingsLocation } from "../../src/config/load.ts";
 import { saveSettings } from "../../src/config/save.ts";
 import type { SettingKey, SettingValues } from "../../src/config/schema.ts";
 import { findBuilds } from "../../src/install/active.ts";
@@ -18,7 +18,7 @@ import { findPi, type Pi, startCommand } from "../../src/install/pi.ts";
 import { currentPlace } from "../../src/install/pi-settings.ts";
 import { isReplaced, withReplacedSwitchedOff } from "../../src/install/replaced.ts";
 import { installShim, missingImports, refreshShims } from "../../src/install/shims.ts";
-import { displayPath } from "../../src/install/system.ts";
+import { displayPath, ifReadable } from "../../src/install/system.ts";
 import { installUnlessPiBreaks } from "../../src/install/trial.ts";
 import { report } from "../doctor/report.ts";
 import { MARKS } from "../doctor/text.ts";
@@ -60,10 +60,11 @@ export async function setup({ yes, preset, sandbox }: SetupOptions): Promise<voi
 	await agreeToReplace(extensions, offer);
 	const pi = await providePi(agentDir, offer);
 	const changed = await install(place, extensions, pi);
+	warnOfProjectClash(place);
 	await provideShims(place, offer);
 	if ((preset ?? (yes || isUpgrade ? "default" : await askPreset(agentDir))) === "recommended") {
 		await saveSettings(globalSettingsPath(agentDir), RECOMMENDED);
-		printDone("Chose Notebook, which gives the model full access, the heavy prompt overwrite and Codex V2 compaction");
+		printDone("Chose Notebook, which gives the model full access, the shorter system prompt and Codex V2 compaction");
 	}
 	const sandboxMode = sandbox ?? (yes || isUpgrade ? undefined : await askSandbox(agentDir));
 	if (sandboxMode) {
@@ -100,8 +101,19 @@ async function agreeToReplace(extensions: PiExtension[], offer: Offer): Promise<
 	}
 }
 
+/** The checks cover a trusted project. One that is not trusted yet would stop Pi as soon as it is. */
+function warnOfProjectClash({ agentDir, trustedProject }: SettingsLocation): void {
+	if (trustedProject) return;
+	const here = ifReadable(() => listExtensions({ agentDir, trustedProject: process.cwd() })) ?? [];
+	for (const { name } of here.filter((each) => each.scope === "project" && isReplaced(each))) {
+		printNote(
+			inert(`This project loads ${name}, and Pi cannot start with both. Run \`pi config --local\` to switch it off.`),
+		);
+	}
+}
+
 /** Resolves to whether the extension or its helper changed. */
-async function install(place: Place, extensions: PiExtension[], pi: Pi | undefined): Promise<boolean> {
+async function install(place: SettingsLocation, extensions: PiExtension[], pi: Pi | undefined): Promise<boolean> {
 	const { agentDir } = place;
 	const replaced = extensions.filter(isReplaced);
 	// If Pi already loads this build as a package, it is not installed again: a second copy would hide `pi update`.
@@ -132,7 +144,7 @@ async function providePi(agentDir: string, offer: Offer): Promise<Pi | undefined
 	}
 }
 
-async function provideShims(place: Place, offer: Offer): Promise<void> {
+async function provideShims(place: SettingsLocation, offer: Offer): Promise<void> {
 	for (const [dir, missing] of Map.groupBy(missingImports(listExtensions(place)), ({ dir }) => dir)) {
 		const importers = missing.map(({ extension }) => extension).join(", ");
 		if (!(await offer(`Keep ${importers} working, by putting a copy of our public API at ${displayPath(dir)}?`)))
@@ -150,6 +162,6 @@ async function askPreset(agentDir: string): Promise<Preset> {
 	const { choose } = await import("../ui/prompts.tsx");
 	return choose<Preset>("How should GPT models work? Recommended gives the model full access to this machine.", [
 		{ value: "default", label: "Default", hint: "Codex's four tools, and Pi's summaries" },
-		{ value: "recommended", label: "Recommended", hint: "Notebook, heavy prompt overwrite, Codex V2 compaction" },
+		{ value: "recommended", label: "Recommended", hint: "Notebook, shorter system prompt, Codex V2 compaction" },
 	]);
 }

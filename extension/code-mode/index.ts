@@ -10,7 +10,7 @@ import { NOTEBOOK_TOOL } from "../../src/notebook/declaration.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
-import { withholdSection } from "../pi-compat/late-sections.ts";
+import { showsAnyOf, withholdSection } from "../pi-compat/withheld-sections.ts";
 import type { Sandbox } from "../sandbox/index.ts";
 import type { ShellService } from "../shell/index.ts";
 import type { Transport } from "../transport/index.ts";
@@ -150,6 +150,10 @@ export function registerCodeMode(
 		const loaded = await load();
 		await loaded.prepare(ctx);
 		return { message: await loaded.announcements.toolChanges(ctx) };
+	});
+	pi.on("agent_start", (_event, ctx) => {
+		if (usesCells(host.profile()) && showsAnyOf(ctx.getSystemPrompt(), PI_DISCOVERY_SECTIONS))
+			host.warnOnce("On this Pi, the prompt also describes tools that the model reaches only from a cell.");
 	});
 	// A handler can add only one message, so each kind has its own.
 	pi.on("before_agent_start", async (_event, ctx) => ({ message: await runtime?.announcements.notebookStatus(ctx) }));

@@ -5,6 +5,7 @@ import { inert, oneLine } from "../../src/common/text.ts";
 import { isRecord } from "../../src/common/values.ts";
 import { VIEW_TOOL } from "../../src/image/detail.ts";
 import { previewPatch } from "../../src/patch/diff.ts";
+import { splitFailure } from "../../src/patch/errors.ts";
 import { PATCH_TOOL, patchText } from "../../src/patch/tool.ts";
 import type { ShellDetails } from "../../src/shell/result.ts";
 import { heading, preview, type RenderContext, type RowView } from "../host/rows.ts";
@@ -76,9 +77,10 @@ export function drawNestedCall(
 	}
 	if (name === PATCH_TOOL) {
 		const files = details?.files ?? previewPatch(patchText(input) ?? "");
+		const failure = view.expanded ? text : splitFailure(text).cause.join("\n");
 		return [
 			...drawers.drawPatch(files, { ...view, state }, context),
-			...(state === "failed" ? drawOutput(text, true, view) : []),
+			...(state === "failed" ? drawOutput(failure, true, view) : []),
 		];
 	}
 	return drawAdapted(call, drawers.findAdapted(name), context, view) ?? drawGeneric(call, view);

@@ -48,7 +48,8 @@ export function registerGuards(host: HostInternals): Guards {
 		try {
 			hooks = interceptToolHooks(ctx, {
 				handles: (toolName) => GUARDED_TOOLS.has(toolName),
-				call: async (event) => blockIfWithdrawn(event.toolName) ?? (await review()).call(event),
+				call: async (event) =>
+					blockIfWithdrawn(event.toolName) ?? host.callDialogs.during(async () => (await review()).call(event)),
 				result: async (event) => (await review()).result(event),
 			});
 		} catch (error) {

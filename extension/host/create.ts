@@ -9,6 +9,7 @@ import type { Profile } from "../../src/profiles/profile.ts";
 import { inactiveProfile, type ModelFacts } from "../../src/profiles/resolve.ts";
 import { workingRules } from "../../src/prompt/text.ts";
 import { resolveProfileForThisPi } from "../pi-compat/older-pi/limits.ts";
+import { createCallDialogs } from "./call-dialogs.ts";
 import type { Host, Objection, Panel, Subcommand, ToolOffer } from "./host.ts";
 import { createLoadout } from "./loadout.ts";
 import { createQuestions } from "./questions.ts";
@@ -44,6 +45,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	const settings = () => store.current().settings;
 	const status = createStatusLine(settings, () => profile);
 	const questions = createQuestions(() => session);
+	const callDialogs = createCallDialogs(pi);
 	const loadout = createLoadout(pi, () => offers.map((offer) => offer.name));
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));
 
@@ -58,7 +60,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		const { table } = store.current();
 		const wanted = resolveProfileForThisPi(model, settings(), table);
 		const raised = objectionChecks.map((check) => check(ctx)).find(Boolean);
-		const cause = wanted.adapter === "full" && loadout.objection(ctx, wanted, table.autoEnable);
+		const cause = wanted.adapter === "full" && loadout.reasonToKeepPiTools(ctx, wanted, table.autoEnable);
 		return cause ? { cause } : wanted.adapter === "off" ? undefined : raised;
 	}
 
@@ -156,7 +158,8 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 		setStatus: (part, text, tone = "dim") => status.set(part, text, tone, session),
 		tell,
 		warnOnce,
-		ask: questions.ask,
+		ask: (question, signal) => callDialogs.during(() => questions.ask(question, signal)),
+		callDialogs,
 		questions,
 		helperCommand: () => locateHelper({ customDir: settings().tools.customRustBinariesDir, buildDir }),
 	};

@@ -6,21 +6,21 @@ import type {
 	ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
 
-type Rescue = (event: AgentBeforeSettleEvent, ctx: ExtensionContext) => Promise<BoundaryResult | undefined>;
+type Handler = (event: AgentBeforeSettleEvent, ctx: ExtensionContext) => Promise<BoundaryResult | undefined>;
 
-/** A standing `agent_before_settle` handler makes Pi rebuild its context after every run, so this one is armed only once. */
-export function createRescue(pi: ExtensionAPI, rescue: Rescue) {
+/** A standing `agent_before_settle` handler makes Pi rebuild its context after every run, so this one listens only once, and only when asked. */
+export function createFailedRunHandler(pi: ExtensionAPI, handle: Handler) {
 	let unsubscribe: (() => void) | undefined;
-	function disarm(): void {
+	function stopListening(): void {
 		unsubscribe?.();
 		unsubscribe = undefined;
 	}
 	return {
-		disarm,
-		arm(): void {
+		stopListening,
+		listenOnce(): void {
 			unsubscribe ??= pi.on("agent_before_settle", (event, ctx) => {
-				disarm();
-				return rescue(event, ctx);
+				stopListening();
+				return handle(event, ctx);
 			});
 		},
 	};

@@ -5,6 +5,7 @@ import type { ProjectFile } from "../../src/config/consent.ts";
 import type { Settings, SettingValues } from "../../src/config/schema.ts";
 import type { HelperCommand } from "../../src/helper/start.ts";
 import type { Profile } from "../../src/profiles/profile.ts";
+import type { CallDialogs } from "./call-dialogs.ts";
 import type { Questions } from "./questions.ts";
 import type { StatusPart, StatusTone } from "./status.ts";
 
@@ -51,6 +52,7 @@ export interface Host {
 	warnOnce(text: string, subject?: string): void;
 	/** Asks the user, in Pi and on the phone remote alike. */
 	readonly ask: Questions["ask"];
+	readonly callDialogs: CallDialogs;
 	/** The open questions, for a remote that shows and answers them. */
 	readonly questions: Omit<Questions, "ask">;
 

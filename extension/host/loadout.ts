@@ -26,7 +26,7 @@ const WRITERS = ["edit", "write"];
 
 export interface Loadout {
 	/** Why Pi's tools must stay although `profile` would replace them. */
-	objection(ctx: ExtensionContext, profile: Profile, autoEnable: boolean): string | undefined;
+	reasonToKeepPiTools(ctx: ExtensionContext, profile: Profile, autoEnable: boolean): string | undefined;
 	/** Makes `wanted` the active ones among ours. */
 	apply(ctx: ExtensionContext, profile: Profile, wanted: string[]): void;
 	/** Whether something else has changed the active tools since `apply`. */
@@ -46,10 +46,18 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 		const [active, known, ours] = [pi.getActiveTools(), registered(), offered()];
 		swap ??= swapAtStart(ctx, common(active, ours), hasToolAllowlist(known, ours));
 		const otherTools = without(active, ours);
-		// Whoever has put Pi's shell back has made a new selection in Pi's terms, as plan modes and presets do.
-		const swapped = common(active, ours).includes("exec_command") && common(otherTools, SHELLS).length === 0;
+		const swapped = common(active, ours).includes("exec_command") && !isNewSelection(active);
 		const displaced = swapped ? common((recordedSwap(ctx) ?? swap).tools, known) : [];
 		return { otherTools: [...new Set([...displaced, ...otherTools])], named: swap.named };
+	}
+
+	/**
+	 * Whoever has put Pi's shell back has made a new selection in Pi's terms, as plan modes and presets do. The exception
+	 * is a shell that was added to all that we had made active, and nothing else was: that restricts nothing.
+	 */
+	function isNewSelection(active: string[]): boolean {
+		const besidesShells = without(active, SHELLS);
+		return besidesShells.length < active.length && besidesShells.join() !== lastApplied.active;
 	}
 
 	/** True if `defaultTools` has bash but no edit or write. Such a user edits by shell, so apply_patch adds no right. */
@@ -60,7 +68,7 @@ export function createLoadout(pi: ExtensionAPI, offered: () => string[]): Loadou
 	}
 
 	return {
-		objection(ctx, profile, autoEnable) {
+		reasonToKeepPiTools(ctx, profile, autoEnable) {
 			const missing = without(essentials(profile), common(offered(), registered()));
 			if (missing.length > 0) return `The tool selection leaves out ${missing.join(", ")}`;
 			const { otherTools, named } = selection(ctx);

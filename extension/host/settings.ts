@@ -1,6 +1,6 @@
 /** The settings and profiles in force, and when changes to their files take effect. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type LoadedSettings, loadSettings, type Place } from "../../src/config/load.ts";
+import { type LoadedSettings, loadSettings, type SettingsLocation } from "../../src/config/load.ts";
 import type { SettingValues } from "../../src/config/schema.ts";
 import { loadProfileTable, type ProfileTable } from "../../src/profiles/table.ts";
 import { userApprovedProject } from "../pi-compat/project-approval.ts";
@@ -9,7 +9,7 @@ export type Configuration = LoadedSettings & { table: ProfileTable };
 
 export interface SettingsStore {
 	current(): Configuration;
-	place(ctx: ExtensionContext): Place;
+	place(ctx: ExtensionContext): SettingsLocation;
 	/** Reads the files again. During a run this can differ from `current`, since changes wait for the run to settle. */
 	read(ctx?: ExtensionContext): Configuration;
 	/** Puts the files in force: now when idle, else once the run settles. */
@@ -22,7 +22,7 @@ export function createSettingsStore(
 	agentDir: string,
 	applied: (ctx: ExtensionContext) => void,
 ): SettingsStore {
-	const place = (ctx?: ExtensionContext): Place =>
+	const place = (ctx?: ExtensionContext): SettingsLocation =>
 		ctx?.isProjectTrusted()
 			? { agentDir, trustedProject: ctx.cwd, approvedInPi: userApprovedProject(ctx) }
 			: { agentDir };

@@ -30,15 +30,16 @@ function fitsTerminal(items: Item[]): boolean {
 
 /**
  * What the features report, with the profile's own items around it. In a narrow terminal those give way, since a
- * limit's reset time or the sandbox matters more: first the verbosity, then the name of the tools, then the mode.
+ * limit's reset time or the sandbox matters more: first the verbosity, then the name of the tools, the mode and `fast`.
  */
 function footerItems(reported: Item[], profile: Profile, { ui, openai }: Settings): Item[] {
 	if (!ui.statusLine || profile.adapter === "off") return reported;
 	const tools: Item = { text: toolsName(profile), tone: "accent" };
 	const mode: Item = { text: profile.mode !== "normal" && `${profile.mode} mode` };
 	const verbosity: Item = { text: profile.verbosity && `${openai.verbosity} verbosity` };
-	let items: Item[] = [tools, mode, { text: profile.fast?.wanted && "fast" }, ...reported, verbosity];
-	for (const dispensable of [verbosity, tools, mode]) {
+	const fast: Item = { text: profile.fast?.wanted && "fast" };
+	let items: Item[] = [tools, mode, fast, ...reported, verbosity];
+	for (const dispensable of [verbosity, tools, mode, fast]) {
 		if (!fitsTerminal(items)) items = items.filter((item) => item !== dispensable);
 	}
 	return items;

@@ -3,21 +3,14 @@
  * request. Returning a summary of our own instead would override every other compaction extension.
  *
  * Assumes: the `preparation` of `session_before_compact` is the very object that Pi summarises afterwards; Pi sends
- * that request through its agent's `streamFunction`; and it takes the answer from the stream's `result()`. For a
- * summarised jump, likewise, that Pi goes on with the hook's `entriesToSummarize`.
+ * that request through its agent's `streamFunction`; and it takes the answer from the stream's `result()`.
  *
  * If that fails: without a session, `delegate` returns false and we write the summary ourselves. If Pi did not read the
  * corrected preparation, its request is stopped with an error, the context stays, and `delegate` returns false from
- * then on. A jump's summary would at worst mention a placeholder.
+ * then on.
  */
 import type { AssistantMessage, AssistantMessageEventStream } from "@earendil-works/pi-ai";
-import type {
-	ExtensionAPI,
-	ExtensionContext,
-	SessionBeforeCompactEvent,
-	SessionBeforeTreeEvent,
-	SessionEntry,
-} from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
 import { agentSessionOf } from "./agent-session.ts";
 
 export type Preparation = SessionBeforeCompactEvent["preparation"];
@@ -75,13 +68,4 @@ export function createDefaultSummary(pi: ExtensionAPI, checkReply: CheckReply) {
 			return true;
 		},
 	};
-}
-
-/** Takes entries out of what Pi summarises for a jump in the session tree. */
-export function leaveOutOfJumpSummary(
-	{ preparation }: SessionBeforeTreeEvent,
-	unwanted: (entry: SessionEntry) => boolean,
-) {
-	const entries = preparation.entriesToSummarize;
-	for (const [index, entry] of [...entries.entries()].reverse()) if (unwanted(entry)) entries.splice(index, 1);
 }

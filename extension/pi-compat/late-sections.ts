@@ -30,8 +30,3 @@ export function writeSectionLate(sections: Record<string, string>, name: string,
 	});
 	return { missedLateChanges: () => lastRead !== undefined && lastRead !== (replaced ?? write()) };
 }
-
-/** Keeps a section out of the prompt, also when a hook after ours writes it. On failure the section simply shows. */
-export function withholdSection(sections: Record<string, string>, name: string): void {
-	Object.defineProperty(sections, name, { configurable: true, enumerable: false, get: () => "", set() {} });
-}

@@ -26,7 +26,7 @@ export interface ProviderCall {
 	options: SimpleStreamOptions;
 }
 
-const FULL_STREAM_OPTIONS = ["reasoningEffort", "reasoningSummary", "serviceTier", "textVerbosity"];
+export const FULL_STREAM_OPTIONS = ["reasoningEffort", "reasoningSummary", "serviceTier", "textVerbosity"];
 
 /** Lets Pi make the call itself. */
 export function callCodec({ codec, model, context, options }: ProviderCall): AssistantMessageEventStream {

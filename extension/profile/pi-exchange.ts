@@ -24,7 +24,7 @@ import {
 	withoutRefusedImages,
 } from "../../src/transport/refused-images.ts";
 import type { HeaderMap, Item, RequestBody } from "../../src/transport/types.ts";
-import { createRescue, lastReplyOf } from "../host/failed-run.ts";
+import { createFailedRunHandler, lastReplyOf } from "../host/failed-run.ts";
 import type { Host } from "../host/host.ts";
 
 interface SentRequest {
@@ -40,14 +40,14 @@ export function createPiExchange(host: Host) {
 	let sent: SentRequest | undefined;
 	/** The model whose next request goes without our fields. On a Pi that cannot continue a run, that is the next prompt. */
 	let withholdFrom: Model<Api> | undefined;
-	const resend = createRescue(host.pi, async (event) => {
+	const resend = createFailedRunHandler(host.pi, async (event) => {
 		const reply = lastReplyOf(event);
 		return reply && { entries: [...event.entries, reply.removal], continue: true };
 	});
 
 	function editRequest(body: RequestBody, model: Model<Api>, ctx: ExtensionContext): RequestBody {
 		// If Pi retries the failed request by itself, the reply that `resend` would remove is the good one.
-		resend.disarm();
+		resend.stopListening();
 		const profile = host.profile();
 		const input = withoutRefusedImages(body.input, () => ctx.sessionManager.getEntries());
 		const mended = mendHistory({ ...body, input }, profile);
@@ -68,10 +68,10 @@ export function createPiExchange(host: Host) {
 			host.pi.appendEntry(REFUSED_IMAGES_ENTRY, images);
 			host.tell(describeImageRefusal(errorMessage), "warning");
 			// A refusal of policy ends this turn. The user's next prompt goes without the image.
-			if (kind !== "policy") resend.arm();
+			if (kind !== "policy") resend.listenOnce();
 		} else if (extras === "added" && mayBeRefusalOfExtras(errorMessage)) {
 			withholdFrom = model;
-			resend.arm();
+			resend.listenOnce();
 		}
 	}
 

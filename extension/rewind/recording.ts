@@ -93,6 +93,10 @@ export function recordRuns(
 		if (run.isRecorded) await start().catch(warn);
 	});
 	pi.on("tool_execution_end", ({ toolCallId }) => loaded?.callEnded(toolCallId).catch(warn));
+	host.callDialogs.listen({
+		opened: () => void loaded?.pauseCalls().catch(warn),
+		closed: async () => loaded?.resumeCalls().catch(warn),
+	});
 	pi.on("agent_settled", (_event, ctx) => run && finish(run, ctx).catch(warn));
 	patcher.onApplied(({ id, paths }) => {
 		if (run) run.hasPatches = true;

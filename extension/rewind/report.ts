@@ -1,6 +1,6 @@
 /** Carrying out an undo, and the words for what it will do and has done. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { plural } from "../../src/common/text.ts";
+import { firstFew } from "../../src/common/text.ts";
 import { asDeveloperMessage } from "../../src/context/developer.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
 import type { Conflict } from "../../src/patch/undo.ts";
@@ -16,10 +16,7 @@ const MAX_LISTED_LINES = 10;
 const INTENTS = { add: "restore", replace: "revert", update: "revert", move: "move", delete: "remove" };
 const OUTCOMES = { add: "restored", replace: "reverted", update: "reverted", move: "moved back", delete: "removed" };
 
-function firstLines(lines: string[]): string[] {
-	const more = lines.length - MAX_LISTED_LINES;
-	return more > 1 ? [...lines.slice(0, MAX_LISTED_LINES), `and ${plural(more, "more file")}`] : lines;
-}
+const firstLines = (lines: string[]) => firstFew(lines, MAX_LISTED_LINES, "file");
 
 /** A line for each file that an undo would change, for a dialog that has no room for the diffs. */
 export function fileList(files: FileDiff[]): string[] {

@@ -12,7 +12,7 @@ import type { Rewind } from "./service.ts";
  */
 const entriesLeftBehind = createHandover<CustomEntry[]>();
 
-/** The entries that refer to a record of changes, from an index among all entries on. */
+/** The session's entries that refer to a record of changes, at or after the index `position`. */
 export function changeEntriesFrom(position: number, { sessionManager }: ExtensionContext): CustomEntry[] {
 	const later = sessionManager.getEntries().slice(position);
 	return later.flatMap((entry) =>

@@ -4,7 +4,7 @@ import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { UserError } from "../../src/common/errors.ts";
 import { displayValue, parseValue, visibleKeys } from "../../src/config/edit.ts";
 import type { Tab } from "../../src/config/fields.ts";
-import { findKey, listedValues, nearest, nearestKey, suggestion } from "../../src/config/hints.ts";
+import { findKey, keyHint, listedValues, nearest, suggestion } from "../../src/config/hints.ts";
 import { settingValue } from "../../src/config/load.ts";
 import { SCHEMA, SETTING_KEYS } from "../../src/config/schema.ts";
 import type { HostInternals } from "../host/create.ts";
@@ -95,7 +95,7 @@ async function set(host: HostInternals, words: string[], ctx: ExtensionCommandCo
 	const key = findKey(word);
 	if (!key)
 		throw new UserError(
-			`"${word}" is not a setting.${suggestion(nearestKey(word, rest.join(" ")))}`,
+			`"${word}" is not a setting.${keyHint(word, rest.join(" "))}`,
 			"Use /codex set <key> <value>. /codex lists the keys.",
 		);
 	const value = parseValue(key, rest.join(" "));

@@ -1,13 +1,15 @@
 /** Says which background commands end when the user leaves a session, and asks first where Pi allows that. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { oneLine, plural } from "../../src/common/text.ts";
+import { firstFew, oneLine, plural } from "../../src/common/text.ts";
 import type { Host } from "../host/host.ts";
 
 const MAX_LISTED = 8;
 
 function listCommands(commands: string[]): string {
-	const lines = commands.slice(0, MAX_LISTED).map((command) => `  ${oneLine(command).slice(0, 70).toWellFormed()}`);
-	return [...lines, ...(commands.length > MAX_LISTED ? [`  and ${commands.length - MAX_LISTED} more`] : [])].join("\n");
+	const lines = commands.map((command) => oneLine(command).slice(0, 70).toWellFormed());
+	return firstFew(lines, MAX_LISTED)
+		.map((line) => `  ${line}`)
+		.join("\n");
 }
 
 /** `running` gives the commands and cells that run now, and `recorded` those that the session's history shows as running. */

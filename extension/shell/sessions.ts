@@ -247,7 +247,7 @@ export class Sessions {
 		if (reported) this.#emit((listener) => listener.reported?.(id));
 	}
 
-	/** The helper of this place has died, and its commands with it. */
+	/** The helper for this sandbox, or the one outside any, has died, so its commands have ended. */
 	#lost(place: Place | undefined, cause: string): void {
 		this.#engines.delete(place);
 		for (const [id, running] of this.#running) {

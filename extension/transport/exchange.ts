@@ -107,7 +107,7 @@ export async function exchange(
 		if (mended && rewrites++ < MAX_REWRITES) return true;
 		// A proxy may report a full context without its error code. No plainer form of the request would be shorter.
 		if (isOverflowForPi(failure.message)) return false;
-		// A keepalive in another form than the conversation's would warm nothing.
+		// A keepalive must have the same form as the conversation's requests, or it misses the cache.
 		if (plan.kind === "keepalive" || !ladder.stepDown(failure, sent.body)) return false;
 		// A server error has had its retries, so each plainer form gets a single attempt.
 		delivery = { ...chooseDelivery(plan), maxRetries: failure.kind === "server" ? 0 : delivery.maxRetries };

@@ -2,7 +2,7 @@
  * Takes over the model requests of every route whose profile has a `wire`. This file is on Pi's start-up path and only
  * registers; `session.ts` and all behind it load once such a model is selected.
  *
- * A call from Pi arrives through `routes.ts`. `session.ts` picks a client for it, `prepare.ts` builds the request, and
+ * A call from Pi arrives through `provider-routes.ts`. `session.ts` picks a client, `prepare.ts` builds the request, and
  * `exchange.ts` sends it and turns the answer into Pi's events. Other features join in through `service.ts`.
  */
 import { lazyStream, registerSessionResourceCleanup } from "@earendil-works/pi-ai";
@@ -10,11 +10,17 @@ import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { LIVE_CHECK, REPORT_VARIABLE } from "../../src/live-check/protocol.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
+import {
+	type CallHandler,
+	nativeCodec,
+	routeCodex,
+	routeProvider,
+	sessionHandlers,
+} from "../pi-compat/provider-routes.ts";
 import { checkTurnsAreRecognised } from "../pi-compat/turn-requests.ts";
 import { registerFastCommand } from "./fast.ts";
 import { mayReach } from "./offline.ts";
 import { continueOpenTurns } from "./open-turns.ts";
-import { type CallHandler, nativeCodec, routeCodex, routeProvider, sessionHandlers } from "./routes.ts";
 import type { Transport } from "./service.ts";
 import type { Registrations, SessionTransport } from "./session.ts";
 
@@ -110,7 +116,8 @@ export function registerTransport(host: Host): Transport {
 		const id = ctx.sessionManager.getSessionId();
 		const starting = session?.id !== id;
 		if (starting) openSession(id);
-		if (ctx.model && host.profile().wire) routeProvider(pi, ctx, ctx.model);
+		if (ctx.model && host.profile().wire && !routeProvider(pi, ctx, ctx.model))
+			host.warnOnce("This Pi hides who streams a provider, so prewarm, native compaction and hosted tools are off.");
 		// Print and JSON modes have their prompt already, so a prewarm helps them only if their start is slow.
 		prewarmSoon(starting && ctx.hasUI ? 0 : PREWARM_DELAY_MS);
 		// Load the transport now, while the rest of Pi starts, so that the first request need not wait for it.

@@ -5,8 +5,8 @@ import { UserError } from "../../src/common/errors.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
 import { providerAuth } from "../host/login.ts";
+import { nativeCodec } from "../pi-compat/provider-routes.ts";
 import type { ProviderCall } from "../pi-compat/stream-entry.ts";
-import { nativeCodec } from "./routes.ts";
 
 const toMs = (setting: number | "disabled" | undefined) => (setting === "disabled" ? 0 : setting);
 

@@ -13,6 +13,7 @@ import { ConversationClient } from "../../src/transport/client.ts";
 import { createRefusalRecords, pausedExtras, pauseExtra, RefusalLadder } from "../../src/transport/ladder.ts";
 import type { Host } from "../host/host.ts";
 import { type CodecUnavailable, renderRequest } from "../pi-compat/borrowed-codec.ts";
+import { codecFor } from "../pi-compat/provider-routes.ts";
 import { callCodec, type ProviderCall } from "../pi-compat/stream-entry.ts";
 import { callerOf, inheritPayloadHooks } from "../pi-compat/turn-requests.ts";
 import { createDiagnostics } from "./diagnostics.ts";
@@ -22,7 +23,6 @@ import { callLikeAgentLoop } from "./own-calls.ts";
 import { chooseDelivery, prepare, type RequestPlan } from "./prepare.ts";
 import { forecastOpening, toPrewarm } from "./prewarm.ts";
 import { refusedImageHooks } from "./refused-images.ts";
-import { codecFor } from "./routes.ts";
 import type { RequestKind, ResponseReport, SideRequest, ToolForecast, TransportHooks } from "./service.ts";
 
 export type SessionTransport = ReturnType<typeof createSessionTransport>;

@@ -9,12 +9,13 @@ import type { ViewDetails } from "./view.ts";
 export function viewRenderers(settings: () => Settings): RowRenderers<ViewDetails> {
 	return rowRenderers<ViewDetails>(settings, ({ args, state, result }, view) => {
 		const failed = state === "failed";
+		const size = result?.details?.width ? view.theme.fg("dim", ` (${sizeOf(result.details)})`) : "";
 		const title = heading(
 			{
 				verb: state === "done" ? "Viewed" : "View",
 				tool: VIEW_TOOL,
 				subject: view.theme.fg("accent", oneLine(imagePath(args) ?? "")),
-				suffix: result?.details?.width ? view.theme.fg("dim", ` (${sizeOf(result.details)})`) : "",
+				suffix: failed ? view.theme.fg("error", " (failed)") : size,
 				tone: failed ? "error" : "dim",
 			},
 			view,

@@ -3,7 +3,7 @@ import { closeSync, fstatSync, readdirSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../src/common/errors.ts";
 import { ifPresent, makePrivateDir } from "../../src/common/files.ts";
-import { inspect, isWithin, type Step, tracePath } from "../../src/sandbox/paths.ts";
+import { inspect, isWithin, type PathSegment, tracePath } from "../../src/sandbox/paths.ts";
 import { SESSION_FOLDER } from "../../src/sandbox/policy.ts";
 import type { Policy, Protected } from "../../src/sandbox/protocol.ts";
 import { Placeholders } from "./placeholders.ts";
@@ -120,7 +120,7 @@ export class Protections {
 	}
 
 	/** Keeps the folders and links on the way to a path from being swapped for others. */
-	#pin(steps: Step[]): void {
+	#pin(steps: PathSegment[]): void {
 		for (const { path, stats } of steps) {
 			if (!this.#isInWritableRoot(dirname(path))) continue;
 			this.watched.add(path);

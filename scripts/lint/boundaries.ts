@@ -31,6 +31,7 @@ const REACHING_IN: [RegExp, string][] = [
 	[/\.prototype\.\w+ = /, "patches a prototype"],
 	[/\bObject\.definePropert(y|ies)\(/, "redefines a property"],
 	[/\.onPayload\b/, "reads the onPayload that Pi passes to a provider"],
+	[/\.getRegistered\w*Provider\w*\(/, "reads what extensions have registered for a provider"],
 	[/\bprocess\.argv\b/, "reads Pi's command line"],
 	[/["']@(earendil-works|mariozechner)\/[\w-]+\/(dist|src)\//, "imports a file inside Pi's package"],
 ];

@@ -50,7 +50,7 @@ const BUSY_PAUSES_MS = [5, 10, 20, 40, 80, 160, 320, 640];
  * Runs a file operation, and on Windows repeats it for about a second while it is refused. There a virus scanner, an
  * indexer or an editor that has a file open for a moment makes a rename fail as if permission were lacking.
  */
-export function retryWhileBusy<T>(operation: () => T, platform = process.platform): T {
+export function retryWhileFileLocked<T>(operation: () => T, platform = process.platform): T {
 	for (const pause of platform === "win32" ? BUSY_PAUSES_MS : []) {
 		try {
 			return operation();
@@ -64,7 +64,7 @@ export function retryWhileBusy<T>(operation: () => T, platform = process.platfor
 
 /** Use this in place of `renameSync`, which fails on Windows while another program has either file open. */
 export function renameWithRetry(from: string, to: string): void {
-	retryWhileBusy(() => renameSync(from, to));
+	retryWhileFileLocked(() => renameSync(from, to));
 }
 
 /** The file that a write to `path` reaches, also through a link whose target does not exist yet. */

@@ -23,3 +23,16 @@ export function oneLine(text: string): string {
 export function resultText({ content }: Pick<AgentToolResult<unknown>, "content">): string {
 	return content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
+
+/** The first `max` items, and then "and 3 more" for the rest, or "and 3 more files" with the `noun` "file". */
+export function firstFew(items: string[], max: number, noun?: string): string[] {
+	const rest = items.length - max;
+	if (rest <= 0) return items;
+	return [...items.slice(0, max), `and ${noun ? plural(rest, `more ${noun}`) : `${rest} more`}`];
+}
+
+/** `a, b and 3 more`, on one line. See `firstFew`. */
+export function listFew(items: string[], max: number, noun?: string): string {
+	const shown = firstFew(items, max, noun);
+	return [shown.slice(0, max).join(", "), ...shown.slice(max)].join(" ");
+}

@@ -60,3 +60,9 @@ function members(object: Node | undefined, path: string[]): Entry[] {
 export function entryValue(entries: Entries, key: string): unknown {
 	return entries.get(key.toLowerCase())?.at(-1)?.value ?? undefined;
 }
+
+/** How a file is indented, as the options that make an edit match it. */
+export function formattingOf(text: string) {
+	const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+	return { insertSpaces: indent[0] === " ", tabSize: indent.length };
+}

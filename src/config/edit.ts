@@ -7,7 +7,14 @@ import { realPath } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
 import { allowSavedValues } from "./consent.ts";
 import { expectation, type Field, type ModelRef, readValue, type Tab } from "./fields.ts";
-import { globalSettingsPath, loadSettings, type Place, projectSettingsPath, type Scope, settingValue } from "./load.ts";
+import {
+	globalSettingsPath,
+	loadSettings,
+	projectSettingsPath,
+	type Scope,
+	type SettingsLocation,
+	settingValue,
+} from "./load.ts";
 import { reviewProject } from "./project.ts";
 import { saveSettings } from "./save.ts";
 import { SCHEMA, SETTING_KEYS, type SettingKey, type Settings, type SettingValues } from "./schema.ts";
@@ -120,7 +127,7 @@ function refuseLoosening(values: SettingValues, agentDir: string, cwd: string): 
 }
 
 /** Gives the project its own file, holding a snapshot of the settings without this process's environment. */
-export async function startProjectScope(place: Place & { trustedProject: string }): Promise<void> {
+export async function startProjectScope(place: SettingsLocation & { trustedProject: string }): Promise<void> {
 	const { settings, origins, problems } = loadSettings(place, {});
 	const broken = problems.find(({ level }) => level === "error");
 	if (broken) throw new UserError(`The settings cannot be copied. ${broken.message}`);

@@ -1,17 +1,17 @@
 /** What a person probably meant, for a mistyped key or value. */
 import { distance } from "fastest-levenshtein";
-import { clamp } from "../common/values.ts";
-import type { Entries } from "./document.ts";
+import { clamp, isRecord } from "../common/values.ts";
+import { type Entries, entryValue } from "./document.ts";
 import { type Field, readValue } from "./fields.ts";
-import { RETIRED_KEYS } from "./legacy.ts";
+import { RETIRED_KEYS, successorOf } from "./legacy.ts";
 import {
 	globalSettingsPath,
 	type LoadedSettings,
-	type Place,
 	type Problem,
 	projectSettingsPath,
 	readEntries,
 	SECTIONS,
+	type SettingsLocation,
 } from "./load.ts";
 import { withheldNotice } from "./project.ts";
 import { SCHEMA, SETTING_KEYS, type SettingKey } from "./schema.ts";
@@ -85,13 +85,25 @@ export function nearestValue(key: SettingKey, typed: string): string | undefined
 
 export const suggestion = (meant: string | undefined) => (meant === undefined ? "" : ` Did you mean ${meant}?`);
 
+/** A sentence, after a space, on what to use in place of a key that is no setting. Empty if nothing is near. */
+export function keyHint(typed: string, value?: string): string {
+	// A bare word such as `mode` was once a key too, but is more likely short for one of today's.
+	const retired = RETIRED_KEYS.find((key) => key.includes(".") && squeezed(key) === squeezed(typed));
+	if (!retired) return suggestion(nearestKey(typed, value));
+	const successor = successorOf(retired);
+	return successor ? ` It is now ${successor}.` : " It was retired.";
+}
+
 /** The loader's problems with a hint where there is one, the keys that no release has read, and what needs consent. */
 export function settingsProblems(
-	{ agentDir, trustedProject }: Place,
+	{ agentDir, trustedProject }: SettingsLocation,
 	{ problems, withheld }: LoadedSettings,
 ): Problem[] {
 	const paths = [globalSettingsPath(agentDir), ...(trustedProject ? [projectSettingsPath(trustedProject)] : [])];
-	const unknown = paths.flatMap((path) => unknownKeys(path, readEntries(path, []) ?? new Map()));
+	const unknown = paths.flatMap((path) => {
+		const entries = readEntries(path, []) ?? new Map();
+		return [...unknownKeys(path, entries), ...unknownMembers(path, entries)];
+	});
 	const waiting: Problem[] = withheld.length > 0 ? [{ level: "warning", message: withheldNotice(withheld) }] : [];
 	return [...problems.map(withValueHint), ...unknown, ...waiting];
 }
@@ -106,9 +118,28 @@ function unknownKeys(path: string, entries: Entries): Problem[] {
 	const known = new Set(["$schema", ...SETTING_KEYS, ...RETIRED_KEYS].map((key) => key.toLowerCase()));
 	const parents = new Set([...entries.keys()].flatMap((key) => key.split(".").slice(0, -1)));
 	return [...entries].flatMap(([key, [entry]]): Problem | [] => {
-		const [first = ""] = key.split(".");
-		if (!entry || known.has(key) || known.has(first) || SECTIONS.has(key) || parents.has(key)) return [];
+		if (
+			!entry ||
+			known.has(key) ||
+			known.has(entry.path[0]?.toLowerCase() ?? "") ||
+			SECTIONS.has(key) ||
+			parents.has(key)
+		)
+			return [];
 		const spelled = entry.path.join(".");
 		return { level: "warning", message: `${path}: ${spelled} is not a setting.${suggestion(nearestKey(spelled))}` };
+	});
+}
+
+/** For a setting that may be given by member, as `openai.fast` by model family: the members that it does not have. */
+function unknownMembers(path: string, entries: Entries): Problem[] {
+	return SETTING_KEYS.flatMap((key) => {
+		const field: Field = SCHEMA[key];
+		const value = readValue(field, entryValue(entries, key));
+		const members = field.kind === "flag" && field.members;
+		if (!members || !isRecord(value)) return [];
+		const unknown = Object.keys(value).filter((name) => !members.includes(name));
+		const message = `${path}: ${key} has no ${unknown.join(" or ")}. It takes ${members.join(", ")}.`;
+		return unknown.length > 0 ? { level: "warning" as const, message } : [];
 	});
 }

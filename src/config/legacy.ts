@@ -45,6 +45,9 @@ export const RETIRED_KEYS = [
 	...["compaction.responsesCompaction", "compaction.portableSummary"],
 ];
 
+/** Today's setting for one of the `RETIRED_KEYS`, if it has exactly one. */
+export const successorOf = (retired: string): SettingKey | undefined => RENAMED[retired] ?? TOOL_SWITCHES[retired];
+
 /** The values of the older `compaction.contextManagement`, which became two settings. */
 export const CONTEXT_MANAGEMENT = choice(["off", "local", "tree", "remote"], { label: "", help: "" });
 
@@ -63,7 +66,8 @@ export function valuesOfOlderKeys(entries: Entries): RawValues {
 	if (on("useAdapterProviders")) values["scope.additionalProviders"] = entryValue(entries, "adapterProviders");
 
 	for (const [old, key] of Object.entries(TOOL_SWITCHES)) {
-		if (on(old) !== undefined) values[key] = on(old) ? "deferred" : "off";
+		// What is neither on nor off is passed on, so that the user is warned of it.
+		values[key] = on(old) === undefined ? (entryValue(entries, old) ?? values[key]) : on(old) ? "deferred" : "off";
 	}
 
 	const codeMode = on("beta.codeMode");

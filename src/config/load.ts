@@ -42,7 +42,7 @@ export interface Problem {
 	invalid?: { key: SettingKey; given: unknown };
 }
 
-export interface Place {
+export interface SettingsLocation {
 	agentDir: string;
 	/** The working directory, when Pi trusts it. */
 	trustedProject?: string;
@@ -74,7 +74,10 @@ const ENVIRONMENT: Partial<Record<SettingKey, string>> = {
 };
 
 /** Never throws and never writes: whatever is wrong comes back in `problems`, and the layer below stands. */
-export function loadSettings({ agentDir, trustedProject, approvedInPi }: Place, env = process.env): LoadedSettings {
+export function loadSettings(
+	{ agentDir, trustedProject, approvedInPi }: SettingsLocation,
+	env = process.env,
+): LoadedSettings {
 	const problems: Problem[] = [];
 	const values: Partial<Record<SettingKey, unknown>> = {};
 	const origins = {} as Record<SettingKey, Origin>;

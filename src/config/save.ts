@@ -3,10 +3,10 @@ import { applyEdits, createScanner, type Edit, modify, type Node } from "jsonc-p
 import { UserError } from "../common/errors.ts";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { isRecord } from "../common/values.ts";
-import { entryValue, parseEntries, readDocument } from "./document.ts";
-import { RETIRED_KEYS, valuesOfOlderKeys } from "./legacy.ts";
+import { entryValue, formattingOf, parseEntries, readDocument } from "./document.ts";
+import { RETIRED_KEYS, successorOf, valuesOfOlderKeys } from "./legacy.ts";
 import { checkValues } from "./load.ts";
-import type { SettingValues } from "./schema.ts";
+import type { SettingKey, SettingValues } from "./schema.ts";
 
 /** The scanner's token for the end of the text. */
 const END = 17;
@@ -21,9 +21,18 @@ export function editSettings(original: string, changes: SettingValues): string {
 	// Decoding has put this character in place of the bytes, and saving would make that final.
 	if (original.includes("\ufffd")) throw new UserError("The settings file is not UTF-8 text.", "Save it as UTF-8.");
 	const entries = parseEntries(original);
-	const older = Object.entries(checkValues(valuesOfOlderKeys(entries), "", []));
+	const raw = valuesOfOlderKeys(entries);
+	const older = Object.entries(checkValues(raw, "", []));
 	const upgrades = Object.fromEntries(older.filter(([key]) => entryValue(entries, key) === undefined));
-	const removals = RETIRED_KEYS.filter((key) => entries.has(key.toLowerCase())).map((key) => [key, undefined] as const);
+	// An older key whose value cannot be read stays, with its warning, until its successor has a value.
+	const isUnreadable = (successor: SettingKey | undefined) =>
+		successor &&
+		raw[successor] !== undefined &&
+		!(successor in { ...upgrades, ...changes }) &&
+		!entries.has(successor.toLowerCase());
+	const removals = RETIRED_KEYS.filter((key) => entries.has(key.toLowerCase()) && !isUnreadable(successorOf(key))).map(
+		(key) => [key, undefined] as const,
+	);
 
 	let text = createScanner(original, true).scan() === END ? `${original.trimEnd()}\n{}\n`.trimStart() : original;
 	for (const [key, value] of [...Object.entries({ ...upgrades, ...changes }), ...removals])
@@ -40,8 +49,7 @@ function setKey(text: string, key: string, value: unknown): string {
 	if (first)
 		return applyEdits(text, [{ offset: first.node.offset, length: first.node.length, content: JSON.stringify(value) }]);
 
-	const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
-	const formattingOptions = { insertSpaces: indent[0] === " ", tabSize: indent.length };
+	const formattingOptions = formattingOf(text);
 	const insert = (path: string[], member: unknown) =>
 		applyEdits(text, modify(text, path, member, { formattingOptions }));
 	const [name, inner] = key.split(".") as [string, string?];

@@ -56,7 +56,7 @@ function sectionEquivalents(section: Section, cwd: string): Equivalent[] {
 
 	const edits = section.hunks.length > 0 ? [editEquivalent(section, cwd)] : [];
 	if (!section.moveTo) return edits;
-	const moved = textOf(resolveLikeShell(cwd, section.path));
+	const moved = readSmallFileOrEmpty(resolveLikeShell(cwd, section.path));
 	const arrival = fixedWrite(section.moveTo, moved, (moveTo) => Object.assign(section, { moveTo }));
 	return [...edits, arrival, removal];
 }
@@ -97,7 +97,7 @@ function shownPath(spelled: string, cwd: string): string {
 	return path === resolve(cwd, spelled) ? spelled : path;
 }
 
-function textOf(path: string): string {
+function readSmallFileOrEmpty(path: string): string {
 	try {
 		const stats = statSync(path);
 		return stats.isFile() && stats.size <= MAX_MOVED_BYTES ? readFileSync(path, "utf8") : "";

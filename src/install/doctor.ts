@@ -1,6 +1,6 @@
 /** Runs the checks, reports them in order, and repairs what it is allowed to. */
 import { explainError } from "../common/errors.ts";
-import type { Place } from "../config/load.ts";
+import type { SettingsLocation } from "../config/load.ts";
 import { checkLedger } from "../usage/store.ts";
 import { checkAudio } from "../voice/devices.ts";
 import { type Facts, type Finding, fail, gatherFacts } from "./checks/check.ts";
@@ -44,7 +44,7 @@ export type CheckName = keyof typeof CHECKS | "self-test";
 export const ALL_CHECKS = [...Object.keys(CHECKS), "self-test"] as CheckName[];
 
 export interface CheckRequest {
-	place: Place;
+	place: SettingsLocation;
 	names: readonly CheckName[];
 	/** Run the repair of each finding that has one. */
 	fix?: boolean;

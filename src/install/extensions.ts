@@ -4,7 +4,7 @@ import { basename, dirname, join, matchesGlob, relative, resolve } from "node:pa
 import { ancestors, expandHome } from "../common/paths.ts";
 import { isRecord } from "../common/values.ts";
 import { entryValue } from "../config/document.ts";
-import { type Place, readEntries, type Scope } from "../config/load.ts";
+import { readEntries, type Scope, type SettingsLocation } from "../config/load.ts";
 import { type ListEdit, piList } from "./pi-settings.ts";
 import { ifReadable, isFile } from "./system.ts";
 
@@ -25,7 +25,7 @@ export interface PiExtension {
 }
 
 /** The extensions that are switched on, in the order in which Pi loads them. Throws when Pi's settings are broken. */
-export function listExtensions({ agentDir, trustedProject }: Place): PiExtension[] {
+export function listExtensions({ agentDir, trustedProject }: SettingsLocation): PiExtension[] {
 	const inScope = (scope: Scope, baseDir: string) => [...looseExtensions(scope, baseDir), ...packages(scope, baseDir)];
 	return [...(trustedProject ? inScope("project", join(trustedProject, ".pi")) : []), ...inScope("global", agentDir)];
 }

@@ -5,8 +5,8 @@ import { isDeepStrictEqual } from "node:util";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { withFileLock, writeAtomic } from "../common/files.ts";
 import { defaultAgentDir } from "../common/paths.ts";
-import { entryValue, readDocument } from "../config/document.ts";
-import type { Place } from "../config/load.ts";
+import { entryValue, formattingOf, readDocument } from "../config/document.ts";
+import type { SettingsLocation } from "../config/load.ts";
 import { isTrusted } from "../config/trust.ts";
 
 export const piSettingsPath = (baseDir: string) => join(baseDir, "settings.json");
@@ -17,7 +17,7 @@ function valueIn(baseDir: string, key: string): unknown {
 }
 
 /** One of Pi's settings, the project's before the global one. */
-export function piSetting({ agentDir, trustedProject }: Place, key: string): unknown {
+export function piSetting({ agentDir, trustedProject }: SettingsLocation, key: string): unknown {
 	return (trustedProject ? valueIn(join(trustedProject, ".pi"), key) : undefined) ?? valueIn(agentDir, key);
 }
 
@@ -49,15 +49,14 @@ export function editPiList(agentDir: string, { list, before, after }: ListEdit):
 		if (!applies) return false;
 		const next = items.toSpliced(at < 0 ? items.length : at, 1, ...(after === undefined ? [] : [after]));
 		const text = readDocument(path)?.text ?? "{}";
-		const formattingOptions = { insertSpaces: true, tabSize: 2 };
-		const edits = modify(text, [list], next.length > 0 ? next : undefined, { formattingOptions });
+		const edits = modify(text, [list], next.length > 0 ? next : undefined, { formattingOptions: formattingOf(text) });
 		writeAtomic(path, applyEdits(text, edits), statSync(path, { throwIfNoEntry: false })?.mode);
 		return true;
 	});
 }
 
 /** Where Pi, started in the working directory, would read our settings from. */
-export function currentPlace(): Place {
+export function currentPlace(): SettingsLocation {
 	const agentDir = defaultAgentDir();
 	return { agentDir, trustedProject: isTrusted(agentDir, process.cwd()) ? process.cwd() : undefined };
 }

@@ -2,7 +2,7 @@
 import { errorMessage, UserError } from "../common/errors.ts";
 import { readText } from "../common/files.ts";
 import { within } from "../common/values.ts";
-import type { Place } from "../config/load.ts";
+import type { SettingsLocation } from "../config/load.ts";
 import { type PiSetup, runScratchPi } from "../selftest/conversation.ts";
 import { findBuilds } from "./active.ts";
 import { buildInfoOf } from "./build-info.ts";
@@ -23,7 +23,7 @@ export function settingsThatLoad(extensions: PiExtension[]) {
 }
 
 /** Like `installBuild`, but if Pi no longer starts with the new build, it puts back what was there and throws. */
-export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): Promise<boolean> {
+export async function installUnlessPiBreaks(place: SettingsLocation, pi: Pi | undefined): Promise<boolean> {
 	const before = readText(entryPath(place.agentDir));
 	const changed = await installBuild(place.agentDir);
 	if (!pi || pi.fault || buildInfoOf(before)?.id === payload().info.id) return changed;
@@ -38,7 +38,7 @@ export async function installUnlessPiBreaks(place: Place, pi: Pi | undefined): P
 	await restoreEntry(place.agentDir, before);
 	throw new UserError(
 		`Setup was undone, because Pi does not start with pi-codex beside your other extensions. ${fault}`,
-		"Switch off the other extension with `pi config`, then run `pi-codex setup` again.",
+		"Switch off the other extension with `pi config` (add `--local` for a project's), then run `pi-codex setup` again.",
 	);
 }
 

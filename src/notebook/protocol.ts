@@ -1,5 +1,6 @@
 /** What Pi's process and the Notebook kernel say to each other. */
 import type { CellHelper } from "../code-mode/protocol.ts";
+import { listFew } from "../common/text.ts";
 import type { Hook } from "./binding-store.ts";
 import type { ExportedBinding } from "./profiles.ts";
 
@@ -18,8 +19,7 @@ const MAX_NAMED = 40;
 
 /** Names joined by commas. A long list ends with a count of the rest. */
 export function listNames(names: string[]): string {
-	const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-	return names.slice(0, MAX_NAMED).join(", ") + more;
+	return listFew(names, MAX_NAMED);
 }
 
 export interface NotebookFolders {

@@ -6,7 +6,7 @@
 import * as fs from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../common/errors.ts";
-import { ifPresent, renameWithRetry, retryWhileBusy } from "../common/files.ts";
+import { ifPresent, renameWithRetry, retryWhileFileLocked } from "../common/files.ts";
 import { lazy } from "../common/values.ts";
 import { pieces, type Rewrite } from "./rewrite.ts";
 
@@ -14,6 +14,7 @@ import { pieces, type Rewrite } from "./rewrite.ts";
 export type FileEntry = { kind: "file"; bytes: Buffer; mode?: number };
 export type Entry = FileEntry | { kind: "link"; target: string } | { kind: "directory"; mode?: number };
 
+export const OWNER_MAY_WRITE = 0o200;
 const MAX_FILE_BYTES = 256 * 2 ** 20;
 const { O_RDONLY, O_RDWR, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
 /** Linux's flag for a descriptor that only holds a place, and so needs no right to read it. */
@@ -55,7 +56,7 @@ function inPlannedFolder<T>(path: string, operation: (pinned: string) => T): T {
 
 function withOpenFile<T>(path: string, flags: number, use: (fd: number) => T): T {
 	// Without O_NONBLOCK, a pipe that has taken the file's place would block the whole process.
-	const fd = retryWhileBusy(() => fs.openSync(path, flags | O_NOFOLLOW | O_NONBLOCK));
+	const fd = retryWhileFileLocked(() => fs.openSync(path, flags | O_NOFOLLOW | O_NONBLOCK));
 	try {
 		requireSamePath(hasDescriptorPaths ? fs.readlinkSync(`/proc/self/fd/${fd}`) : fs.realpathSync.native(path), path);
 		return use(fd);
@@ -134,11 +135,11 @@ export function create(path: string, entry: Entry): void {
 }
 
 export function unlink(path: string): void {
-	inPlannedFolder(path, (pinned) => retryWhileBusy(() => fs.unlinkSync(pinned)));
+	inPlannedFolder(path, (pinned) => retryWhileFileLocked(() => fs.unlinkSync(pinned)));
 }
 
 export function removeEmptyFolder(path: string): void {
-	inPlannedFolder(path, (pinned) => retryWhileBusy(() => fs.rmdirSync(pinned)));
+	inPlannedFolder(path, (pinned) => retryWhileFileLocked(() => fs.rmdirSync(pinned)));
 }
 
 /** Renames an entry. A file that goes to another device is copied and then deleted. */

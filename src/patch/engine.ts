@@ -13,7 +13,8 @@
  *   splices.
  * - Writing: `journal.ts` runs `steps.ts` on `disk.ts`. `recovery.ts` rolls back.
  * - Stored data: `locations.ts`, `record.ts`, `record-folder.ts`, `excerpt.ts`, `private-rows.ts`.
- * - Diffs and undo: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, and `undo.ts` with `invert.ts`.
+ * - Diffs and undo: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, and `undo.ts` with `invert.ts` and
+ *   `read-only-folders.ts`.
  */
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
 import { type ApplyOptions, applyPatch } from "./apply.ts";

@@ -4,14 +4,12 @@ import { dirname } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { isBinary, mergeBytes } from "./compare.ts";
 import { isInside } from "./describe.ts";
-import { lazyFile, sameEntry } from "./disk.ts";
+import { lazyFile, OWNER_MAY_WRITE, sameEntry } from "./disk.ts";
 import type { Draft } from "./draft.ts";
 import { findExcerpt } from "./excerpt.ts";
 import { countLineFeeds } from "./lines.ts";
 import { rewriteOf, rewritten, shifted } from "./rewrite.ts";
 import type { Step } from "./steps.ts";
-
-const OWNER_MAY_WRITE = 0o200;
 
 /** Something that happened to a file later is in the way. The message reads on from the file's name. */
 export class LaterEdit extends Error {}

@@ -13,6 +13,7 @@ import {
 	lazyFile,
 	lstat,
 	move,
+	OWNER_MAY_WRITE,
 	overwrite,
 	permissionsOf,
 	readEntry,
@@ -101,8 +102,11 @@ export function perform(steps: Step[], id: string, starting: (step: Step) => voi
 	for (const [index, step] of steps.entries()) {
 		starting(step);
 		if (step.op === "write") overwrite(step.path, step);
-		else if (step.op === "chmod") changeMode(step.path, step.newMode);
-		else if (step.op === "create") create(step.path, step.entry);
+		else if (step.op === "chmod") {
+			// Nothing can be deleted from a folder once it is read-only.
+			if (!(step.newMode & OWNER_MAY_WRITE)) deleteSetAside();
+			changeMode(step.path, step.newMode);
+		} else if (step.op === "create") create(step.path, step.entry);
 		else if (step.op === "rename") move(step.path, step.to);
 		else if (step.op === "respell") respell(step.path, step.to, asidePath(step.path, id, index));
 		else if (step.entry.kind === "directory") {
@@ -179,8 +183,11 @@ function attempt<T>(operation: () => T): T | undefined {
 }
 
 /** The paths that are not in the given states on the disk, with the state that each should have. */
-export function mismatches(states: Map<string, PathState>): [path: string, state: PathState][] {
-	return [...states].filter(([path, state]) => !attempt(() => matchesState(readEntry(path), state)));
+export function mismatches(
+	states: Map<string, PathState>,
+	read: (path: string) => Entry | undefined = readEntry,
+): [path: string, state: PathState][] {
+	return [...states].filter(([path, state]) => !attempt(() => matchesState(read(path), state)));
 }
 
 /**

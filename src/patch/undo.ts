@@ -5,6 +5,7 @@ import { diffBody, type FileDiff } from "./diff.ts";
 import { type Entry, lstat, permissionsOf } from "./disk.ts";
 import { Draft } from "./draft.ts";
 import { invert, LaterEdit } from "./invert.ts";
+import { withFoldersUnlocked } from "./read-only-folders.ts";
 import type { RecordFolder } from "./record-folder.ts";
 import {
 	firstStepAfterOutsideEdit,
@@ -57,7 +58,7 @@ export function commitUndo(
 		const unexpected = conflicts.find(({ path }) => !acceptedPaths.has(path));
 		if (unexpected) throw new UserError(unexpected.message, "Nothing was changed.");
 		const files = describeDraft(draft, cwd);
-		const reversal = draft.steps;
+		const reversal = withFoldersUnlocked(draft.steps);
 		const id = reversal.length > 0 ? workspace.journal.commit(reversal, draft.check, keepIn) : undefined;
 		return { id, files, conflicts, untouched: untouchedFiles(steps, reversal) };
 	});
@@ -67,7 +68,10 @@ export function commitUndo(
 function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Conflict[] } {
 	const name = namerFor(cwd);
 	const conflicts = new Map<string, Conflict>();
-	let groups = groupByFile(steps).map(stepsToReverse);
+	// A draft follows no link. Behind one that has taken a folder's place, the folder's files would seem to be there still.
+	const disk = new Draft();
+	const isOnDisk = (states: Map<string, PathState>) => mismatches(states, (path) => disk.read(path)).length === 0;
+	let groups = groupByFile(steps).map((group) => stepsToReverse(group, isOnDisk));
 	const before = statesBefore(steps);
 	const newFolders = steps
 		.filter((step) => step.op === "create" && step.entry.kind === "directory" && !before.get(step.path))
@@ -104,11 +108,13 @@ export function groupByFile(steps: Step[]): Step[][] {
 	return [...Map.groupBy(steps, (step) => groupOf(step.path)).values()];
 }
 
+type IsOnDisk = (states: Map<string, PathState>) => boolean;
+
 /** Which of the steps on one file have to be reversed. That is all of them, unless the file is already as before. */
-function stepsToReverse(group: Step[]): Step[] {
-	if (!isAlreadyAsBefore(group)) return group;
+function stepsToReverse(group: Step[], isOnDisk: IsOnDisk): Step[] {
+	if (!isAlreadyAsBefore(group, isOnDisk)) return group;
 	// If the steps themselves put the file back, as `git checkout` does, they also wiped out any edit made between them.
-	const afterEdit = mismatches(statesAfter(group)).length === 0 ? firstStepAfterOutsideEdit(group) : -1;
+	const afterEdit = isOnDisk(statesAfter(group)) ? firstStepAfterOutsideEdit(group) : -1;
 	// A file that the steps created has to stay in order to hold that edit, so its creation is not reversed.
 	if (afterEdit >= 0) return group[0]?.op === "create" ? group.slice(afterEdit) : group;
 	// Content that is already as before says nothing about the mode, so changes of mode stay in the plan.
@@ -116,7 +122,7 @@ function stepsToReverse(group: Step[]): Step[] {
 }
 
 /** Whether the file is as it was before the first step, for instance after `git stash`. */
-function isAlreadyAsBefore(group: Step[]): boolean {
+function isAlreadyAsBefore(group: Step[], isOnDisk: IsOnDisk): boolean {
 	if (group.some(({ op }) => op === "respell")) return false;
 	const [before, after] = [statesBefore(group), statesAfter(group)];
 	const existenceChanged = [...before].some(([path, state]) => !state !== !after.get(path));
@@ -124,7 +130,7 @@ function isAlreadyAsBefore(group: Step[]): boolean {
 	if (!existenceChanged && [...before.values()].some((state) => state?.kind === "some file")) return false;
 	const hasOldMode = ([path, state]: [string, PathState]) =>
 		state?.kind !== "file" || state.mode === undefined || state.mode === permissionsOf(lstat(path) ?? { mode: 0 });
-	return mismatches(before).length === 0 && [...before].every(hasOldMode);
+	return isOnDisk(before) && [...before].every(hasOldMode);
 }
 
 /** Pairs of hard links to one file that the draft would give different bytes. */

@@ -6,8 +6,8 @@ import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Entry, lstat, readEntry } from "../patch/disk.ts";
 import type { Change } from "./changes.ts";
+import { lstatIfAny } from "./folders.ts";
 import { MAX_FILE_BYTES } from "./limits.ts";
-import { lstatIfAny } from "./snapshots.ts";
 
 const MAX_PATHS = 300;
 const MAX_BYTES = 16 * 2 ** 20;

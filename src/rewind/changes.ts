@@ -1,13 +1,14 @@
 /** Compares two snapshots, and restates their differences as the steps that undo works with. */
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { type Entry, lstat, sameEntry } from "../patch/disk.ts";
 import { excerptOf } from "../patch/excerpt.ts";
 import { rewriteOf } from "../patch/rewrite.ts";
 import type { Step } from "../patch/steps.ts";
-import { listedEntryFor, unlessInaccessible } from "./folders.ts";
+import { type Folders, listedEntryFor, unlessInaccessible } from "./folders.ts";
 import type { PrivateGit } from "./git.ts";
+import { olderFileState, vanishedEntries } from "./left-out.ts";
 import { MAX_RECORD_BYTES, MAX_RECORD_FILES } from "./limits.ts";
-import { lstatIfAny, type Snapshot, usualMode } from "./snapshots.ts";
+import { type Snapshot, usualMode } from "./snapshots.ts";
 
 /** `undefined` means that nothing is at the path. */
 export interface Change {
@@ -20,6 +21,10 @@ export interface Comparison {
 	changes: Change[];
 	/** Paths that changed, but whose old or new content is not kept. */
 	leftOut: string[];
+	/** Ignored entries, and the `.git` of nested repositories, that are no longer where they were. */
+	vanished: string[];
+	/** Changed files whose new content may have been moved here from where no snapshot reaches. */
+	onlyCopies: string[];
 	/** Every file that differs between the snapshots, also one that is in neither list because it used to be ignored. */
 	differing: ReadonlySet<string>;
 }
@@ -37,8 +42,6 @@ interface BlobChange {
 }
 
 const LINK_MODE = "120000";
-/** File times come from a coarser clock than ours. */
-const CLOCK_SLACK_MS = 50;
 
 /** Paths that `skip` accepts are not read. A file that was born before `runStartedAt` was not created by the run. */
 export async function compareSnapshots(
@@ -49,8 +52,7 @@ export async function compareSnapshots(
 	const differing = await differingBlobs(git, old, next);
 	const oldFiles = new Set(differing.flatMap(({ path, before }) => (before ? path : [])));
 	const newFiles = new Set(differing.flatMap(({ path, after }) => (after ? path : [])));
-	const oldContents = new Set(differing.map(({ before }) => before?.id));
-	/** Whether a path that a snapshot lacks was there all the same, ignored. `known` are files that the snapshot has. */
+	/** Whether the path existed, but the snapshot left it out as ignored. `known` are files that the snapshot has. */
 	const wasIgnored = (path: string, { folders }: Snapshot, known: Set<string>) => {
 		const entry = listedEntryFor(path, folders);
 		return entry !== undefined && !known.has(entry) && !folders.has(entry);
@@ -59,14 +61,18 @@ export async function compareSnapshots(
 	const leftOut = [...new Set([...old.leftOut.keys(), ...next.leftOut.keys()])].filter(
 		(path) => old.leftOut.get(path) !== next.leftOut.get(path),
 	);
-	// Undo deletes what counts as created. That must never hit a file which was there all along, and merely stopped being ignored.
-	const recordable = differing.filter(({ path, before, after }) => {
+	const vanished = vanishedEntries(old.folders, next.folders, new Set([...oldFiles, ...old.leftOut.keys()]));
+	const isFromElsewhere = elsewhereJudge(differing, old.folders, vanished, runStartedAt);
+	const onlyCopies: string[] = [];
+	// Undo deletes what counts as created. That must never hit a file which existed before, ignored or in another place.
+	const recordable = differing.filter((change) => {
+		const { path, before } = change;
 		if (skip(path) || old.leftOut.has(path) || next.leftOut.has(path)) return false;
-		if (before) return true;
-		if (wasIgnored(path, old, oldFiles)) return false;
-		const movedIn = !oldContents.has(after?.id) && isOnlyCopyFromBefore(path, runStartedAt);
-		if (movedIn) leftOut.push(path);
-		return !movedIn;
+		if (!before && wasIgnored(path, old, oldFiles)) return false;
+		if (!isFromElsewhere(change)) return true;
+		// Where it has replaced a file, undo is the only way back to that one.
+		(before ? onlyCopies : leftOut).push(path);
+		return before !== undefined;
 	});
 	const { kept, dropped } = await fitInRecord(git, recordable);
 	const contents = await readBlobs(git, kept);
@@ -89,15 +95,37 @@ export async function compareSnapshots(
 	return {
 		changes: [...changes.values()],
 		leftOut: [...leftOut, ...dropped].filter((path) => !skip(path)),
+		vanished,
+		onlyCopies,
 		differing: new Set([...oldFiles, ...newFiles]),
 	};
 }
 
-/** A file that was moved here from outside the snapshots, such as from a downloads folder. */
-function isOnlyCopyFromBefore(path: string, runStartedAt: number): boolean {
-	const stats = lstatIfAny(path);
-	if (!stats?.isFile() || stats.nlink > 1 || stats.birthtimeMs === 0) return false;
-	return Math.max(stats.birthtimeMs, stats.mtimeMs) < runStartedAt - CLOCK_SLACK_MS;
+/**
+ * Returns a test of whether a file's new content was moved here from outside the snapshots, such as from a downloads
+ * folder or an ignored name. The `vanished` entries are ignored ones that are no longer where they were.
+ */
+function elsewhereJudge(differing: BlobChange[], oldFolders: Folders, vanished: string[], runStartedAt: number) {
+	const [oldContents, newContents] = [new Set<unknown>(), new Set<unknown>()];
+	for (const { before, after } of differing) {
+		oldContents.add(before?.id);
+		newContents.add(after?.id);
+	}
+	// A recorded file that is gone may have been renamed and then edited, which looks the same.
+	const mayBeRenamedFile = differing.some(({ before, after }) => before && !after && !newContents.has(before.id));
+	const vanishedNames = new Set(vanished.map((path) => basename(path)));
+
+	return ({ path, before, after }: BlobChange): boolean => {
+		if (!after || oldContents.has(after.id)) return false;
+		const older = olderFileState(path, runStartedAt);
+		if (older === "unedited") return true;
+		if (before) return false;
+		if (older === "edited") return !mayBeRenamedFile || vanished.length > 0;
+		// An editor such as `sed -i` makes a new file, so only its name or a new folder's still tells where it came from.
+		for (let entry = path; !oldFolders.has(entry) && entry !== dirname(entry); entry = dirname(entry))
+			if (vanishedNames.has(basename(entry))) return true;
+		return false;
+	};
 }
 
 async function differingBlobs(git: PrivateGit, old: Snapshot, next: Snapshot): Promise<BlobChange[]> {

@@ -1,5 +1,5 @@
 /** The custom entries that rewind leaves in a session. They hold ids and names, never the content of a file. */
-import { plural } from "../common/text.ts";
+import { listFew } from "../common/text.ts";
 
 export const REWIND_ENTRY = "pi-codex-rewind";
 
@@ -19,6 +19,5 @@ export type RewindEntry = { protocol: 1 } & RewindEvent;
 
 /** `a, b and 3 more files`. */
 export function listNames(names: string[], max = 10): string {
-	const listed = names.slice(0, max).join(", ");
-	return names.length > max ? `${listed} and ${plural(names.length - max, "more file")}` : listed;
+	return listFew(names, max, "file");
 }

@@ -1,5 +1,5 @@
 /** The project's folders that are not ignored. Git does not record folders, and each one needs a watch of its own. */
-import { lstatSync, readdirSync } from "node:fs";
+import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { ifPresent } from "../common/files.ts";
@@ -33,11 +33,14 @@ export interface FolderScan {
 	/** Undefined when anything may have changed. */
 	touched: ReadonlySet<string> | undefined;
 	watcher: Watcher;
+	/** Folders that count whatever the patterns say. */
+	neverIgnored: ReadonlySet<string>;
 	findIgnored(paths: string[]): Promise<Set<string>>;
 }
 
 /** Walks the project level by level. Only folders that changed are read, and git is asked only about new ones. */
-export async function scanFolders({ project, previous, touched, watcher, findIgnored }: FolderScan): Promise<Folders> {
+export async function scanFolders(scan: FolderScan): Promise<Folders> {
+	const { project, previous, touched, watcher, neverIgnored, findIgnored } = scan;
 	// A folder that was touched itself may be another one under the old name, which its old watches do not see.
 	const mayBeReplaced = (path: string): boolean =>
 		!touched || touched.has(path) || (path !== project && mayBeReplaced(dirname(path)));
@@ -54,7 +57,8 @@ export async function scanFolders({ project, previous, touched, watcher, findIgn
 			if (folders.set(path, folder).size > MAX_FOLDERS)
 				throw new SnapshotsUnavailable(`the folder has more than ${plural(MAX_FOLDERS, "subfolder")}`);
 			for (const subfolder of folder.subfolders) {
-				if (previous.has(subfolder) && !(touched && rulesMayDiffer)) included.push(subfolder);
+				if (neverIgnored.has(subfolder) || (previous.has(subfolder) && !(touched && rulesMayDiffer)))
+					included.push(subfolder);
 				else if (rulesMayDiffer || mayBeReplaced(subfolder) || !previous.get(path)?.subfolders.includes(subfolder))
 					toCheck.push(subfolder);
 			}
@@ -94,6 +98,10 @@ export function unlessInaccessible<T>(operation: () => T): T | undefined {
 	} catch {
 		return undefined;
 	}
+}
+
+export function lstatIfAny(path: string): Stats | undefined {
+	return unlessInaccessible(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
 /**

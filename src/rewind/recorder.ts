@@ -7,7 +7,8 @@
  * changes while no call runs is recorded apart, because it is usually the user's.
  *
  * - Recording: `watcher.ts` and `capture.ts` tell what a call touched. `snapshots.ts` runs `git.ts` on `store.ts`, with
- *   `folders.ts` and `repository.ts`. `changes.ts` and `nested-patches.ts` turn two snapshots into a record.
+ *   `folders.ts`, `tracked-files.ts` and `repository.ts`. `changes.ts` and `nested-patches.ts` turn two snapshots into a
+ *   record, and `left-out.ts` notices what that cannot hold.
  * - Looking back: `history.ts` reads the session's `entries.ts` and their `records.ts`, and chooses what to undo.
  *   `cut-off-calls.ts` finds calls that left no record. `net-diff.ts` sums records up into diffs.
  * - `limits.ts` has the sizes past which files or projects are left out.
@@ -77,6 +78,9 @@ export class Recorder {
 	/** The watcher can miss a write, such as one through a memory map, so each run starts with a scan of the project. */
 	#needsFreshStart = true;
 	readonly #openCalls = new Set<string>();
+	/** Calls that wait for the user's answer, and count as ended until then. */
+	readonly #pausedCalls = new Set<string>();
+	#pausing: Promise<unknown> = Promise.resolve();
 	/** The wait for a snapshot that the first of the open calls began, and that the others share. */
 	#opening: Promise<void> = Promise.resolve();
 	/** Whether a snapshot was up to date when the open calls began. */
@@ -135,6 +139,7 @@ export class Recorder {
 	/** Resolves when the call's result may go to the model. */
 	async callEnded(id: string): Promise<void> {
 		const run = this.#run;
+		this.#pausedCalls.delete(id);
 		if (!this.#openCalls.delete(id) || this.#openCalls.size > 0 || !run) return;
 		const [patches, endedAt] = [this.#patchesInCalls, Date.now()];
 		if (!this.#callsAreCovered) return;
@@ -152,6 +157,22 @@ export class Recorder {
 			return !captured && this.#isLinux;
 		});
 		if (mustWait) await this.#waitFor(this.#recordEndedCalls());
+	}
+
+	/** What changes from now until `resumeCalls` counts as a change between calls. */
+	async pauseCalls(): Promise<void> {
+		const ids = [...this.#openCalls];
+		this.#pausing = Promise.all([this.#pausing.catch(() => {}), ...ids.map((id) => this.callEnded(id))]);
+		for (const id of ids) this.#pausedCalls.add(id);
+		await this.#pausing;
+	}
+
+	/** Resolves when the calls may go on. */
+	async resumeCalls(): Promise<void> {
+		await this.#pausing.catch(() => {});
+		const ids = [...this.#pausedCalls];
+		this.#pausedCalls.clear();
+		await Promise.all([this.#opening, ...ids.map((id) => this.callStarting(id))]);
 	}
 
 	/** A patch must not change a file before the snapshot has seen what the call before it did there. */
@@ -265,15 +286,14 @@ export class Recorder {
 	async #record(snapshots: Snapshots, pair: [Snapshot, Snapshot], run: Run, ended?: EndedCalls): Promise<void> {
 		const skip = (path: string) => !ended && this.#patchedAt.has(path);
 		const comparison = await compareSnapshots(snapshots.git, pair, { skip, runStartedAt: run.startedAt });
-		const { changes, leftOut } = comparison;
+		const { changes } = comparison;
 		let between = changes;
 		if (ended) {
 			const byCalls = changes.map((change) => ({ ...change, after: ended.stateAtEnd(change) }));
 			between = changes.map((change, at) => ({ ...change, before: byCalls[at]?.after }));
 			const own = await this.#withoutNestedPatches({ ...comparison, changes: byCalls }, snapshots, pair, ended.patches);
 			this.#write(ended.recordId, toSteps(own));
-			const names = listNames(leftOut.map(namerFor(this.#options.cwd)));
-			if (names) this.#note(run, `Not covered, as they are too large, unreadable or came from elsewhere: ${names}.`);
+			for (const text of notesOn(comparison, this.#options.cwd)) this.#note(run, text);
 		}
 		const steps = toSteps(between.filter(({ path }) => !this.#patchedAt.has(path)));
 		if (steps.length === 0) return;
@@ -329,4 +349,14 @@ export class Recorder {
 		if (!run.notes.has(text)) this.#options.append({ kind: "note", text, run: run.id });
 		run.notes.add(text);
 	}
+}
+
+/** Sentences for the user about what undoing some calls would not do, or do beyond what is expected. */
+function notesOn({ leftOut, vanished, onlyCopies }: Comparison, cwd: string): string[] {
+	const notes: [string, string[]][] = [
+		["Not covered, as they are too large, unreadable or came from elsewhere", leftOut],
+		["Ignored files that were moved or deleted are not put back", vanished],
+		["Undo takes away what may be the only copy of these, and redo brings it back", onlyCopies],
+	];
+	return notes.flatMap(([text, paths]) => (paths.length > 0 ? `${text}: ${listNames(paths.map(namerFor(cwd)))}.` : []));
 }

@@ -11,7 +11,7 @@ import { isInside } from "../patch/describe.ts";
 import { permissionsOf } from "../patch/disk.ts";
 import { removeFolder } from "../patch/locations.ts";
 import { withProcessLock } from "../patch/lock.ts";
-import { type Folders, scanFolders, unlessInaccessible } from "./folders.ts";
+import { type Folders, lstatIfAny, scanFolders, unlessInaccessible } from "./folders.ts";
 import { findGit, nulSeparated, PrivateGit } from "./git.ts";
 import { MAX_FILE_BYTES, MAX_FILES, MAX_PROJECT_GIB, SnapshotsUnavailable } from "./limits.ts";
 import { findRepository, readPlainFile } from "./repository.ts";
@@ -24,6 +24,7 @@ import {
 	storeNameFor,
 	writeState,
 } from "./store.ts";
+import { TrackedFiles } from "./tracked-files.ts";
 import type { Watcher } from "./watcher.ts";
 
 /** All paths are absolute. */
@@ -60,8 +61,9 @@ export class Snapshots {
 	#folders: Folders = new Map();
 	/** The creation time of the store that this session has set up. */
 	#preparedStore: number | undefined;
-	/** The fingerprint of the index of the user's repository at the last snapshot. */
-	#seenUserIndex: string | undefined;
+	readonly #tracked: TrackedFiles;
+	/** Whether the store may lack some of the tracked files. */
+	#mayTrackMore = true;
 
 	/** `project` is a real path. Throws `SnapshotsUnavailable` where snapshots must not be taken. */
 	constructor(project: string, storesFolder: string, watcher: Watcher, signal: AbortSignal) {
@@ -75,6 +77,7 @@ export class Snapshots {
 		this.#watcher = watcher;
 		this.#signal = signal;
 		this.git = new PrivateGit(findGit(project), this.#store, project, signal);
+		this.#tracked = new TrackedFiles(this.git, (paths) => this.findIgnored(paths));
 	}
 
 	/** With `mayRebuild`, an old store is replaced, after which no earlier snapshot can be compared. */
@@ -85,13 +88,12 @@ export class Snapshots {
 			const state = await this.#open(mayRebuild);
 			const startedAt = Date.now();
 			const touched = await this.#watcher.take();
-			this.#folders = await scanFolders({
-				project: this.#project,
-				previous: this.#folders,
-				touched,
-				watcher: this.#watcher,
-				findIgnored: (paths) => this.findIgnored(paths),
-			});
+			await this.#scanFolders(touched);
+			if (await this.#tracked.refresh(this.#folders)) {
+				this.#mayTrackMore = true;
+				const isUnseen = (folder: string) => isInside(this.#project, folder) && !this.#folders.has(folder);
+				if ([...this.#tracked.folders].some(isUnseen)) await this.#scanFolders(new Set());
+			}
 			// Git gives up on a file that changes or vanishes while it is read.
 			const files = await this.#update(state, touched).catch(() => this.#update(state, touched));
 			return { ...files, startedAt, umask: state.umask, folders: this.#folders };
@@ -110,6 +112,17 @@ export class Snapshots {
 		const input = nulSeparated(paths.map((path) => `./${this.#gitPath(path)}`));
 		const ignored = await this.git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, alsoAccept: 1 });
 		return new Set(ignored.map((path) => join(this.git.workTree, path)));
+	}
+
+	async #scanFolders(touched: ReadonlySet<string> | undefined): Promise<void> {
+		this.#folders = await scanFolders({
+			project: this.#project,
+			previous: this.#folders,
+			touched,
+			watcher: this.#watcher,
+			neverIgnored: this.#tracked.folders,
+			findIgnored: (paths) => this.findIgnored(paths),
+		});
 	}
 
 	#gitPath(path: string): string {
@@ -155,12 +168,10 @@ export class Snapshots {
 
 	/** Brings the index and `state` up to date. */
 	async #update(state: StoreState, touched: ReadonlySet<string> | undefined) {
-		const userIndex = this.#findUserIndex();
-		const mayTrackMore = state.firstBytes === undefined || userIndex?.fingerprint !== this.#seenUserIndex;
 		const [{ changed, deleted }, untracked, tracked] = await Promise.all([
 			this.#listChanged(),
 			this.#listUntracked(),
-			userIndex && mayTrackMore ? this.#listTrackedButIgnored(userIndex.path) : [],
+			this.#mayTrackMore || state.firstBytes === undefined ? this.#listTrackedButIgnored() : [],
 		]);
 		const candidates = [...changed, ...untracked.files, ...tracked];
 		if (candidates.length > MAX_FILES)
@@ -206,7 +217,7 @@ export class Snapshots {
 			state.firstBytes ??= state.bytes;
 			writeState(this.#store, state);
 		}
-		this.#seenUserIndex = userIndex?.fingerprint;
+		this.#mayTrackMore = false;
 		return { tree: state.tree, modes, leftOut };
 	}
 
@@ -230,27 +241,12 @@ export class Snapshots {
 		return this.#listUntracked([...placeholders, ...fresh]);
 	}
 
-	/** The index of the user's repository, with text that changes whenever git writes it. */
-	#findUserIndex(): { path: string; fingerprint: string } | undefined {
-		const repository = findRepository(this.#project);
-		if (repository?.root !== this.git.workTree) return undefined;
-		const path = join(repository.gitDir, "index");
-		const stats = lstatIfAny(path);
-		return stats?.isFile() ? { path, fingerprint: `${stats.size} ${stats.ctimeMs}` } : undefined;
-	}
-
-	/**
-	 * Files that the user's repository tracks although a pattern matches them, and that the store lacks. Git does not
-	 * count those as ignored.
-	 */
-	async #listTrackedButIgnored(index: string): Promise<string[]> {
+	/** Those of the `TrackedFiles` that are in the project, and that the store lacks. */
+	async #listTrackedButIgnored(): Promise<string[]> {
+		const inProject = this.#tracked.files.filter((path) => this.#folders.has(dirname(path)));
 		const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ...this.#onlyProject()];
-		// An index that cannot be read on its own, such as a split one, only means that these files are left out.
-		const listed = await this.git.fields(args, { env: { GIT_INDEX_FILE: index } }).catch(() => []);
-		// Inside an ignored folder nothing is watched, so a file there could not be kept up to date.
-		const watched = listed.filter((name) => this.#folders.has(dirname(join(this.git.workTree, name))));
-		const stored = new Set(watched.length > 0 ? await this.git.fields(args) : []);
-		return watched.filter((name) => !stored.has(name));
+		const stored = new Set(inProject.length > 0 ? await this.git.fields(args) : []);
+		return inProject.map((path) => this.#gitPath(path)).filter((name) => !stored.has(name));
 	}
 
 	#onlyProject(): string[] {
@@ -273,10 +269,6 @@ export class Snapshots {
 			await this.git.run([...settings, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { input });
 		}
 	}
-}
-
-export function lstatIfAny(path: string): Stats | undefined {
-	return unlessInaccessible(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
 function isReadable(path: string): boolean {

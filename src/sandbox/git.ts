@@ -123,8 +123,12 @@ function readConfig({ workTree, commonDir }: Repository, git: string | undefined
 		if (origin.startsWith("file:")) paths.push({ path: file });
 		values.set(key, value);
 		if (!value) continue;
-		if (key === "core.hookspath")
-			paths.push({ path: resolve(workTree, expandHome(value)), placeholder: "ignored-folder" });
+		if (key === "core.hookspath") {
+			const hooks = resolve(workTree, expandHome(value));
+			paths.push({ path: hooks, placeholder: "ignored-folder" });
+			// Husky's hooks in `.husky/_` only start the scripts of the same names in the folder above.
+			if (basename(hooks) === "_" && dirname(hooks) !== workTree) paths.push({ path: dirname(hooks) });
+		}
 		if (/^include(if\..*)?\.path$/.test(key)) {
 			paths.push({ path: resolve(dirname(file), expandHome(value)), placeholder: { text: "" } });
 		}

@@ -1,5 +1,5 @@
 /** Comparing paths by where they really lead. */
-import { lstatSync, readlinkSync, type Stats } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
 import { dirname, join, parse, sep } from "node:path";
 
 /** How many links Linux follows in one path. */
@@ -7,7 +7,7 @@ const MAX_LINKS = 40;
 const SEPARATOR = process.platform === "win32" ? /[\\/]/ : "/";
 
 /** One name that the system looks up on the way to a path. Without `stats`, nothing is there. */
-export interface Step {
+export interface PathSegment {
 	path: string;
 	stats: Stats | undefined;
 }
@@ -41,8 +41,8 @@ export function inspect(path: string): Stats | undefined {
  * Follows an absolute path as the system would. `steps` are the folders and links on the way, then the path's end or
  * the first name that is missing. Whoever can replace any of them decides what the path means.
  */
-export function tracePath(path: string): { steps: Step[]; real: string } {
-	const steps: Step[] = [];
+export function tracePath(path: string): { steps: PathSegment[]; real: string } {
+	const steps: PathSegment[] = [];
 	const namesIn = (text: string) => text.slice(parse(text).root.length).split(SEPARATOR);
 	const names = namesIn(path);
 	let real = parse(path).root;
@@ -70,5 +70,20 @@ export function linkTarget(path: string): string | undefined {
 		return readlinkSync(path);
 	} catch {
 		return undefined;
+	}
+}
+
+/** The links in a folder and in its subfolders, as deep as `.pi/extensions/name/index.ts`. Dependencies are left out. */
+export function linksIn(folder: string, depth = 3): string[] {
+	if (depth === 0 || !inspect(realPath(folder))?.isDirectory()) return [];
+	try {
+		return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+			const path = join(folder, entry.name);
+			if (entry.isSymbolicLink()) return path;
+			return entry.isDirectory() && entry.name !== "node_modules" ? linksIn(path, depth - 1) : [];
+		});
+	} catch {
+		// Git and Pi, which run as the same user, cannot read such a folder either.
+		return [];
 	}
 }

@@ -18,7 +18,7 @@
 import { join, relative, resolve, sep } from "node:path";
 import { expandHome, statePath } from "../common/paths.ts";
 import { findRepository, protectedGitPaths, type Repository } from "./git.ts";
-import { inspect, isWithin, mayBeWithin, realPath, tracePath } from "./paths.ts";
+import { inspect, isWithin, linksIn, mayBeWithin, realPath, tracePath } from "./paths.ts";
 import { findSystemProgram } from "./programs.ts";
 import type { Policy, Protected } from "./protocol.ts";
 import { codexHomes, secretFiles } from "./secrets.ts";
@@ -55,11 +55,17 @@ export function buildPolicy(source: PolicySource): Policy {
 	const roots = [project, temp, ...extraRoots, ...(repository ? [repository.commonDir] : [])];
 	const git = findSystemProgram("git", roots);
 	const repositories = [repository, ...extraRoots.map(findRepository)].filter((each) => each !== undefined);
-	const protectedPaths: Protected[] = [
-		{ path: agentDir, placeholder: "folder" },
+	const inProject: Protected[] = [
 		{ path: join(project, ".pi"), placeholder: repository ? "ignored-folder" : "folder" },
 		...protectedNewRepository(project, repository),
 		...repositories.flatMap((each) => protectedGitPaths(each, git)),
+	];
+	// A hook or an extension is often a link to a script in the work tree. A link to the whole project is left out.
+	const links = inProject.flatMap(({ path }) => linksIn(path)).filter((link) => !isWithin(realPath(link), project));
+	const protectedPaths: Protected[] = [
+		{ path: agentDir, placeholder: "folder" },
+		...inProject,
+		...links.map((path) => ({ path })),
 		...[...ownCode, ...extraRoots.map((root) => join(root, ".pi"))].map((path) => ({ path })),
 		// Codex keeps its worktrees in its own folder, so that can be where the project is.
 		...codexHomes().flatMap((path) => (isWithin(realPath(path), project) ? [] : { path })),

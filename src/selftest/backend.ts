@@ -8,7 +8,8 @@
  * - `refusals.ts`: the service's refusals as they look on the wire, and the capabilities that it may lack.
  * - `replies.ts`: scripted items and their event streams. `fill.ts`: what strict mode does to a call's arguments.
  * - `inspect.ts`: reads a recorded request. `account.ts`: a login that exists only here.
- * - `conversation.ts` and `run.ts`: the self-test, which plays the model for a real Pi.
+ * - `conversation.ts` and `run.ts`: the self-test, which plays the model for a real Pi. `guards.ts`: its
+ *   check that guards can block a call.
  */
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -35,7 +36,7 @@ import { findRegionFault, findRequestFault, refusalFor } from "./validate.ts";
 
 type Answer = Item | Item[] | Reply | Refusal;
 /** How the backend answers one request. */
-export type Step = Answer | ((request: ModelRequest) => Answer | Promise<Answer>);
+export type ScriptedReply = Answer | ((request: ModelRequest) => Answer | Promise<Answer>);
 type EndpointHandler = (request: Request) => Response | Promise<Response>;
 
 /** One side of an exchange: a socket, or the response to a POST. */
@@ -72,14 +73,14 @@ export class Backend {
 	/** Other endpoints, by method and path, such as `GET /backend-api/wham/usage`. */
 	readonly routes = new Map<string, EndpointHandler>();
 	/** Answers once the script has run out. */
-	fallback: Step = () => say("done");
-	prewarmStep: Step = [];
+	fallback: ScriptedReply = () => say("done");
+	prewarmStep: ScriptedReply = [];
 	/** The token counts of a reply that gives none. */
 	usageOf?: (request: ModelRequest, output: Item[]) => Reply["usage"];
 	/** May refuse or delay a WebSocket handshake. */
 	onHandshake?: (headers: IncomingHttpHeaders) => Refusal | undefined | Promise<Refusal | undefined>;
 
-	readonly #script: Step[] = [];
+	readonly #script: ScriptedReply[] = [];
 	readonly #sockets = new WebSocketServer({ noServer: true });
 	readonly #server = createServer((request, response) => {
 		this.#serveHttp(request, response).catch((error) => response.destroy(error));
@@ -108,7 +109,7 @@ export class Backend {
 	}
 
 	/** Queues one step for each coming request. */
-	reply(...steps: Step[]): void {
+	reply(...steps: ScriptedReply[]): void {
 		this.#script.push(...steps);
 	}
 

@@ -13,7 +13,7 @@
  * - What the system tells of processes: `processes`, `threads`, `procfs`.
  * - Keeping output: `output`, `tail`, and `spool` for the files with the raw bytes.
  * - Making output readable: `clean`, `redraws`, `page`, `full-screen`, `truncate`, `result`, `failure-lines`.
- * - Ending commands: `reaper`, `watchdog.sh`.
+ * - Ending commands: `reaper`, `watchdog.sh`, and `quietly` for steps that may fail.
  * - Reading a command's text: `syntax`, `summary`, `files-read`, `file-printing`, `full-screen-programs`,
  *   `patch-command`.
  */

@@ -3,13 +3,19 @@ import { posix } from "node:path";
 import { fileAccessOf, operands, resolveIn } from "./summary.ts";
 import { parseCommands } from "./syntax.ts";
 
-/** What can stand before a program's name: a keyword, a wrapper or an assignment. */
-const BEFORE_PROGRAM = /^(if|then|elif|else|while|until|do|time|command|exec|env|sudo|[!{]|\w+=.*)$/s;
+/** What can stand before a program's name: a keyword, a wrapper, the duration of `timeout`, or an assignment. */
+const BEFORE_PROGRAM =
+	/^(if|then|elif|else|while|until|do|time|command|exec|env|sudo|nice|nohup|timeout|[\d.]+[smh]?|[!{]|\w+=.*)$/s;
 /** Programs whose first operand is a script, unless an option gives it. Each has its options that take a value. */
 const SCRIPTED = new Map([
 	["sed", /^(-[a-zA-Z]*[ef]|--(expression|file))$/],
 	["awk", /^-[fFv]$/],
 	["jq", /^-f$/],
+]);
+/** Programs that print the lines of their operands, changed. Each has its options that take a value. */
+const FILTERS = new Map([
+	["sort", /^-[kotST]$/],
+	["cut", /^-[bcdf]$/],
 ]);
 const GIVES_SCRIPT = /^(-[a-zA-Z]*[ef]$|--(expression|file))/;
 
@@ -21,7 +27,8 @@ const INPUT_FILE = /(?<!<)<(?!<)\s*("[^"]*"|'[^']*'|[^\s<>]+)/;
 /** The paths that a command's reading and searching programs are given, also beside programs that do more. */
 export function filesRead(command: string, workdir = ""): string[] {
 	let folder = workdir;
-	const parts = parseCommands(command)?.map(({ words }) => words) ?? splitRoughly(command);
+	const text = command.replace(/\$(PWD\b|\{PWD\}|\(pwd\))(?=\/)/g, ".");
+	const parts = parseCommands(text)?.map(({ words }) => words) ?? splitRoughly(text);
 	return parts.flatMap((words) => {
 		const start = words.findIndex((word) => !BEFORE_PROGRAM.test(word));
 		const [program = "", ...args] = words.slice(start);
@@ -37,6 +44,8 @@ function pathsReadBy(program: string, args: string[]): string[] {
 		const scriptInOption = args.some((arg) => takesValue.test(arg) && GIVES_SCRIPT.test(arg));
 		return operands(args, takesValue).slice(scriptInOption ? 0 : 1);
 	}
+	const takesOption = FILTERS.get(program);
+	if (takesOption) return operands(args, takesOption);
 	const access = fileAccessOf(program, args);
 	return access && access.verb !== "List" ? access.paths : [];
 }

@@ -135,7 +135,7 @@ export class PauseDetector {
 			quietMs,
 			unread,
 			alreadyReported: this.#returnsAtPrompt > 1,
-			rests: () => foregroundRests(pid),
+			isIdle: () => foregroundRests(pid),
 			// A repeated poll waits for the program's end, and not for its next frame.
 			drawsScreen: () => this.#repeatedWaitMs === 0 && (onSecondScreen || hasFullScreenProgram(pid)),
 		});

@@ -6,7 +6,7 @@
  */
 import type { App } from "./names.ts";
 import { AMOUNTS, type Amounts, addAmounts, type Route, type Row, type Session } from "./rows.ts";
-import { Damage, type Database, retryWhileBusy, type Statement, type Value } from "./sqlite.ts";
+import { Damage, type Database, retryWhileDatabaseLocked, type Statement, type Value } from "./sqlite.ts";
 
 export const LEDGER_VERSION = 1;
 /** Every time zone's days begin on a quarter hour. */
@@ -87,7 +87,9 @@ export class Ledger {
 
 	/** Runs `work` on the ledgers as they are at one moment, so that its figures agree whatever others write meanwhile. */
 	static snapshot<T>({ pi, codex }: Ledgers, work: () => T): Promise<T> {
-		return retryWhileBusy(() => pi.#transaction("BEGIN", () => (codex ? codex.#transaction("BEGIN", work) : work())));
+		return retryWhileDatabaseLocked(() =>
+			pi.#transaction("BEGIN", () => (codex ? codex.#transaction("BEGIN", work) : work())),
+		);
 	}
 
 	/** A report has two ledgers open, and an error of one passes through the code that guards the other. */
@@ -121,7 +123,7 @@ export class Ledger {
 
 	/** Runs `work` as one transaction. Every change belongs in one. */
 	write<T>(work: () => T): Promise<T> {
-		return retryWhileBusy(() => this.#transaction("BEGIN IMMEDIATE", work));
+		return retryWhileDatabaseLocked(() => this.#transaction("BEGIN IMMEDIATE", work));
 	}
 
 	#transaction<T>(begin: string, work: () => T): T {

@@ -21,15 +21,15 @@ import type { CodexSources, PiSources, Sources } from "./import/sources.ts";
 import type { Ledger, Ledgers } from "./ledger.ts";
 import { ledgerPath, verify, withLedgerOrMemory } from "./store.ts";
 
-interface Place<AppSources extends Sources> {
+interface LedgerLocation<AppSources extends Sources> {
 	/** The ledger's file. */
 	path: string;
 	sources: AppSources;
 }
 
 export interface LedgerPlaces {
-	pi: Place<PiSources>;
-	codex?: Place<CodexSources>;
+	pi: LedgerLocation<PiSources>;
+	codex?: LedgerLocation<CodexSources>;
 }
 
 export interface OpenOptions extends ImportOptions {
@@ -50,7 +50,7 @@ export function withImportedLedgers<T>(
 	options: OpenOptions,
 	work: (ledgers: Ledgers, warnings: string[]) => Promise<T>,
 ): Promise<T> {
-	function open({ path, sources }: Place<Sources>, then: (ledger: Ledger, warnings: string[]) => Promise<T>) {
+	function open({ path, sources }: LedgerLocation<Sources>, then: (ledger: Ledger, warnings: string[]) => Promise<T>) {
 		return withLedgerOrMemory(path, sources.app, async (ledger, warnings) => {
 			if (options.rescan) {
 				verify(ledger);

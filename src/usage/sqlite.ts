@@ -50,7 +50,7 @@ export function isStorageFailure(error: unknown): boolean {
 }
 
 /** Repeats `attempt` while another process holds the lock. SQLite's own waiting would freeze Pi meanwhile. */
-export async function retryWhileBusy<T>(attempt: () => T): Promise<T> {
+export async function retryWhileDatabaseLocked<T>(attempt: () => T): Promise<T> {
 	for (const deadline = Date.now() + LOCK_TIMEOUT_MS; ; ) {
 		try {
 			return attempt();

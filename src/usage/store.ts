@@ -7,7 +7,7 @@ import { statePath } from "../common/paths.ts";
 import { plural } from "../common/text.ts";
 import { LEDGER_VERSION, Ledger, POLLS_TABLE, SCHEMA } from "./ledger.ts";
 import type { App } from "./names.ts";
-import { Damage, isDamage, isStorageFailure, openDatabase, retryWhileBusy } from "./sqlite.ts";
+import { Damage, isDamage, isStorageFailure, openDatabase, retryWhileDatabaseLocked } from "./sqlite.ts";
 
 /** Where a damaged ledger was moved to, and when. */
 export interface SetAside {
@@ -46,7 +46,7 @@ export function ledgerStore(path: string, app: App = "pi") {
 		close();
 		createPrivately(path);
 		inode = inodeOf(path);
-		ledger = await retryWhileBusy(() => connect(path, app, { upgrade: true }));
+		ledger = await retryWhileDatabaseLocked(() => connect(path, app, { upgrade: true }));
 		return ledger;
 	}
 
@@ -161,7 +161,7 @@ export async function checkLedger(agentDir: string): Promise<{ status: "ok" | "f
 	if (!existsSync(path)) return { status: "ok", detail: "Nothing is recorded yet." };
 	let ledger: Ledger | undefined;
 	try {
-		ledger = await retryWhileBusy(() => connect(path, "pi", { upgrade: false }));
+		ledger = await retryWhileDatabaseLocked(() => connect(path, "pi", { upgrade: false }));
 		verify(ledger);
 		const [{ count = 0 } = {}] = ledger.all<{ count: number }>("SELECT total(requests) AS count FROM slots");
 		return { status: "ok", detail: `${plural(count, "response")} in ${path}` };

@@ -43,7 +43,7 @@ export interface PhoneQuestion {
 }
 
 /** One row of the conversation. */
-export type Item = { id: string } & (Said | Step | Note);
+export type Item = { id: string } & (Said | ActivityRow | Note);
 
 /** A message of the user or the agent, or a turn `spoken` in a call. */
 export interface Said {
@@ -54,7 +54,7 @@ export interface Said {
 }
 
 /** A command, an edited file or another tool call: a heading such as "Ran" "npm test" "exit 1", which opens. */
-export interface Step {
+export interface ActivityRow {
 	kind: "step";
 	state: "running" | "done" | "failed";
 	verb: string;

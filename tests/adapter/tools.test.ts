@@ -229,3 +229,15 @@ describe("GitHub Copilot", () => {
 		});
 	});
 });
+
+test("adding only Pi's shell to the active tools does not take the file tools away", async () => {
+	const addShell = `export default (pi) =>
+		pi.registerCommand("add", { handler: async () => pi.setActiveTools([...pi.getActiveTools(), "bash"]) });`;
+	await using box = await sandbox({ files: { "add.ts": addShell }, extensions: (ours) => [ours, "add.ts"] });
+	const pi = await box.rpc();
+	await pi.prompt("hi");
+	const before = toolNames(box.last).toSorted();
+	await pi.command("/add");
+	await pi.prompt("hi");
+	expect([toolNames(box.last).toSorted(), pi.notices]).toEqual([before, []]);
+});

@@ -69,6 +69,8 @@ test.each([
 	[["set", "notebook.maxHeapMiB", "1"], "Did you mean 256?"],
 	[["set", "openai.cacheKeepalive", "true"], "Add --project."],
 	[["set", "--project", "voice.serverPort", "1"], "Leave out --project."],
+	[["set", "openai.compactionModel", "x"], "It was retired."],
+	[["set", "Tools.WebRun", "false"], "It is now tools.webSearchMode."],
 	[["migrat"], "Did you mean migrate?"],
 ])("config %p is a usage error that says: %s", async (args, remedy) => {
 	await using box = await sandbox();

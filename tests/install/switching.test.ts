@@ -94,3 +94,29 @@ test("pi-codex-core 3 is switched off with its tools, and any other clash undoes
 	expect(stdout).toContain("Switched off @oai404iao/pi-codex-tools");
 	expect(stdout).toContain("pi-codex doctor --live");
 });
+
+test("an older switch or a model family that cannot be read is reported, and a migration keeps it", async () => {
+	await using box = await sandbox({
+		settings: { tools: { webRun: "disabled" }, "openai.fast": { sol: true, soll: true } },
+	});
+	await box.cli(["config", "migrate", "--yes"]);
+	expect(JSON.parse(box.read(join(box.agentDir, FILE))).tools).toEqual({ webRun: "disabled" });
+	const { stderr } = await box.cli(["config", "get", "executionMode"]);
+	expect(stderr.trimEnd().split("\n")).toEqual([
+		expect.stringContaining('tools.webSearchMode is "disabled", which is not used'),
+		expect.stringContaining("openai.fast has no soll. It takes astra, sol"),
+	]);
+});
+
+test("setup names a replaced package that an untrusted project would load, and keeps tabs in Pi's settings", async () => {
+	const name = "@howaboua/pi-codex-conversion";
+	await using box = await machine({
+		files: { ".pi/settings.json": { packages: [`npm:${name}`] } },
+		agentFiles: npmPackage("pi-codex-core", { "index.ts": CLASHING }),
+	});
+	box.writeAgent({ "settings.json": JSON.stringify({ packages: ["npm:pi-codex-core"] }, null, "\t") });
+	box.write(npmPackage(name, { "index.ts": CLASHING }), join(box.cwd, ".pi"));
+	const { stderr } = await box.cli(["setup", "--yes"], { env: { PATH: "" } });
+	expect(stderr).toContain(`This project loads ${name}`);
+	expect(box.read(join(box.agentDir, "settings.json"))).toMatch(/^(\t*\S.*\n?)+$/);
+});

@@ -3,7 +3,7 @@ import { describe, expect, test } from "bun:test";
 import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { join, win32 } from "node:path";
 import * as fc from "fast-check";
-import { retryWhileBusy } from "../../src/common/files.ts";
+import { retryWhileFileLocked } from "../../src/common/files.ts";
 import { launcherFiles } from "../../src/install/launcher.ts";
 import { available, ROOT, sandbox, until } from "../support/index.ts";
 
@@ -75,7 +75,7 @@ test("a rename is tried again only on Windows, and only while the file is busy",
 	function attempts(code: string, failures: number, platform: NodeJS.Platform) {
 		let made = 0;
 		try {
-			retryWhileBusy(() => {
+			retryWhileFileLocked(() => {
 				if (++made <= failures) throw Object.assign(new Error(code), { code });
 			}, platform);
 			return `succeeded after ${made}`;

@@ -95,3 +95,26 @@ test("a Pi that refuses a compaction which keeps nothing leaves the window as it
 	await expect(pi.send("compact")).rejects.toThrow("firstKeptEntryId is required");
 	expect(userTexts(await pi.turn("next"))).toEqual(["the task", "next"]);
 });
+
+test.each([
+	["leaves a checkpoint's placeholder out", "event", false],
+	["warns if Pi gives hooks a copy", "{ ...event, preparation: structuredClone(event.preparation) }", true],
+])("the summary of a jump %s", async (_name, event, isIgnored) => {
+	await using box = await changedPi(
+		{ method: "v2" },
+		`const { emit } = ExtensionRunner.prototype;
+		ExtensionRunner.prototype.emit = function (event) {
+			return emit.call(this, event.type === "session_before_tree" ? ${event} : event);
+		};`,
+	);
+	const pi = await box.start();
+	await pi.turn("trunk");
+	const trunk = (await pi.probe("branch")).at(-1).id;
+	await pi.turn("side quest");
+	await pi.send("compact");
+	await pi.turn("more");
+	await pi.probe("jump", trunk, true);
+	expect(text(box.sent("summary").at(-1))).toContain("side quest");
+	expect(PLACEHOLDER.test(text(box.sent("summary").at(-1)))).toBe(isIgnored);
+	expect(pi.told().includes("may mention a compaction's placeholder")).toBe(isIgnored);
+});

@@ -36,3 +36,16 @@ test.each([
 	const [registered] = (await box.print("hi", args)).stderr.split("\n");
 	expect(hasToolAllowlist(registered.split(","), ["exec_command", "apply_patch", "view_image"])).toBe(expected);
 });
+
+test.each([
+	["is withheld", "options.sections", false],
+	["shows, with a warning, if it was copied early", "{ ...options.sections }", true],
+])("in Code Mode, a section that a later hook writes about Pi's own discovery %s", async (_name, sections, shows) => {
+	// Without a server, Pi's own hook would delete the section again.
+	const options = later(`options.sections = new Proxy(${sections}, { deleteProperty: () => true });
+		options.sections.mcp_servers = "Use tool_search.";`);
+	await using box = await sandbox({ ...options, settings: { executionMode: "code" } });
+	const { stderr } = await box.print("hi");
+	expect(stderr.includes("reaches only from a cell")).toBe(shows);
+	expect(JSON.stringify(box.last.body).includes("Use tool_search.")).toBe(shows);
+});

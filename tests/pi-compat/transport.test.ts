@@ -1,8 +1,10 @@
 /** What the transport assumes of Pi: its codec and entry points, the marks of a turn, and how Pi reads an error's text. */
 import { expect, test } from "bun:test";
+import { join } from "node:path";
 import { errorTextForPi } from "../../extension/pi-compat/error-wording.ts";
+import { FULL_STREAM_OPTIONS } from "../../extension/pi-compat/stream-entry.ts";
 import { httpFailure } from "../../src/transport/failure.ts";
-import { sandbox, say } from "../support/index.ts";
+import { ROOT, sandbox, say } from "../support/index.ts";
 import { failInStream, play, refusal, withProbe } from "../transport/support.ts";
 
 /** An extension that makes Pi behave as a later release might, by changing the options of each provider call. */
@@ -80,4 +82,30 @@ test("when turns lose their mark, they still work, with a warning", async () => 
 		undefined,
 		[expect.stringContaining("could not be recognised")],
 	]);
+});
+
+test("when Pi no longer tells what is registered for a provider, turns still work, with a warning", async () => {
+	await using box = await sandbox({
+		files: {
+			"change.ts": `export default (pi) => pi.on("session_start", (_event, ctx) => {
+				ctx.modelRegistry.getRegisteredNativeProvider = undefined;
+			});`,
+		},
+		extensions: (ours) => ["change.ts", ours],
+	});
+	const pi = await box.rpc();
+	expect((await play(box, pi)).reply.stopReason).toBe("stop");
+	expect(pi.notices).toEqual([expect.stringContaining("hides who streams a provider")]);
+});
+
+test("the options that only `stream` takes are the ones that we look for", async () => {
+	const types = (path) => Bun.file(join(ROOT, "node_modules/@earendil-works/pi-ai/dist", path)).text();
+	const fieldsOf = (text, name) =>
+		[...new RegExp(`interface ${name} [^]*?\n}`).exec(text)[0].matchAll(/^ {4}(\w+)\?:/gm)].map(([, field]) => field);
+	const simple = fieldsOf(await types("types.d.ts"), "SimpleStreamOptions");
+	const full = new Set([
+		...fieldsOf(await types("api/openai-codex-responses.d.ts"), "OpenAICodexResponsesOptions"),
+		...fieldsOf(await types("api/openai-responses.d.ts"), "OpenAIResponsesOptions"),
+	]);
+	expect([...full].filter((field) => !simple.includes(field)).sort()).toEqual(FULL_STREAM_OPTIONS.toSorted());
 });

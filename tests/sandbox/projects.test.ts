@@ -76,6 +76,15 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		}
 	});
 
+	test("protects the scripts that hooks and extensions link to, and those that husky starts", async () => {
+		await using box = await confinedBox({ user });
+		await box.sh(`git init -q; mkdir -p scripts .husky/_ .pi/extensions; touch scripts/hook scripts/tool.js .husky/pre-push
+			ln -s ../../scripts/hook .git/hooks/pre-commit; ln -s ../../scripts/tool.js .pi/extensions/tool.js
+			ln -s .. .pi/whole-project; git config core.hooksPath .husky/_`);
+		const paths = ["scripts/hook", "scripts/tool.js", ".husky/pre-push", "scripts/other"];
+		expect(written(await modelOf(await box.rpc()).run(tryWrites(paths)))).toEqual(["scripts/other"]);
+	});
+
 	test("does not follow a .git file to a repository that does not know of it", async () => {
 		await using box = await confinedBox({ user, files: { ".git": "gitdir: ../outside/.git\n" } });
 		await box.sh("git init -q ../outside");

@@ -321,6 +321,7 @@ describe("reading a command", () => {
 		['echo "$(cat f)" `cat g`; diff <(cat h) <(ls)', ["f", "g", "h"]],
 		[`rg 'a|(b' f "$HOME/g" &`, ["f", "$HOME/g"]],
 		["cat > s <<'E' &\ncat quoted\nE\ncat f", ["f"]],
+		['timeout 5 cat f; cat "$PWD/g"; sort -k 2 h | cut -d = -f 2 i', ["f", "./g", "h", "i"]],
 		["echo 'cat f; cat g' &", []],
 	])("%j reads %j", (command, paths) => expect(filesRead(command)).toEqual(paths));
 
@@ -339,7 +340,7 @@ describe("reading a command", () => {
 		["ng build --no-watch", undefined],
 		["git commit -m 'fix watch mode'", undefined],
 		["gh run watch 7", undefined],
-	])("%p, once it rests, is %p", (command, kind) => {
+	])("%p, once it isIdle, is %p", (command, kind) => {
 		const activity = { listening: [], connectedTo: [], timerMs: 0 };
 		expect(idleKind({ command, activity, recent: "started\n", quietMs: 1_000, leastQuietMs: 0 })).toBe(kind);
 	});
@@ -399,6 +400,16 @@ test.each([
 		"a compiler",
 		"cc -c a.c\na.c:3:1: error: expected ';'\n  3 | }\n    | ^\nmake: *** [a.o]\nLeaving",
 		"a.c:3:1: error: expected ';'",
+	],
+	[
+		"Jest",
+		"PASS a.test.js\n  Error: logged on purpose\nFAIL b.test.js\n  ● b › adds\nTests: 1 failed",
+		"FAIL b.test.js",
+	],
+	[
+		"Maven",
+		"[INFO] a\n[ERROR] A.java:[3,1] ';' expected\n[ERROR] b\n[ERROR] Re-run Maven with -X",
+		"[ERROR] A.java:[3,1] ';' expected",
 	],
 	["an unknown failure", "a\nb\nc\nit broke\n\nnpm notice\nnpm notice", "c"],
 ])("the preview of %s starts at what failed", (_name, output, first) => {

@@ -190,7 +190,7 @@ describe("a program on a terminal", () => {
 });
 
 describe("where the system does not say what a program is blocked on", () => {
-	const signs = { foreground: undefined, raw: false, quietMs: 300, unread: true, rests: () => true };
+	const signs = { foreground: undefined, raw: false, quietMs: 300, unread: true, isIdle: () => true };
 
 	test.each([
 		">>> ",
@@ -204,16 +204,28 @@ describe("where the system does not say what a program is blocked on", () => {
 		"Go on [y/N] ",
 		"Name: ",
 		"Is this OK? (yes) ",
+		"Overwrite (y/n [n]) ",
+		"Really? y/n ",
+		"Continue? [y/N]\n",
+		"Warning: this deletes the table. Type yes to continue: ",
+		"続行しますか？",
+		"名前：",
 	])("%p is a prompt once it is new and quiet, and the program rests", (line) => {
 		expect(waitsForInput({ ...signs, screen: line })).toBe(true);
-		for (const lack of [{ rests: () => false }, { quietMs: 10 }, { unread: false }])
+		for (const lack of [{ isIdle: () => false }, { quietMs: 10 }, { unread: false }])
 			expect(waitsForInput({ ...signs, screen: line, ...lack })).toBe(false);
 	});
 
-	test.each(["", "Building 45%", "[=====> ", "[#### ", "Compiling: ", "Working...", "3 of 9 [00:12]"])(
-		"%p is not",
-		(line) => {
-			expect(waitsForInput({ ...signs, screen: line })).toBe(false);
-		},
-	);
+	test.each([
+		"",
+		"Building 45%",
+		"[=====> ",
+		"[#### ",
+		"Compiling: ",
+		"Working...",
+		"Continue? [y/N] y\n",
+		"3 of 9 [00:12]",
+	])("%p is not", (line) => {
+		expect(waitsForInput({ ...signs, screen: line })).toBe(false);
+	});
 });

@@ -2,7 +2,7 @@
 import { lazy } from "../../../src/common/values.ts";
 import { COMPACTION_RECORD_ENTRY, fieldsOf } from "../../../src/context/entries.ts";
 import { isOverflow } from "../../../src/context/failures.ts";
-import { createRescue } from "../../host/failed-run.ts";
+import { createFailedRunHandler } from "../../host/failed-run.ts";
 import { notice } from "../../host/render.ts";
 import type { Compactor } from "./compact.ts";
 import type { CompactionServices } from "./services.ts";
@@ -12,14 +12,14 @@ export function registerCompaction(services: CompactionServices): () => Promise<
 	const { pi } = host;
 	const compactor = lazy(async () => (await import("./compact.ts")).createCompactor(services));
 
-	const rescue = createRescue(pi, async (event, ctx) =>
+	const rescue = createFailedRunHandler(pi, async (event, ctx) =>
 		(await import("./overflow.ts")).recoverFromOverflow(host, await compactor(), event, ctx),
 	);
 	pi.on("message_end", ({ message }) => {
-		if (isOverflow(message) && host.profile().adapter === "full") rescue.arm();
+		if (isOverflow(message) && host.profile().adapter === "full") rescue.listenOnce();
 	});
 	pi.on("session_compact_failed", ({ reason, aborted }) => {
-		if (reason === "overflow" && aborted) rescue.disarm();
+		if (reason === "overflow" && aborted) rescue.stopListening();
 	});
 
 	pi.registerEntryRenderer(COMPACTION_RECORD_ENTRY, (entry, { expanded }, theme) => {

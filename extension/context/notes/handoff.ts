@@ -5,7 +5,7 @@ import { messagesOf } from "../../../src/context/log.ts";
 import { HANDOFF_FIELD, snapshotOf } from "../../../src/context/notes/files.ts";
 import { identityOf } from "../../../src/context/notes/identity.ts";
 import type { Host } from "../../host/host.ts";
-import { leaveOutOfJumpSummary } from "../../pi-compat/default-summary.ts";
+import { leaveOutOfJumpSummary } from "../../pi-compat/jump-summary.ts";
 import type { ContextHooks } from "../hooks.ts";
 import { summariseTranscript } from "../summarise.ts";
 import { callRemote } from "./remote-service.ts";
@@ -19,7 +19,12 @@ export async function beforeSummarisedJump(
 ) {
 	const { preparation, signal } = event;
 	// Pi would take a checkpoint's placeholder for a summary.
-	leaveOutOfJumpSummary(event, (entry) => entry.type === "compaction" && !summaryOf(entry));
+	leaveOutOfJumpSummary(
+		host.pi,
+		event,
+		(entry) => entry.type === "compaction" && !summaryOf(entry),
+		() => host.warnOnce("On this Pi, a branch's summary may mention a compaction's placeholder text."),
+	);
 
 	const storage = activeStorage(host);
 	if (!storage) return undefined;

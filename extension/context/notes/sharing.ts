@@ -10,7 +10,7 @@ import type { Host } from "../../host/host.ts";
 import type { Family } from "./family.ts";
 import { canCreateChild, describeMember } from "./membership.ts";
 
-/** Returns the loader of the family, through which the model's own calls go too. */
+/** Returns a function that loads the service which shares notes among agents. It also runs the model's own calls. */
 export function registerSharing(host: Host): () => Promise<Family> {
 	let router: ContextRouter | undefined;
 	const family = lazy(async () => (await import("./family.ts")).createFamily(host, () => router));

@@ -15,7 +15,7 @@ import { unseal } from "../../../src/context/projection/seal.ts";
 import { storageOf } from "../../../src/context/strategy.ts";
 import { supports } from "../../../src/profiles/resolve.ts";
 import { WINDOW_ID } from "../../../src/transport/headers.ts";
-import { createRescue } from "../../host/failed-run.ts";
+import { createFailedRunHandler } from "../../host/failed-run.ts";
 import type { Host } from "../../host/host.ts";
 import { notice } from "../../host/render.ts";
 import type { Transport } from "../../transport/index.ts";
@@ -85,12 +85,12 @@ export function registerProjection({ host, transport, hooks }: Services): () => 
 		},
 	});
 
-	const rescue = createRescue(pi, async (event, ctx) =>
+	const rescue = createFailedRunHandler(pi, async (event, ctx) =>
 		(await import("./rejection.ts")).retryWithoutRejected(host, event, ctx),
 	);
 	pi.on("message_end", ({ message }) => {
 		const rejected = isRejection(message) && (branchNeedsIt || host.profile().responses);
-		if (rejected) rescue.arm();
+		if (rejected) rescue.listenOnce();
 		// The recovery from either error appends entries for which Pi sends no event.
 		branchNeedsIt ||= rejected || isOverflow(message);
 	});

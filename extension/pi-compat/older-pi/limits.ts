@@ -1,5 +1,6 @@
 /** What an older Pi cannot do. Each such feature is off there, and says so when the user asks for it. */
 import { UserError } from "../../../src/common/errors.ts";
+import { isRecord } from "../../../src/common/values.ts";
 import { settingValue } from "../../../src/config/load.ts";
 import { SCHEMA, type SettingKey } from "../../../src/config/schema.ts";
 import type { Profile } from "../../../src/profiles/profile.ts";
@@ -50,9 +51,14 @@ function withoutNewerFeatures(profile: Profile): Profile {
 	};
 }
 
+function asksForFeature(key: SettingKey, value: unknown): boolean {
+	if (isRecord(value)) return Object.values(value).some(Boolean);
+	return value !== SCHEMA[key].default && value !== "never";
+}
+
 export function explainMissingFeatures(host: Host): void {
 	host.onChange(() => {
-		const wanted = NEWER_SETTINGS.filter((key) => settingValue(host.settings(), key) !== SCHEMA[key].default);
+		const wanted = NEWER_SETTINGS.filter((key) => asksForFeature(key, settingValue(host.settings(), key)));
 		for (const key of wanted) host.warnOnce(needsNewerPi(`The setting ${key}`));
 	});
 	const description = "Needs a newer Pi";

@@ -3,7 +3,7 @@ import { type AssistantMessage, contentText, type ToolResultMessage } from "@ear
 import type { AgentToolResult, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { inert, resultText } from "../../../src/common/text.ts";
 import { SPOKEN_ENTRY, type SpokenTurn } from "../../../src/voice/names.ts";
-import type { Item, Note, Said, Step } from "../../../src/voice/phone.ts";
+import type { ActivityRow, Item, Note, Said } from "../../../src/voice/phone.ts";
 import { textOf } from "../message-text.ts";
 import { noticeStep, stepsOf, type ToolUse } from "./steps.ts";
 
@@ -21,7 +21,7 @@ export interface LiveWork {
 	cellCalls: Map<string, ToolUse[]>;
 }
 
-type Row = Said | Step | Note;
+type Row = Said | ActivityRow | Note;
 type FindToolUse = (id: string) => Pick<ToolUse, "state" | "text" | "details"> | undefined;
 
 /** Text as the page may show it: without control characters, and not too long. */

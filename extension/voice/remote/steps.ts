@@ -6,7 +6,7 @@ import { isRecord } from "../../../src/common/values.ts";
 import { type FileDiff, previewPatch } from "../../../src/patch/diff.ts";
 import { PATCH_TOOL, patchText } from "../../../src/patch/tool.ts";
 import { readResult } from "../../../src/shell/result.ts";
-import type { Step } from "../../../src/voice/phone.ts";
+import type { ActivityRow } from "../../../src/voice/phone.ts";
 
 /** A tool call with what is known of its result, in the form in which a Code Mode cell records its own calls. */
 export type ToolUse = NestedCall;
@@ -25,14 +25,14 @@ function argument(input: unknown, ...names: string[]): string {
 }
 
 /** The end of an output, where errors and totals are. */
-function outputBody(output = ""): Step["body"] {
+function outputBody(output = ""): ActivityRow["body"] {
 	const text = output.trimEnd();
 	const end = lastBytes(text, MAX_OUTPUT_BYTES);
 	return text ? { format: "text", text: end === text ? text : `…${end}` } : undefined;
 }
 
-function fileSteps(files: FileDiff[], state: Step["state"]): Step[] {
-	const steps = files.slice(0, MAX_FILES).map(({ action, path, from, added, removed, rows }): Step => {
+function fileSteps(files: FileDiff[], state: ActivityRow["state"]): ActivityRow[] {
+	const steps = files.slice(0, MAX_FILES).map(({ action, path, from, added, removed, rows }): ActivityRow => {
 		const shown = rows.slice(0, MAX_DIFF_ROWS).map((row) => (row.startsWith("@") ? "@@" : row));
 		if (rows.length > shown.length) shown.push(`… ${plural(rows.length - shown.length, "more line")}`);
 		return {
@@ -54,7 +54,7 @@ function changedFiles(details: unknown): FileDiff[] {
 	return files.filter((file) => Array.isArray(file?.rows));
 }
 
-function patchSteps({ input, state, text, details }: ToolUse): Step[] {
+function patchSteps({ input, state, text, details }: ToolUse): ActivityRow[] {
 	const applied = changedFiles(details);
 	const files = applied.length > 0 ? applied : previewPatch(patchText(input) ?? "");
 	if (state !== "failed") return fileSteps(files, state);
@@ -62,14 +62,14 @@ function patchSteps({ input, state, text, details }: ToolUse): Step[] {
 	return [{ kind: "step", state, verb: "Could not edit", subject, body: outputBody(text) }];
 }
 
-function commandSteps({ name, input, state, text = "", details }: ToolUse): Step[] {
+function commandSteps({ name, input, state, text = "", details }: ToolUse): ActivityRow[] {
 	const { command, exitCode, sessionId, status, error, output } = readResult(text, Object(details));
 	const running = state === "running";
 	let verb = running ? "Running" : sessionId === undefined ? "Ran" : "Started";
 	if (name === "write_stdin") verb = argument(input, "chars") ? "Typed into" : running ? "Waiting for" : "Waited for";
 	// A call that fails without an exit code may never have run, as when it was declined.
 	if (state === "failed" && exitCode === undefined) verb = "Failed";
-	const step: Step = {
+	const step: ActivityRow = {
 		kind: "step",
 		state: exitCode ? "failed" : state,
 		verb,
@@ -81,12 +81,12 @@ function commandSteps({ name, input, state, text = "", details }: ToolUse): Step
 }
 
 /** A cell is shown as the calls that it made. The cell itself appears only if it made none, or failed. */
-function cellSteps({ input, state, text, details }: ToolUse): Step[] {
+function cellSteps({ input, state, text, details }: ToolUse): ActivityRow[] {
 	const { calls = [], earlierCalls } = Object(details) as Partial<CellDetails>;
 	// A call that outlasts one result of its cell appears again in the next.
 	const steps = calls
 		.flatMap(stepsOf)
-		.map((step): Step => (step.state === "running" && state !== "running" ? leftRunning(step) : step));
+		.map((step): ActivityRow => (step.state === "running" && state !== "running" ? leftRunning(step) : step));
 	if (earlierCalls)
 		steps.unshift({ kind: "step", state: "done", verb: "Made", subject: plural(earlierCalls, "earlier call") });
 	if (steps.length > 0 && state !== "failed") return steps;
@@ -94,9 +94,9 @@ function cellSteps({ input, state, text, details }: ToolUse): Step[] {
 	return [...steps, { kind: "step", state, verb, subject: argument(input, "code"), body: outputBody(text) }];
 }
 
-const leftRunning = (step: Step): Step => ({ ...step, state: "done", verb: "Started" });
+const leftRunning = (step: ActivityRow): ActivityRow => ({ ...step, state: "done", verb: "Started" });
 
-export function stepsOf(use: ToolUse): Step[] {
+export function stepsOf(use: ToolUse): ActivityRow[] {
 	const { name, input, state, text, details } = use;
 	if (name === PATCH_TOOL) return patchSteps(use);
 	if (name === "exec_command" || name === "write_stdin" || name === "bash") return commandSteps(use);
@@ -105,20 +105,21 @@ export function stepsOf(use: ToolUse): Step[] {
 	const outcome = state === "failed" ? "failed" : undefined;
 	// Pi's own edit tool reports a diff as text.
 	const diff = argument(details, "diff").split("\n").slice(0, MAX_DIFF_ROWS).join("\n");
-	const body: Step["body"] = diff ? { format: "diff", text: diff } : outputBody(text);
+	const body: ActivityRow["body"] = diff ? { format: "diff", text: diff } : outputBody(text);
 	return [{ kind: "step", state, verb: name, subject, outcome, body }];
 }
 
 /** A message that a feature or another extension added to the session. Most say that a background command ended. */
-export function noticeStep(content: string, details: unknown): Step {
+export function noticeStep(content: string, details: unknown): ActivityRow {
 	const [command, exitCode] = [argument(details, "command"), argument(details, "exitCode")];
 	if (command && exitCode) {
 		const state = exitCode === "0" ? "done" : "failed";
 		const body = outputBody(argument(details, "recent"));
 		return { kind: "step", state, verb: "Ended", subject: command, outcome: `exit ${exitCode}`, body };
 	}
-	// The tags around a notice are for the model.
-	const [subject = "", ...rest] = content.replace(/^<[^>]+>\s*|\s*<\/[^>]+>$/g, "").split("\n");
-	const body: Step["body"] = rest.length > 0 ? { format: "text", text: rest.join("\n") } : undefined;
-	return { kind: "step", state: "done", verb: "Notice", subject, body };
+	// Our own notices bring a text for the user. Another extension's has only the model's, often inside a tag.
+	const shown = argument(details, "shown") || content.replace(/^<[^>]+>\s*|\s*<\/[^>]+>$/g, "");
+	const [subject = "", ...rest] = shown.split("\n");
+	const body: ActivityRow["body"] = rest.length > 0 ? { format: "text", text: rest.join("\n") } : undefined;
+	return { kind: "step", state: "done", verb: argument(details, "title") || "Notice", subject, body };
 }

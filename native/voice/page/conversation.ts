@@ -1,5 +1,5 @@
 /** Draws the conversation. It follows the newest item, unless the user has scrolled up to read. */
-import type { Item, Step } from "../../../src/voice/phone.ts";
+import type { ActivityRow, Item } from "../../../src/voice/phone.ts";
 import { create, element, keyedList } from "./dom.ts";
 import { codeBlock, drawMarkdown } from "./markdown.ts";
 
@@ -14,7 +14,10 @@ let items = new Map<string, Item>();
 let following = true;
 let lastScrollTop = 0;
 
-function drawStep({ state, verb, subject, outcome, body }: Step, replaced: HTMLElement | undefined): HTMLElement {
+function drawStep(
+	{ state, verb, subject, outcome, body }: ActivityRow,
+	replaced: HTMLElement | undefined,
+): HTMLElement {
 	const heading = create(
 		"summary",
 		{},

@@ -60,7 +60,7 @@ export function markerText(window: ContextWindow, agentName: string, hints: stri
 	return `<context_window>\n${lines.filter(Boolean).join("\n")}\n</context_window>`;
 }
 
-/** Of `values`, newest first, those at the start whose texts fit in `maxBytes` together. */
+/** The first of `values`, as many as have texts that together fit in `maxBytes`. */
 function whileTheyFit<T>(values: T[], textOf: (value: T) => string, maxBytes: number): T[] {
 	let bytes = 0;
 	return values.filter((value) => {

@@ -13,7 +13,7 @@ export interface PlannedMessage {
 	 * Set when we read it from the stored session, so that no hook has seen it. It identifies the message within a run.
 	 */
 	storedKey?: string;
-	/** The route has rejected the encrypted state of messages this old. */
+	/** The server has rejected encrypted state from messages up to this time. */
 	rejected?: boolean;
 	/** For sessions of pi-codex-conversion: the reasoning effort that their last configuration update set. */
 	effort?: string;

@@ -9,7 +9,7 @@
  *   sandbox.ts        whether the sandbox blocks a write
  */
 import { lazy } from "../../common/values.ts";
-import { loadSettings, type Place } from "../../config/load.ts";
+import { loadSettings, type SettingsLocation } from "../../config/load.ts";
 import { locateHelper } from "../../helper/locate.ts";
 import type { HelperCommand } from "../../helper/start.ts";
 import { loadProfileTable } from "../../profiles/table.ts";
@@ -46,7 +46,7 @@ export const RUN_SETUP = "Run `pi-codex setup`.";
 export const RUN_FIX = "Run `pi-codex doctor --fix`.";
 
 /** The state of the machine. Each part is looked up once, when a check first asks. */
-export function gatherFacts(place: Place) {
+export function gatherFacts(place: SettingsLocation) {
 	const { agentDir } = place;
 	const loaded = loadSettings(place);
 	const table = loadProfileTable(agentDir, loaded);

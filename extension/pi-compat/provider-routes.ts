@@ -1,5 +1,13 @@
-/** Makes Pi hand us the calls to a provider, and finds the session that each belongs to. Login, catalog and `models.json` stay Pi's. */
-
+/**
+ * Makes Pi hand us the calls to a provider, and finds the session that each belongs to. Login, catalog and
+ * `models.json` stay Pi's.
+ *
+ * Assumes: the model registry tells what extensions have registered for a provider, and hands our function back as we
+ * gave it, with its properties. That is how we tell our own route from another extension's.
+ *
+ * If that fails: we take over no further provider, and make no request of our own, such as a prewarm or a native
+ * compaction. Turns still work, and `routeProvider` returns false so that the user is told.
+ */
 import {
 	type Api,
 	type AssistantMessageEventStream,
@@ -12,7 +20,7 @@ import {
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CODEX_API, CODEX_PROVIDER } from "../../src/common/codex-login.ts";
 import type { Wire } from "../../src/profiles/profile.ts";
-import { type Codec, callCodec, type ProviderCall } from "../pi-compat/stream-entry.ts";
+import { type Codec, callCodec, type ProviderCall } from "./stream-entry.ts";
 
 /** One session's answer to a provider call. Undefined leaves the call to Pi. */
 export type CallHandler = (call: ProviderCall) => AssistantMessageEventStream | undefined;
@@ -45,18 +53,30 @@ export function routeCodex(pi: ExtensionAPI): void {
 	overrideProvider(pi, CODEX_PROVIDER, CODEX_API, openAICodexResponsesApi());
 }
 
+function tellsRegistrations({ modelRegistry }: ExtensionContext): boolean {
+	const { getRegisteredProviderConfig, getRegisteredNativeProvider } = modelRegistry;
+	return typeof getRegisteredProviderConfig === "function" && typeof getRegisteredNativeProvider === "function";
+}
+
 /** Pi's codec for a model's provider, or undefined when another extension streams it. */
-export function nativeCodec({ modelRegistry }: ExtensionContext, { provider, api }: Model<Api>): Codec | undefined {
+export function nativeCodec(ctx: ExtensionContext, { provider, api }: Model<Api>): Codec | undefined {
+	if (!tellsRegistrations(ctx)) return undefined;
+	const { modelRegistry } = ctx;
 	const config = modelRegistry.getRegisteredProviderConfig(provider);
 	if (modelRegistry.getRegisteredNativeProvider(provider) || (config?.api ?? api) !== api) return undefined;
 	return config?.streamSimple ? Reflect.get(config.streamSimple, NATIVE) : modelRegistry.getProvider(provider);
 }
 
-/** Makes Pi hand us the calls to a model's provider, unless we or another extension already get them. */
-export function routeProvider(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>): void {
-	if (ctx.modelRegistry.getRegisteredProviderConfig(model.provider)?.streamSimple) return;
+/**
+ * Makes Pi hand us the calls to a model's provider, unless we or another extension already get them. False means that
+ * this Pi is not as assumed.
+ */
+export function routeProvider(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>): boolean {
+	if (!tellsRegistrations(ctx)) return false;
+	if (ctx.modelRegistry.getRegisteredProviderConfig(model.provider)?.streamSimple) return true;
 	const codec = nativeCodec(ctx, model);
 	if (codec) overrideProvider(pi, model.provider, model.api, codec);
+	return !codec || nativeCodec(ctx, model) === codec;
 }
 
 /** The codec for a profile's endpoint. That is the provider's own, unless the profile swaps `codex` and `openai`. */

@@ -1,0 +1,30 @@
+/** Notices what a call did with files that no snapshot holds, so that undo neither destroys them nor seems to cover them. */
+import { join } from "node:path";
+import { type Folders, listedEntryFor, lstatIfAny } from "./folders.ts";
+
+/** File times come from a coarser clock than ours. */
+const CLOCK_SLACK_MS = 50;
+
+/**
+ * For a file that has one name and was created before `time`: whether it was also last written before then. Undefined
+ * for any other, and where the file system keeps no time of creation.
+ */
+export function olderFileState(path: string, time: number): "unedited" | "edited" | undefined {
+	const stats = lstatIfAny(path);
+	const isEarlier = (ms: number) => ms < time - CLOCK_SLACK_MS;
+	if (!stats?.isFile() || stats.nlink > 1 || stats.birthtimeMs === 0 || !isEarlier(stats.birthtimeMs)) return undefined;
+	return isEarlier(stats.mtimeMs) ? "unedited" : "edited";
+}
+
+/** The entries of `old` folders that are gone in `next`, apart from the folders themselves and the `recorded` files. */
+export function vanishedEntries(old: Folders, next: Folders, recorded: ReadonlySet<string>): string[] {
+	return [...old].flatMap(([folder, { names }]) => {
+		const namesNow = next.get(folder)?.names;
+		if (namesNow === names) return [];
+		const remaining = new Set(namesNow?.split("/"));
+		const gone = names.split("/").flatMap((name) => (name && !remaining.has(name) ? join(folder, name) : []));
+		// A folder that has become ignored is no longer listed, but its entries are still there.
+		const isStillThere = (path: string) => namesNow === undefined && listedEntryFor(path, next) && lstatIfAny(path);
+		return gone.filter((path) => !old.has(path) && !recorded.has(path) && !isStillThere(path));
+	});
+}
