@@ -91,6 +91,9 @@ function drawCalls(row: CellRow, view: RowView, drawers: NestedDrawers): string[
 /** Collapsed, a failed cell shows its error and not what it printed before. */
 function drawOutcome(row: CellRow, view: RowView): string[] {
 	const { output, error } = readableParts(row);
+	// A cell that does not catch a call's error ends with it, and that call's row already shows it.
+	const lastCall = row.result?.details?.calls?.at(-1);
+	if (!view.expanded && lastCall?.state === "failed" && lastCall.text?.trim() === error.trim()) return [];
 	return [...(view.expanded || !error ? drawOutput(output, false, view) : []), ...drawOutput(error, true, view)];
 }
 

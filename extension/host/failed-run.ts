@@ -8,7 +8,10 @@ import type {
 
 type Handler = (event: AgentBeforeSettleEvent, ctx: ExtensionContext) => Promise<BoundaryResult | undefined>;
 
-/** A standing `agent_before_settle` handler makes Pi rebuild its context after every run, so this one listens only once, and only when asked. */
+/**
+ * A standing `agent_before_settle` handler makes Pi rebuild its context after every run, so this one listens only when
+ * asked to, and then once.
+ */
 export function createFailedRunHandler(pi: ExtensionAPI, handle: Handler) {
 	let unsubscribe: (() => void) | undefined;
 	function stopListening(): void {

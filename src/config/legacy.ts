@@ -66,8 +66,9 @@ export function valuesOfOlderKeys(entries: Entries): RawValues {
 	if (on("useAdapterProviders")) values["scope.additionalProviders"] = entryValue(entries, "adapterProviders");
 
 	for (const [old, key] of Object.entries(TOOL_SWITCHES)) {
-		// What is neither on nor off is passed on, so that the user is warned of it.
-		values[key] = on(old) === undefined ? (entryValue(entries, old) ?? values[key]) : on(old) ? "deferred" : "off";
+		// A value that is neither on nor off is passed on as it is, so that the user is warned of it.
+		if (on(old) === undefined) values[key] = entryValue(entries, old) ?? values[key];
+		else values[key] = on(old) ? "deferred" : "off";
 	}
 
 	const codeMode = on("beta.codeMode");

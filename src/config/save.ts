@@ -30,9 +30,8 @@ export function editSettings(original: string, changes: SettingValues): string {
 		raw[successor] !== undefined &&
 		!(successor in { ...upgrades, ...changes }) &&
 		!entries.has(successor.toLowerCase());
-	const removals = RETIRED_KEYS.filter((key) => entries.has(key.toLowerCase()) && !isUnreadable(successorOf(key))).map(
-		(key) => [key, undefined] as const,
-	);
+	const removable = RETIRED_KEYS.filter((key) => entries.has(key.toLowerCase()) && !isUnreadable(successorOf(key)));
+	const removals = removable.map((key) => [key, undefined] as const);
 
 	let text = createScanner(original, true).scan() === END ? `${original.trimEnd()}\n{}\n`.trimStart() : original;
 	for (const [key, value] of [...Object.entries({ ...upgrades, ...changes }), ...removals])

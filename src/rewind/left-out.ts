@@ -1,4 +1,4 @@
-/** Notices what a call did with files that no snapshot holds, so that undo neither destroys them nor seems to cover them. */
+/** Notices what a call did with files that no snapshot holds, so that undo keeps them or says that it cannot. */
 import { join } from "node:path";
 import { type Folders, listedEntryFor, lstatIfAny } from "./folders.ts";
 

@@ -89,7 +89,7 @@ export class Snapshots {
 			const startedAt = Date.now();
 			const touched = await this.#watcher.take();
 			await this.#scanFolders(touched);
-			if (await this.#tracked.refresh(this.#folders)) {
+			if (await this.#tracked.refresh(this.#folders, this.#onlyProject())) {
 				this.#mayTrackMore = true;
 				const isUnseen = (folder: string) => isInside(this.#project, folder) && !this.#folders.has(folder);
 				if ([...this.#tracked.folders].some(isUnseen)) await this.#scanFolders(new Set());
@@ -241,12 +241,12 @@ export class Snapshots {
 		return this.#listUntracked([...placeholders, ...fresh]);
 	}
 
-	/** Those of the `TrackedFiles` that are in the project, and that the store lacks. */
+	/** Those of the `TrackedFiles` whose folder exists, and that the store lacks. */
 	async #listTrackedButIgnored(): Promise<string[]> {
-		const inProject = this.#tracked.files.filter((path) => this.#folders.has(dirname(path)));
+		const present = this.#tracked.files.filter((path) => this.#folders.has(dirname(path)));
 		const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ...this.#onlyProject()];
-		const stored = new Set(inProject.length > 0 ? await this.git.fields(args) : []);
-		return inProject.map((path) => this.#gitPath(path)).filter((name) => !stored.has(name));
+		const stored = new Set(present.length > 0 ? await this.git.fields(args) : []);
+		return present.map((path) => this.#gitPath(path)).filter((name) => !stored.has(name));
 	}
 
 	#onlyProject(): string[] {

@@ -25,7 +25,7 @@ export class TrackedFiles {
 		this.#findIgnored = findIgnored;
 	}
 
-	/** Absolute paths, as of the last `refresh`. They can lie outside the project. */
+	/** Absolute paths, as of the last `refresh`. */
 	get files(): string[] {
 		return [...this.#listings.values()].flatMap(({ files }) => files);
 	}
@@ -38,8 +38,11 @@ export class TrackedFiles {
 		return folders;
 	}
 
-	/** Reads each index that has changed, of the work tree's repository and those in `folders`. Says whether any had. */
-	async refresh(folders: Folders): Promise<boolean> {
+	/**
+	 * Reads each index that has changed, of the work tree's repository and those in `folders`, and says whether any had.
+	 * `onlyProject` are git's arguments that limit a listing of the work tree to the project.
+	 */
+	async refresh(folders: Folders, onlyProject: string[]): Promise<boolean> {
 		const nested = [...folders].flatMap(([path, { names }]) => (names.includes("/.git/") ? path : []));
 		const listings = new Map<string, Listing>();
 		let hasChanged = false;
@@ -53,19 +56,20 @@ export class TrackedFiles {
 			const known = this.#listings.get(root);
 			hasChanged ||= known?.fingerprint !== fingerprint;
 			// An index that cannot be read on its own, such as a split one, only means that these files are left out.
-			const files = known?.fingerprint === fingerprint ? known.files : await this.#list(root, index).catch(() => []);
+			const files =
+				known?.fingerprint === fingerprint ? known.files : await this.#list(root, index, onlyProject).catch(() => []);
 			listings.set(root, { fingerprint, files });
 		}
 		this.#listings = listings;
 		return hasChanged;
 	}
 
-	async #list(root: string, index: string): Promise<string[]> {
+	async #list(root: string, index: string, onlyProject: string[]): Promise<string[]> {
 		const list = async (...args: string[]) => {
 			const names = await this.#git.fields(["ls-files", "-z", "--cached", ...args], { env: { GIT_INDEX_FILE: index } });
 			return names.map((name) => join(root, name));
 		};
-		if (root === this.#git.workTree) return list("--ignored", "--exclude-standard");
+		if (root === this.#git.workTree) return list("--ignored", "--exclude-standard", ...onlyProject);
 		// A nested repository's index names its files from its own root, so git cannot match them to our patterns itself.
 		return [...(await this.#findIgnored(await list()))];
 	}

@@ -56,6 +56,10 @@ test("a cell is drawn as its calls, with more or less as the settings ask", asyn
 	expect(failed).toMatch(/• Ran cell \(failed\)\n +└ broke/);
 	expect(tui.raw).not.toContain("\x1b]0;owned");
 
+	const missing = "*** Begin Patch\n*** Update File: note.txt\n-absent\n+x\n*** End Patch";
+	const uncaught = await turn(box, tui, call("exec", `await tools.apply_patch(${JSON.stringify(missing)})`));
+	expect(uncaught.match(/Failed to find|verification failed/g)).toEqual(["Failed to find"]);
+
 	await set(tui, "ui.codeModeDetails", "true");
 	expect(await turn(box, tui, call("exec", SOURCE))).toMatch(
 		/• Ran cell\n +│ const listed[\s\S]*from-shell[\s\S]*└ printed-0/,

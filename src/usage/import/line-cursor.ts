@@ -1,4 +1,4 @@
-/** Steps through lines of compact JSON as bytes. A step that does not find what it expects leaves the position as it is. */
+/** Steps through lines of compact JSON as bytes. A step that does not find what it expects does not move. */
 import { type Literal, NOT_FOUND, skip } from "./byte-match.ts";
 import { NEWLINE } from "./reader.ts";
 
