@@ -10,6 +10,13 @@ import { PI_CLI, RUNTIME_PATHS, RUNTIMES } from "./runtimes.ts";
 import { Screen } from "./screen.ts";
 import { until } from "./wait.ts";
 
+const CODE_CACHE = resolve(import.meta.dir, "../../.cache/compiled");
+/** In a scratch home, Node and Bun would compile all of Pi again for each test, which takes longer than most tests. */
+const SHARED_CODE_CACHES = {
+	NODE_COMPILE_CACHE: join(CODE_CACHE, "node"),
+	BUN_RUNTIME_TRANSPILER_CACHE_PATH: join(CODE_CACHE, "bun"),
+};
+
 export interface SandboxOptions {
 	/** `pi-codex-conversion.json`. */
 	settings?: object;
@@ -60,6 +67,7 @@ class Sandbox {
 			PI_CODING_AGENT_DIR: this.agentDir,
 			PI_OFFLINE: "1",
 			PI_TELEMETRY: "0",
+			...SHARED_CODE_CACHES,
 			...options.env,
 		};
 		const { origin } = backend;
