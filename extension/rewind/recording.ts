@@ -1,5 +1,6 @@
 /** Tells the recorder when runs and tool calls start and end, and sums up each run that changed files. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { identifyToSubagents } from "../../src/patch/subagents.ts";
 import { PATCH_TOOL } from "../../src/patch/tool.ts";
 import type { Recorder } from "../../src/rewind/recorder.ts";
 import type { Host } from "../host/host.ts";
@@ -26,6 +27,7 @@ export function recordRuns(
 	warn: (error: unknown) => void,
 ): void {
 	const { pi } = host;
+	identifyToSubagents();
 	const shouldRecord = () => host.settings().rewind.enabled && host.profile().adapter === "full";
 	/** Whether each tool may change files. Patches do, but the journal records those. */
 	const writers = new Map([[PATCH_TOOL, false]]);
@@ -85,11 +87,11 @@ export function recordRuns(
 		else if (loaded) loaded.startRun(run.id);
 		else timer = setTimeout(() => recorder(cwd).catch(warn), LOAD_DELAY_MS).unref();
 	});
-	pi.on("tool_execution_start", async ({ toolName, toolCallId }, ctx) => {
+	pi.on("tool_execution_start", async ({ toolName, toolCallId, args }, ctx) => {
 		if (toolName === PATCH_TOOL) await loaded?.patchStarting(ctx.signal).catch(warn);
 		if (!run || !mayWrite(toolName)) return;
 		run.hasCalls = true;
-		const start = async () => (await recorder(ctx.cwd)).callStarting(toolCallId, ctx.signal);
+		const start = async () => (await recorder(ctx.cwd)).callStarting(toolCallId, args, ctx.signal);
 		if (run.isRecorded) await start().catch(warn);
 	});
 	pi.on("tool_execution_end", ({ toolCallId }) => loaded?.callEnded(toolCallId).catch(warn));

@@ -1,9 +1,9 @@
 /** Carrying out an undo, and the words for what it will do and has done. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { firstFew } from "../../src/common/text.ts";
+import { firstFew, plural } from "../../src/common/text.ts";
 import { asDeveloperMessage } from "../../src/context/developer.ts";
 import type { FileDiff } from "../../src/patch/diff.ts";
-import type { Conflict } from "../../src/patch/undo.ts";
+import type { Conflict, UndoPreview } from "../../src/patch/undo.ts";
 import { listNames } from "../../src/rewind/entries.ts";
 import type { Selection } from "../../src/rewind/history.ts";
 import { MAX_FILE_MIB } from "../../src/rewind/limits.ts";
@@ -29,29 +29,38 @@ export function fileList(files: FileDiff[]): string[] {
 }
 
 /** What the user must know beyond the diffs: all that is not covered, or stays as it is. */
-export function caveats({ notes, keptFiles, coversCommands }: Selection, conflicts: Conflict[] = []): string[] {
+export function caveats(
+	{ notes, keptFiles, coversCommands }: Selection,
+	{ conflicts = [], onlyCopies = [] }: Partial<UndoPreview> = {},
+): string[] {
 	const lines = [...firstLines(conflicts.map(({ message }) => `Conflict: ${message}`)), ...notes];
-	if (keptFiles.length > 0)
+	if (onlyCopies.length > 0)
 		lines.push(
-			`Left out, as you or a background command changed them between the agent's calls: ${listNames(keptFiles)}.`,
+			`A file may have been moved in from elsewhere, so undo first saves ${plural(onlyCopies.length, "copy", "copies")} of what it takes away.`,
 		);
+	if (keptFiles.length > 0)
+		lines.push(`Left out, as you, another Pi or a background command changed them: ${listNames(keptFiles)}.`);
 	if (coversCommands)
 		lines.push(`Commands' changes to ignored files, files over ${MAX_FILE_MIB} MiB and other folders are not covered.`);
 	return lines;
 }
 
-/** Takes a selection back. `report` names each file with what happened to it, and is empty if nothing did. */
+/**
+ * Takes a selection back. `report` names each file with what happened to it, and is empty if nothing did. `copies` is
+ * a sentence for the user that says where copies were saved, after a space, or is empty.
+ */
 export async function reverse(
 	rewind: Rewind,
 	kind: "undo" | "redo",
 	selection: Selection,
 	accepted: Conflict[],
 	ctx: ExtensionContext,
-): Promise<{ report: string }> {
-	const { id, files } = await (await rewind.history(ctx)).reverse(selection, accepted);
+): Promise<{ report: string; copies: string }> {
+	const { id, files, rescuedTo } = await (await rewind.history(ctx)).reverse(selection, accepted);
 	if (id) rewind.append({ kind, id });
 	const outcomes = files.map(({ action, path, from }) => `${path} (${OUTCOMES[action]}${from ? ` from ${from}` : ""})`);
-	return { report: listNames(outcomes, MAX_NAMED_FILES) };
+	const copies = rescuedTo ? ` Copies of what was taken away are in ${rescuedTo}` : "";
+	return { report: listNames(outcomes, MAX_NAMED_FILES), copies };
 }
 
 interface Message extends NoticeDetails {

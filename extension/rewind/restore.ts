@@ -10,20 +10,21 @@ import type { Rewind } from "./service.ts";
 /** `position` is the index of the first session entry that lies after the chosen point. */
 export async function offerRestore(rewind: Rewind, position: number, ctx: ExtensionContext): Promise<void> {
 	const changes = (await rewind.history(ctx)).since(position);
-	const { files, conflicts } = previewUndo(changes.steps, ctx.cwd);
+	const preview = previewUndo(changes.steps, ctx.cwd);
+	const { files, conflicts } = preview;
 	const inConflict = conflicts.map(({ path }) => namerFor(ctx.cwd)(path));
-	const body = inert([...fileList(files), ...caveats(changes, conflicts)].join("\n"));
+	const body = inert([...fileList(files), ...caveats(changes, preview)].join("\n"));
 	const accepted =
 		files.length > 0 && ctx.hasUI && (await ctx.ui.confirm("Put the files back as they were there?", body));
 
 	let differing = [...files.flatMap(({ from, path }) => (from ? [from, path] : path)), ...inConflict];
 	try {
 		if (!accepted) return;
-		const { report } = await reverse(rewind, "undo", changes, conflicts, ctx);
+		const { report, copies } = await reverse(rewind, "undo", changes, conflicts, ctx);
 		differing = inConflict;
 		tellModel(rewind, ctx, {
 			title: "Files put back",
-			shown: `${report}. /codex redo reverses this.`,
+			shown: `${report}. /codex redo reverses this.${copies}`,
 			content: `The user put these files back as they were at this point of the conversation: ${report}.`,
 		});
 	} finally {

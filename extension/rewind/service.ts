@@ -36,7 +36,6 @@ export function createRewind(host: Host, patcher: Patcher): Rewind {
 				undoFolder,
 				records: records.changes,
 				append,
-				readPatch: async (id) => (await patcher.workspace()).journal.done.readSteps(id) ?? [],
 				onUnavailable: (reason) => host.warnOnce(`Rewind is off, because ${reason}. Undo covers only patches.`),
 			}),
 	};

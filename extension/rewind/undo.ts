@@ -60,9 +60,10 @@ function requireIdle(ctx: ExtensionCommandContext): void {
 async function carryOut(rewind: Rewind, request: Request, ctx: ExtensionCommandContext): Promise<void> {
 	const { kind, what, selection } = request;
 	const { verb, title, past, advice } = WORDING[kind];
-	const { files, conflicts } = previewUndo(selection.steps, ctx.cwd);
-	const remarks = caveats(selection, conflicts);
-	if (selection.keptFiles.length > 0) remarks.push("/codex undo run all takes back what changed between calls too.");
+	const preview = previewUndo(selection.steps, ctx.cwd);
+	const { files, conflicts } = preview;
+	const remarks = caveats(selection, preview);
+	if (selection.keptFiles.length > 0) remarks.push("/codex undo run all takes those changes back too.");
 
 	if (files.length === 0 && conflicts.length === 0) {
 		await reverse(rewind, kind, selection, [], ctx);
@@ -73,7 +74,7 @@ async function carryOut(rewind: Rewind, request: Request, ctx: ExtensionCommandC
 	if (!(await isConfirmed(rewind, request, files, conflicts, ctx))) return;
 	requireIdle(ctx);
 
-	const { report } = await reverse(rewind, kind, selection, conflicts, ctx);
+	const { report, copies } = await reverse(rewind, kind, selection, conflicts, ctx);
 	const inConflict = conflicts.map(({ path }) => namerFor(ctx.cwd)(path));
 	const skipped =
 		conflicts.length > 0 ? ` Not changed, because of later edits: ${listNames(inConflict, MAX_NAMED_FILES)}.` : "";
@@ -81,7 +82,7 @@ async function carryOut(rewind: Rewind, request: Request, ctx: ExtensionCommandC
 	tellModel(rewind, ctx, {
 		title,
 		plainTitle: `${past} ${what}`,
-		shown: `${report}.${skipped}`,
+		shown: `${report}.${skipped}${copies}`,
 		content: `The user ${past.toLowerCase()} ${what}: ${report}.${skipped} Read these files again before you edit them${advice}.`,
 	});
 }

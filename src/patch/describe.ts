@@ -1,10 +1,10 @@
 /** Diffs between two known states of a path, for undo's preview and `/codex diff`. */
 import { realpathSync } from "node:fs";
-import { isAbsolute, relative, sep } from "node:path";
+import { basename, isAbsolute, relative, sep } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { compareBytes, isBinary } from "./compare.ts";
 import { diffBody, type FileDiff } from "./diff.ts";
-import { type Entry, sameEntry } from "./disk.ts";
+import { contentId, type Entry, type FileEntry, sameEntry } from "./disk.ts";
 
 const NOTHING = Buffer.alloc(0);
 
@@ -46,6 +46,41 @@ export function describeChange(name: string, old: Entry | undefined, next: Entry
 	};
 }
 
+export interface NamedChange {
+	name: string;
+	old: Entry | undefined;
+	next: Entry | undefined;
+}
+
+export function describeMove(from: string, { name, old, next }: NamedChange): FileDiff {
+	const end = next?.kind === "directory" ? sep : "";
+	return { ...(describeChange("", old, next) ?? diffBody([])), action: "move", path: name + end, from: from + end };
+}
+
+/** As `describeChange`, but a file that is removed in one place and added in another is shown as a move. */
+export function describeChanges(changes: NamedChange[]): FileDiff[] {
+	const removed = changes.filter(({ old, next }) => old?.kind === "file" && !next);
+	const added = changes.filter(({ old, next }) => next?.kind === "file" && !old);
+	const candidates = removed.length > 0 && added.length > 0 ? [...removed, ...added] : [];
+	const bytesOf = ({ old, next }: NamedChange) => ((old ?? next) as FileEntry).bytes;
+	const paired = new Set<NamedChange>();
+	const pairUp = (alike: NamedChange[]) => {
+		const sources = alike.filter((change) => change.old && !paired.has(change)).reverse();
+		return alike.flatMap((change) => {
+			const source = change.next && !paired.has(change) ? sources.pop() : undefined;
+			if (source) paired.add(source).add(change);
+			return source ? describeMove(source.name, { ...change, old: source.old }) : [];
+		});
+	};
+	const moves = [...Map.groupBy(candidates, (change) => contentId(bytesOf(change))).values()].flatMap((alike) => [
+		...[...Map.groupBy(alike, ({ name }) => basename(name)).values()].flatMap(pairUp),
+		// Empty files are all alike, so only their names can pair them.
+		...pairUp(alike.filter((change) => bytesOf(change).length > 0)),
+	]);
+	const others = changes.filter((change) => !paired.has(change));
+	return [...moves, ...others.flatMap(({ name, old, next }) => describeChange(name, old, next) ?? [])];
+}
+
 /** Drops each folder that is added or removed only along with something listed inside it. Sorts the rest by path. */
 export function withoutImpliedFolders(files: FileDiff[]): FileDiff[] {
 	const implied = new Set<string>();
@@ -53,6 +88,6 @@ export function withoutImpliedFolders(files: FileDiff[]): FileDiff[] {
 		for (let at = path.indexOf(sep); at >= 0 && at < path.length - 1; at = path.indexOf(sep, at + 1))
 			implied.add(path.slice(0, at + 1));
 	return files
-		.filter(({ action, path }) => action === "update" || !implied.has(path))
+		.filter(({ action, path }) => action === "update" || action === "move" || !implied.has(path))
 		.sort((a, b) => Number(a.path > b.path) - Number(a.path < b.path));
 }

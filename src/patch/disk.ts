@@ -3,6 +3,7 @@
  * was planned. Each operation makes sure that it still is, so that a program which swaps a folder for a link cannot
  * lead a patch to a file that was never checked.
  */
+import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../common/errors.ts";
@@ -103,6 +104,10 @@ export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
 	if (a?.kind === "file" && b?.kind === "file") return a === b || a.bytes.equals(b.bytes);
 	if (a?.kind === "link" && b?.kind === "link") return a.target === b.target;
 	return a?.kind === b?.kind;
+}
+
+export function contentId(bytes: Buffer): string {
+	return createHash("sha256").update(bytes).digest("base64");
 }
 
 /** Writes only the bytes that are new or have moved, front to back, and cuts the file last. */

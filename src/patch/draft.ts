@@ -22,6 +22,8 @@ export class Draft {
 	readonly #stats: Map<string, BigIntStats | undefined>;
 	/** The files with several hard links that an earlier step has written, by inode. */
 	readonly #writtenInodes = new Set<bigint>();
+	/** The folders that have been moved away, and so no longer have the entries that the disk shows. */
+	readonly #movedFolders = new Set<string>();
 	readonly #beforeRead: ((path: string) => void) | undefined;
 
 	/** `stats` are those already taken, by path. `beforeRead` may throw to keep a file from being opened. */
@@ -35,7 +37,7 @@ export class Draft {
 		if (this.#entries.has(path)) return this.#entries.get(path);
 		const parent = dirname(path);
 		const parentIsOnDisk =
-			parent === path || (this.read(parent)?.kind === "directory" && this.original(parent)?.kind === "directory");
+			parent === path || (this.read(parent)?.kind === "directory" && this.#hasEntriesOnDisk(parent));
 		let entry: Entry | undefined;
 		if (parentIsOnDisk) {
 			if (!this.#stats.has(path)) this.#stats.set(path, lstat(path));
@@ -46,6 +48,11 @@ export class Draft {
 		this.#entries.set(path, entry);
 		this.#originals.set(path, entry);
 		return entry;
+	}
+
+	/** Takes `entry` for what is at the path, in place of what the disk holds. */
+	assume(path: string, entry: Entry | undefined): void {
+		this.#entries.set(path, entry);
 	}
 
 	/** What the disk holds at a path that has been read. */
@@ -59,7 +66,7 @@ export class Draft {
 	}
 
 	isEmptyFolder(path: string): boolean {
-		const onDisk = this.original(path)?.kind === "directory" ? readdirSync(path).map((name) => join(path, name)) : [];
+		const onDisk = this.#hasEntriesOnDisk(path) ? readdirSync(path).map((name) => join(path, name)) : [];
 		const children = [...onDisk, ...(this.#newChildren.get(path) ?? [])];
 		return children.every((child) => this.#entries.has(child) && !this.#entries.get(child));
 	}
@@ -70,7 +77,7 @@ export class Draft {
 		for (const step of this.#steps)
 			if (step.op !== "write") for (const path of pathsOf(step)) uses.set(path, (uses.get(path) ?? 0) + 1);
 		return this.#steps.map((step) =>
-			step.op === "rename" && uses.get(step.path) === 1 && uses.get(step.to) === 1
+			step.op === "rename" && step.entry?.kind === "file" && uses.get(step.path) === 1 && uses.get(step.to) === 1
 				? { op: "rename", path: step.path, to: step.to }
 				: step,
 		);
@@ -97,8 +104,10 @@ export class Draft {
 		this.#entries.set(path, undefined);
 	}
 
-	rename(path: string, to: string, entry: FileEntry): void {
+	/** What lies in a folder cannot be read at its new place. */
+	rename(path: string, to: string, entry: Entry): void {
 		this.#makeParent(to);
+		if (entry.kind === "directory") this.#movedFolders.add(path);
 		this.#add({ op: "rename", path, to, entry });
 		this.#entries.set(path, undefined).set(to, entry);
 	}
@@ -125,6 +134,10 @@ export class Draft {
 			if (step.op === "write" && stats && stats.nlink > 1) this.#writtenInodes.add(stats.ino);
 		}
 	};
+
+	#hasEntriesOnDisk(folder: string): boolean {
+		return this.original(folder)?.kind === "directory" && !this.#movedFolders.has(folder);
+	}
 
 	#add(step: Step): void {
 		this.#steps.push(step);

@@ -12,9 +12,9 @@
  * - Planning: `apply.ts` drives `targets.ts`, `lock.ts` and `plan.ts`, which fills a `draft.ts` with `rewrite.ts`
  *   splices.
  * - Writing: `journal.ts` runs `steps.ts` on `disk.ts`. `recovery.ts` rolls back.
- * - Stored data: `locations.ts`, `record.ts`, `record-folder.ts`, `excerpt.ts`, `private-rows.ts`.
- * - Diffs and undo: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, and `undo.ts` with `invert.ts` and
- *   `read-only-folders.ts`.
+ * - Stored data: `locations.ts`, `record.ts`, `record-folder.ts`, `excerpt.ts`, `private-rows.ts`, `subagents.ts`.
+ * - Diffs and undo: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, and `undo.ts` with `invert.ts`,
+ *   `moved-folders.ts` and `read-only-folders.ts`.
  */
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
 import { type ApplyOptions, applyPatch } from "./apply.ts";

@@ -28,10 +28,10 @@ export function invert(step: Step, draft: Draft, cwd: string): void {
 		if (current && current.kind !== "link" && current.mode === step.newMode)
 			draft.changeMode(path, current, step.newMode, step.oldMode);
 	} else if (step.op === "rename") {
-		const moved = draft.read(step.to);
-		if (!moved && current?.kind === "file") return;
-		if (current) throw new LaterEdit("exists again, so the file cannot move back");
-		if (moved?.kind !== "file") throw new LaterEdit("was removed or replaced after its move");
+		const [moved, kind] = [draft.read(step.to), step.entry?.kind ?? "file"];
+		if (!moved && current?.kind === kind) return;
+		if (current) throw new LaterEdit(`exists again, so the ${kind === "directory" ? "folder" : kind} cannot move back`);
+		if (moved?.kind !== kind) throw new LaterEdit("was removed or replaced after its move");
 		requireFolder(path, draft, cwd);
 		draft.rename(step.to, path, moved);
 	} else if (step.op === "remove") {

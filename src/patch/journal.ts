@@ -8,13 +8,18 @@ import { dirname, join } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { renameWithRetry } from "../common/files.ts";
 import { excerptOf } from "./excerpt.ts";
-import { journalDir } from "./locations.ts";
+import { journalDir, rescuedPath } from "./locations.ts";
 import { encodeRecord, STEP_STARTED } from "./record.ts";
-import { MAX_KEPT_BYTES, newRecordId, RecordFolder, withParentFolder } from "./record-folder.ts";
+import {
+	finishedPatches,
+	MAX_KEPT_BYTES,
+	MAX_PATCH_RECORDS,
+	newRecordId,
+	RecordFolder,
+	withParentFolder,
+} from "./record-folder.ts";
 import { recoverInterrupted, rollBack } from "./recovery.ts";
 import { pathsOf, perform, type Step } from "./steps.ts";
-
-const MAX_RECORDS = 2_000;
 
 export class Journal {
 	/** The records of finished patches. */
@@ -27,8 +32,8 @@ export class Journal {
 
 	constructor(agentDir: string, undoFolder: string) {
 		this.#agentDir = agentDir;
-		this.done = new RecordFolder(join(undoFolder, "patches", "done"), MAX_RECORDS);
-		this.privateDiffs = new RecordFolder(join(undoFolder, "patches", "diffs"), MAX_RECORDS);
+		this.done = finishedPatches(undoFolder);
+		this.privateDiffs = new RecordFolder(join(undoFolder, "patches", "diffs"), MAX_PATCH_RECORDS);
 	}
 
 	/**
@@ -65,6 +70,17 @@ export class Journal {
 		this.#shrinking = this.#shrinking.then(() => shrinkRecord(keepIn.pathOf(id), steps)).catch(() => {});
 		if (this.#bytesSincePrune > MAX_KEPT_BYTES / 2) this.prune().catch(() => {});
 		return id;
+	}
+
+	/** Saves files where nothing prunes them, and returns their folder. */
+	rescue(files: { path: string; bytes: Buffer }[]): string | undefined {
+		const id = newRecordId();
+		const copies = files.map(({ path, bytes }, index) => {
+			const copy = rescuedPath(this.#agentDir, id, index, path);
+			withParentFolder(copy, () => fs.writeFileSync(copy, bytes, { mode: 0o600 }));
+			return copy;
+		});
+		return copies[0] && dirname(copies[0]);
 	}
 
 	/** Rolls back the patches of processes that died while writing. Returns a report on each. It needs the lock too. */

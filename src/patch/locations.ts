@@ -1,12 +1,20 @@
 /** Where the journal and the undo data live. This part is small enough to run at every start. */
 import { existsSync, readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { isRunning } from "../common/environment.ts";
 import { statePath } from "../common/paths.ts";
 
-/** `pending` holds patches that are being written, `rescued` old files that a rollback could not put back. */
+/** In characters, which leaves room for a number within the 255 bytes of a name. */
+const MAX_NAME_LENGTH = 80;
+
+/** `pending` holds patches that are being written, `rescued` files of which there may be no other copy. */
 export function journalDir(agentDir: string, part: "pending" | "rescued"): string {
 	return statePath(agentDir, "patches", part);
+}
+
+/** Where the `index`th file that one patch or undo has rescued is kept. */
+export function rescuedPath(agentDir: string, id: string, index: number, path: string): string {
+	return join(journalDir(agentDir, "rescued"), id, `${index + 1}-${basename(path).slice(-MAX_NAME_LENGTH)}`);
 }
 
 export function listFolder(dir: string): string[] {

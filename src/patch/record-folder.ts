@@ -6,13 +6,15 @@ import { ifPresent, makePrivateDir } from "../common/files.ts";
 import { listFolder } from "./locations.ts";
 import { decodeRecord } from "./record.ts";
 import type { Step } from "./steps.ts";
+import { recordIdSuffix } from "./subagents.ts";
 
 export const MAX_KEPT_DAYS = 14;
 export const MAX_KEPT_BYTES = 256 * 2 ** 20;
+export const MAX_PATCH_RECORDS = 2_000;
 
 /** An id starts with its time, so that names sort by age. */
 export function newRecordId(): string {
-	return `${Date.now()}-${crypto.randomUUID().slice(0, 8)}`;
+	return `${Date.now()}-${crypto.randomUUID().slice(0, 8)}${recordIdSuffix()}`;
 }
 
 export function timeOf(id: string): number {
@@ -63,6 +65,12 @@ export class RecordFolder {
 		return bytes?.length === 0 ? [] : bytes && decodeRecord(bytes)?.steps;
 	}
 
+	/** The ids of the records that were begun in a span of time, oldest first. */
+	idsBetween(from: number, to: number): string[] {
+		const isInSpan = (name: string) => timeOf(name) >= from && timeOf(name) <= to && !name.endsWith(".tmp");
+		return listFolder(this.#dir).filter(isInSpan).sort();
+	}
+
 	/** Drops the oldest files until the rest are within the limits. The newest stays whatever its size. */
 	prune(): void {
 		let total = 0;
@@ -73,4 +81,8 @@ export class RecordFolder {
 			if (over || hasExpired(timeOf(name))) fs.rmSync(path, { force: true });
 		}
 	}
+}
+
+export function finishedPatches(undoFolder: string): RecordFolder {
+	return new RecordFolder(join(undoFolder, "patches", "done"), MAX_PATCH_RECORDS);
 }

@@ -1,10 +1,11 @@
 /**
  * The stored form of a patch's steps: one line of JSON, then the bytes that it refers to as `[offset, length]`. Since
- * version 2, one more byte is appended as each step starts, which tells recovery how far the patch got.
+ * version 2, one more byte is appended as each step starts, which tells recovery how far the patch got. Since
+ * version 3, a rename may be of a link or a folder.
  */
 import type { Step } from "./steps.ts";
 
-const VERSION = 2;
+const VERSION = 3;
 export const STEP_STARTED = Buffer.from(".");
 
 export interface DecodedRecord {
@@ -42,7 +43,7 @@ export function decodeRecord(record: Buffer): DecodedRecord | undefined {
 	const { version, size, steps } = JSON.parse(record.toString("utf8", 0, start), (key, value) =>
 		key === "before" || key === "bytes" ? record.subarray(start + value[0], start + value[0] + value[1]) : value,
 	);
-	if (version !== 1 && version !== VERSION)
+	if (![1, 2, VERSION].includes(version))
 		throw new Error("The patch journal was written by another version of pi-codex.");
 	const appended = record.length - start - size;
 	return appended < 0 ? undefined : { steps, started: version === 1 ? steps.length : appended };

@@ -1,11 +1,11 @@
 /** Rolls back a patch that failed or was interrupted, touching only what that patch itself wrote. */
 import * as fs from "node:fs";
 import { uptime } from "node:os";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { isRunning } from "../common/environment.ts";
 import { errorMessage } from "../common/errors.ts";
 import { ifPresent, renameWithRetry } from "../common/files.ts";
-import { journalDir, listFolder } from "./locations.ts";
+import { journalDir, listFolder, rescuedPath } from "./locations.ts";
 import { decodeRecord } from "./record.ts";
 import { type RecordFolder, timeOf, withParentFolder } from "./record-folder.ts";
 import { asidePath, mismatches, revert, type Step, statesAfter } from "./steps.ts";
@@ -18,7 +18,7 @@ export function rollBack(agentDir: string, steps: Step[], id: string, record: st
 	let oldBytesAreSafe = true;
 	const left = revert(steps, id).map(([path, original], index) => {
 		if (original?.kind !== "file") return `${path} was left as it is now.`;
-		const copy = join(journalDir(agentDir, "rescued"), id, `${index + 1}-${basename(path)}`);
+		const copy = rescuedPath(agentDir, id, index, path);
 		try {
 			withParentFolder(copy, () => fs.writeFileSync(copy, original.bytes, { mode: 0o600, flush: true }));
 			return `${path} was left as it is now. What it held before is in ${copy}`;

@@ -9,7 +9,6 @@ import {
 	changeMode,
 	create,
 	type Entry,
-	type FileEntry,
 	lazyFile,
 	lstat,
 	move,
@@ -28,8 +27,11 @@ import { rewriteOf, rewritten } from "./rewrite.ts";
 export type Step =
 	| ({ op: "write"; path: string } & Excerpt)
 	| { op: "create" | "remove"; path: string; entry: Entry }
-	/** `entry` is a copy of the file. It is kept only when other steps reuse one of the two names. */
-	| { op: "rename"; path: string; to: string; entry?: FileEntry }
+	/**
+	 * A file has an `entry`, its copy, only when other steps reuse one of the two names. A link or a folder always has
+	 * one, and a folder moves with all that is in it.
+	 */
+	| { op: "rename"; path: string; to: string; entry?: Entry }
 	/** A rename between two spellings that the file system takes for one name, such as `Button.tsx` and `button.tsx`. */
 	| { op: "respell"; path: string; to: string }
 	| { op: "chmod"; path: string; oldMode: number; newMode: number };
@@ -41,6 +43,10 @@ const SOME_FILE = { kind: "some file" } as const;
 
 export function pathsOf(step: Step): string[] {
 	return "to" in step ? [step.path, step.to] : [step.path];
+}
+
+export function movesFolder(step: Step): step is Extract<Step, { op: "rename" }> {
+	return step.op === "rename" && step.entry?.kind === "directory";
 }
 
 export function matchesState(entry: Entry | undefined, state: PathState): boolean {
@@ -107,8 +113,11 @@ export function perform(steps: Step[], id: string, starting: (step: Step) => voi
 			if (!(step.newMode & OWNER_MAY_WRITE)) deleteSetAside();
 			changeMode(step.path, step.newMode);
 		} else if (step.op === "create") create(step.path, step.entry);
-		else if (step.op === "rename") move(step.path, step.to);
-		else if (step.op === "respell") respell(step.path, step.to, asidePath(step.path, id, index));
+		else if (step.op === "rename") {
+			// What waits in a folder would move with it.
+			if (movesFolder(step)) deleteSetAside();
+			move(step.path, step.to);
+		} else if (step.op === "respell") respell(step.path, step.to, asidePath(step.path, id, index));
 		else if (step.entry.kind === "directory") {
 			deleteSetAside();
 			removeEmptyFolder(step.path);
@@ -152,7 +161,7 @@ function takeBackRename({ path, to, entry }: Extract<Step, { op: "rename" }>): v
 		// Both names exist after a copy to another device that was cut short.
 		if (entry || source.dev !== destination?.dev) removeIfOurs(to, entry ?? readEntry(path));
 	} else if (!destination) {
-		if (entry) create(path, entry);
+		if (entry && entry.kind !== "directory") create(path, entry);
 	} else if (!entry || sameEntry(readEntry(to), entry)) move(to, path);
 }
 

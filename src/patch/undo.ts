@@ -1,16 +1,18 @@
 /** Takes recorded steps back, keeping what was edited since. Like a patch, it writes everything or nothing. */
 import { errorMessage, UserError } from "../common/errors.ts";
-import { describeChange, namerFor, withoutImpliedFolders } from "./describe.ts";
-import { diffBody, type FileDiff } from "./diff.ts";
-import { type Entry, lstat, permissionsOf } from "./disk.ts";
+import { describeChanges, describeMove, namerFor, withoutImpliedFolders } from "./describe.ts";
+import type { FileDiff } from "./diff.ts";
+import { contentId, type Entry, lstat, permissionsOf } from "./disk.ts";
 import { Draft } from "./draft.ts";
 import { invert, LaterEdit } from "./invert.ts";
+import { followingMovedFolders } from "./moved-folders.ts";
 import { withFoldersUnlocked } from "./read-only-folders.ts";
 import type { RecordFolder } from "./record-folder.ts";
 import {
 	firstStepAfterOutsideEdit,
 	matchesState,
 	mismatches,
+	movesFolder,
 	type PathState,
 	pathsOf,
 	type Step,
@@ -18,6 +20,9 @@ import {
 	statesBefore,
 } from "./steps.ts";
 import { type Workspace, withTargets } from "./targets.ts";
+
+/** `mayBeOnlyCopy` says that what the step wrote may have been the user's, and may exist nowhere else. */
+export type StepToUndo = Step & { mayBeOnlyCopy?: boolean };
 
 export interface Conflict {
 	path: string;
@@ -30,6 +35,8 @@ export interface UndoPreview {
 	files: FileDiff[];
 	/** The files that stay as they are, because a later edit is in the way. */
 	conflicts: Conflict[];
+	/** The versions of files that are saved for good before undo takes them away. */
+	onlyCopies: { path: string; bytes: Buffer }[];
 }
 
 export interface Undone extends UndoPreview {
@@ -37,35 +44,39 @@ export interface Undone extends UndoPreview {
 	id: string | undefined;
 	/** The files that this undo did not take back: they were in conflict, or already as before. */
 	untouched: Set<string>;
+	/** The folder that holds the `onlyCopies`. */
+	rescuedTo: string | undefined;
 }
 
 /** `steps` are in the order in which they were performed. */
-export function previewUndo(steps: Step[], cwd: string): UndoPreview {
-	const { draft, conflicts } = planUndo(steps, cwd);
-	return { files: describeDraft(draft, cwd), conflicts };
+export function previewUndo(steps: StepToUndo[], cwd: string): UndoPreview {
+	const { draft, ...plan } = planUndo(followingMovedFolders(steps), cwd);
+	return { ...plan, files: describeDraft(draft, cwd) };
 }
 
 /** Plans again, so that edits made since the preview are kept. Any conflict but the `accepted` ones stops it. */
 export function commitUndo(
-	steps: Step[],
+	recorded: StepToUndo[],
 	cwd: string,
 	workspace: Workspace,
 	{ accepted = [], keepIn }: { accepted?: Conflict[]; keepIn?: RecordFolder } = {},
 ): Promise<Undone> {
+	const steps = followingMovedFolders(recorded);
 	return withTargets([...new Set(steps.flatMap(pathsOf))], workspace, undefined, () => {
-		const { draft, conflicts } = planUndo(steps, cwd);
+		const { draft, conflicts, onlyCopies } = planUndo(steps, cwd);
 		const acceptedPaths = new Set(accepted.map(({ path }) => path));
 		const unexpected = conflicts.find(({ path }) => !acceptedPaths.has(path));
 		if (unexpected) throw new UserError(unexpected.message, "Nothing was changed.");
 		const files = describeDraft(draft, cwd);
 		const reversal = withFoldersUnlocked(draft.steps);
+		const rescuedTo = workspace.journal.rescue(onlyCopies);
 		const id = reversal.length > 0 ? workspace.journal.commit(reversal, draft.check, keepIn) : undefined;
-		return { id, files, conflicts, untouched: untouchedFiles(steps, reversal) };
+		return { id, files, conflicts, onlyCopies, rescuedTo, untouched: untouchedFiles(steps, reversal) };
 	});
 }
 
 /** A conflict leaves its file out altogether, so the plan is made again without that file until none is left. */
-function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Conflict[] } {
+function planUndo(steps: StepToUndo[], cwd: string): { draft: Draft } & Omit<UndoPreview, "files"> {
 	const name = namerFor(cwd);
 	const conflicts = new Map<string, Conflict>();
 	// A draft follows no link. Behind one that has taken a folder's place, the folder's files would seem to be there still.
@@ -80,23 +91,40 @@ function planUndo(steps: Step[], cwd: string): { draft: Draft; conflicts: Confli
 		const draft = new Draft();
 		const wanted = new Set(groups.flat());
 		const known = conflicts.size;
+		const takenAway: UndoPreview["onlyCopies"] = [];
 		const addConflict = (path: string, reason: string) => {
 			if (!conflicts.has(path)) conflicts.set(path, { path, message: `${name(path)} ${reason}.` });
 		};
 		for (const step of steps.toReversed().filter((each) => wanted.has(each))) {
 			try {
+				const found = step.mayBeOnlyCopy ? draft.read(step.path) : undefined;
 				invert(step, draft, cwd);
+				if (found?.kind === "file" && !matchesState(draft.read(step.path), found))
+					takenAway.push({ path: step.path, bytes: found.bytes });
 			} catch (error) {
 				const reason = errorMessage(error).replace(/\.$/, "");
 				addConflict(step.path, error instanceof LaterEdit ? reason : `cannot be put back: ${reason}`);
 			}
 		}
-		// A folder may have been emptied only by steps that were reversed after the one that made it.
-		for (const step of newFolders.filter((each) => wanted.has(each))) invert(step, draft, cwd);
+		// A folder may have been emptied only by steps that were reversed after the one that made it. One that is gone from
+		// the disk may have been made again, for something that moved back through it.
+		for (const step of newFolders) if (wanted.has(step) || !disk.read(step.path)) invert(step, draft, cwd);
 		for (const [path, twin] of clashingHardLinks(draft)) addConflict(path, `and ${name(twin)} are the same file`);
-		if (conflicts.size === known) return { draft, conflicts: [...conflicts.values()] };
+		if (conflicts.size === known)
+			return { draft, conflicts: [...conflicts.values()], onlyCopies: withoutOtherCopy(takenAway, draft) };
 		groups = groups.filter((group) => !group.flatMap(pathsOf).some((path) => conflicts.has(path)));
 	}
+}
+
+/** Each content once, apart from those that the draft puts back elsewhere, as it does with a renamed file's. */
+function withoutOtherCopy(files: UndoPreview["onlyCopies"], draft: Draft): UndoPreview["onlyCopies"] {
+	if (files.length === 0) return [];
+	const byContent = new Map(files.map((file) => [contentId(file.bytes), file]));
+	for (const { op, path } of draft.steps) {
+		const entry = op === "create" || op === "write" ? draft.read(path) : undefined;
+		if (entry?.kind === "file") byContent.delete(contentId(entry.bytes));
+	}
+	return [...byContent.values()].filter(({ bytes }) => bytes.length > 0);
 }
 
 /** Groups the steps by path, in order. Paths that a rename connects share a group. */
@@ -126,8 +154,9 @@ function isAlreadyAsBefore(group: Step[], isOnDisk: IsOnDisk): boolean {
 	if (group.some(({ op }) => op === "respell")) return false;
 	const [before, after] = [statesBefore(group), statesAfter(group)];
 	const existenceChanged = [...before].some(([path, state]) => !state !== !after.get(path));
-	// Moved files are known by their names alone, which say nothing when they have only traded places.
-	if (!existenceChanged && [...before.values()].some((state) => state?.kind === "some file")) return false;
+	// Moved files and folders are known by their names alone, which say nothing when they have only traded places.
+	const isKnownByName = group.some(movesFolder) || [...before.values()].some((state) => state?.kind === "some file");
+	if (!existenceChanged && isKnownByName) return false;
 	const hasOldMode = ([path, state]: [string, PathState]) =>
 		state?.kind !== "file" || state.mode === undefined || state.mode === permissionsOf(lstat(path) ?? { mode: 0 });
 	return isOnDisk(before) && [...before].every(hasOldMode);
@@ -160,15 +189,21 @@ function untouchedFiles(steps: Step[], reversal: Step[]): Set<string> {
 function describeDraft(draft: Draft, cwd: string): FileDiff[] {
 	const name = namerFor(cwd);
 	const steps = draft.steps;
-	const paths = new Set(steps.flatMap(pathsOf));
-	const moves = steps.flatMap((step): FileDiff[] => {
-		if (!("to" in step) || !paths.has(step.path) || !paths.has(step.to)) return [];
-		const [old, next] = [draft.original(step.path), draft.read(step.to)];
-		if (!old || !next || draft.read(step.path) || draft.original(step.to)) return [];
-		for (const path of pathsOf(step)) paths.delete(path);
-		const edits = describeChange("", old, next) ?? diffBody([]);
-		return [{ ...edits, action: "move", path: name(step.to), from: name(step.path) }];
-	});
-	const others = [...paths].flatMap((path) => describeChange(name(path), draft.original(path), draft.read(path)) ?? []);
-	return withoutImpliedFolders([...moves, ...others]);
+	/** For each path that a step has filled, the one on the disk from which its entry came. */
+	const origins = new Map<string, string | undefined>();
+	for (const step of steps) {
+		if ("to" in step) origins.set(step.to, origins.has(step.path) ? origins.get(step.path) : step.path);
+		if (step.op !== "write" && step.op !== "chmod") origins.set(step.path, undefined);
+	}
+	const moved = new Map([...origins].flatMap(([path, from]) => (from && from !== path ? [[path, from] as const] : [])));
+	const sources = new Set(moved.values());
+	const moves = [...moved].map(([path, from]) =>
+		describeMove(name(from), { name: name(path), old: draft.original(from), next: draft.read(path) }),
+	);
+	const others = [...new Set(steps.flatMap(pathsOf))].map((path) => ({
+		name: name(path),
+		old: sources.has(path) ? undefined : draft.original(path),
+		next: moved.has(path) ? undefined : draft.read(path),
+	}));
+	return withoutImpliedFolders([...moves, ...describeChanges(others)]);
 }

@@ -1,13 +1,14 @@
 /** Compares two snapshots, and restates their differences as the steps that undo works with. */
-import { basename, dirname, join } from "node:path";
+import { basename, dirname } from "node:path";
 import { type Entry, lstat, sameEntry } from "../patch/disk.ts";
 import { excerptOf } from "../patch/excerpt.ts";
 import { rewriteOf } from "../patch/rewrite.ts";
-import type { Step } from "../patch/steps.ts";
-import { type Folders, listedEntryFor, unlessInaccessible } from "./folders.ts";
+import { pathsOf, type Step } from "../patch/steps.ts";
+import { type Blob, type BlobChange, differingBlobs, fitInRecord, LINK_MODE, readBlobs } from "./blobs.ts";
+import { type Move, MovedFolders } from "./folder-moves.ts";
+import { type Folders, listedEntryFor, unlessInaccessible, withFoldersAbove } from "./folders.ts";
 import type { PrivateGit } from "./git.ts";
 import { olderFileState, vanishedEntries } from "./left-out.ts";
-import { MAX_RECORD_BYTES, MAX_RECORD_FILES } from "./limits.ts";
 import { type Snapshot, usualMode } from "./snapshots.ts";
 
 /** `undefined` means that nothing is at the path. */
@@ -19,35 +20,31 @@ export interface Change {
 
 export interface Comparison {
 	changes: Change[];
+	/** The entries that moved along with their folder, and whose content is not among the `changes`. */
+	moves: Move[];
 	/** Paths that changed, but whose old or new content is not kept. */
 	leftOut: string[];
-	/** Ignored entries, and the `.git` of nested repositories, that are no longer where they were. */
+	/** Ignored entries, and the `.git` of nested repositories, that are gone and are not among the `moves`. */
 	vanished: string[];
-	/** Changed files whose new content may have been moved here from where no snapshot reaches. */
-	onlyCopies: string[];
+	/** Whether a changed file's new content was moved here from where no snapshot reaches. */
+	hasMovedInFile: boolean;
 	/** Every file that differs between the snapshots, also one that is in neither list because it used to be ignored. */
 	differing: ReadonlySet<string>;
 }
 
-/** A file or link in one of git's trees. */
-interface Blob {
-	gitMode: string;
-	id: string;
+export interface CompareOptions {
+	/** Paths that are not read. */
+	skip(path: string): boolean;
+	/** The paths that patches have changed in the same time, and that their records know by these names. */
+	patched: string[];
+	/** A file that was born before this time was not created by the run. */
+	runStartedAt: number;
 }
 
-interface BlobChange {
-	path: string;
-	before?: Blob;
-	after?: Blob;
-}
-
-const LINK_MODE = "120000";
-
-/** Paths that `skip` accepts are not read. A file that was born before `runStartedAt` was not created by the run. */
 export async function compareSnapshots(
 	git: PrivateGit,
 	[old, next]: [Snapshot, Snapshot],
-	{ skip, runStartedAt }: { skip(path: string): boolean; runStartedAt: number },
+	{ skip, patched, runStartedAt }: CompareOptions,
 ): Promise<Comparison> {
 	const differing = await differingBlobs(git, old, next);
 	const oldFiles = new Set(differing.flatMap(({ path, before }) => (before ? path : [])));
@@ -58,23 +55,47 @@ export async function compareSnapshots(
 		return entry !== undefined && !known.has(entry) && !folders.has(entry);
 	};
 
-	const leftOut = [...new Set([...old.leftOut.keys(), ...next.leftOut.keys()])].filter(
-		(path) => old.leftOut.get(path) !== next.leftOut.get(path),
+	const movedFolders = new MovedFolders(old, next, differing, patched);
+	const moves = await movedFolders.unrecordedEntries(git);
+	const [sources, destinations] = [new Set(moves.map(({ path }) => path)), new Set(moves.map(({ to }) => to))];
+	const isCovered = (path: string) =>
+		skip(path) || (moves.length > 0 && withFoldersAbove(path).some((each) => destinations.has(each)));
+
+	const movedAsTheyWere = moves.filter(({ path, to }) => old.leftOut.get(path) === next.leftOut.get(to));
+	const leftOut = new Set(
+		[...old.leftOut.keys(), ...next.leftOut.keys()].filter(
+			(path) => old.leftOut.get(path) !== next.leftOut.get(path) && !isCovered(path),
+		),
 	);
-	const vanished = vanishedEntries(old.folders, next.folders, new Set([...oldFiles, ...old.leftOut.keys()]));
+	for (const { path } of movedAsTheyWere) leftOut.delete(path);
+	const vanished = [
+		...vanishedEntries(old.folders, next.folders, new Set([...oldFiles, ...old.leftOut.keys()])),
+		...[...destinations].filter((path) => listedEntryFor(path, old.folders) === path),
+	].filter((path) => !sources.has(path));
 	const isFromElsewhere = elsewhereJudge(differing, old.folders, vanished, runStartedAt);
-	const onlyCopies: string[] = [];
+	let hasMovedInFile = false;
 	// Undo deletes what counts as created. That must never hit a file which existed before, ignored or in another place.
 	const recordable = differing.filter((change) => {
 		const { path, before } = change;
-		if (skip(path) || old.leftOut.has(path) || next.leftOut.has(path)) return false;
+		if (isCovered(path) || old.leftOut.has(path) || next.leftOut.has(path)) return false;
 		if (!before && wasIgnored(path, old, oldFiles)) return false;
 		if (!isFromElsewhere(change)) return true;
 		// Where it has replaced a file, undo is the only way back to that one.
-		(before ? onlyCopies : leftOut).push(path);
+		if (before) hasMovedInFile = true;
+		else leftOut.add(path);
 		return before !== undefined;
 	});
-	const { kept, dropped } = await fitInRecord(git, recordable);
+	let { kept, dropped } = await fitInRecord(git, recordable);
+	if (dropped.length > 0) {
+		// A move takes no room in a record, but says less about the file if it is changed again later.
+		const unchanged = movedFolders.unchangedFiles(recordable);
+		const moved = new Set(unchanged.flatMap(pathsOf));
+		for (const move of unchanged) moves.push(move);
+		({ kept, dropped } = await fitInRecord(
+			git,
+			recordable.filter(({ path }) => !moved.has(path)),
+		));
+	}
 	const contents = await readBlobs(git, kept);
 
 	const changes = new Map<string, Change>();
@@ -85,7 +106,7 @@ export async function compareSnapshots(
 	for (const path of new Set([...old.folders.keys(), ...next.folders.keys()])) {
 		const [oldMode, newMode] = [old.folders.get(path)?.mode, next.folders.get(path)?.mode];
 		// The sandbox keeps an empty `.pi` in a project that has none, in order to protect that name.
-		if (oldMode === newMode || skip(path) || (oldMode === undefined && basename(path) === ".pi")) continue;
+		if (oldMode === newMode || isCovered(path) || (oldMode === undefined && basename(path) === ".pi")) continue;
 		if (oldMode === undefined ? wasIgnored(path, old, oldFiles) : wasIgnored(path, next, newFiles)) continue;
 		const change = changes.get(path) ?? { path, before: undefined, after: undefined };
 		if (oldMode !== undefined) change.before = { kind: "directory", mode: oldMode };
@@ -94,9 +115,10 @@ export async function compareSnapshots(
 	}
 	return {
 		changes: [...changes.values()],
-		leftOut: [...leftOut, ...dropped].filter((path) => !skip(path)),
+		moves,
+		leftOut: [...leftOut, ...dropped],
 		vanished,
-		onlyCopies,
+		hasMovedInFile,
 		differing: new Set([...oldFiles, ...newFiles]),
 	};
 }
@@ -126,66 +148,6 @@ function elsewhereJudge(differing: BlobChange[], oldFolders: Folders, vanished: 
 			if (vanishedNames.has(basename(entry))) return true;
 		return false;
 	};
-}
-
-async function differingBlobs(git: PrivateGit, old: Snapshot, next: Snapshot): Promise<BlobChange[]> {
-	const blob = (gitMode = "", id = "") => (/^1[02]0/.test(gitMode) ? { gitMode, id } : undefined);
-	const changes = new Map<string, BlobChange>();
-	const args = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", old.tree, next.tree];
-	const fields = old.tree === next.tree ? [] : await git.fields(args);
-	for (let at = 0; at < fields.length; at += 2) {
-		const [oldMode, newMode, oldId, newId] = fields[at]?.slice(1).split(" ") ?? [];
-		const path = join(git.workTree, fields[at + 1] ?? "");
-		changes.set(path, { path, before: blob(oldMode, oldId), after: blob(newMode, newId) });
-	}
-
-	const onlyModeDiffers = (path: string) => old.modes.get(path) !== next.modes.get(path) && !changes.has(path);
-	if ([...old.modes.keys(), ...next.modes.keys()].some(onlyModeDiffers)) {
-		for (const line of await git.fields(["ls-tree", "-r", "-z", next.tree])) {
-			const tab = line.indexOf("\t");
-			const path = join(git.workTree, line.slice(tab + 1));
-			const [gitMode, , id] = line.slice(0, tab).split(" ");
-			if (onlyModeDiffers(path)) changes.set(path, { path, before: blob(gitMode, id), after: blob(gitMode, id) });
-		}
-	}
-	return [...changes.values()];
-}
-
-const idsOf = ({ before, after }: BlobChange) => [before, after].flatMap((blob) => blob?.id ?? []);
-const asLines = (changes: BlobChange[]) => [...new Set(changes.flatMap(idsOf))].map((id) => `${id}\n`).join("");
-
-/** Keeps as many changes as one record may hold. Files that existed come first, since only they can be lost. */
-async function fitInRecord(git: PrivateGit, changes: BlobChange[]): Promise<{ kept: BlobChange[]; dropped: string[] }> {
-	// Even at the largest size of a file, the old and new versions of three files fit in a record.
-	if (changes.length <= 3) return { kept: changes, dropped: [] };
-	const listing = await git.text(["cat-file", "--batch-check"], { input: asLines(changes) });
-	const sizes = new Map(listing.split("\n").map((line) => [line.split(" ")[0], Number(line.split(" ")[2])]));
-	const sizeOf = (change: BlobChange) => idsOf(change).reduce((sum, id) => sum + (sizes.get(id) ?? 0), 0);
-	const ranked = changes.toSorted((a, b) => Number(!a.before) - Number(!b.before) || sizeOf(a) - sizeOf(b));
-	const [kept, dropped]: [BlobChange[], string[]] = [[], []];
-	let total = 0;
-	for (const change of ranked) {
-		if (kept.length >= MAX_RECORD_FILES || total + sizeOf(change) > MAX_RECORD_BYTES) dropped.push(change.path);
-		else {
-			kept.push(change);
-			total += sizeOf(change);
-		}
-	}
-	return { kept, dropped };
-}
-
-async function readBlobs(git: PrivateGit, changes: BlobChange[]): Promise<Map<string, Buffer>> {
-	const contents = new Map<string, Buffer>();
-	if (changes.length === 0) return contents;
-	const output = await git.run(["cat-file", "--batch"], { input: asLines(changes) });
-	for (let at = 0; at < output.length; ) {
-		const start = output.indexOf(10, at) + 1;
-		const [id = "", type, size] = output.toString("latin1", at, start - 1).split(" ");
-		if (type !== "blob") throw new Error("the store has lost an earlier version of a file");
-		contents.set(id, output.subarray(start, start + Number(size)));
-		at = start + Number(size) + 1;
-	}
-	return contents;
 }
 
 function toEntry(path: string, { gitMode, id }: Blob, contents: Map<string, Buffer>, snapshot: Snapshot): Entry {

@@ -10,6 +10,8 @@ import type { Watcher } from "./watcher.ts";
 
 interface Folder {
 	mode: number;
+	/** Stays the same when the folder is renamed. */
+	identity: string;
 	/**
 	 * The names of all its entries, ignored ones too, each between slashes. One string takes far less memory than a
 	 * set.
@@ -83,12 +85,23 @@ function readFolder(path: string, known: Folder | undefined, watcher: Watcher): 
 		throw new SnapshotsUnavailable(`the folder has more than ${plural(MAX_FILES, "file")}`);
 	return {
 		mode: permissionsOf(stats),
+		identity: identityOf(stats),
 		names: `/${entries.map(({ name }) => name).join("/")}/`,
 		subfolders: entries
 			.filter((entry) => entry.isDirectory() && entry.name !== ".git")
 			.map(({ name }) => join(path, name)),
 		fingerprint: Date.now() - stats.ctimeMs > TIME_RESOLUTION_MS ? fingerprint : undefined,
 	};
+}
+
+/** The time of creation tells a folder from a later one that was given the same inode. */
+export function identityOf({ dev, ino, birthtimeMs }: Stats): string {
+	return `${dev} ${ino} ${birthtimeMs}`;
+}
+
+/** The path itself, and then each folder above it. */
+export function withFoldersAbove(path: string): string[] {
+	return dirname(path) === path ? [] : [path, ...withFoldersAbove(dirname(path))];
 }
 
 /** Undefined for a path that is gone, or that we may not look at. */

@@ -1,5 +1,4 @@
 /** What a session has done to files, in the order of time, and which part of it each command takes back. */
-import { dirname } from "node:path";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { UserError } from "../common/errors.ts";
 import { plural } from "../common/text.ts";
@@ -9,9 +8,10 @@ import { PATCH_ENTRY } from "../patch/entry.ts";
 import { MAX_KEPT_BYTES, MAX_KEPT_DAYS } from "../patch/record-folder.ts";
 import { pathsOf, type Step } from "../patch/steps.ts";
 import type { Workspace } from "../patch/targets.ts";
-import { type Conflict, commitUndo, previewUndo, type Undone } from "../patch/undo.ts";
+import { type Conflict, commitUndo, previewUndo, type StepToUndo, type Undone } from "../patch/undo.ts";
 import { repliesWithCutOffCalls } from "./cut-off-calls.ts";
 import { REWIND_ENTRY, type RewindEvent } from "./entries.ts";
+import { withFoldersAbove } from "./folders.ts";
 import type { RewindRecords } from "./records.ts";
 
 /** A session entry that refers to a record. */
@@ -25,7 +25,7 @@ interface Item {
 
 /** Records to show or take back together. */
 export interface Selection {
-	steps: Step[];
+	steps: StepToUndo[];
 	/** The files of each record, by its id. */
 	records: Map<string, string[]>;
 	/** The files of each record of what changed between calls. Those changes are not taken back. */
@@ -46,6 +46,8 @@ export class History {
 	readonly #notes: { text: string; run?: string; position: number }[] = [];
 	/** For each patch, the paths that a record of calls covers in its place. */
 	readonly #superseded = new Map<string, Set<string>>();
+	/** The last run in which a file may have been moved in. An earlier run may have made the copy that is left. */
+	readonly #movedIn: { run: string; position: number } | undefined;
 	readonly #cwd: string;
 	readonly #workspace: Workspace;
 	readonly #records: RewindRecords;
@@ -62,6 +64,7 @@ export class History {
 			if (!event || seen.has(JSON.stringify(event))) continue;
 			seen.add(JSON.stringify(event));
 			if (event.kind === "note") this.#notes.push({ ...event, position });
+			else if (event.kind === "moved-in") this.#movedIn = { run: event.run, position };
 			else if (event.kind === "superseded")
 				for (const id of event.patches) this.#superseded.set(id, new Set(event.paths));
 			else this.#items.push({ ...event, position });
@@ -170,7 +173,7 @@ export class History {
 	 */
 	#select(items: Item[], { includeBetween = false, isSingle = false, ignoreMarks = false } = {}): Selection {
 		const [records, kept] = [new Map<string, string[]>(), new Map<string, string[]>()];
-		const steps: Step[][] = [];
+		const steps: StepToUndo[][] = [];
 		let gone = 0;
 		for (const item of items) {
 			const mark = ignoreMarks ? undefined : this.#records.markOf(item.id);
@@ -182,9 +185,9 @@ export class History {
 			const superseded = isSingle ? undefined : this.#superseded.get(item.id);
 			const untouched = mark && new Set(mark.untouched.flatMap(withFoldersAbove));
 			const wanted = all.filter(({ path }) => !superseded?.has(path) && (untouched?.has(path) ?? true));
-			const files = wanted.filter((step) => !("entry" in step && step.entry?.kind === "directory")).flatMap(pathsOf);
+			const files = wanted.filter((step) => !makesOrRemovesFolder(step)).flatMap(pathsOf);
 			(stays ? kept : records).set(item.id, [...new Set(files)]);
-			if (!stays) steps.push(wanted);
+			if (!stays) steps.push(this.#mayHoldOnlyCopy(item) ? wanted.map(asPossibleOnlyCopy) : wanted);
 		}
 		const notes = isSingle ? [] : this.#notesFrom(items[0]);
 		if (gone > 0)
@@ -199,6 +202,11 @@ export class History {
 		};
 	}
 
+	#mayHoldOnlyCopy({ kind, run, position }: Item): boolean {
+		const movedIn = kind === "calls" || kind === "between" ? this.#movedIn : undefined;
+		return movedIn !== undefined && (run === movedIn.run || position < movedIn.position);
+	}
+
 	/** The notes of an item's run and of all later runs, since a later run may have left a note but no record. */
 	#notesFrom(first: Item | undefined): string[] {
 		if (!first) return [];
@@ -211,8 +219,12 @@ export class History {
 	}
 }
 
-function withFoldersAbove(path: string): string[] {
-	return dirname(path) === path ? [] : [path, ...withFoldersAbove(dirname(path))];
+function makesOrRemovesFolder(step: Step): boolean {
+	return (step.op === "create" || step.op === "remove") && step.entry.kind === "directory";
+}
+
+function asPossibleOnlyCopy(step: Step): StepToUndo {
+	return step.op === "write" || step.op === "create" ? { ...step, mayBeOnlyCopy: true } : step;
 }
 
 /** Session files can be edited, so an entry counts only if it has the expected shape. */
@@ -220,10 +232,10 @@ function eventOf(entry: SessionEntry): RewindEvent | Omit<Item, "position"> | un
 	if (entry.type !== "custom" || !isRecord(entry.data) || entry.data.protocol !== 1) return undefined;
 	const { data, customType } = entry;
 	const event = customType === PATCH_ENTRY ? { ...data, kind: "patch" } : customType === REWIND_ENTRY ? data : {};
-	const { kind, id, text, patches, paths } = event as Record<string, unknown>;
+	const { kind, id, text, run, patches, paths } = event as Record<string, unknown>;
 	const isWellFormed =
 		kind === "superseded"
 			? Array.isArray(patches) && Array.isArray(paths)
-			: typeof (kind === "note" ? text : id) === "string";
+			: typeof (kind === "note" ? text : kind === "moved-in" ? run : id) === "string";
 	return isWellFormed ? (event as RewindEvent) : undefined;
 }

@@ -1,10 +1,19 @@
 /** Sums recorded steps up into diffs. It works from the records alone, so the user's edits are never part of them. */
+import { sep } from "node:path";
 import { plural } from "../common/text.ts";
-import { describeChange, describeModes, namerFor, withoutImpliedFolders } from "../patch/describe.ts";
+import {
+	describeChange,
+	describeChanges,
+	describeModes,
+	type NamedChange,
+	namerFor,
+	withoutImpliedFolders,
+} from "../patch/describe.ts";
 import { diffBody, type FileDiff } from "../patch/diff.ts";
 import { type Entry, sameEntry } from "../patch/disk.ts";
+import { followingMovedFolders } from "../patch/moved-folders.ts";
 import { rewritten } from "../patch/rewrite.ts";
-import type { Step } from "../patch/steps.ts";
+import { movesFolder, type Step } from "../patch/steps.ts";
 
 /** Steps on one file that follow straight on each other. An edit by someone else in between starts a new stretch. */
 interface Stretch {
@@ -15,6 +24,8 @@ interface Stretch {
 	modes?: { before: number; after: number };
 	/** The content is only a part of a large file, so its line numbers are not known. */
 	isExcerpt?: boolean;
+	/** Set for a folder that has moved. */
+	isFolder?: boolean;
 }
 
 export function netDiff(steps: Step[], cwd: string): FileDiff[] {
@@ -26,12 +37,13 @@ export function netDiff(steps: Step[], cwd: string): FileDiff[] {
 		latest.set(path, stretch);
 		return stretch;
 	};
-	for (const step of steps) {
+	for (const step of followingMovedFolders(steps)) {
 		let stretch = latest.get(step.path) ?? begin(step.path);
 		if ("to" in step) {
 			latest.delete(step.path);
 			latest.set(step.to, stretch);
 			stretch.path = step.to;
+			stretch.isFolder = movesFolder(step);
 		} else if (step.op === "chmod")
 			stretch.modes = { before: stretch.modes?.before ?? step.oldMode, after: step.newMode };
 		else {
@@ -42,7 +54,14 @@ export function netDiff(steps: Step[], cwd: string): FileDiff[] {
 		}
 	}
 	const name = namerFor(cwd);
-	return withoutImpliedFolders(stretches.flatMap((stretch) => describeStretch(stretch, name) ?? []));
+	const addedOrRemoved: NamedChange[] = [];
+	const others = stretches.flatMap((stretch) => {
+		const { firstPath, path, content } = stretch;
+		if (!content || (content.before && content.after)) return describeStretch(stretch, name) ?? [];
+		addedOrRemoved.push({ name: name(content.after ? path : firstPath), old: content.before, next: content.after });
+		return [];
+	});
+	return withoutImpliedFolders([...describeChanges(addedOrRemoved), ...others]);
 }
 
 function contentOf(step: Extract<Step, { op: "write" | "create" | "remove" }>): NonNullable<Stretch["content"]> {
@@ -52,16 +71,15 @@ function contentOf(step: Extract<Step, { op: "write" | "create" | "remove" }>): 
 }
 
 function describeStretch(stretch: Stretch, name: (path: string) => string): FileDiff | undefined {
-	const { firstPath, path, content, modes, isExcerpt } = stretch;
-	if (content && !content.after) return describeChange(name(firstPath), content.before, undefined);
-	if (content && !content.before) return describeChange(name(path), undefined, content.after);
+	const { firstPath, path, content, modes, isExcerpt, isFolder } = stretch;
+	const end = isFolder ? sep : "";
 	const edits = content && describeChange(name(path), content.before, content.after);
 	const remark = [edits?.remark, describeModes(modes?.before, modes?.after)].filter(Boolean).join(", ");
 	if (!edits && !remark && firstPath === path) return undefined;
 	const { added, removed, rows } = edits ?? diffBody([]);
 	return {
-		...(firstPath === path ? { action: "update" } : { action: "move", from: name(firstPath) }),
-		path: name(path),
+		...(firstPath === path ? { action: "update" } : { action: "move", from: name(firstPath) + end }),
+		path: name(path) + end,
 		added,
 		removed,
 		rows: isExcerpt ? rows.map((row) => (row[0] === "@" ? "@" : row)) : rows,

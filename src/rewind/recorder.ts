@@ -7,25 +7,28 @@
  * changes while no call runs is recorded apart, because it is usually the user's.
  *
  * - Recording: `watcher.ts` and `capture.ts` tell what a call touched. `snapshots.ts` runs `git.ts` on `store.ts`, with
- *   `folders.ts`, `tracked-files.ts` and `repository.ts`. `changes.ts` and `nested-patches.ts` turn two snapshots into a
- *   record, and `left-out.ts` notices what that cannot hold.
+ *   `folders.ts`, `tracked-files.ts` and `repository.ts`.
+ * - Making a record: `changes.ts` compares two snapshots with `blobs.ts` and `folder-moves.ts`. `attribution.ts` and
+ *   `nested-patches.ts` say whose each change is. `left-out.ts` and `named-files.ts` notice what a record cannot hold.
  * - Looking back: `history.ts` reads the session's `entries.ts` and their `records.ts`, and chooses what to undo.
  *   `cut-off-calls.ts` finds calls that left no record. `net-diff.ts` sums records up into diffs.
  * - `limits.ts` has the sizes past which files or projects are left out.
  */
 import { realpathSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { within } from "../common/values.ts";
 import { namerFor } from "../patch/describe.ts";
 import { encodeRecord } from "../patch/record.ts";
-import { newRecordId, type RecordFolder } from "../patch/record-folder.ts";
-import { pathsOf, type Step } from "../patch/steps.ts";
+import { finishedPatches, newRecordId, type RecordFolder } from "../patch/record-folder.ts";
+import type { Step } from "../patch/steps.ts";
+import { isFromOurSubagent } from "../patch/subagents.ts";
+import { attributeChanges } from "./attribution.ts";
 import { capture, judgeByTime, type StateAtCallEnd } from "./capture.ts";
-import { type Change, type Comparison, compareSnapshots, toSteps } from "./changes.ts";
+import type { Change, Comparison } from "./changes.ts";
 import { listNames, type RewindEvent } from "./entries.ts";
 import { MAX_WAIT_MS, SnapshotsUnavailable } from "./limits.ts";
-import { divideWithPatches } from "./nested-patches.ts";
+import { NamedFiles } from "./named-files.ts";
 import { describeHead } from "./repository.ts";
 import { type Snapshot, Snapshots } from "./snapshots.ts";
 import { Watcher } from "./watcher.ts";
@@ -34,8 +37,6 @@ export interface RecorderOptions {
 	cwd: string;
 	undoFolder: string;
 	records: RecordFolder;
-	/** The steps of a patch in the journal. */
-	readPatch(id: string): Promise<Step[]>;
 	append(event: RewindEvent): void;
 	/** Runs for each call that goes unrecorded because snapshots are off for good. */
 	onUnavailable(reason: string): void;
@@ -50,12 +51,16 @@ interface Run {
 	/** Where git's `HEAD` was before the run's first call. Undefined until there has been one. */
 	head?: string;
 	notes: Set<string>;
+	namedFiles: NamedFiles;
+	mayHaveMovedIn?: boolean;
 }
 
 /** Calls that have ended, and wait for the snapshot that shows what they changed. */
 interface EndedCalls {
 	recordId: string;
 	run: Run;
+	startedAt: number;
+	endedAt: number;
 	patches: string[];
 	stateAtEnd: StateAtCallEnd;
 }
@@ -85,7 +90,10 @@ export class Recorder {
 	#opening: Promise<void> = Promise.resolve();
 	/** Whether a snapshot was up to date when the open calls began. */
 	#callsAreCovered = false;
+	#callsStartedAt = 0;
 	#patchesInCalls: string[] = [];
+	/** The ids of this Pi's patches in the current run. */
+	readonly #ownPatches = new Set<string>();
 	#ended: EndedCalls | undefined;
 	/** When each path was last patched. Those changes are in the journal already. */
 	readonly #patchedAt = new Map<string, number>();
@@ -111,20 +119,23 @@ export class Recorder {
 
 	startRun(id: string): void {
 		if (this.#run?.id === id) return;
-		this.#run = { id, startedAt: Date.now(), isOver: false, hasRecords: false, notes: new Set() };
+		const startedAt = Date.now();
+		const namedFiles = new NamedFiles(this.#options.cwd, startedAt);
+		this.#run = { id, startedAt, isOver: false, hasRecords: false, notes: new Set(), namedFiles };
+		if (!this.#ended) this.#ownPatches.clear();
 		this.#needsFreshStart = true;
 		this.#snapshotWhenQuiet();
 	}
 
-	/** Resolves when the call may run. Calls that overlap share one record. */
-	async callStarting(id: string, signal?: AbortSignal): Promise<void> {
+	/** Resolves when the call may run. `input` is its arguments. Calls that overlap share one record. */
+	async callStarting(id: string, input?: unknown, signal?: AbortSignal): Promise<void> {
 		const run = this.#run;
 		if (!run) return;
 		if (this.#openCalls.add(id).size === 1) {
 			clearTimeout(this.#timer);
 			this.#callsAreCovered = false;
 			this.#opening = this.#waitFor(this.#bringUpToDate(), signal).then((isReady) => {
-				this.#patchesInCalls = [];
+				[this.#patchesInCalls, this.#callsStartedAt] = [[], Date.now()];
 				run.head ??= describeHead(this.#options.cwd);
 				if (this.#unavailable) this.#options.onUnavailable(this.#unavailable);
 				const reason = this.#unavailable ?? "no snapshot was ready in time";
@@ -134,6 +145,7 @@ export class Recorder {
 			});
 		}
 		await this.#opening;
+		if (this.#latest) await run.namedFiles.notice(input, this.#latest.folders);
 	}
 
 	/** Resolves when the call's result may go to the model. */
@@ -141,7 +153,7 @@ export class Recorder {
 		const run = this.#run;
 		this.#pausedCalls.delete(id);
 		if (!this.#openCalls.delete(id) || this.#openCalls.size > 0 || !run) return;
-		const [patches, endedAt] = [this.#patchesInCalls, Date.now()];
+		const [patches, startedAt, endedAt] = [this.#patchesInCalls, this.#callsStartedAt, Date.now()];
 		if (!this.#callsAreCovered) return;
 		const mustWait = await this.#enqueue(async () => {
 			const touched = await this.#watcher.peek();
@@ -150,12 +162,13 @@ export class Recorder {
 			// With nothing captured, Linux holds the result back until the snapshot is done. It cannot judge by file times,
 			// because it mostly lacks a watcher on network drives, whose clock may differ from ours.
 			const stateAtEnd = captured ?? (this.#isLinux ? ({ after }: Change) => after : judgeByTime(endedAt));
-			this.#ended = { recordId: newRecordId(), run, patches, stateAtEnd };
+			this.#ended = { recordId: newRecordId(), run, startedAt, endedAt, patches, stateAtEnd };
 			run.hasRecords = true;
 			this.#options.append({ kind: "calls", id: this.#ended.recordId, run: run.id });
 			this.#snapshotWhenQuiet(captured ? QUIET_MS : 0);
 			return !captured && this.#isLinux;
 		});
+		void this.#noteNamedFilesThatAreGone(run);
 		if (mustWait) await this.#waitFor(this.#recordEndedCalls());
 	}
 
@@ -181,6 +194,7 @@ export class Recorder {
 	}
 
 	patchApplied(id: string, paths: string[]): void {
+		this.#ownPatches.add(id);
 		if (this.#openCalls.size > 0) this.#patchesInCalls.push(id);
 		else for (const path of paths) this.#patchedAt.set(path, Date.now());
 	}
@@ -194,6 +208,7 @@ export class Recorder {
 		if (run.head !== undefined) {
 			// Without a watcher, a look for changes since the last call would make every run end later.
 			if (this.#latest) await this.#waitFor(this.#watcher.works ? this.#bringUpToDate() : this.#recordEndedCalls());
+			await this.#waitFor(this.#noteNamedFilesThatAreGone(run));
 			if (describeHead(this.#options.cwd) !== run.head)
 				this.#note(run, "The run moved git's HEAD. Commits, branches and the index are not restored.");
 		}
@@ -284,44 +299,37 @@ export class Recorder {
 
 	/** Stores what differs between two snapshots: one record for the `ended` calls, and one for all other changes. */
 	async #record(snapshots: Snapshots, pair: [Snapshot, Snapshot], run: Run, ended?: EndedCalls): Promise<void> {
-		const skip = (path: string) => !ended && this.#patchedAt.has(path);
-		const comparison = await compareSnapshots(snapshots.git, pair, { skip, runStartedAt: run.startedAt });
-		const { changes } = comparison;
-		let between = changes;
+		const { cwd, undoFolder, append } = this.#options;
+		const journal = finishedPatches(undoFolder);
+		const duringCalls = ended ? journal.idsBetween(ended.startedAt, ended.endedAt) : [];
+		const foreignPatches = duringCalls.filter((id) => !this.#ownPatches.has(id) && !isFromOurSubagent(id));
+		const { comparison, byCalls, byOthers, superseded } = await attributeChanges({
+			cwd,
+			snapshots,
+			pair,
+			journal,
+			runStartedAt: run.startedAt,
+			patchedBetween: new Set(this.#patchedAt.keys()),
+			calls: ended && { ...ended, foreignPatches },
+		});
+		if (comparison.hasMovedInFile || comparison.vanished.length > 0) this.#markMovedIn(run);
 		if (ended) {
-			const byCalls = changes.map((change) => ({ ...change, after: ended.stateAtEnd(change) }));
-			between = changes.map((change, at) => ({ ...change, before: byCalls[at]?.after }));
-			const own = await this.#withoutNestedPatches({ ...comparison, changes: byCalls }, snapshots, pair, ended.patches);
-			this.#write(ended.recordId, toSteps(own));
-			for (const text of notesOn(comparison, this.#options.cwd)) this.#note(run, text);
+			if (superseded.length > 0) append({ kind: "superseded", patches: ended.patches, paths: superseded });
+			this.#write(ended.recordId, byCalls);
+			for (const text of notesOn(comparison, cwd)) this.#note(run, text);
 		}
-		const steps = toSteps(between.filter(({ path }) => !this.#patchedAt.has(path)));
-		if (steps.length === 0) return;
+		if (byOthers.length === 0) return;
 		const id = newRecordId();
-		this.#write(id, steps);
-		this.#options.append({ kind: "between", id, run: run.id });
+		this.#write(id, byOthers);
+		append({ kind: "between", id, run: run.id });
 	}
 
-	/** The calls' changes, less those that the records of the patches inside those calls already hold. */
-	async #withoutNestedPatches(
-		{ changes, differing }: Comparison,
-		snapshots: Snapshots,
-		pair: Snapshot[],
-		patches: string[],
-	) {
-		const steps = (await Promise.all(patches.map(this.#options.readPatch))).flat();
-		const changed = new Set(changes.map(({ path }) => path));
-		const wouldBeRecorded = (path: string) =>
-			pair.some(({ folders }) => folders.has(dirname(path))) &&
-			!pair.some(({ leftOut }) => leftOut.has(path)) &&
-			(changed.has(path) || !differing.has(path));
-		const ignored = await snapshots.findIgnored(
-			steps.flatMap(pathsOf).filter((path) => !changed.has(path) && wouldBeRecorded(path)),
-		);
-		const division = divideWithPatches(changes, steps, (path) => wouldBeRecorded(path) && !ignored.has(path));
-		if (division.superseded.length > 0)
-			this.#options.append({ kind: "superseded", patches, paths: division.superseded });
-		return division.changes;
+	#noteNamedFilesThatAreGone(run: Run): Promise<void> {
+		return this.#enqueue(async () => {
+			const vanished = await run.namedFiles.takeGone();
+			if (vanished.length > 0) this.#markMovedIn(run);
+			for (const text of notesOn({ vanished }, this.#options.cwd)) this.#note(run, text);
+		});
 	}
 
 	#write(id: string, steps: Step[]): void {
@@ -345,18 +353,24 @@ export class Recorder {
 		}
 	}
 
+	#markMovedIn(run: Run): void {
+		if (!run.mayHaveMovedIn) this.#options.append({ kind: "moved-in", run: run.id });
+		run.mayHaveMovedIn = true;
+	}
+
 	#note(run: Run, text: string): void {
 		if (!run.notes.has(text)) this.#options.append({ kind: "note", text, run: run.id });
 		run.notes.add(text);
 	}
 }
 
-/** Sentences for the user about what undoing some calls would not do, or do beyond what is expected. */
-function notesOn({ leftOut, vanished, onlyCopies }: Comparison, cwd: string): string[] {
+/** Sentences for the user about what undoing some calls would not do. */
+function notesOn({ leftOut = [], vanished = [], moves = [] }: Partial<Comparison>, cwd: string): string[] {
+	const gitFiles = moves.flatMap(({ path, entry }) => (!entry && basename(path) === ".git" ? dirname(path) : []));
 	const notes: [string, string[]][] = [
 		["Not covered, as they are too large, unreadable or came from elsewhere", leftOut],
-		["Ignored files that were moved or deleted are not put back", vanished],
-		["Undo takes away what may be the only copy of these, and redo brings it back", onlyCopies],
+		["Ignored or outside files that were moved or deleted are not put back", vanished],
+		["If git itself moved these submodules or worktrees, its record of their place is not restored", gitFiles],
 	];
 	return notes.flatMap(([text, paths]) => (paths.length > 0 ? `${text}: ${listNames(paths.map(namerFor(cwd)))}.` : []));
 }

@@ -262,7 +262,7 @@ describe("the journal", () => {
 
 	test("keeps a record of another version, and says so", () => {
 		using dir = scratch();
-		leave(dir, process.pid, '{"version":3}\n');
+		leave(dir, process.pid, '{"version":99}\n');
 		expect(dir.journal.recover()).toEqual([expect.stringContaining("another version")]);
 		expect(fs.readdirSync(pendingIn(dir.agentDir))).toHaveLength(1);
 	});

@@ -1,23 +1,14 @@
 /** Files that snapshots do not simply see: ignored, moved in, tracked against a pattern, or edited during a dialog. */
 import { describe, expect, test } from "bun:test";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { example } from "../guards/support.ts";
+import { tree } from "../patch/tree.ts";
 import { confinedBox, ESCALATED, HAS_SANDBOX, USERS } from "../sandbox/support.ts";
-import { available, sandbox, until } from "../support/index.ts";
-import { patch, run, sh, stateOf } from "./support.ts";
+import { available, sandbox, say, until } from "../support/index.ts";
+import { COMMIT, patch, project, run, sh, stateOf } from "./support.ts";
 
 const HAS_GIT = available("git", Bun.which("git"));
-const COMMIT = "git init -q && git add -f . && git -c user.name=T -c user.email=t@example.invalid commit -qm start";
-
-/** A project that `script` has prepared, long enough ago for its files to count as older than a run. */
-async function project(script) {
-	const box = await sandbox();
-	expect(await box.run(["sh", "-ec", script])).toMatchObject({ code: 0 });
-	const preparedAt = Date.now();
-	const pi = await box.rpc();
-	await until(() => Date.now() > preparedAt + 100);
-	return Object.assign(box, { pi, undo: () => pi.command("/codex undo run yes") });
-}
 
 describe.skipIf(!HAS_GIT)("undo", () => {
 	test.each([
@@ -54,8 +45,8 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 		["from an ignored name", "echo .env >.gitignore; echo mine >.env", "mv .env n; echo more >>n", "n"],
 		[
 			"with an ignored folder",
-			"echo /app/local >.gitignore; mkdir -p app/local; echo mine >app/local/n",
-			"mv app web; sed s/mine/mine2/ web/local/n >t; mv t web/local/n",
+			"echo /local >.gitignore; mkdir local; echo mine >local/n",
+			"mkdir web; mv local web; sed s/mine/mine2/ web/local/n >t; mv t web/local/n",
 			"web/local/n",
 		],
 	])("keeps the only copy of a file that was moved %s and edited", async (_name, script, command, path) => {
@@ -66,15 +57,68 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 		expect(stateOf(box.cwd).content.other).toBeUndefined();
 	});
 
-	test("names a moved-in file that it has to replace, and ignored files that it cannot put back", async () => {
-		await using box = await project(
-			"echo old >logo; echo new >../logo; echo .env >.gitignore; mkdir app; touch app/.env app/a",
-		);
-		await run(box, box.pi, sh("mv ../logo logo; mv app web"));
+	test.each([
+		["over another file", "echo old >logo; echo mine >../logo", ["mv ../logo logo"]],
+		[
+			"from an ignored name",
+			"echo .env >.gitignore; echo MINE >.env",
+			["mv .env app.conf && sed -i s/MINE/mine/ app.conf"],
+		],
+		["from outside", "echo MINE >'../my n'", ["mv ../'my n' n && sed -i s/MINE/mine/ n"]],
+		["from the home folder", "echo MINE >~/n.txt", ['mv "$HOME"/n.t* n && sed -i s/MINE/mine/ n']],
+		["after a cd", "mkdir ../in; echo MINE >../in/n", ["P=$PWD; cd ../in && mv n $P && sed -i s/MINE/mine/ $P/n"]],
+		[
+			"from inside an ignored folder",
+			"echo tmp >.gitignore; mkdir tmp; touch tmp/x; echo MINE >tmp/n",
+			["mv tmp/n n; sed -i s/MINE/mine/ n"],
+		],
+		["by a copy and a later deletion", "echo mine >../n", ["cp ../n n", "rm ../n"]],
+	])("saves a file that was moved in %s before it takes it away", async (_name, script, commands) => {
+		await using box = await project(script);
+		const { content } = stateOf(box.cwd);
+		await run(box, box.pi, ...commands.map((command) => sh(command)));
 		const told = await box.undo();
-		expect(told).toContain("the only copy of these, and redo brings it back: logo.");
+		const folder = /Copies of what was taken away are in (\S+)/.exec(told)[1];
+		expect(Object.values(tree(folder))).toEqual(["mine\n"]);
+		expect(content).toMatchObject(stateOf(box.cwd).content);
+		await run(box, box.pi);
+		expect(JSON.stringify(box.backend.requests.at(-1))).not.toContain(folder);
+	});
+
+	test("saves no copies after a run that only used its own temporary files", async () => {
+		await using box = await project("echo old >a; echo kept >../b");
+		await run(box, box.pi, sh("cat ../b >../t"), sh("mv ../t a; cp ../b b; rm -f ../none"));
+		expect(await box.undo()).not.toMatch(/cop(y|ies)/i);
+		expect(stateOf(box.cwd).content).toEqual({ a: "old\n" });
+	});
+
+	test("names the ignored and outside files that it cannot put back", async () => {
+		await using box = await project("echo .env >.gitignore; mkdir app; touch app/.env app/a ../b");
+		await run(box, box.pi, sh("rm -r app"), sh("rm ../b"));
+		const told = await box.undo();
 		expect(told).toContain("are not put back: app/.env.");
-		expect([box.read("logo"), box.read(join("web", ".env"))]).toEqual(["old\n", ""]);
+		expect(told).toContain(`are not put back: ${join(box.cwd, "..", "b")}.`);
+	});
+
+	test.each([
+		["another Pi's patch stays", {}, "1 theirs\n2\n3\n4\n5\n", "x\n"],
+		["a subagent's patch is undone", { isSubagent: true }, "1\n2\n3\n4\n5\n", undefined],
+	])("during a command, %s", async (_name, { isSubagent }, expected, added) => {
+		await using box = await project("printf '1\\n2\\n3\\n4\\n5\\n' >a");
+		const command =
+			"sed -i 's/5/5 ours/' a; printenv PI_CODEX_PARENT_PID >../pid; until [ -e ../go ]; do sleep 0.02; done";
+		const finished = run(box, box.pi, sh(command, { yield_time_ms: 30_000 }));
+		await until(() => existsSync(join(box.cwd, "../pid")) && box.read("../pid"));
+		if (isSubagent) box.env.PI_CODEX_PARENT_PID = box.read("../pid").trim();
+		const other = await box.rpc();
+		// Both Pis draw on one queue of replies, whose first is the closing one of the run that waits.
+		await other.command("go");
+		await run(box, other, patch("*** Update File: a", "@@", "-1", "+1 theirs", "*** Add File: new/b", "+x"));
+		box.backend.reply(say("done"));
+		box.write({ "../go": "" });
+		await finished;
+		await box.undo();
+		expect(stateOf(box.cwd).content).toEqual({ a: expected, "new/b": added });
 	});
 
 	async function expectEditDuringDialogStays(box, command, answer) {

@@ -15,7 +15,7 @@ const name = fc.constantFrom(...NAMES);
 const action = fc.record({
 	kind: fc.constantFrom(
 		...["patch edit", "patch add", "patch delete", "patch move", "patch in command"],
-		...["sed", "append", "create", "rm", "mv", "chmod", "link", "rm folder"],
+		...["sed", "append", "create", "rm", "mv", "chmod", "link", "rm folder", "mv folder"],
 		...["user edit", "user edit", "user edit", "user create"],
 	),
 	path: name,
@@ -51,7 +51,8 @@ function stepFor({ kind, path, other }, serial, box, userLines) {
 		mv: sh(`${mkdir}; mv ${path} ${other}`),
 		chmod: sh(`chmod 700 ${path}`),
 		link: sh(`ln -sfn ${other} link`),
-		"rm folder": sh("rm -r d"),
+		"rm folder": sh("find d -name '*.log' | grep -q . || rm -r d"),
+		"mv folder": sh(`mv ${other === "a" ? "d/e" : "d"} moved${serial}`),
 		"user edit": () => isFile() && userWrites(path, `user ${serial}.\n${box.read(path)}`),
 		"user create": () => userWrites(`d/mine${serial}`, `user ${serial}.\n`),
 	}[kind];
@@ -66,7 +67,9 @@ describe.skipIf(!available("git"))("random runs", () => {
 		await fc.assert(
 			fc.asyncProperty(actions(7), actions(2), async (during, afterwards) => {
 				await pi.send("new_session");
-				plant(box.cwd, { files: Object.fromEntries(NAMES.slice(0, 4).map((each) => [each, content(each)])) });
+				const files = Object.fromEntries(NAMES.slice(0, 4).map((each) => [each, content(each)]));
+				const ignored = serial % 2 === 0 && { ".gitignore": "*.log\n", "d/e/x.log": "x\n", "d/all.log/y": "y\n" };
+				plant(box.cwd, { files: { ...files, ...ignored } });
 				const [start, userLines] = [stateOf(box.cwd), new Set()];
 				const stepsFor = (list) => list.map((each) => stepFor(each, ++serial, box, userLines));
 				const userLinesOnDisk = () => [...userLines].filter((line) => JSON.stringify(tree(box.cwd)).includes(line));

@@ -36,15 +36,15 @@ describe.skipIf(!available("git"))("rewind", () => {
 			sh("mv data moved && ln -sf use.js link && rmdir empty && mkdir -p new/empty && echo hi > new/file"),
 			sh("rm becomes-folder && mkdir becomes-folder && echo 1 > becomes-folder/x"),
 		);
-		expect(told).toBe("14 files changed, +6 -6");
+		expect(told).toBe("13 files changed, +6 -6");
 		const after = stateOf(box.cwd);
 		const diff = await pi.command("/codex diff");
 		for (const part of [
-			"Last run: 14 files changed, +6 -6\n",
+			"Last run: 13 files changed, +6 -6\n",
 			"update use.js\n@@\n-old();\n+fresh();\n rest();\n",
 			"update tool.sh (mode 644 to 700)\n",
 			"update link (link to use.js)\n",
-			"add moved/deep/blob (binary)\n",
+			"move data/deep/blob -> moved/deep/blob\n",
 			"files over 10 MiB",
 		])
 			expect(diff).toContain(part);
@@ -90,7 +90,7 @@ describe.skipIf(!available("git"))("rewind", () => {
 		const edited = tree(box.cwd);
 		expect(await pi.command("/codex diff")).not.toMatch(/^[-+]user/m);
 		const refused = await pi.command("/codex undo run yes");
-		expect(refused).toContain("between the agent's calls: a, mine.");
+		expect(refused).toContain("or a background command changed them: a, mine.");
 		expect(refused).toContain("Cannot undo: b was edited near line 1");
 		expect(refused).toContain("run /codex undo run rest yes");
 		expect(tree(box.cwd)).toEqual(edited);
@@ -115,7 +115,7 @@ describe.skipIf(!available("git"))("rewind", () => {
 			return say("done");
 		});
 		expect(await pi.command("go")).toContain("1 file changed, +1 -0 (/codex diff says what is left out)");
-		expect(await pi.command("/codex undo run yes")).toContain("calls: late.");
+		expect(await pi.command("/codex undo run yes")).toContain("changed them: late.");
 		expect(Object.keys(tree(box.cwd))).toContain("late");
 		await pi.command("/codex undo run all yes");
 		expect(Object.keys(tree(box.cwd)).sort()).toEqual(["a", "b", "c", "mine"]);

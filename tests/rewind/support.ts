@@ -1,8 +1,9 @@
 /** Runs with several steps, and the state of a project down to its modes. */
+import { expect } from "bun:test";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { patchOf, tree } from "../patch/tree.ts";
-import { call, say } from "../support/index.ts";
+import { call, sandbox, say, until } from "../support/index.ts";
 
 export const sh = (cmd, options = {}) => call("exec_command", { cmd, ...options });
 export const patch = (...lines) => call("apply_patch", patchOf(...lines));
@@ -61,4 +62,17 @@ export function commitAll(cwd) {
 	git(cwd, "init", "--quiet");
 	git(cwd, "add", "--all");
 	git(cwd, "commit", "--quiet", "--message", "start");
+}
+
+export const COMMIT =
+	"git init -q && git add -f . && git -c user.name=T -c user.email=t@example.invalid commit -qm start";
+
+/** A project that `script` has prepared, long enough ago for its files to count as older than a run. */
+export async function project(script) {
+	const box = await sandbox();
+	expect(await box.run(["sh", "-ec", script])).toMatchObject({ code: 0 });
+	const preparedAt = Date.now();
+	const pi = await box.rpc();
+	await until(() => Date.now() > preparedAt + 100);
+	return Object.assign(box, { pi, undo: () => pi.command("/codex undo run yes") });
 }

@@ -23,7 +23,6 @@ test.skipIf(!available("git"))("without a watcher, calls and the user's edits ar
 		undoFolder: dir.agentDir,
 		records: changes,
 		platform: "darwin",
-		readPatch: async () => [],
 		append: (event) => events.push(event),
 		onUnavailable: (reason) => events.push({ kind: reason }),
 	});
