@@ -26,3 +26,12 @@ describe.each(RUNTIMES)("Pi on %s", (runtime) => {
 		expect(await tui.shows("hello there")).toContain("good morning");
 	});
 });
+
+test.each([
+	[80, "Codex tools • code mode • fast • low verbosity"],
+	[40, "Codex tools • code mode • fast"],
+	[20, "code mode • fast"],
+])("a footer of %d columns drops what matters least", async (cols, expected) => {
+	await using box = await sandbox({ settings: { executionMode: "code", openai: { fast: true } } });
+	await box.screen(box.piArgv(), { cols }).shows(new RegExp(`^${expected}$`, "m"));
+});

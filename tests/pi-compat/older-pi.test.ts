@@ -97,6 +97,14 @@ test("Copilot gets its headers, and newer features say which Pi they need", asyn
 	expect(errorsOf(pi)).toEqual([]);
 });
 
+test("a setting that turns a newer feature off gets no warning", async () => {
+	const openai = { fast: { "gpt-6": false } };
+	await using box = await piclaw({ settings: { openai, usage: { resumeAfterLimit: "never" } } });
+	const pi = await box.rpc();
+	await pi.prompt("hi");
+	expect(pi.notices).toEqual([]);
+});
+
 test("a guard for Pi's tools holds for ours, and a background command's end is reported", async () => {
 	const guard = `export default (pi) => pi.on("tool_call", ({ toolName, input }) => {
 		const subject = toolName === "bash" ? input.command : toolName === "write" ? input.path : "";

@@ -48,7 +48,7 @@ function asThrowawayUser() {
 /** A scratch machine with the sandbox on, and a folder `outside` that its user could write without it. */
 export async function confinedBox({ user = USERS[0], mode = "normal", policy = {}, ...options } = {}) {
 	const settings = { executionMode: mode, sandbox: { mode: "workspace-write", ...policy }, ...options.settings };
-	const box = await sandbox({ ...options, settings });
+	const box = await sandbox({ ...options, settings, hasOwnJitiCache: true });
 	const prefix = IS_ROOT && user !== "root" ? asThrowawayUser() : [];
 	const piArgv = box.piArgv.bind(box);
 	box.write({ "outside/kept.txt": "kept\n", "home/.gitconfig": GIT_IDENTITY }, box.root);

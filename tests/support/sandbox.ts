@@ -1,5 +1,5 @@
 /** A scratch home, project and backend for real Pi and the compiled binary. */
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { loopbackAuth } from "../../src/selftest/account.ts";
@@ -16,6 +16,8 @@ const SHARED_CODE_CACHES = {
 	NODE_COMPILE_CACHE: join(CODE_CACHE, "node"),
 	BUN_RUNTIME_TRANSPILER_CACHE_PATH: join(CODE_CACHE, "bun"),
 };
+/** Pi's extension loader keeps its own cache in the temporary folder, so each sandbox gets a link to this one. */
+const JITI_CACHE = join(CODE_CACHE, "jiti");
 
 export interface SandboxOptions {
 	/** `pi-codex-conversion.json`. */
@@ -35,6 +37,8 @@ export interface SandboxOptions {
 	/** The extensions to load, given ours. */
 	extensions?: (ours: string) => string[];
 	env?: Record<string, string>;
+	/** For tests of how the extension loader's cache is protected. */
+	hasOwnJitiCache?: boolean;
 }
 
 /** `await using box = await sandbox()`. Disposal stops what it started, and fails if the backend refused a request. */
@@ -58,7 +62,8 @@ class Sandbox {
 		this.#options = options;
 		this.#extension = extension;
 		this.backend = backend;
-		for (const dir of [this.agentDir, this.cwd, this.tmp]) mkdirSync(dir, { recursive: true });
+		for (const dir of [this.agentDir, this.cwd, this.tmp, JITI_CACHE]) mkdirSync(dir, { recursive: true });
+		if (!options.hasOwnJitiCache) symlinkSync(JITI_CACHE, join(this.tmp, "jiti"), "junction");
 		this.env = {
 			PATH: [dirname(process.execPath), process.env.PATH].join(delimiter),
 			HOME: this.home,

@@ -207,6 +207,13 @@ test("a terminal with graphics shows the image", async () => {
 	expect(screen.raw).toContain(small.toString("base64"));
 });
 
+test("an image that cannot be shown gets a row that says so", async () => {
+	await using box = await sandbox();
+	box.backend.reply(call("view_image", { path: "missing.png" }), say("not seen"));
+	const screen = await box.tui(["look"]);
+	expect(await screen.shows("not seen")).toContain("View missing.png (failed)");
+});
+
 test("the workspace-only setting refuses outside files, behind a link too", async () => {
 	await using box = await sandbox({
 		files: { "..small.png": small, "../outside.png": small },

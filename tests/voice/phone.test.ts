@@ -268,6 +268,19 @@ describe.if(HAS_BROWSER)("the page", () => {
 			await until(async () => (await a.rows()).at(-1).startsWith(`Ended ${cmd}`));
 		});
 
+		test("an undo is reported in the words for the user", async () => {
+			box.backend.reply(
+				toolCall("apply_patch", "*** Begin Patch\n*** Add File: undone.txt\n+x\n*** End Patch"),
+				say("Added it."),
+			);
+			await a.send("Add a file");
+			await a.sees("Added it.");
+			await a.statusBecomes("Ready");
+			await pi.submit("/codex undo yes");
+			await until(async () => (await a.rows()).at(-1).startsWith("Undone undone.txt (removed)"));
+			expect((await a.rows()).join()).not.toContain("Read these files again");
+		});
+
 		test.if(HAS_SANDBOX)("the sandbox's questions are answered from either phone", async () => {
 			await pi.submit("/codex set sandbox.mode read-only");
 			const escalated = (cmd) =>
