@@ -5,6 +5,7 @@ import { PATCH_TOOL } from "../../src/patch/tool.ts";
 import type { Recorder } from "../../src/rewind/recorder.ts";
 import type { Host } from "../host/host.ts";
 import type { Patcher } from "../patch/index.ts";
+import { pauseForQuestions } from "./questions.ts";
 import type { Rewind } from "./service.ts";
 import { changeEntriesFrom } from "./session-moves.ts";
 
@@ -94,6 +95,7 @@ export function recordRuns(
 		const start = async () => (await recorder(ctx.cwd)).callStarting(toolCallId, args, ctx.signal);
 		if (run.isRecorded) await start().catch(warn);
 	});
+	pauseForQuestions(host, () => loaded);
 	pi.on("tool_execution_end", ({ toolCallId }) => loaded?.callEnded(toolCallId).catch(warn));
 	host.callDialogs.listen({
 		opened: () => void loaded?.pauseCalls().catch(warn),

@@ -162,9 +162,11 @@ export class Recorder {
 			// With nothing captured, Linux holds the result back until the snapshot is done. It cannot judge by file times,
 			// because it mostly lacks a watcher on network drives, whose clock may differ from ours.
 			const stateAtEnd = captured ?? (this.#isLinux ? ({ after }: Change) => after : judgeByTime(endedAt));
-			this.#ended = { recordId: newRecordId(), run, startedAt, endedAt, patches, stateAtEnd };
+			// A call that resumed at once may end again before the snapshot after its pause.
+			const earlier = this.#ended ?? { recordId: newRecordId(), run, startedAt, patches: [] };
+			if (!this.#ended) this.#options.append({ kind: "calls", id: earlier.recordId, run: run.id });
+			this.#ended = { ...earlier, endedAt, patches: [...earlier.patches, ...patches], stateAtEnd };
 			run.hasRecords = true;
-			this.#options.append({ kind: "calls", id: this.#ended.recordId, run: run.id });
 			this.#snapshotWhenQuiet(captured ? QUIET_MS : 0);
 			return !captured && this.#isLinux;
 		});
@@ -186,6 +188,13 @@ export class Recorder {
 		const ids = [...this.#pausedCalls];
 		this.#pausedCalls.clear();
 		await Promise.all([this.#opening, ...ids.map((id) => this.callStarting(id))]);
+	}
+
+	/** For calls that do not wait for us. Whatever the latest snapshot lacks counts as their doing. */
+	resumeCallsAtOnce(): void {
+		if (this.#openCalls.size === 0) [this.#patchesInCalls, this.#callsStartedAt] = [[], Date.now()];
+		for (const id of this.#pausedCalls) this.#openCalls.add(id);
+		this.#pausedCalls.clear();
 	}
 
 	/** A patch must not change a file before the snapshot has seen what the call before it did there. */

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { example } from "../guards/support.ts";
 import { tree } from "../patch/tree.ts";
 import { confinedBox, ESCALATED, HAS_SANDBOX, USERS } from "../sandbox/support.ts";
-import { available, sandbox, say, until } from "../support/index.ts";
+import { available, call, sandbox, say, until } from "../support/index.ts";
 import { COMMIT, patch, project, run, sh, stateOf } from "./support.ts";
 
 const HAS_GIT = available("git", Bun.which("git"));
@@ -129,6 +129,7 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 		const openedAt = Date.now();
 		await until(() => Date.now() > openedAt + 300);
 		box.write({ mine: "my work\n", "new.md": "my notes\n" });
+		await pi.event(({ entry }) => entry?.data?.kind === "between");
 		pi.write({
 			type: "extension_ui_response",
 			id,
@@ -146,6 +147,19 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 	test.each(["allowed", "declined"])("keeps what the user saved while a guard asked, then %s", async (answer) => {
 		await using box = await sandbox({ files, extensions: (ours) => [ours, example("permission-gate")] });
 		await expectEditDuringDialogStays(box, sh("rm -rf data"), answer);
+	});
+
+	test("keeps what the user saved while another extension's tool asked", async () => {
+		const asking = `import { rmSync } from "node:fs";
+			export default (pi) => pi.registerTool({
+				name: "ask", label: "Ask", description: "Asks", parameters: { type: "object", properties: {} },
+				async execute(_id, _args, _signal, _update, ctx) {
+					if (await ctx.ui.select("Delete?", ["Yes"])) rmSync("data");
+					return { content: [{ type: "text", text: "ok" }] };
+				},
+			});`;
+		await using box = await sandbox({ files, agentFiles: { "extensions/ask.ts": asking } });
+		await expectEditDuringDialogStays(box, call("ask", {}), "allowed");
 	});
 
 	test.skipIf(!HAS_SANDBOX)("keeps what the user saved while the sandbox asked", async () => {
