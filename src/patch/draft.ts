@@ -9,6 +9,8 @@ import { pathsOf, type Step } from "./steps.ts";
 const fingerprint = (stats: BigIntStats | undefined) =>
 	stats?.isFile() ? `${stats.size} ${stats.mtimeNs}` : stats?.mode;
 
+const LARGEST_COPY_FOR_RENAME = 10 * 2 ** 20;
+
 export class Draft {
 	readonly #steps: Step[] = [];
 	readonly #entries = new Map<string, Entry | undefined>();
@@ -24,6 +26,7 @@ export class Draft {
 	readonly #writtenInodes = new Set<bigint>();
 	/** The folders that have been moved away, and so no longer have the entries that the disk shows. */
 	readonly #movedFolders = new Set<string>();
+	readonly #largeFiles = new WeakSet<Entry>();
 	readonly #beforeRead: ((path: string) => void) | undefined;
 
 	/** `stats` are those already taken, by path. `beforeRead` may throw to keep a file from being opened. */
@@ -44,6 +47,7 @@ export class Draft {
 			const stats = this.#stats.get(path);
 			if (stats?.isFile()) this.#beforeRead?.(path);
 			entry = stats && readEntry(path, stats);
+			if (entry && Number(stats?.size) > LARGEST_COPY_FOR_RENAME) this.#largeFiles.add(entry);
 		}
 		this.#entries.set(path, entry);
 		this.#originals.set(path, entry);
@@ -71,13 +75,15 @@ export class Draft {
 		return children.every((child) => this.#entries.has(child) && !this.#entries.get(child));
 	}
 
-	/** A rename keeps its copy of the file only if other steps use its names, which a rollback could then mix up. */
+	/** A rename keeps its copy of a small file if other steps use its names, which a rollback could then mix up. */
 	get steps(): Step[] {
 		const uses = new Map<string, number>();
 		for (const step of this.#steps)
 			if (step.op !== "write") for (const path of pathsOf(step)) uses.set(path, (uses.get(path) ?? 0) + 1);
+		const needsNoCopy = (step: Step, file: Entry) =>
+			this.#largeFiles.has(file) || pathsOf(step).every((path) => uses.get(path) === 1);
 		return this.#steps.map((step) =>
-			step.op === "rename" && step.entry?.kind === "file" && uses.get(step.path) === 1 && uses.get(step.to) === 1
+			step.op === "rename" && step.entry?.kind === "file" && needsNoCopy(step, step.entry)
 				? { op: "rename", path: step.path, to: step.to }
 				: step,
 		);

@@ -14,7 +14,7 @@
  * - Writing: `journal.ts` runs `steps.ts` on `disk.ts`. `recovery.ts` rolls back.
  * - Stored data: `locations.ts`, `record.ts`, `record-folder.ts`, `excerpt.ts`, `private-rows.ts`, `subagents.ts`.
  * - Diffs and undo: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, and `undo.ts` with `invert.ts`,
- *   `moved-folders.ts` and `read-only-folders.ts`.
+ *   `moves.ts`, `describe-draft.ts` and `read-only-folders.ts`.
  */
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
 import { type ApplyOptions, applyPatch } from "./apply.ts";

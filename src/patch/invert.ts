@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { isBinary, mergeBytes } from "./compare.ts";
-import { isInside } from "./describe.ts";
+import { isInside, namerFor } from "./describe.ts";
 import { lazyFile, OWNER_MAY_WRITE, sameEntry } from "./disk.ts";
 import type { Draft } from "./draft.ts";
 import { findExcerpt } from "./excerpt.ts";
@@ -30,7 +30,7 @@ export function invert(step: Step, draft: Draft, cwd: string): void {
 	} else if (step.op === "rename") {
 		const [moved, kind] = [draft.read(step.to), step.entry?.kind ?? "file"];
 		if (!moved && current?.kind === kind) return;
-		if (current) throw new LaterEdit(`exists again, so the ${kind === "directory" ? "folder" : kind} cannot move back`);
+		if (current) throw new LaterEdit(`exists again, so ${namerFor(cwd)(step.to)} cannot move back`);
 		if (moved?.kind !== kind) throw new LaterEdit("was removed or replaced after its move");
 		requireFolder(path, draft, cwd);
 		draft.rename(step.to, path, moved);

@@ -2,11 +2,13 @@
  * Makes a patch all or nothing. Its record is written and flushed to the device before any file is touched. When the
  * last file is done, the record moves from `pending` to the folder from which undo reads it.
  */
+import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { renameWithRetry } from "../common/files.ts";
+import { contentId } from "./disk.ts";
 import { excerptOf } from "./excerpt.ts";
 import { journalDir, rescuedPath } from "./locations.ts";
 import { encodeRecord, STEP_STARTED } from "./record.ts";
@@ -72,9 +74,10 @@ export class Journal {
 		return id;
 	}
 
-	/** Saves files where nothing prunes them, and returns their folder. */
+	/** Saves files where nothing prunes them, and returns their folder. The same files go to the same folder again. */
 	rescue(files: { path: string; bytes: Buffer }[]): string | undefined {
-		const id = newRecordId();
+		const hash = files.reduce((all, { bytes }) => all.update(contentId(bytes)), createHash("sha256"));
+		const id = `undo-${hash.digest("hex").slice(0, 12)}`;
 		const copies = files.map(({ path, bytes }, index) => {
 			const copy = rescuedPath(this.#agentDir, id, index, path);
 			withParentFolder(copy, () => fs.writeFileSync(copy, bytes, { mode: 0o600 }));

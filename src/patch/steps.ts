@@ -28,7 +28,7 @@ export type Step =
 	| ({ op: "write"; path: string } & Excerpt)
 	| { op: "create" | "remove"; path: string; entry: Entry }
 	/**
-	 * A file has an `entry`, its copy, only when other steps reuse one of the two names. A link or a folder always has
+	 * A file has an `entry`, its copy, only when it is small and other steps reuse one of the two names. A link or a folder always has
 	 * one, and a folder moves with all that is in it.
 	 */
 	| { op: "rename"; path: string; to: string; entry?: Entry }

@@ -1,11 +1,12 @@
 /** Takes recorded steps back, keeping what was edited since. Like a patch, it writes everything or nothing. */
 import { errorMessage, UserError } from "../common/errors.ts";
-import { describeChanges, describeMove, namerFor, withoutImpliedFolders } from "./describe.ts";
+import { namerFor } from "./describe.ts";
+import { describeDraft } from "./describe-draft.ts";
 import type { FileDiff } from "./diff.ts";
 import { contentId, type Entry, lstat, permissionsOf } from "./disk.ts";
 import { Draft } from "./draft.ts";
 import { invert, LaterEdit } from "./invert.ts";
-import { followingMovedFolders } from "./moved-folders.ts";
+import { asMoves, followingMovedFolders } from "./moves.ts";
 import { withFoldersUnlocked } from "./read-only-folders.ts";
 import type { RecordFolder } from "./record-folder.ts";
 import {
@@ -21,8 +22,12 @@ import {
 } from "./steps.ts";
 import { type Workspace, withTargets } from "./targets.ts";
 
-/** `mayBeOnlyCopy` says that what the step wrote may have been the user's, and may exist nowhere else. */
-export type StepToUndo = Step & { mayBeOnlyCopy?: boolean };
+export type StepToUndo = Step & {
+	/** What the step wrote may have been the user's, and may exist nowhere else. */
+	mayBeOnlyCopy?: boolean;
+	/** It is no conflict if what the step moved has been deleted since. */
+	mayBeGone?: boolean;
+};
 
 export interface Conflict {
 	path: string;
@@ -50,8 +55,8 @@ export interface Undone extends UndoPreview {
 
 /** `steps` are in the order in which they were performed. */
 export function previewUndo(steps: StepToUndo[], cwd: string): UndoPreview {
-	const { draft, ...plan } = planUndo(followingMovedFolders(steps), cwd);
-	return { ...plan, files: describeDraft(draft, cwd) };
+	const { draft, conflicts, onlyCopies } = planUndo(followingMovedFolders(steps), cwd);
+	return { files: describeDraft(draft, cwd), conflicts, onlyCopies };
 }
 
 /** Plans again, so that edits made since the preview are kept. Any conflict but the `accepted` ones stops it. */
@@ -75,8 +80,18 @@ export function commitUndo(
 	});
 }
 
+type Plan = { draft: Draft } & Omit<UndoPreview, "files">;
+
+/** A command's move is recorded as a removal and a creation. If the file was edited since, it moves back as it is. */
+function planUndo(steps: StepToUndo[], cwd: string): Plan {
+	const plan = planReversal(steps, cwd);
+	const withMoves = asMoves(steps, new Set(plan.conflicts.map(({ path }) => path)));
+	const other = withMoves.length < steps.length ? planReversal(withMoves, cwd) : plan;
+	return other.conflicts.length < plan.conflicts.length ? other : plan;
+}
+
 /** A conflict leaves its file out altogether, so the plan is made again without that file until none is left. */
-function planUndo(steps: StepToUndo[], cwd: string): { draft: Draft } & Omit<UndoPreview, "files"> {
+function planReversal(steps: StepToUndo[], cwd: string): Plan {
 	const name = namerFor(cwd);
 	const conflicts = new Map<string, Conflict>();
 	// A draft follows no link. Behind one that has taken a folder's place, the folder's files would seem to be there still.
@@ -97,6 +112,7 @@ function planUndo(steps: StepToUndo[], cwd: string): { draft: Draft } & Omit<Und
 		};
 		for (const step of steps.toReversed().filter((each) => wanted.has(each))) {
 			try {
+				if (step.mayBeGone && "to" in step && !draft.read(step.to)) continue;
 				const found = step.mayBeOnlyCopy ? draft.read(step.path) : undefined;
 				invert(step, draft, cwd);
 				if (found?.kind === "file" && !matchesState(draft.read(step.path), found))
@@ -184,26 +200,4 @@ function untouchedFiles(steps: Step[], reversal: Step[]): Set<string> {
 	};
 	const untouched = groupByFile(steps).filter((group) => !group.flatMap(pathsOf).some((path) => touched.has(path)));
 	return new Set(untouched.filter(changedAFile).flat().flatMap(pathsOf));
-}
-
-function describeDraft(draft: Draft, cwd: string): FileDiff[] {
-	const name = namerFor(cwd);
-	const steps = draft.steps;
-	/** For each path that a step has filled, the one on the disk from which its entry came. */
-	const origins = new Map<string, string | undefined>();
-	for (const step of steps) {
-		if ("to" in step) origins.set(step.to, origins.has(step.path) ? origins.get(step.path) : step.path);
-		if (step.op !== "write" && step.op !== "chmod") origins.set(step.path, undefined);
-	}
-	const moved = new Map([...origins].flatMap(([path, from]) => (from && from !== path ? [[path, from] as const] : [])));
-	const sources = new Set(moved.values());
-	const moves = [...moved].map(([path, from]) =>
-		describeMove(name(from), { name: name(path), old: draft.original(from), next: draft.read(path) }),
-	);
-	const others = [...new Set(steps.flatMap(pathsOf))].map((path) => ({
-		name: name(path),
-		old: sources.has(path) ? undefined : draft.original(path),
-		next: moved.has(path) ? undefined : draft.read(path),
-	}));
-	return withoutImpliedFolders([...moves, ...describeChanges(others)]);
 }

@@ -1,13 +1,16 @@
 /** Divides what differs between two snapshots among our calls, our patches and everyone else. */
 import { dirname } from "node:path";
+import { isInside } from "../patch/describe.ts";
 import { Draft } from "../patch/draft.ts";
 import { invert } from "../patch/invert.ts";
 import type { RecordFolder } from "../patch/record-folder.ts";
-import { pathsOf, type Step } from "../patch/steps.ts";
+import { rewritten } from "../patch/rewrite.ts";
+import { pathsOf, type Step, statesAfter } from "../patch/steps.ts";
 import { groupByFile } from "../patch/undo.ts";
 import type { StateAtCallEnd } from "./capture.ts";
 import { type Change, type Comparison, compareSnapshots, toSteps } from "./changes.ts";
 import type { Move } from "./folder-moves.ts";
+import { lstatIfAny } from "./folders.ts";
 import { divideWithPatches } from "./nested-patches.ts";
 import type { Snapshot, Snapshots } from "./snapshots.ts";
 
@@ -39,6 +42,8 @@ export interface Attribution {
 	byOthers: Step[];
 	/** The paths for which `byCalls` already includes what the calls' patches did. */
 	superseded: string[];
+	/** Whether a file that another Pi patched during the calls has been moved or deleted. */
+	tookForeignWork?: boolean;
 }
 
 export async function attributeChanges(interval: Interval): Promise<Attribution> {
@@ -54,8 +59,10 @@ export async function attributeChanges(interval: Interval): Promise<Attribution>
 	const unpatched = (all: Change[]) => all.filter(({ path }) => !patchedBetween.has(path));
 	if (!calls) return { comparison, byCalls: [], byOthers: [...moves, ...toSteps(unpatched(changes))], superseded: [] };
 
+	const foreign = stepsOf(calls.foreignPatches).filter(({ path }) => isInside(snapshots.git.workTree, path));
+	const foreignResults = statesAfter(foreign);
 	const untilEnd = changes.map((change) => ({ ...change, after: calls.stateAtEnd(change) }));
-	const own = changes.length > 0 ? withoutSteps(untilEnd, stepsOf(calls.foreignPatches), cwd) : [];
+	const own = withoutSteps(untilEnd, foreign, cwd);
 	const others = changes.map((change, at) => ({ ...change, before: own[at]?.after }));
 	const division = await withoutNestedPatches({ ...comparison, changes: own }, nested, interval);
 	const { ours = [], theirs = [] } = Object.groupBy(moves, (move) => (hadMoved(move, calls) ? "ours" : "theirs"));
@@ -64,6 +71,7 @@ export async function attributeChanges(interval: Interval): Promise<Attribution>
 		byCalls: [...ours, ...toSteps(division.changes)],
 		byOthers: [...theirs, ...toSteps(unpatched(others))],
 		superseded: division.superseded,
+		tookForeignWork: [...foreignResults].some(([path, state]) => state && !lstatIfAny(path)),
 	};
 }
 
@@ -79,6 +87,13 @@ function withoutSteps(changes: Change[], steps: Step[], cwd: string): Change[] {
 	for (const group of groupByFile(steps)) {
 		const affected = [...new Set(group.flatMap(pathsOf))].flatMap((path) => byPath.get(path) ?? []);
 		if (affected.length === 0) continue;
+		const [change, last] = [affected[0] as Change, group.at(-1)];
+		if (last?.op === "write" && change.before?.kind === "file" && !change.after) {
+			// The calls took the file away after that edit, so undo has to bring it back with the edit.
+			const bytes = last.above || last.below ? change.before.bytes : rewritten(last);
+			byPath.set(change.path, { ...change, before: { ...change.before, bytes } });
+			continue;
+		}
 		const draft = new Draft();
 		for (const { path, after } of affected) draft.assume(path, after);
 		try {

@@ -3,10 +3,10 @@ import { basename, dirname } from "node:path";
 import { type Entry, lstat, sameEntry } from "../patch/disk.ts";
 import { excerptOf } from "../patch/excerpt.ts";
 import { rewriteOf } from "../patch/rewrite.ts";
-import { pathsOf, type Step } from "../patch/steps.ts";
+import { movesFolder, pathsOf, type Step } from "../patch/steps.ts";
 import { type Blob, type BlobChange, differingBlobs, fitInRecord, LINK_MODE, readBlobs } from "./blobs.ts";
 import { type Move, MovedFolders } from "./folder-moves.ts";
-import { type Folders, listedEntryFor, unlessInaccessible, withFoldersAbove } from "./folders.ts";
+import { type Folders, listedEntryFor, lstatIfAny, unlessInaccessible, withFoldersAbove } from "./folders.ts";
 import type { PrivateGit } from "./git.ts";
 import { olderFileState, vanishedEntries } from "./left-out.ts";
 import { type Snapshot, usualMode } from "./snapshots.ts";
@@ -26,7 +26,9 @@ export interface Comparison {
 	leftOut: string[];
 	/** Ignored entries, and the `.git` of nested repositories, that are gone and are not among the `moves`. */
 	vanished: string[];
-	/** Whether a changed file's new content was moved here from where no snapshot reaches. */
+	/** Those of the `moves` whose file was also written, by their old path. */
+	rewritten: string[];
+	/** Whether a changed file's new content may have been moved here from where no snapshot reaches. */
 	hasMovedInFile: boolean;
 	/** Every file that differs between the snapshots, also one that is in neither list because it used to be ignored. */
 	differing: ReadonlySet<string>;
@@ -73,7 +75,13 @@ export async function compareSnapshots(
 		...[...destinations].filter((path) => listedEntryFor(path, old.folders) === path),
 	].filter((path) => !sources.has(path));
 	const isFromElsewhere = elsewhereJudge(differing, old.folders, vanished, runStartedAt);
-	let hasMovedInFile = false;
+	const rewritten = moves.flatMap(({ path, to, entry }) =>
+		!entry && (lstatIfAny(to)?.mtimeMs ?? 0) > old.startedAt ? path : [],
+	);
+	// Something may have been taken out of a moved entry, whose old content we do not know.
+	const oldContents = new Set(differing.map(({ before }) => before?.id));
+	const isNewContent = ({ path, after }: BlobChange) => after && !oldContents.has(after.id) && !isCovered(path);
+	let hasMovedInFile = (rewritten.length > 0 || moves.some(movesFolder)) && differing.some(isNewContent);
 	// Undo deletes what counts as created. That must never hit a file which existed before, ignored or in another place.
 	const recordable = differing.filter((change) => {
 		const { path, before } = change;
@@ -118,6 +126,7 @@ export async function compareSnapshots(
 		moves,
 		leftOut: [...leftOut, ...dropped],
 		vanished,
+		rewritten,
 		hasMovedInFile,
 		differing: new Set([...oldFiles, ...newFiles]),
 	};

@@ -187,7 +187,7 @@ export class History {
 			const wanted = all.filter(({ path }) => !superseded?.has(path) && (untouched?.has(path) ?? true));
 			const files = wanted.filter((step) => !makesOrRemovesFolder(step)).flatMap(pathsOf);
 			(stays ? kept : records).set(item.id, [...new Set(files)]);
-			if (!stays) steps.push(this.#mayHoldOnlyCopy(item) ? wanted.map(asPossibleOnlyCopy) : wanted);
+			if (!stays) steps.push(this.#withHints(item, wanted));
 		}
 		const notes = isSingle ? [] : this.#notesFrom(items[0]);
 		if (gone > 0)
@@ -202,9 +202,15 @@ export class History {
 		};
 	}
 
-	#mayHoldOnlyCopy({ kind, run, position }: Item): boolean {
-		const movedIn = kind === "calls" || kind === "between" ? this.#movedIn : undefined;
-		return movedIn !== undefined && (run === movedIn.run || position < movedIn.position);
+	/** Snapshots see less than patches do: what a command wrote may be the user's, and what it moved may be ignored. */
+	#withHints({ kind, run, position }: Item, steps: Step[]): StepToUndo[] {
+		if (kind !== "calls" && kind !== "between") return steps;
+		const movedIn = this.#movedIn;
+		const mayBeOnlyCopy = movedIn !== undefined && (run === movedIn.run || position < movedIn.position);
+		return steps.map((step) => {
+			if (step.op === "rename") return { ...step, mayBeGone: true };
+			return step.op === "write" || step.op === "create" ? { ...step, mayBeOnlyCopy } : step;
+		});
 	}
 
 	/** The notes of an item's run and of all later runs, since a later run may have left a note but no record. */
@@ -221,10 +227,6 @@ export class History {
 
 function makesOrRemovesFolder(step: Step): boolean {
 	return (step.op === "create" || step.op === "remove") && step.entry.kind === "directory";
-}
-
-function asPossibleOnlyCopy(step: Step): StepToUndo {
-	return step.op === "write" || step.op === "create" ? { ...step, mayBeOnlyCopy: true } : step;
 }
 
 /** Session files can be edited, so an entry counts only if it has the expected shape. */

@@ -11,7 +11,7 @@ import {
 } from "../patch/describe.ts";
 import { diffBody, type FileDiff } from "../patch/diff.ts";
 import { type Entry, sameEntry } from "../patch/disk.ts";
-import { followingMovedFolders } from "../patch/moved-folders.ts";
+import { followingMovedFolders, pathAfter } from "../patch/moves.ts";
 import { rewritten } from "../patch/rewrite.ts";
 import { movesFolder, type Step } from "../patch/steps.ts";
 
@@ -31,8 +31,10 @@ interface Stretch {
 export function netDiff(steps: Step[], cwd: string): FileDiff[] {
 	const stretches: Stretch[] = [];
 	const latest = new Map<string, Stretch>();
+	/** The reverse of each folder's move so far, latest first. */
+	const movesBack: { path: string; to: string }[] = [];
 	const begin = (path: string) => {
-		const stretch: Stretch = { firstPath: path, path };
+		const stretch: Stretch = { firstPath: pathAfter(movesBack, path), path };
 		stretches.push(stretch);
 		latest.set(path, stretch);
 		return stretch;
@@ -44,6 +46,7 @@ export function netDiff(steps: Step[], cwd: string): FileDiff[] {
 			latest.set(step.to, stretch);
 			stretch.path = step.to;
 			stretch.isFolder = movesFolder(step);
+			if (stretch.isFolder) movesBack.unshift({ path: step.to, to: step.path });
 		} else if (step.op === "chmod")
 			stretch.modes = { before: stretch.modes?.before ?? step.oldMode, after: step.newMode };
 		else {

@@ -312,7 +312,7 @@ export class Recorder {
 		const journal = finishedPatches(undoFolder);
 		const duringCalls = ended ? journal.idsBetween(ended.startedAt, ended.endedAt) : [];
 		const foreignPatches = duringCalls.filter((id) => !this.#ownPatches.has(id) && !isFromOurSubagent(id));
-		const { comparison, byCalls, byOthers, superseded } = await attributeChanges({
+		const { comparison, byCalls, byOthers, superseded, tookForeignWork } = await attributeChanges({
 			cwd,
 			snapshots,
 			pair,
@@ -321,7 +321,7 @@ export class Recorder {
 			patchedBetween: new Set(this.#patchedAt.keys()),
 			calls: ended && { ...ended, foreignPatches },
 		});
-		if (comparison.hasMovedInFile || comparison.vanished.length > 0) this.#markMovedIn(run);
+		if (comparison.hasMovedInFile || comparison.vanished.length > 0 || tookForeignWork) this.#markMovedIn(run);
 		if (ended) {
 			if (superseded.length > 0) append({ kind: "superseded", patches: ended.patches, paths: superseded });
 			this.#write(ended.recordId, byCalls);
@@ -374,11 +374,15 @@ export class Recorder {
 }
 
 /** Sentences for the user about what undoing some calls would not do. */
-function notesOn({ leftOut = [], vanished = [], moves = [] }: Partial<Comparison>, cwd: string): string[] {
+function notesOn(
+	{ leftOut = [], vanished = [], rewritten = [], moves = [] }: Partial<Comparison>,
+	cwd: string,
+): string[] {
 	const gitFiles = moves.flatMap(({ path, entry }) => (!entry && basename(path) === ".git" ? dirname(path) : []));
 	const notes: [string, string[]][] = [
 		["Not covered, as they are too large, unreadable or came from elsewhere", leftOut],
 		["Ignored or outside files that were moved or deleted are not put back", vanished],
+		["Ignored files that were moved and also written move back as they are now", rewritten],
 		["If git itself moved these submodules or worktrees, its record of their place is not restored", gitFiles],
 	];
 	return notes.flatMap(([text, paths]) => (paths.length > 0 ? `${text}: ${listNames(paths.map(namerFor(cwd)))}.` : []));

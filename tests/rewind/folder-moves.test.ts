@@ -37,7 +37,7 @@ describe.skipIf(!available("git"))("undo of a moved folder", () => {
 			await run(box, box.pi, ...steps);
 			const after = stateOf(box.cwd);
 			expect(after, name).not.toEqual(before);
-			expect(await box.undo(), name).not.toMatch(/not put back|Not covered|Cop(y|ies)/);
+			expect(await box.undo(), name).not.toMatch(/not put back|Not covered|Conflict/);
 			expect(stateOf(box.cwd), name).toEqual(before);
 			await box.pi.command("/codex redo yes");
 			expect(stateOf(box.cwd), name).toEqual(after);
@@ -68,7 +68,7 @@ describe.skipIf(!available("git"))("undo of a moved folder", () => {
 		await using box = await project(START);
 		await run(box, box.pi, sh("mv app web"));
 		box.write({ "web/.env": "edited\n", "web/node_modules/new": "new\n", "app/src/x.log": "another\n" });
-		expect(await box.undo()).toContain("app/src/x.log exists again");
+		expect(await box.undo()).toContain("app/src/x.log exists again, so web/src/x.log cannot move back");
 		await box.pi.command("/codex undo run rest yes");
 		expect(stateOf(box.cwd).content).toMatchObject({
 			"app/.env": "edited\n",
@@ -76,6 +76,34 @@ describe.skipIf(!available("git"))("undo of a moved folder", () => {
 			"app/src/x.log": "another\n",
 			"web/src/x.log": "app\n",
 		});
+	});
+
+	test("takes a file back with the edit that the user made at its new place", async () => {
+		await using box = await project(START);
+		const { content } = stateOf(box.cwd);
+		await run(box, box.pi, sh("mv app web"));
+		box.write({ "web/src/main": "edited\n" });
+		await box.undo();
+		expect(stateOf(box.cwd).content).toEqual({ ...content, "app/src/main": "edited\n" });
+	});
+
+	test("says which ignored files were deleted or written, and undoes the rest", async () => {
+		await using box = await project(START);
+		await run(box, box.pi, sh("mv app web; echo other >web/.env"), sh("rm -r web/node_modules"));
+		const told = await box.undo();
+		expect(told).toContain("are not put back: web/node_modules.");
+		expect(told).toContain("move back as they are now: app/.env.");
+		expect([box.read("app/.env"), box.read("app/src/main")]).toEqual(["other\n", "app\n"]);
+	});
+
+	test("names the first and last place of what moved twice, and copies no large file", async () => {
+		await using box = await project(`${START}; truncate -s 300M app/model`);
+		await run(box, box.pi, sh("mv app web"), sh("mv web site"));
+		const [diff, told] = [await box.pi.command("/codex diff"), await box.undo()];
+		expect(diff).toContain("move app/local/notes -> site/local/notes");
+		expect(told).toContain("app/local/notes (moved back from site/local/notes)");
+		expect(told).not.toContain("web/");
+		expect(existsSync(join(box.cwd, "app/model"))).toBe(true);
 	});
 
 	test("leaves alone a folder that the user renamed between calls", async () => {

@@ -10,6 +10,8 @@ import { COMMIT, patch, project, run, sh, stateOf } from "./support.ts";
 
 const HAS_GIT = available("git", Bun.which("git"));
 
+const savedCopies = (told) => Object.values(tree(/Copies of what was taken away are in (\S+)/.exec(told)[1]));
+
 describe.skipIf(!HAS_GIT)("undo", () => {
 	test.each([
 		[
@@ -72,17 +74,21 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 			"echo tmp >.gitignore; mkdir tmp; touch tmp/x; echo MINE >tmp/n",
 			["mv tmp/n n; sed -i s/MINE/mine/ n"],
 		],
+		[
+			"from an ignored folder that has just moved",
+			"echo tmp >.gitignore; mkdir -p app/tmp; touch app/tmp/x; echo MINE >app/tmp/n",
+			["mv app web; mv web/tmp/n n; sed -i s/MINE/mine/ n"],
+		],
 		["by a copy and a later deletion", "echo mine >../n", ["cp ../n n", "rm ../n"]],
 	])("saves a file that was moved in %s before it takes it away", async (_name, script, commands) => {
 		await using box = await project(script);
 		const { content } = stateOf(box.cwd);
 		await run(box, box.pi, ...commands.map((command) => sh(command)));
 		const told = await box.undo();
-		const folder = /Copies of what was taken away are in (\S+)/.exec(told)[1];
-		expect(Object.values(tree(folder))).toEqual(["mine\n"]);
+		expect(savedCopies(told)).toEqual(["mine\n"]);
 		expect(content).toMatchObject(stateOf(box.cwd).content);
 		await run(box, box.pi);
-		expect(JSON.stringify(box.backend.requests.at(-1))).not.toContain(folder);
+		expect(JSON.stringify(box.backend.requests.at(-1))).not.toContain("rescued");
 	});
 
 	test("saves no copies after a run that only used its own temporary files", async () => {
@@ -100,14 +106,10 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 		expect(told).toContain(`are not put back: ${join(box.cwd, "..", "b")}.`);
 	});
 
-	test.each([
-		["another Pi's patch stays", {}, "1 theirs\n2\n3\n4\n5\n", "x\n"],
-		["a subagent's patch is undone", { isSubagent: true }, "1\n2\n3\n4\n5\n", undefined],
-	])("during a command, %s", async (_name, { isSubagent }, expected, added) => {
-		await using box = await project("printf '1\\n2\\n3\\n4\\n5\\n' >a");
-		const command =
-			"sed -i 's/5/5 ours/' a; printenv PI_CODEX_PARENT_PID >../pid; until [ -e ../go ]; do sleep 0.02; done";
-		const finished = run(box, box.pi, sh(command, { yield_time_ms: 30_000 }));
+	/** Has a second Pi patch `a` and add `new/b` while a command waits, and resolves to what undo then says. */
+	async function undoAfterOtherPi(box, afterwards, { isSubagent = false } = {}) {
+		const waiting = "printenv PI_CODEX_PARENT_PID >../pid; until [ -e ../go ]; do sleep 0.02; done";
+		const finished = run(box, box.pi, sh(`${waiting}; ${afterwards}`, { yield_time_ms: 30_000 }));
 		await until(() => existsSync(join(box.cwd, "../pid")) && box.read("../pid"));
 		if (isSubagent) box.env.PI_CODEX_PARENT_PID = box.read("../pid").trim();
 		const other = await box.rpc();
@@ -117,8 +119,23 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 		box.backend.reply(say("done"));
 		box.write({ "../go": "" });
 		await finished;
-		await box.undo();
-		expect(stateOf(box.cwd).content).toEqual({ a: expected, "new/b": added });
+		return box.undo();
+	}
+	const THEIRS = { a: "1 theirs\n2\n3\n4\n5\n", "new/b": "x\n" };
+
+	test.each([
+		["another Pi's patch stays", "sed -i 's/5/5 ours/' a", {}, THEIRS],
+		["another Pi's patch stays in a file that the command moves", "mv a c", {}, THEIRS],
+		["a subagent's patch is undone", "sed -i 's/5/5 ours/' a", { isSubagent: true }, { a: "1\n2\n3\n4\n5\n" }],
+	])("during a command, %s", async (_name, command, options, expected) => {
+		await using box = await project("seq 5 >a");
+		await undoAfterOtherPi(box, command, options);
+		expect(stateOf(box.cwd).content).toEqual(expected);
+	});
+
+	test("saves another Pi's new file that the command has moved", async () => {
+		await using box = await project("seq 5 >a");
+		expect(savedCopies(await undoAfterOtherPi(box, "mv new/b c"))).toEqual(["x\n"]);
 	});
 
 	async function expectEditDuringDialogStays(box, command, answer) {
