@@ -45,22 +45,18 @@ export function caveats(
 	return lines;
 }
 
-/**
- * Takes a selection back. `report` names each file with what happened to it, and is empty if nothing did. `copies` is
- * a sentence for the user that says where copies were saved, after a space, or is empty.
- */
+/** Takes a selection back. `report` names each file with what happened to it, and is empty if nothing did. */
 export async function reverse(
 	rewind: Rewind,
 	kind: "undo" | "redo",
 	selection: Selection,
 	accepted: Conflict[],
 	ctx: ExtensionContext,
-): Promise<{ report: string; copies: string }> {
+): Promise<{ report: string; rescuedTo?: string }> {
 	const { id, files, rescuedTo } = await (await rewind.history(ctx)).reverse(selection, accepted);
 	if (id) rewind.append({ kind, id });
 	const outcomes = files.map(({ action, path, from }) => `${path} (${OUTCOMES[action]}${from ? ` from ${from}` : ""})`);
-	const copies = rescuedTo ? ` Copies of what was taken away are in ${rescuedTo}` : "";
-	return { report: listNames(outcomes, MAX_NAMED_FILES), copies };
+	return { report: listNames(outcomes, MAX_NAMED_FILES), rescuedTo };
 }
 
 interface Message extends NoticeDetails {
@@ -68,11 +64,14 @@ interface Message extends NoticeDetails {
 	content: string;
 	/** What leads `shown` outside the TUI. It defaults to the title. */
 	plainTitle?: string;
+	/** The folder in which undo has saved copies. Only the user is told, on a line that is not folded away. */
+	rescuedTo?: string;
 }
 
 export function tellModel({ host }: Rewind, ctx: ExtensionContext, message: Message): void {
-	const { content, title, shown, plainTitle = title } = message;
+	const { content, title, shown, plainTitle = title, rescuedTo } = message;
 	const draft = asDeveloperMessage({ customType: UNDO_MESSAGE, content, display: true, details: { title, shown } });
 	host.pi.sendMessage(draft, { triggerTurn: false });
 	if (ctx.mode !== "tui") host.tell(`${plainTitle}: ${shown}`);
+	if (rescuedTo) host.tell(`Copies of what was taken away are in ${rescuedTo}`);
 }

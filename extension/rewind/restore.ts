@@ -20,11 +20,12 @@ export async function offerRestore(rewind: Rewind, position: number, ctx: Extens
 	let differing = [...files.flatMap(({ from, path }) => (from ? [from, path] : path)), ...inConflict];
 	try {
 		if (!accepted) return;
-		const { report, copies } = await reverse(rewind, "undo", changes, conflicts, ctx);
+		const { report, rescuedTo } = await reverse(rewind, "undo", changes, conflicts, ctx);
 		differing = inConflict;
 		tellModel(rewind, ctx, {
 			title: "Files put back",
-			shown: `${report}. /codex redo reverses this.${copies}`,
+			shown: `${report}. /codex redo reverses this.`,
+			rescuedTo,
 			content: `The user put these files back as they were at this point of the conversation: ${report}.`,
 		});
 	} finally {

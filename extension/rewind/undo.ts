@@ -74,7 +74,7 @@ async function carryOut(rewind: Rewind, request: Request, ctx: ExtensionCommandC
 	if (!(await isConfirmed(rewind, request, files, conflicts, ctx))) return;
 	requireIdle(ctx);
 
-	const { report, copies } = await reverse(rewind, kind, selection, conflicts, ctx);
+	const { report, rescuedTo } = await reverse(rewind, kind, selection, conflicts, ctx);
 	const inConflict = conflicts.map(({ path }) => namerFor(ctx.cwd)(path));
 	const skipped =
 		conflicts.length > 0 ? ` Not changed, because of later edits: ${listNames(inConflict, MAX_NAMED_FILES)}.` : "";
@@ -82,7 +82,8 @@ async function carryOut(rewind: Rewind, request: Request, ctx: ExtensionCommandC
 	tellModel(rewind, ctx, {
 		title,
 		plainTitle: `${past} ${what}`,
-		shown: `${report}.${skipped}${copies}`,
+		shown: `${report}.${skipped}`,
+		rescuedTo,
 		content: `The user ${past.toLowerCase()} ${what}: ${report}.${skipped} Read these files again before you edit them${advice}.`,
 	});
 }
