@@ -9,26 +9,27 @@
  * - Recording: `watcher.ts` and `capture.ts` tell what a call touched. `snapshots.ts` runs `git.ts` on `store.ts`, with
  *   `folders.ts`, `tracked-files.ts` and `repository.ts`.
  * - Making a record: `changes.ts` compares two snapshots with `blobs.ts` and `folder-moves.ts`. `attribution.ts` and
- *   `nested-patches.ts` say whose each change is. `left-out.ts` and `named-files.ts` notice what a record cannot hold.
+ *   `nested-patches.ts` say whose each change is. `left-out.ts` and `named-files.ts` notice what a record cannot hold,
+ *   and `notes.ts` puts that into words.
  * - Looking back: `history.ts` reads the session's `entries.ts` and their `records.ts`, and chooses what to undo.
  *   `cut-off-calls.ts` finds calls that left no record. `net-diff.ts` sums records up into diffs.
  * - `limits.ts` has the sizes past which files or projects are left out.
  */
 import { realpathSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { join } from "node:path";
 import { errorMessage } from "../common/errors.ts";
 import { within } from "../common/values.ts";
-import { namerFor } from "../patch/describe.ts";
 import { encodeRecord } from "../patch/record.ts";
 import { finishedPatches, newRecordId, type RecordFolder } from "../patch/record-folder.ts";
 import type { Step } from "../patch/steps.ts";
 import { isFromOurSubagent } from "../patch/subagents.ts";
 import { attributeChanges } from "./attribution.ts";
 import { capture, judgeByTime, type StateAtCallEnd } from "./capture.ts";
-import type { Change, Comparison } from "./changes.ts";
-import { listNames, type RewindEvent } from "./entries.ts";
+import type { Change } from "./changes.ts";
+import type { RewindEvent } from "./entries.ts";
 import { MAX_WAIT_MS, SnapshotsUnavailable } from "./limits.ts";
 import { NamedFiles } from "./named-files.ts";
+import { notesOn } from "./notes.ts";
 import { describeHead } from "./repository.ts";
 import { type Snapshot, Snapshots } from "./snapshots.ts";
 import { Watcher } from "./watcher.ts";
@@ -371,19 +372,4 @@ export class Recorder {
 		if (!run.notes.has(text)) this.#options.append({ kind: "note", text, run: run.id });
 		run.notes.add(text);
 	}
-}
-
-/** Sentences for the user about what undoing some calls would not do. */
-function notesOn(
-	{ leftOut = [], vanished = [], rewritten = [], moves = [] }: Partial<Comparison>,
-	cwd: string,
-): string[] {
-	const gitFiles = moves.flatMap(({ path, entry }) => (!entry && basename(path) === ".git" ? dirname(path) : []));
-	const notes: [string, string[]][] = [
-		["Not covered, as they are too large, unreadable or came from elsewhere", leftOut],
-		["Ignored or outside files that were moved or deleted are not put back", vanished],
-		["Ignored files that were moved and also written move back as they are now", rewritten],
-		["If git itself moved these submodules or worktrees, its record of their place is not restored", gitFiles],
-	];
-	return notes.flatMap(([text, paths]) => (paths.length > 0 ? `${text}: ${listNames(paths.map(namerFor(cwd)))}.` : []));
 }
