@@ -4,8 +4,10 @@ import { errorMessage, toolFailureText, UserError } from "../../src/common/error
 import type { Place } from "../../src/sandbox/place.ts";
 import { resolveWorkdir } from "../../src/shell/command.ts";
 import type { Chunk, ReadRequest } from "../../src/shell/engine.ts";
-import { patchInCommand, runsPatchAsCommands } from "../../src/shell/patch-command.ts";
+import { patchInCommand } from "../../src/shell/patch-command.ts";
+import { patchHazard } from "../../src/shell/patch-hazard.ts";
 import { formatResult, type ShellDetails, toDetails, toResult } from "../../src/shell/result.ts";
+import { isPowerShell, shellName } from "../../src/shell/shell-name.ts";
 import { checkWorkdir, INTERRUPT } from "../../src/shell/spawn.ts";
 import { countTokens } from "../../src/shell/truncate.ts";
 import type { Guards } from "../guards/index.ts";
@@ -92,11 +94,12 @@ export function createShellTools({ host, patcher, guards, sandbox, shell, histor
 			details: {},
 			yieldsToUserAfterMs: call.nested ? undefined : QUICK_COMMAND_MS,
 			async work(options) {
-				if (runsPatchAsCommands(args.cmd)) {
-					const cause = "nothing was run, because the shell would take this patch's lines for commands";
-					throw new UserError(cause, "send it to the apply_patch tool, or enclose it: apply_patch <<'EOF' … EOF");
-				}
 				const launch = launchFor(host, shell, args, call.ctx);
+				const hazard = patchHazard(args.cmd, isPowerShell(shellName(launch.argv[0])) ? "powershell" : "posix");
+				if (hazard) {
+					const remedy = "send it to the apply_patch tool, or put it in a quoted heredoc: apply_patch <<'EOF' … EOF";
+					throw new UserError(`nothing was run, because ${hazard}`, remedy);
+				}
 				const place = await sandbox.placeCommand(args, launch.cwd, call.signal);
 				return { place, chunk: await sessions.exec({ id, command: args.cmd, launch, place }, request, options) };
 			},

@@ -16,6 +16,7 @@
  * - Ending commands: `reaper`, `watchdog.sh`, and `quietly` for steps that may fail.
  * - Reading a command's text: `syntax`, `summary`, `files-read`, `file-printing`, `full-screen-programs`,
  *   `patch-command`.
+ * - Refusing a patch that the shell would damage: `patch-hazard`, with `patch-spans` and `quoting`.
  */
 import { errorCode, errorMessage, UserError } from "../common/errors.ts";
 import { AddedPrograms } from "./added-programs.ts";

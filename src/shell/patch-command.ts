@@ -3,16 +3,15 @@ import { realpathSync } from "node:fs";
 import { isAbsolute, relative } from "node:path";
 import { ifPresent } from "../common/files.ts";
 import { resolveLikeShell } from "../patch/paths.ts";
+import { patchHazard } from "./patch-hazard.ts";
 import { parseCommands } from "./syntax.ts";
 
 const PROGRAM = /^apply_?patch$/;
 const PATH_LINE = /^(\s*)(\*\*\* (?:(Add|Delete|Update) File|Move to):\s*)(\S.*)$/s;
 
 /** A patch with no command around it, or only the program's name or a Markdown fence before it. */
-const BARE_PATCH = /^\s*(?:apply_?patch\s+)?(?=(?:```\w*\s+)?\*\*\* (?:Begin Patch|(?:Add|Delete|Update) File:))/;
-const FIRST_PATCH_LINE = /\*\*\* (?:Begin Patch|(?:Add|Update) File:.*)\s*\n(?=\*\*\* |[@+ -])/;
-/** The start of a command that hands a quoted script to another shell. */
-const SHELL_WRAPPER = /^\s*\S*sh -l?c ['"]/;
+const BARE_PATCH =
+	/^\s*(?:apply_?patch\s+)?(?=(?:(?:`{3,}|~{3,})[\w -]*\s+)?\*\*\* (?:Begin Patch|(?:Add|Delete|Update) File:))/;
 
 /** Whether the command runs the `apply_patch` program somewhere, as far as its text shows. */
 export function callsPatchProgram(command: string): boolean {
@@ -20,19 +19,9 @@ export function callsPatchProgram(command: string): boolean {
 }
 
 /**
- * Whether the shell would take a patch's lines for commands, because no quotes or heredoc enclose them.
- * That does harm: the line `+const pick = c => config` empties the file `config`.
+ * The patch and folder of a command that is a bare patch, or `[cd folder &&] apply_patch <patch>` and nothing more.
+ * Undefined too if taking off the command's quotes would damage the patch.
  */
-export function runsPatchAsCommands(command: string): boolean {
-	const start = command.search(FIRST_PATCH_LINE);
-	if (start < 0) return false;
-	// The patch itself may not parse, so a word is put in its place, to see where that lands.
-	const placeholder = "PATCH_STARTS_HERE";
-	const commands = parseCommands(command.slice(0, start).replace(SHELL_WRAPPER, "") + placeholder);
-	return commands?.at(-1)?.words.at(-1) === placeholder;
-}
-
-/** The patch and folder of a command that is a bare patch, or `[cd folder &&] apply_patch <patch>` and nothing more. */
 export function patchInCommand(command: string): { patch: string; folder: string } | undefined {
 	const beforeBarePatch = BARE_PATCH.exec(command)?.[0];
 	if (beforeBarePatch !== undefined) return { patch: command.slice(beforeBarePatch.length), folder: "." };
@@ -45,6 +34,7 @@ export function patchInCommand(command: string): { patch: string; folder: string
 	const [program = "", ...args] = last.words;
 	const [patch, ...others] = last.heredoc === undefined ? args : [last.heredoc, ...args];
 	if (!PROGRAM.test(program) || patch === undefined || others.length > 0) return undefined;
+	if (patchHazard(command, "pi-codex")) return undefined;
 	if (!commands[0]) return { patch, folder: "." };
 	const [cd, folder = "-", ...rest] = commands[0].words;
 	return cd === "cd" && !folder.startsWith("-") && rest.length === 0 && last.after === "&&"

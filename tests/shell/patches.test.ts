@@ -95,7 +95,14 @@ describe("apply_patch in the shell", () => {
 	test("a bare patch is applied or refused, and never run", async () => {
 		sh.box.write({ config: "precious" });
 		const line = "const pick = c => config";
-		const forms = ["PATCH", "\n PATCH\n", "apply_patch\nPATCH", "apply_patch PATCH"];
+		const forms = [
+			"PATCH",
+			"\n PATCH\n",
+			"apply_patch\nPATCH",
+			"apply_patch PATCH",
+			"````\nPATCH\n````",
+			"~~~diff\nPATCH\n~~~",
+		];
 		for (const [at, form] of forms.entries()) {
 			await sh.exec(form.replace("PATCH", adding(`bare${at}`, line)));
 			expect(sh.box.read(`bare${at}`)).toBe(`${line}\n`);
@@ -104,6 +111,34 @@ describe("apply_patch in the shell", () => {
 			expect((await sh.exec(form.replace("PATCH", adding("never", line)))).text).toContain("nothing was run");
 		await sh.exec(`*** Add File: headless\n+${line}`);
 		expect(sh.box.read("config")).toBe("precious");
+	});
+
+	const HARMFUL = "const pick = c => config";
+	const holding = (form, ...lines) => form.replace("PATCH", () => adding("held", lines.join("\n+")));
+
+	test.each([
+		["apply_patch 'PATCH'", ["// it's", HARMFUL], "drop quotes"],
+		["apply_patch 'PATCH'", ["const a = 'x';"], "drop quotes"],
+		["bash -lc 'apply_patch <<EOF\nPATCH\nEOF'", ["// it's", HARMFUL, "// it's"], "drop quotes"],
+		["Here's the patch:\nPATCH", ["// it's", HARMFUL], "drop quotes"],
+		["if true; then cd $(pwd); fi\nPATCH", [HARMFUL], "lines for commands"],
+		[`${heredoc(adding("held"))}\nPATCH`, [HARMFUL], "lines for commands"],
+		["apply_patch <<EOF && echo ok\nPATCH\nEOF", ["Use `c => config` and $NAME"], "expand"],
+		['apply_patch "PATCH"', ["Use `c => config`"], "expand"],
+	])("%j with the lines %j is refused", async (form, lines, reason) => {
+		sh.box.write({ config: "precious" });
+		expect((await sh.exec(holding(form, ...lines))).text).toMatch(new RegExp(`nothing was run, because .*${reason}`));
+		expect([sh.box.read("config"), exists("held")]).toEqual(["precious", false]);
+	});
+
+	test.each([
+		["printf %s 'PATCH' | apply_patch", String.raw`it'\''s $x`],
+		[`apply_patch "$(cat <<'E'\nPATCH\nE\n)"`, "it's $x"],
+		['apply_patch "PATCH" && true', String.raw`it's \$x`],
+	])("%j with the line %j is applied", async (form, line) => {
+		await sh.exec("rm -f held");
+		await sh.exec(holding(form, line));
+		expect(sh.box.read("held")).toBe("it's $x\n");
 	});
 
 	test("a command that only mentions it is left alone", async () => {

@@ -14,7 +14,7 @@ import { filesRead } from "../../src/shell/files-read.ts";
 import { idleKind } from "../../src/shell/idle.ts";
 import { OutputBuffer } from "../../src/shell/output.ts";
 import { Page } from "../../src/shell/page.ts";
-import { patchInCommand, rebasePatch, runsPatchAsCommands } from "../../src/shell/patch-command.ts";
+import { patchInCommand, rebasePatch } from "../../src/shell/patch-command.ts";
 import { Spool } from "../../src/shell/spool.ts";
 import { summarize } from "../../src/shell/summary.ts";
 import { parseCommands } from "../../src/shell/syntax.ts";
@@ -343,18 +343,6 @@ describe("reading a command", () => {
 	])("%p, once it isIdle, is %p", (command, kind) => {
 		const activity = { listening: [], connectedTo: [], timerMs: 0 };
 		expect(idleKind({ command, activity, recent: "started\n", quietMs: 1_000, leastQuietMs: 0 })).toBe(kind);
-	});
-
-	test.each([
-		["cd a && PATCH", true],
-		["cat x\nPATCH", true],
-		["bash -lc 'PATCH'", true],
-		["bash -lc 'apply_patch <<E\nPATCH\nE'", false],
-		["cat > p <<'E'\nPATCH\nE", false],
-		['echo "PATCH" | apply_patch', false],
-	])("whether %j would run a patch's lines", (command, runs) => {
-		const patch = "*** Begin Patch\n*** Add File: a\n+pick = (c) => config\n*** End Patch";
-		expect(runsPatchAsCommands(command.replace("PATCH", patch))).toBe(runs);
 	});
 
 	test("a patch from another folder names the same files and keeps every other line", async () => {

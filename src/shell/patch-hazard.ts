@@ -1,0 +1,62 @@
+/**
+ * Whether a shell may be given a command that holds a patch. It may only if each patch lies, as literal text, within
+ * one quoted word or one heredoc. Anything else does harm: run as a command, `+const pick = c => config` empties the
+ * file `config`, and an expanded `$name` writes a wrong file that is reported as a success.
+ */
+import { patchSpans } from "./patch-spans.ts";
+import { type Command, type Passage, posixPassages, powerShellPassages, type Span } from "./quoting.ts";
+import { shellName } from "./shell-name.ts";
+
+const HAZARDS = {
+	unenclosed: "the shell would take this patch's lines for commands",
+	quoting: "the shell would drop quotes or backslashes from this patch, or take its lines for commands",
+	expansion: "the shell would expand a $, a backtick or a backslash in this patch",
+};
+const POSIX_SHELL = /^(ba|z|da|a|m?k)?sh$/;
+const SCRIPT_FLAG = /^-[a-z]*c$/;
+
+/** Who reads the command. We read a lone `apply_patch` ourselves, and expand nothing in its heredoc. */
+export type Reader = "posix" | "powershell" | "pi-codex";
+
+/** What would go wrong, or undefined if the command holds no patch or encloses each one safely. */
+export function patchHazard(command: string, reader: Reader): string | undefined {
+	const patches = patchSpans(command);
+	if (patches.length === 0) return undefined;
+	const passages = reader === "powershell" ? powerShellPassages(command) : posixPassages(command);
+	for (const patch of patches) {
+		// The innermost one: a heredoc may lie in a `$(…)` within a word.
+		const holder = passages.find(({ start, end }) => start <= patch.start && patch.end <= end);
+		if (!holder) return HAZARDS[passages.some((each) => quotesStartOf(each, patch)) ? "quoting" : "unenclosed"];
+		const isTakenAsWritten = reader === "pi-codex" && holder.kind === "heredoc";
+		const alteration = isTakenAsWritten ? undefined : holder.alterations.find((each) => overlap(each, patch));
+		if (alteration) return HAZARDS[alteration.kind];
+		const inScript = isScript(holder) ? patchHazard(holder.value, reader) : undefined;
+		if (inScript) return inScript;
+	}
+	return undefined;
+}
+
+const overlap = (a: Span, b: Span) => a.start < b.end && b.start < a.end;
+const quotesStartOf = (word: Passage, patch: Span) =>
+	word.kind === "word" && word.start < patch.start && patch.start < word.end;
+
+/** Whether a second shell runs the passage, as in `bash -lc '…'`, `eval '…'`, `sh <<'E'` or `echo '…' | sh`. */
+function isScript(passage: Passage): boolean {
+	const { words, pipesTo } = passage.command;
+	if (pipesTo && runsItsInput(pipesTo)) return true;
+	const position = words.indexOf(passage);
+	if (position < 0) return runsItsInput(passage.command);
+	const before = words.slice(0, position);
+	return before[0]?.value === "eval" || (before.some(isShell) && SCRIPT_FLAG.test(before.at(-1)?.value ?? ""));
+}
+
+/** A shell that is given neither a script's file nor `-c`. */
+function runsItsInput({ words }: Command): boolean {
+	const shell = words.findIndex(isShell);
+	const args = words.slice(shell + 1).map(({ value }) => value);
+	return shell >= 0 && args.every((arg) => /^(-|\d$|pipefail$)/.test(arg) && !SCRIPT_FLAG.test(arg));
+}
+
+function isShell({ value }: Passage): boolean {
+	return POSIX_SHELL.test(shellName(value));
+}
