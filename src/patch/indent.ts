@@ -4,14 +4,24 @@ import type { HunkLine } from "./parse.ts";
 /** Turns an indentation of the hunk into one of the file. Undefined if it cannot be applied to that one. */
 type Reindent = (indent: string) => string | undefined;
 
+/** The indentation of one context or removed line, on each side. */
+interface Pair {
+	sign: HunkLine["sign"];
+	inHunk: string;
+	inFile: string;
+}
+
+const OPENS_BLOCK = /(?:[:{([>]|\b(?:then|do|else))\s*$/;
 const TAB_WIDTHS = [4, 2, 8];
 
-const indentOf = (text: string) => /^[ \t]*/.exec(text)?.[0] ?? "";
-const hasText = ({ text }: HunkLine) => text.trim() !== "";
+export const indentOf = (text: string) => /^[ \t]*/.exec(text)?.[0] ?? "";
+export const hasText = ({ text }: HunkLine) => text.trim() !== "";
+const isAdded = (line: HunkLine) => line.sign === "+" && hasText(line);
 
 /**
  * `found` is the hunk with the file's own text on its context and removed lines. Returns it with the added lines
- * reindented, or undefined if no single rule turns each quoted indentation into the file's.
+ * reindented, or undefined if no single rule turns each quoted indentation into the file's, or if the added
+ * lines may as well be right as they are.
  */
 export function fitIndentation(quoted: HunkLine[], found: HunkLine[]): HunkLine[] | undefined {
 	const pairs = quoted.flatMap((line, at) =>
@@ -19,28 +29,62 @@ export function fitIndentation(quoted: HunkLine[], found: HunkLine[]): HunkLine[
 			? { sign: line.sign, inHunk: indentOf(line.text), inFile: indentOf(found[at]?.text ?? "") }
 			: [],
 	);
-	const added = quoted.filter((line) => line.sign === "+" && hasText(line)).map((line) => indentOf(line.text));
 	const differing = pairs.find(({ inHunk, inFile }) => inHunk !== inFile);
-	if (!differing || added.length === 0) return found;
+	if (!differing || !found.some(isAdded)) return found;
 
 	const explainsPairs = (rule: Reindent) => pairs.every(({ inHunk, inFile }) => rule(inHunk) === inFile);
-	let rule = tabConversions(differing.inFile).find(explainsPairs);
-	if (!rule) {
-		// A replacement that already sits where the removed line does may be meant to stay there, or to go deeper.
-		const removed = pairs.find(({ sign }) => sign === "-");
-		if (removed && removed.inHunk !== removed.inFile && added[0] === removed.inFile) return undefined;
-		rule = shiftBetween(differing.inHunk, differing.inFile);
+	const conversion = tabConversions(differing.inFile).find(explainsPairs);
+	if (conversion) return reindented(found, conversion);
+
+	const shift = shiftBetween(differing.inHunk, differing.inFile);
+	const shifted = explainsPairs(shift) ? reindented(found, shift) : undefined;
+	if (pairs.every(isOnlyMarkerSlip)) {
+		// A removed line has its sign, so it shows that the lines with signs are indented as the file is.
+		if (pairs.some(({ sign }) => sign === "-")) return found;
+		const fitting = [found, shifted].filter((lines) => lines && startsOnLevel(lines, pairs));
+		return fitting.length === 1 ? fitting[0] : undefined;
 	}
-	if (!explainsPairs(rule) || added.some((indent) => rule(indent) === undefined)) return undefined;
-	return found.map((line) => {
-		if (line.sign !== "+" || !hasText(line)) return line;
+	return mayBeInPlace(found, pairs) ? undefined : shifted;
+}
+
+/** The hunk with `rule` applied to its added lines, or undefined if it does not apply to one of them. */
+export function reindented(lines: HunkLine[], rule: Reindent): HunkLine[] | undefined {
+	if (lines.some((line) => isAdded(line) && rule(indentOf(line.text)) === undefined)) return undefined;
+	return lines.map((line) => {
+		if (!isAdded(line)) return line;
 		const indent = indentOf(line.text);
 		return { sign: line.sign, text: rule(indent) + line.text.slice(indent.length) };
 	});
 }
 
+/** Whether the line is right, but for a context line's marker space being left out or doubled. */
+function isOnlyMarkerSlip({ sign, inHunk, inFile }: Pair): boolean {
+	return inHunk === inFile || (sign === " " && (inFile === ` ${inHunk}` || inHunk === ` ${inFile}`));
+}
+
+/** Whether the first added line is indented like a quoted line of the file, or by an even width as those all are. */
+function startsOnLevel(lines: HunkLine[], pairs: Pair[]): boolean {
+	const indent = indentOf(lines.find(isAdded)?.text ?? "");
+	const levels = pairs.map(({ inFile }) => inFile);
+	return levels.includes(indent) || [indent, ...levels].every((level) => /^( {2})*$/.test(level));
+}
+
+/** New lines that already sit where the file's do may be meant to stay there, or to go deeper. */
+function mayBeInPlace(found: HunkLine[], pairs: Pair[]): boolean {
+	const at = found.findIndex(isAdded);
+	const indent = indentOf(found[at]?.text ?? "");
+	const removed = pairs.find(({ sign }) => sign === "-");
+	if (removed) return removed.inHunk !== removed.inFile && indent === removed.inFile;
+
+	const above = found.slice(0, at).findLast(hasText)?.text;
+	const below = found.slice(at).find((line) => line.sign === " " && hasText(line))?.text ?? "";
+	const mayGoDeeper = above !== undefined && (OPENS_BLOCK.test(above) || indentOf(below).length > indent.length);
+	const shiftDeepens = pairs.some(({ inHunk, inFile }) => inHunk.length < inFile.length);
+	return shiftDeepens && !mayGoDeeper && indent === indentOf(above ?? below);
+}
+
 /** Adds or strips the same prefix on every line. */
-function shiftBetween(inHunk: string, inFile: string): Reindent {
+export function shiftBetween(inHunk: string, inFile: string): Reindent {
 	const prefix = (longer: string, shorter: string) => longer.slice(0, longer.length - shorter.length);
 	if (inHunk.length > inFile.length) {
 		const extra = prefix(inHunk, inFile);

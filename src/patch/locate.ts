@@ -1,5 +1,6 @@
 /** Decides where each hunk of one file goes. It never guesses silently: a doubt is a refusal or a note. */
 
+import { fitUnderAnchor } from "./anchor-indent.ts";
 import { verificationFailure } from "./errors.ts";
 import { fitIndentation } from "./indent.ts";
 import type { Lines } from "./lines.ts";
@@ -121,14 +122,36 @@ export class Locator {
 				`Hunk ${index + 1} for ${this.#path} has only line numbers to place it. Add lines of context.`,
 			);
 		}
-		let at = end;
 		for (const { anchor, ordered } of this.#origins(hunk, index)) {
 			if (hunk.atEnd || hunk.anchors.length === 0) break;
 			if (!anchor) continue;
-			at = this.#choose(anchor, ordered, index).end;
-			break;
+			const match = this.#choose(anchor, ordered, index);
+			const lines = anchor.exact ? hunk.lines : this.#fitUnderLooseAnchor(hunk, match, index);
+			return { start: match.end, end: match.end, lines };
 		}
-		return { start: at, end: at, lines: hunk.lines };
+		return { start: end, end, lines: hunk.lines };
+	}
+
+	#fitUnderLooseAnchor({ anchors, lines }: Hunk, match: Match, index: number): HunkLine[] {
+		const file = this.#file;
+		let below = "";
+		for (let at = match.end; at < file.end && below === ""; at = file.next(at)) below = file.text(at).trimEnd();
+		const anchor = file.text(match.start);
+		const fit = fitUnderAnchor(lines, { written: anchors.at(-1) ?? "", anchor, below });
+		if (fit.verdict === "kept") return lines;
+
+		const matched = `Hunk ${index + 1} for ${this.#path} matched loosely at ${this.#lineNumbersOf([match])}: its anchor's indentation is not the file's`;
+		if (fit.verdict === "ambiguous") {
+			throw verificationFailure(
+				`${matched}, and that of the new lines is ambiguous. Add lines of context.\n${nearestLines(file, [anchor], match.start)}`,
+			);
+		}
+		const outcome =
+			fit.verdict === "shifted"
+				? "so the new lines were shifted to match"
+				: "and the new lines were left as written, outside its block";
+		this.notes.push(`${matched}, ${outcome}.`);
+		return fit.lines;
 	}
 
 	#placeBlock(hunk: Hunk, index: number): Placement {
