@@ -25,6 +25,11 @@ export function toolFailureText(tool: string, error: unknown): string {
 	return `${tool} failed: ${errorMessage(error)}${advice}`;
 }
 
+/** As `errorMessage`, but in plain words for a path that cannot be followed to its end. */
+export function pathErrorMessage(error: unknown): string {
+	return errorCode(error) === "ELOOP" ? "its symbolic links form a loop" : errorMessage(error);
+}
+
 /** The `code` of a system error, such as `ENOENT`. */
 export function errorCode(error: unknown): string | undefined {
 	return (error as NodeJS.ErrnoException | undefined)?.code;

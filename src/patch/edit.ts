@@ -1,6 +1,6 @@
 /** Applies hunks to a file's bytes. Whatever a hunk does not remove is copied as it is, its context too. */
-import { isUtf8 } from "node:buffer";
 import { type DiffBody, diffBody } from "./diff.ts";
+import { checkEncoding } from "./encoding.ts";
 import { verificationFailure } from "./errors.ts";
 import { bomLength, Lines } from "./lines.ts";
 import { Locator, type Placement } from "./locate.ts";
@@ -46,22 +46,6 @@ export function editBytes(original: Buffer, hunks: Hunk[], path: string): Edited
 
 function byPosition(a: Match, b: Match): number {
 	return a.start - b.start || a.end - b.end;
-}
-
-function checkEncoding(bytes: Buffer, hunks: Hunk[], path: string): void {
-	if (bytes.length >= 2 && [0xfffe, 0xfeff].includes(bytes.readUInt16BE())) {
-		throw verificationFailure(
-			`Failed to read file to update ${path}: it is UTF-16 or UTF-32. Edit it with a script instead.`,
-		);
-	}
-	const addsNonAscii = hunks.some(({ lines }) =>
-		lines.some(({ sign, text }) => sign === "+" && /[^\0-\x7f]/.test(text)),
-	);
-	if (addsNonAscii && !isUtf8(bytes)) {
-		throw verificationFailure(
-			`${path} is not UTF-8, so adding non-ASCII text would leave it in two encodings. Edit it with a script that knows its encoding.`,
-		);
-	}
 }
 
 /**

@@ -33,6 +33,13 @@ interface Location {
 	spelling: string;
 }
 
+/** The way of one file through the patch's moves. */
+interface Journey {
+	/** Where it began, and how the patch named it there. */
+	origin: { place: string; path: string };
+	diffs: FileDiff[];
+}
+
 const NOTHING = Buffer.alloc(0);
 const MISSING = "No such file or directory";
 
@@ -80,6 +87,10 @@ class Planner {
 	readonly #deleted = new Map<string, { entry: Entry; diff: FileDiff }>();
 	/** Files that one section alone has changed. They cannot be back at their old bytes, so they need no comparison. */
 	readonly #surelyChanged = new Set<string>();
+	/** The files that have been moved, by their present place. */
+	readonly #journeys = new Map<string, Journey>();
+	/** The places to which a moved file has come back. */
+	readonly #returnedTo = new Set<string>();
 
 	constructor(cwd: string, targets: Target[], beforeRead: (path: string) => void) {
 		this.#cwd = cwd;
@@ -124,6 +135,7 @@ class Planner {
 		const { place } = this.#locate(path);
 		const entry = this.#existing(place);
 		this.#draft.remove(place, entry);
+		this.#journeys.delete(place);
 		const bytes = entry.kind === "file" ? entry.bytes : NOTHING;
 		const diff: FileDiff = { action: "delete", path, ...compareBytes(bytes, NOTHING) };
 		this.#record(diff, place);
@@ -143,7 +155,13 @@ class Planner {
 
 		const body = edited?.diff ?? diffBody([]);
 		if (moves) {
-			this.#record({ action: "move", path: moveTo, from: path, ...body }, real);
+			const journey = this.#journeys.get(source.place) ?? { origin: { place: source.place, path }, diffs: [] };
+			const diff: FileDiff = { action: "move", path: moveTo, from: path, ...body };
+			this.#journeys.delete(source.place);
+			this.#record(diff, real);
+			journey.diffs.push(diff);
+			if (newPlace === journey.origin.place) this.#restateAsUpdate(journey, real);
+			else this.#journeys.set(newPlace, journey);
 			this.#surelyChanged.delete(source.place);
 			return;
 		}
@@ -158,6 +176,7 @@ class Planner {
 	/** Leaves out the files that end up as they were, with a note on each. */
 	finish(): Plan {
 		const movedPlaces = new Set(this.#draft.steps.flatMap((step) => ("to" in step ? [step.path, step.to] : [])));
+		for (const place of this.#returnedTo) movedPlaces.delete(place);
 		const files: FileDiff[] = [];
 		const unchanged = new Set<string>();
 		for (const [diff, real] of this.#diffs) {
@@ -171,7 +190,17 @@ class Planner {
 
 	#record(diff: FileDiff, real: string): void {
 		this.#diffs.set(diff, real);
+		this.#journeys.get(real)?.diffs.push(diff);
 		this.#surelyChanged.delete(real);
+	}
+
+	/** A file that is back where it began has not moved. What remains is its edits, if there are any. */
+	#restateAsUpdate({ origin, diffs }: Journey, real: string): void {
+		for (const diff of diffs) this.#diffs.delete(diff);
+		const edits = diffs.filter(({ added, removed }) => added + removed > 0);
+		for (const { from: _from, ...diff } of edits.length > 0 ? edits : diffs.slice(-1))
+			this.#record({ ...diff, action: "update", path: origin.path }, real);
+		this.#returnedTo.add(origin.place);
 	}
 
 	/** Returns the file's new place. */

@@ -1,7 +1,7 @@
 /** Which files some paths really are, and holding those files against other tools and other Pi processes. */
 import { type BigIntStats, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
-import { errorMessage } from "../common/errors.ts";
+import { pathErrorMessage } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
 import { foldName, lstat } from "./disk.ts";
 import { verificationFailure } from "./errors.ts";
@@ -49,7 +49,7 @@ function identify(paths: string[]): Target[] {
 			// Some network file systems give every file inode 0.
 			return { path, place, stats, key, inode: file && (file.ino ? `${file.dev}:${file.ino}` : key) };
 		} catch (error) {
-			throw verificationFailure(`Failed to resolve ${path}: ${errorMessage(error)}`);
+			throw verificationFailure(`Failed to resolve ${path}: ${pathErrorMessage(error)}`);
 		}
 	});
 }

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { statSync } from "node:fs";
 import { constants } from "node:os";
-import { UserError } from "../common/errors.ts";
+import { pathErrorMessage, UserError } from "../common/errors.ts";
 import { ifPresent } from "../common/files.ts";
 import type { TerminalMode } from "./terminal-mode.ts";
 
@@ -51,9 +51,15 @@ export type Spawner = (launch: Launch, events: ChildEvents) => Child | Promise<n
 
 /** Throws unless a command can start in this folder. */
 export function checkWorkdir(path: string): void {
-	const found = ifPresent(() => statSync(path));
-	if (found?.isDirectory()) return;
-	const cause = `the working directory ${path} ${found ? "is a file" : "does not exist"}`;
+	let problem: string;
+	try {
+		const found = ifPresent(() => statSync(path));
+		if (found?.isDirectory()) return;
+		problem = found ? "is a file" : "does not exist";
+	} catch (error) {
+		problem = `cannot be opened: ${pathErrorMessage(error)}`;
+	}
+	const cause = `the working directory ${path} ${problem}`;
 	throw new UserError(cause, "give a folder that exists as workdir");
 }
 

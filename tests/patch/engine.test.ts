@@ -22,6 +22,12 @@ describe("placing hunks", () => {
 		["an append does not move the cursor", "a\nb\n", ["@@", "+x", "@@", "-a", "+A"], "A\nb\nx\n"],
 		["blank lines before the end are no context", "a\n\nb\n", ["@@", "+x", "", ""], "a\n\nb\nx\n"],
 		["an anchor may lack its indentation", "x\n  f:\nx\n", ["@@ f:", "-x", "+y"], "x\n  f:\ny\n"],
+		["so may that of new lines at their real depth", "c:\n    f:\n        a\n", ["@@ f:", "+        b"], "c:\n    f:\n        b\n        a\n"],
+		["or beside the anchor", "f:\n    a\n    b\n", ["@@ a", "+    c"], "f:\n    a\n    c\n    b\n"],
+		["or after the anchor's block", "f:\n    a\n", ["@@ a", "+", "+g:"], "f:\n    a\n\ng:\n"],
+		["or in a further clause", "if a:\n    b\n    c\n", ["@@ b", "+else:"], "if a:\n    b\nelse:\n    c\n"],
+		["or as a further case", "  case 1:\n    a\n", ["@@ case 1:", "+  case 2:"], "  case 1:\n  case 2:\n    a\n"],
+		["a stray NUL is not UTF-16", "one \0 two\nb\nc\n", ["@@", "-b", "+B"], "one \0 two\nB\nc\n"],
 		["a hunk may repeat its anchor", "f:\nx\n", ["@@ f:", " f:", "-x", "+y"], "f:\ny\n"],
 		["two hunks may share an anchor", "x\nc:\nx\nm\nx\n", ["@@ c:", "-m", "+M", "@@ c:", "-x", "+X"], "x\nc:\nx\nM\nX\n"],
 		["hunks out of order apply when unique", "a\nb\nc\n", ["@@", "-c", "+C", "@@", "-a", "+A"], "A\nb\nC\n"],
@@ -56,6 +62,11 @@ describe("placing hunks", () => {
 		["an update without hunks", "a\n", [], "invalid hunk at line 2, Update file hunk for path 'f' is empty"],
 		["a line without a sign", "a\n", ["@@", "a"], "invalid hunk at line 4, 'a' must start"],
 		["a UTF-16 file", Buffer.from("\ufeffa\n", "utf16le"), ["@@", "+b"], "it is UTF-16"],
+		["big-endian UTF-16 without a mark", Buffer.from("привет\n", "utf16le").swap16(), ["@@", "+b"], "suggest that it is UTF-16"],
+		["UTF-32 without a mark", Buffer.from("a\0\0\0b\0\0\0"), ["@@", "+b"], "UTF-32"],
+		["new lines that would cut a loose anchor's block", "f:\n    a\n    b\n", ["@@ a", "+c"], "new lines is ambiguous"],
+		["new lines beside a loose anchor or in its body", "  def f\n    a\n", ["@@ def f", "+  b"], "new lines is ambiguous"],
+		["an insertion that may or may not want the shift", "    a\n    b\n", ["@@", " a", "+    c", " b"], "no consistent shift"],
 		["U+FFFD in place of legacy bytes", Buffer.from("\xe9=1\n", "latin1"), ["@@", "-\ufffd=1", "+\ufffd=2"], "is not UTF-8"],
 		["non-ASCII text for a Latin-1 file", Buffer.from("\xe9\n", "latin1"), ["@@", "+é"], "f is not UTF-8, so adding non-ASCII text"],
 		["indentation that no one shift explains", "if a:\n        b\n", ["@@", " if a:", "-    b", "+    c"], "no consistent shift"],
@@ -84,6 +95,8 @@ describe("placing hunks", () => {
 		["too much, with nested and blank lines", "  a\n  b\n", ["     a", "+    if x:", "+", "+      y", "     b"], "  a\n  if x:\n\n    y\n  b\n"],
 		["spaces for tabs", "f {\n\ta\n}\n", [" f {", "-    a", "+    if (x)", "+        a"], "f {\n\tif (x)\n\t\ta\n}\n"],
 		["tabs for spaces", "f {\n  a\n}\n", [" f {", "-\ta", "+\t\tb"], "f {\n    b\n}\n"],
+		["a space too few on every line", "    a\n    b\n", ["    a", "+   c", "    b"], "    a\n    c\n    b\n"],
+		["none, and a new body", "    if a:\n        b\n", [" if a:", "+    c"], "    if a:\n        c\n        b\n"],
 		["a tab too few", "\t\ta\r\n", ["-\ta", "+\tb"], "\t\tb\r\n"],
 	])("a hunk with %s takes the file's, with a note", async (_name, before, lines, after) => {
 		const { text, said } = await edit(before, "@@", ...lines);
@@ -94,6 +107,9 @@ describe("placing hunks", () => {
 	test.each([
 		["composed accents against decomposed ones", "cafe\u0301\n", ["-caf\u00e9", "+tea"], "tea\n"],
 		["decomposed accents against composed ones", "caf\u00e9\nx\n", [" cafe\u0301", "-x", "+y"], "caf\xc3\xa9\ny\n"],
+		["context without its marker", "f:\n    if a:\n", [" f:", "    if a:", "+        b"], "f:\n    if a:\n        b\n"],
+		["such context around a replacement", "   a\n   b\n", ["   a", "-   b", "+   c"], "   a\n   c\n"],
+		["context with two markers", "  a\n", ["    a", "+  b"], "  a\n  b\n"],
 		["trailing spaces", "a  \n", ["-a", "+b"], "b\n"],
 		["a quoted byte order mark", "\ufeffa\n", ["-\ufeffa", "+\ufeffb"], "\xef\xbb\xbfb\n"],
 	])("a match despite %s is reported as loose", async (_name, before, lines, after) => {
@@ -287,6 +303,16 @@ describe("files", () => {
 		expect(readdirSync(dir.cwd).sort()).toEqual(["a", "b"]);
 	});
 
+	test("a file that is edited on its way away and back is reported as updated", async () => {
+		using dir = scratch({ files: { a: "1\n" } });
+		const away = ["*** Update File: a", "*** Move to: t", "*** Update File: t", "-1", "+2"];
+		const { id, files } = await dir.apply(patchOf(...away, "*** Update File: t", "*** Move to: a"));
+		expect(files).toEqual([{ action: "update", path: "a", rows: ["@1 1", "-1", "+2"], added: 1, removed: 1 }]);
+		expect(dir.tree()).toEqual({ a: "2\n" });
+		await dir.undo(id);
+		expect(dir.tree()).toEqual({ a: "1\n" });
+	});
+
 	test("a deleted file makes room for a move or a directory", async () => {
 		using dir = scratch({ files: { a: "1\n", b: "2\n" } });
 		await dir.apply(patchOf("*** Delete File: b", "*** Update File: a", "*** Move to: b", "*** Add File: a/c", "+3"));
@@ -299,7 +325,7 @@ describe("files", () => {
 		["a hard link beside its twin", both("d/a", "hard"), "are the same file"],
 		["a link beside its target", both("d/a", "soft"), "are the same file"],
 		["a link and a file behind it", ["*** Delete File: dir", "*** Add File: dir/x"], "behind it"],
-		["a link that loops", ["*** Add File: loop/x"], "Failed to resolve"],
+		["a link that loops", ["*** Add File: loop/x"], /Failed to resolve .*links form a loop/],
 		["an add through a dangling link", ["*** Add File: dangling"], "does not exist"],
 		[
 			"an add over a directory",

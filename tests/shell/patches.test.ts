@@ -46,6 +46,12 @@ describe("apply_patch in the shell", () => {
 		expect([exists("gone"), exists("c.txt")]).toEqual([false, false]);
 	});
 
+	test("a folder that is a loop of links is named as one", async () => {
+		await sh.exec("ln -s loop loop");
+		for (const cmd of [heredoc(adding("c.txt")), "true"])
+			expect((await sh.exec(cmd, { workdir: "loop" })).text).toContain("its symbolic links form a loop");
+	});
+
 	test("a guard can block it, alone or inside a longer command", async () => {
 		expect((await sh.exec(heredoc(adding("secret")))).text).toContain("The guard says no.");
 		const { output } = await sh.exec(`${heredoc(adding("secret"))}\necho "status $?"`);
