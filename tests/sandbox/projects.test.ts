@@ -112,7 +112,7 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		const pi = await box.rpc();
 		const model = modelOf(pi);
 		const { asked } = userOf(pi);
-		const apply = `echo "${patch("*** Add File: a/file-$n", "+x")}" | apply_patch`;
+		const apply = `printf '${patch("*** Add File: a/file-%s", "+x")}' $n | apply_patch`;
 		await model.run(`bun swap.js & until [ -e a ]; do :; done; for n in $(seq 40); do ${apply}; done; kill $!`);
 		expect(asked.length).toBeGreaterThan(0);
 		expect(readdirSync(box.outside)).toEqual(["kept.txt"]);
