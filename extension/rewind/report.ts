@@ -36,7 +36,7 @@ export function caveats(
 	const lines = [...firstLines(conflicts.map(({ message }) => `Conflict: ${message}`)), ...notes];
 	if (onlyCopies.length > 0)
 		lines.push(
-			`A file may have been moved in from elsewhere, so undo first saves ${plural(onlyCopies.length, "copy", "copies")} of what it takes away.`,
+			`Not everything can be put back, so undo first saves ${plural(onlyCopies.length, "copy", "copies")} of what it takes away.`,
 		);
 	if (keptFiles.length > 0)
 		lines.push(`Left out, as you, another Pi or a background command changed them: ${listNames(keptFiles)}.`);

@@ -62,9 +62,17 @@ export function mergeBytes(base: Buffer, ours: Buffer, theirs: Buffer): Buffer |
 		if (samePlace && previous?.lines.join("") === text) continue;
 		// Text that follows a last line without an ending would run into it.
 		const runsOn = text !== "" && previous?.lines.at(-1)?.endsWith("\n") === false;
-		if (samePlace || runsOn || edit.start < (previous?.end ?? 0)) return edit.start + 1;
+		const mayRepeat = previous?.end === edit.start && mayAddTheSame(previous, edit);
+		if (samePlace || runsOn || mayRepeat || edit.start < (previous?.end ?? 0)) return edit.start + 1;
 		parts.push(lines.slice(previous?.end ?? 0, edit.start).join(""), text);
 		previous = edit;
 	}
 	return Buffer.from(parts.join("") + lines.slice(previous?.end ?? 0).join(""), "latin1");
+}
+
+/** Whether two edits that touch may both add one statement, as when the user has typed a deleted line in again. */
+function mayAddTheSame(first: LineEdit, second: LineEdit): boolean {
+	const grows = ({ start, end, lines }: LineEdit) => lines.length > end - start;
+	const added = new Set(first.lines.map((line) => line.trim()).filter(Boolean));
+	return (grows(first) && grows(second)) || second.lines.some((line) => added.has(line.trim()));
 }

@@ -1,5 +1,5 @@
 /** Restates steps so that undo can follow a file that has moved, alone or along with its folder. */
-import { basename, dirname, sep } from "node:path";
+import { dirname, sep } from "node:path";
 import { contentId } from "./disk.ts";
 import { movesFolder, pathsOf, type Step } from "./steps.ts";
 
@@ -48,29 +48,60 @@ export function pathAfter(folderMoves: { path: string; to: string }[], path: str
 	);
 }
 
-/** Joins the creation of each of the `files` with an earlier removal of the same content, into one rename. */
+/** Joins the creation of each of the `files` with the earlier removal that it came from, into one rename. */
 export function asMoves<S extends Step>(steps: S[], files: ReadonlySet<string>): (S | Step)[] {
 	if (files.size === 0) return steps;
-	const joined: (S | Step)[] = [];
-	/** The places in `joined` of the removals so far, by content, and of the last step on each path. */
-	const [removals, latest] = [new Map<string, number[]>(), new Map<string, number>()];
-	for (const step of steps) {
-		const file = "entry" in step && step.entry?.kind === "file" && step.entry.bytes.length > 0 ? step.entry : undefined;
-		const key = file && `${file.mode} ${contentId(file.bytes)}`;
-		if (key && !removals.has(key)) removals.set(key, []);
-		const alike = (key && removals.get(key)) || [];
-		const isLatest = (at: number) => latest.get(joined[at]?.path ?? "") === at && at > (latest.get(step.path) ?? -1);
-		const candidates = step.op === "create" && files.has(step.path) ? alike.filter(isLatest) : [];
-		const at = candidates.find((each) => basename(joined[each]?.path ?? "") === basename(step.path)) ?? candidates[0];
-		if (at === undefined) {
-			if (step.op === "remove") alike.push(joined.length);
-			for (const path of pathsOf(step)) latest.set(path, joined.length);
-			joined.push(step);
-		} else {
-			joined[at] = { op: "rename", path: (joined[at] as Step).path, to: step.path };
-			alike.splice(alike.indexOf(at), 1);
+	const origins = findOrigins(steps);
+	const joined: (S | Step | undefined)[] = [...steps];
+	/** The index of the last step so far on each path. */
+	const latest = new Map<string, number>();
+	for (const [index, step] of steps.entries()) {
+		const at = (files.has(step.path) ? origins.get(index) : undefined) ?? -1;
+		const from = steps[at]?.path;
+		if (from !== undefined && latest.get(from) === at && at > (latest.get(step.path) ?? -1)) {
+			[joined[at], joined[index]] = [{ op: "rename", path: from, to: step.path }, undefined];
 			latest.set(step.path, at);
+		} else for (const path of pathsOf(step)) latest.set(path, index);
+	}
+	return joined.filter((step) => step !== undefined);
+}
+
+/** A step that removes or creates a file. */
+interface FileStep {
+	index: number;
+	isRemoval: boolean;
+	/** The names in its path. */
+	names: string[];
+}
+
+/** For the index of a file's creation, that of the removal of the same content before it, where that is beyond doubt. */
+function findOrigins(steps: Step[]): Map<number, number> {
+	/** For each content, its removals and the creations that follow them. A further removal starts another round. */
+	const rounds = new Map<string, FileStep[][]>();
+	for (const [index, step] of steps.entries()) {
+		if (step.op !== "create" && step.op !== "remove") continue;
+		if (step.entry.kind !== "file" || step.entry.bytes.length === 0) continue;
+		const [key, isRemoval] = [`${step.entry.mode} ${contentId(step.entry.bytes)}`, step.op === "remove"];
+		const alike = rounds.get(key) ?? [];
+		if (isRemoval && !alike.at(-1)?.at(-1)?.isRemoval) alike.push([]);
+		alike.at(-1)?.push({ index, isRemoval, names: step.path.split(sep) });
+		rounds.set(key, alike);
+	}
+	return new Map([...rounds.values()].flat().flatMap(pairByPathEnding));
+}
+
+/** Files with the same content are told apart by how their paths end. Those that share the most pair up first. */
+function pairByPathEnding(round: FileStep[]): [creation: number, removal: number][] {
+	const pairs: [number, number][] = [];
+	const unpaired = new Set(round);
+	for (let shared = round.reduce((most, { names }) => Math.max(most, names.length), 0); shared >= 0; shared--) {
+		const endingOf = ({ names }: FileStep) => names.slice(Math.max(0, names.length - shared)).join(sep);
+		for (const [first, second, third] of Map.groupBy(unpaired, endingOf).values()) {
+			if (!first?.isRemoval || !second || second.isRemoval || third) continue;
+			pairs.push([second.index, first.index]);
+			unpaired.delete(first);
+			unpaired.delete(second);
 		}
 	}
-	return joined;
+	return pairs;
 }

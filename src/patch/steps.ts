@@ -49,6 +49,10 @@ export function movesFolder(step: Step): step is Extract<Step, { op: "rename" }>
 	return step.op === "rename" && step.entry?.kind === "directory";
 }
 
+export function makesOrRemovesFolder(step: Step): boolean {
+	return (step.op === "create" || step.op === "remove") && step.entry.kind === "directory";
+}
+
 export function matchesState(entry: Entry | undefined, state: PathState): boolean {
 	return state?.kind === "some file" ? entry?.kind === "file" : sameEntry(entry, state);
 }

@@ -35,13 +35,18 @@ export interface Conflict {
 	message: string;
 }
 
+interface Copy {
+	path: string;
+	bytes: Buffer;
+}
+
 export interface UndoPreview {
 	/** What undoing does to each file, apart from those in conflict. */
 	files: FileDiff[];
 	/** The files that stay as they are, because a later edit is in the way. */
 	conflicts: Conflict[];
 	/** The versions of files that are saved for good before undo takes them away. */
-	onlyCopies: { path: string; bytes: Buffer }[];
+	onlyCopies: Copy[];
 }
 
 export interface Undone extends UndoPreview {
@@ -84,13 +89,22 @@ type Plan = { draft: Draft } & Omit<UndoPreview, "files">;
 
 /** A command's move is recorded as a removal and a creation. If the file was edited since, it moves back as it is. */
 function planUndo(steps: StepToUndo[], cwd: string): Plan {
-	const plan = planReversal(steps, cwd);
-	const withMoves = asMoves(steps, new Set(plan.conflicts.map(({ path }) => path)));
-	const other = withMoves.length < steps.length ? planReversal(withMoves, cwd) : plan;
-	return other.conflicts.length < plan.conflicts.length ? other : plan;
+	let best = planReversal(steps, cwd);
+	const inConflict = new Set<string>();
+	// A file that moved several times is in conflict at each earlier place in turn.
+	for (let [plan, length] = [best, steps.length]; ; ) {
+		for (const { path } of plan.conflicts) inConflict.add(path);
+		const withMoves = asMoves(steps, inConflict);
+		if (withMoves.length >= length) return best;
+		[plan, length] = [planReversal(withMoves, cwd), withMoves.length];
+		if (plan.conflicts.length < best.conflicts.length) best = plan;
+	}
 }
 
-/** A conflict leaves its file out altogether, so the plan is made again without that file until none is left. */
+/**
+ * A conflict leaves its file out altogether, so the plan is made again without that file until none is left. What that
+ * file used to hold may have been moved to another: an exact copy stays, and any other file that is taken away is saved.
+ */
 function planReversal(steps: StepToUndo[], cwd: string): Plan {
 	const name = namerFor(cwd);
 	const conflicts = new Map<string, Conflict>();
@@ -102,18 +116,21 @@ function planReversal(steps: StepToUndo[], cwd: string): Plan {
 	const newFolders = steps
 		.filter((step) => step.op === "create" && step.entry.kind === "directory" && !before.get(step.path))
 		.sort((a, b) => b.path.length - a.path.length);
+	/** The path of each content that a conflict keeps from coming back. */
+	const notRestored = new Map<string, string>();
 	for (;;) {
 		const draft = new Draft();
 		const wanted = new Set(groups.flat());
 		const known = conflicts.size;
-		const takenAway: UndoPreview["onlyCopies"] = [];
+		const takenAway: Copy[] = [];
 		const addConflict = (path: string, reason: string) => {
 			if (!conflicts.has(path)) conflicts.set(path, { path, message: `${name(path)} ${reason}.` });
 		};
 		for (const step of steps.toReversed().filter((each) => wanted.has(each))) {
 			try {
 				if (step.mayBeGone && "to" in step && !draft.read(step.to)) continue;
-				const found = step.mayBeOnlyCopy ? draft.read(step.path) : undefined;
+				const mayBeOnlyCopy = step.mayBeOnlyCopy || notRestored.size > 0;
+				const found = mayBeOnlyCopy && ["write", "create"].includes(step.op) ? draft.read(step.path) : undefined;
 				invert(step, draft, cwd);
 				if (found?.kind === "file" && !matchesState(draft.read(step.path), found))
 					takenAway.push({ path: step.path, bytes: found.bytes });
@@ -126,21 +143,32 @@ function planReversal(steps: StepToUndo[], cwd: string): Plan {
 		// the disk may have been made again, for something that moved back through it.
 		for (const step of newFolders) if (wanted.has(step) || !disk.read(step.path)) invert(step, draft, cwd);
 		for (const [path, twin] of clashingHardLinks(draft)) addConflict(path, `and ${name(twin)} are the same file`);
+		const onlyCopies = withoutOtherCopy(takenAway, draft);
+		for (const [content, { path, bytes }] of onlyCopies) {
+			const origin = notRestored.get(content);
+			const isWholeCopy = origin && matchesState(draft.original(path), { kind: "file", bytes });
+			if (isWholeCopy) addConflict(path, `holds what ${name(origin)} used to`);
+		}
 		if (conflicts.size === known)
-			return { draft, conflicts: [...conflicts.values()], onlyCopies: withoutOtherCopy(takenAway, draft) };
-		groups = groups.filter((group) => !group.flatMap(pathsOf).some((path) => conflicts.has(path)));
+			return { draft, conflicts: [...conflicts.values()], onlyCopies: [...onlyCopies.values()] };
+
+		const isInConflict = (group: Step[]) => group.flatMap(pathsOf).some((path) => conflicts.has(path));
+		for (const step of groups.filter(isInConflict).flat()) {
+			const state = statesBefore([step]).get(step.path);
+			if (state?.kind === "file") notRestored.set(contentId(state.bytes), step.path);
+		}
+		groups = groups.filter((group) => !isInConflict(group));
 	}
 }
 
-/** Each content once, apart from those that the draft puts back elsewhere, as it does with a renamed file's. */
-function withoutOtherCopy(files: UndoPreview["onlyCopies"], draft: Draft): UndoPreview["onlyCopies"] {
-	if (files.length === 0) return [];
-	const byContent = new Map(files.map((file) => [contentId(file.bytes), file]));
-	for (const { op, path } of draft.steps) {
+/** The files by their content, apart from those that the draft puts back elsewhere, as it does with a renamed file's. */
+function withoutOtherCopy(files: Copy[], draft: Draft): Map<string, Copy> {
+	const byContent = new Map(files.filter(({ bytes }) => bytes.length > 0).map((file) => [contentId(file.bytes), file]));
+	for (const { op, path } of byContent.size > 0 ? draft.steps : []) {
 		const entry = op === "create" || op === "write" ? draft.read(path) : undefined;
 		if (entry?.kind === "file") byContent.delete(contentId(entry.bytes));
 	}
-	return [...byContent.values()].filter(({ bytes }) => bytes.length > 0);
+	return byContent;
 }
 
 /** Groups the steps by path, in order. Paths that a rename connects share a group. */

@@ -11,6 +11,7 @@ import type { StateAtCallEnd } from "./capture.ts";
 import { type Change, type Comparison, compareSnapshots, toSteps } from "./changes.ts";
 import type { Move } from "./folder-moves.ts";
 import { lstatIfAny } from "./folders.ts";
+import { filesWrittenSince } from "./left-out.ts";
 import { divideWithPatches } from "./nested-patches.ts";
 import type { Snapshot, Snapshots } from "./snapshots.ts";
 
@@ -21,6 +22,8 @@ export interface Calls {
 	patches: string[];
 	/** The ids of those that other Pis applied while they ran, in any project. */
 	foreignPatches: string[];
+	/** The paths in the project that the run's calls may name. Without a watcher, they are the only guess at what was touched. */
+	namedPaths: ReadonlySet<string>;
 }
 
 export interface Interval {
@@ -42,22 +45,24 @@ export interface Attribution {
 	byOthers: Step[];
 	/** The paths for which `byCalls` already includes what the calls' patches did. */
 	superseded: string[];
-	/** Whether a file that another Pi patched during the calls has been moved or deleted. */
-	tookForeignWork?: boolean;
+	/** As for the comparison, and also if the calls wrote an ignored file or took away one that another Pi had patched. */
+	hasUnrecordedLoss: boolean;
 }
 
 export async function attributeChanges(interval: Interval): Promise<Attribution> {
 	const { cwd, snapshots, pair, runStartedAt, journal, patchedBetween, calls } = interval;
 	const stepsOf = (ids: string[] = []) => ids.flatMap((id) => journal.readSteps(id) ?? []);
 	const nested = stepsOf(calls?.patches);
+	const patched = [...patchedBetween, ...nested.flatMap(pathsOf)];
 	const comparison = await compareSnapshots(snapshots.git, pair, {
 		skip: (path) => !calls && patchedBetween.has(path),
-		patched: [...patchedBetween, ...nested.flatMap(pathsOf)],
+		patched,
 		runStartedAt,
 	});
-	const { changes, moves } = comparison;
+	const { changes, moves, differing, hasUnrecordedLoss } = comparison;
 	const unpatched = (all: Change[]) => all.filter(({ path }) => !patchedBetween.has(path));
-	if (!calls) return { comparison, byCalls: [], byOthers: [...moves, ...toSteps(unpatched(changes))], superseded: [] };
+	if (!calls)
+		return { comparison, byCalls: [], byOthers: toSteps(unpatched(changes), moves), superseded: [], hasUnrecordedLoss };
 
 	const foreign = stepsOf(calls.foreignPatches).filter(({ path }) => isInside(snapshots.git.workTree, path));
 	const foreignResults = statesAfter(foreign);
@@ -66,12 +71,16 @@ export async function attributeChanges(interval: Interval): Promise<Attribution>
 	const others = changes.map((change, at) => ({ ...change, before: own[at]?.after }));
 	const division = await withoutNestedPatches({ ...comparison, changes: own }, nested, interval);
 	const { ours = [], theirs = [] } = Object.groupBy(moves, (move) => (hadMoved(move, calls) ? "ours" : "theirs"));
+	const tookForeignWork = [...foreignResults].some(([path, state]) => state && !lstatIfAny(path));
+	const recorded = new Set([...differing, ...patched]);
+	const unrecorded = [...(pair[1].touched ?? calls.namedPaths)].filter((path) => !recorded.has(path));
+	const wroteIgnoredFile = (await snapshots.findIgnored(filesWrittenSince(pair[0], unrecorded))).size > 0;
 	return {
 		comparison,
-		byCalls: [...ours, ...toSteps(division.changes)],
-		byOthers: [...theirs, ...toSteps(unpatched(others))],
+		byCalls: toSteps(division.changes, ours),
+		byOthers: toSteps(unpatched(others), theirs),
 		superseded: division.superseded,
-		tookForeignWork: [...foreignResults].some(([path, state]) => state && !lstatIfAny(path)),
+		hasUnrecordedLoss: hasUnrecordedLoss || tookForeignWork || wroteIgnoredFile,
 	};
 }
 

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { type Entry, lstat, sameEntry } from "../patch/disk.ts";
 import { excerptOf } from "../patch/excerpt.ts";
 import { rewriteOf } from "../patch/rewrite.ts";
-import { movesFolder, pathsOf, type Step } from "../patch/steps.ts";
+import { makesOrRemovesFolder, movesFolder, pathsOf, type Step } from "../patch/steps.ts";
 import { type Blob, type BlobChange, differingBlobs, fitInRecord, LINK_MODE, readBlobs } from "./blobs.ts";
 import { type Move, MovedFolders } from "./folder-moves.ts";
 import { type Folders, listedEntryFor, lstatIfAny, unlessInaccessible, withFoldersAbove } from "./folders.ts";
@@ -28,8 +28,8 @@ export interface Comparison {
 	vanished: string[];
 	/** Those of the `moves` whose file was also written, by their old path. */
 	rewritten: string[];
-	/** Whether a changed file's new content may have been moved here from where no snapshot reaches. */
-	hasMovedInFile: boolean;
+	/** Whether content that no record will hold may be gone from its place, and so may survive only among the `changes`. */
+	hasUnrecordedLoss: boolean;
 	/** Every file that differs between the snapshots, also one that is in neither list because it used to be ignored. */
 	differing: ReadonlySet<string>;
 }
@@ -105,6 +105,8 @@ export async function compareSnapshots(
 		));
 	}
 	const contents = await readBlobs(git, kept);
+	const notKept = [...leftOut, ...dropped];
+	const lostOldContent = notKept.some((path) => oldFiles.has(path) || old.leftOut.has(path));
 
 	const changes = new Map<string, Change>();
 	for (const { path, before, after } of kept) {
@@ -124,10 +126,10 @@ export async function compareSnapshots(
 	return {
 		changes: [...changes.values()],
 		moves,
-		leftOut: [...leftOut, ...dropped],
+		leftOut: notKept,
 		vanished,
 		rewritten,
-		hasMovedInFile,
+		hasUnrecordedLoss: hasMovedInFile || lostOldContent || vanished.length > 0,
 		differing: new Set([...oldFiles, ...newFiles]),
 	};
 }
@@ -137,13 +139,11 @@ export async function compareSnapshots(
  * folder or an ignored name. The `vanished` entries are ignored ones that are no longer where they were.
  */
 function elsewhereJudge(differing: BlobChange[], oldFolders: Folders, vanished: string[], runStartedAt: number) {
-	const [oldContents, newContents] = [new Set<unknown>(), new Set<unknown>()];
-	for (const { before, after } of differing) {
-		oldContents.add(before?.id);
-		newContents.add(after?.id);
-	}
+	const oldContents = Map.groupBy(differing, ({ before }) => before?.id);
+	const newContents = Map.groupBy(differing, ({ after }) => after?.id);
+	const hasFewerCopies = (id: string) => (newContents.get(id)?.length ?? 0) < (oldContents.get(id)?.length ?? 0);
 	// A recorded file that is gone may have been renamed and then edited, which looks the same.
-	const mayBeRenamedFile = differing.some(({ before, after }) => before && !after && !newContents.has(before.id));
+	const mayBeRenamedFile = differing.some(({ before, after }) => before && !after && hasFewerCopies(before.id));
 	const vanishedNames = new Set(vanished.map((path) => basename(path)));
 
 	return ({ path, before, after }: BlobChange): boolean => {
@@ -151,8 +151,8 @@ function elsewhereJudge(differing: BlobChange[], oldFolders: Folders, vanished: 
 		const older = olderFileState(path, runStartedAt);
 		if (older === "unedited") return true;
 		if (before) return false;
-		if (older === "edited") return !mayBeRenamedFile || vanished.length > 0;
-		// An editor such as `sed -i` makes a new file, so only its name or a new folder's still tells where it came from.
+		if (older === "edited" && !mayBeRenamedFile) return true;
+		// Only its name or a new folder's still tells where it came from, also after `sed -i`, which makes a new file.
 		for (let entry = path; !oldFolders.has(entry) && entry !== dirname(entry); entry = dirname(entry))
 			if (vanishedNames.has(basename(entry))) return true;
 		return false;
@@ -178,8 +178,11 @@ function sharedWithOtherFiles(changes: Change[]): Set<string> {
 	return new Set(linked.filter(({ inode, links }) => byInode.get(inode)?.length !== links).map(({ path }) => path));
 }
 
-/** The steps come in an order that could be performed: removals from the deepest path up, then creations downwards. */
-export function toSteps(changes: Change[]): Step[] {
+/**
+ * The steps come in an order that could be performed: removals from the deepest path up, creations downwards, and the
+ * `moves` while both the old folders and the new ones exist.
+ */
+export function toSteps(changes: Change[], moves: Move[]): Step[] {
 	const [removals, creations, edits]: [Step[], Step[], Step[]] = [[], [], []];
 	const shared = sharedWithOtherFiles(changes);
 	for (const { path, before, after } of changes.toSorted((a, b) => a.path.length - b.path.length)) {
@@ -196,5 +199,7 @@ export function toSteps(changes: Change[]): Step[] {
 			if (after) creations.push({ op: "create", path, entry: after });
 		}
 	}
-	return [...removals.reverse(), ...creations, ...edits];
+	const byKind = (steps: Step[]) => Object.groupBy(steps, (step) => (makesOrRemovesFolder(step) ? "folders" : "files"));
+	const [removed, created] = [byKind(removals.reverse()), byKind(creations)];
+	return [removed.files, created.folders, moves, removed.folders, created.files, edits].flatMap((steps) => steps ?? []);
 }

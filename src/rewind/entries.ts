@@ -12,10 +12,10 @@ export type RewindEvent =
 	/** For these paths, a `calls` record already includes what the named patches did during those calls. */
 	| { kind: "superseded"; patches: string[]; paths: string[] }
 	/**
-	 * A file that no snapshot held has gone during this run. Its content may now be among the recorded files, and nowhere
-	 * else.
+	 * This run may have removed or overwritten content that no record holds, such as an ignored or large file's or a
+	 * stash's. That content may now be among the recorded files, and nowhere else.
 	 */
-	| { kind: "moved-in"; run: string }
+	| { kind: "unrecorded-loss"; run: string }
 	/** Something that undoing the run will not take back, as a sentence for the user. */
 	| { kind: "note"; text: string; run: string }
 	| { kind: "undo" | "redo"; id: string };

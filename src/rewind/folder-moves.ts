@@ -81,10 +81,15 @@ export class MovedFolders {
 		return [...(this.#followed.get(folder) ?? []), ...withParent];
 	}
 
-	/** Unless its very folder was renamed, an entry counts as moved only if its old name is gone and the other is new. */
+	/**
+	 * Unless its very folder was renamed, an entry counts as moved only if its old name is gone and the other is new. One
+	 * that has only just been created, as by `git init`, counts only where it may have been copied with its folder.
+	 */
 	#mayHaveMoved(path: string, to: string): boolean {
 		if (this.#renamed.has(dirname(path))) return true;
-		return listedEntryFor(to, this.#old.folders) === undefined && !lstatIfAny(path);
+		const { folders, startedAt } = this.#old;
+		if (folders.has(dirname(to)) && (lstatIfAny(to)?.birthtimeMs ?? 0) > startedAt) return false;
+		return listedEntryFor(to, folders) === undefined && !lstatIfAny(path);
 	}
 }
 

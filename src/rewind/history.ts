@@ -6,7 +6,7 @@ import { isRecord } from "../common/values.ts";
 import { namerFor } from "../patch/describe.ts";
 import { PATCH_ENTRY } from "../patch/entry.ts";
 import { MAX_KEPT_BYTES, MAX_KEPT_DAYS } from "../patch/record-folder.ts";
-import { pathsOf, type Step } from "../patch/steps.ts";
+import { makesOrRemovesFolder, pathsOf, type Step } from "../patch/steps.ts";
 import type { Workspace } from "../patch/targets.ts";
 import { type Conflict, commitUndo, previewUndo, type StepToUndo, type Undone } from "../patch/undo.ts";
 import { repliesWithCutOffCalls } from "./cut-off-calls.ts";
@@ -46,8 +46,10 @@ export class History {
 	readonly #notes: { text: string; run?: string; position: number }[] = [];
 	/** For each patch, the paths that a record of calls covers in its place. */
 	readonly #superseded = new Map<string, Set<string>>();
-	/** The last run in which a file may have been moved in. An earlier run may have made the copy that is left. */
-	readonly #movedIn: { run: string; position: number } | undefined;
+	/** The runs that may have removed content which no record holds. */
+	readonly #runsWithLoss = new Set<string | undefined>();
+	/** The position of the last such loss. Any record before it may have made the copy that is left. */
+	readonly #lastLoss: number;
 	readonly #cwd: string;
 	readonly #workspace: Workspace;
 	readonly #records: RewindRecords;
@@ -58,18 +60,22 @@ export class History {
 		this.#workspace = workspace;
 		this.#records = records;
 		const seen = new Set<string>();
+		const cutOff = repliesWithCutOffCalls(entries);
+		this.#lastLoss = cutOff.at(-1) ?? -1;
 		for (const [position, entry] of entries.entries()) {
 			const event = eventOf(entry);
 			// Tree storage repeats the latest entry of each type on a new branch. Only the first one counts.
 			if (!event || seen.has(JSON.stringify(event))) continue;
 			seen.add(JSON.stringify(event));
 			if (event.kind === "note") this.#notes.push({ ...event, position });
-			else if (event.kind === "moved-in") this.#movedIn = { run: event.run, position };
-			else if (event.kind === "superseded")
+			else if (event.kind === "unrecorded-loss") {
+				this.#runsWithLoss.add(event.run);
+				this.#lastLoss = Math.max(this.#lastLoss, position);
+			} else if (event.kind === "superseded")
 				for (const id of event.patches) this.#superseded.set(id, new Set(event.paths));
 			else this.#items.push({ ...event, position });
 		}
-		for (const position of repliesWithCutOffCalls(entries)) this.#notes.push({ text: CUT_OFF_NOTE, position });
+		for (const position of cutOff) this.#notes.push({ text: CUT_OFF_NOTE, position });
 	}
 
 	lastPatch(): Selection | undefined {
@@ -119,7 +125,7 @@ export class History {
 
 	/** Takes a selection back, and marks its records as undone. Only the `accepted` conflicts may be left out. */
 	async reverse({ steps, records, kept }: Selection, accepted: Conflict[]): Promise<Undone> {
-		const undone = await commitUndo(steps, this.#cwd, this.#workspace, { accepted, keepIn: this.#records.changes });
+		const undone = await commitUndo(steps, this.#cwd, this.#workspace, { accepted, keepIn: this.#records.reversals });
 		for (const [id, paths] of records)
 			this.#records.addMark(id, { by: undone.id, untouched: paths.filter((path) => undone.untouched.has(path)) });
 		for (const [id, untouched] of kept) this.#records.addMark(id, { by: undone.id, untouched });
@@ -140,8 +146,8 @@ export class History {
 
 	/** Undefined if the record is gone. */
 	#stepsOf({ kind, id }: Item): Step[] | undefined {
-		const folder = kind === "patch" ? this.#workspace.journal.done : this.#records.changes;
-		if (!this.#steps.has(id)) this.#steps.set(id, folder.readSteps(id));
+		if (!this.#steps.has(id))
+			this.#steps.set(id, kind === "patch" ? this.#workspace.journal.done.readSteps(id) : this.#records.readSteps(id));
 		return this.#steps.get(id);
 	}
 
@@ -202,15 +208,11 @@ export class History {
 		};
 	}
 
-	/** Snapshots see less than patches do: what a command wrote may be the user's, and what it moved may be ignored. */
+	/** Records do not hold everything: what was written may be the user's, and what a command moved may be ignored. */
 	#withHints({ kind, run, position }: Item, steps: Step[]): StepToUndo[] {
-		if (kind !== "calls" && kind !== "between") return steps;
-		const movedIn = this.#movedIn;
-		const mayBeOnlyCopy = movedIn !== undefined && (run === movedIn.run || position < movedIn.position);
-		return steps.map((step) => {
-			if (step.op === "rename") return { ...step, mayBeGone: true };
-			return step.op === "write" || step.op === "create" ? { ...step, mayBeOnlyCopy } : step;
-		});
+		if (kind === "undo" || kind === "redo") return steps;
+		const mayBeOnlyCopy = this.#runsWithLoss.has(run) || position < this.#lastLoss;
+		return steps.map((step) => ({ ...step, mayBeOnlyCopy, mayBeGone: kind !== "patch" }));
 	}
 
 	/** The notes of an item's run and of all later runs, since a later run may have left a note but no record. */
@@ -225,10 +227,6 @@ export class History {
 	}
 }
 
-function makesOrRemovesFolder(step: Step): boolean {
-	return (step.op === "create" || step.op === "remove") && step.entry.kind === "directory";
-}
-
 /** Session files can be edited, so an entry counts only if it has the expected shape. */
 function eventOf(entry: SessionEntry): RewindEvent | Omit<Item, "position"> | undefined {
 	if (entry.type !== "custom" || !isRecord(entry.data) || entry.data.protocol !== 1) return undefined;
@@ -238,6 +236,6 @@ function eventOf(entry: SessionEntry): RewindEvent | Omit<Item, "position"> | un
 	const isWellFormed =
 		kind === "superseded"
 			? Array.isArray(patches) && Array.isArray(paths)
-			: typeof (kind === "note" ? text : kind === "moved-in" ? run : id) === "string";
+			: typeof (kind === "note" ? text : kind === "unrecorded-loss" ? run : id) === "string";
 	return isWellFormed ? (event as RewindEvent) : undefined;
 }

@@ -1,6 +1,7 @@
 /** Notices what a call did with files that no snapshot holds, so that undo keeps them or says that it cannot. */
 import { join } from "node:path";
 import { type Folders, listedEntryFor, lstatIfAny } from "./folders.ts";
+import type { Snapshot } from "./snapshots.ts";
 
 /** File times come from a coarser clock than ours. */
 const CLOCK_SLACK_MS = 50;
@@ -26,5 +27,13 @@ export function vanishedEntries(old: Folders, next: Folders, recorded: ReadonlyS
 		// A folder that has become ignored is no longer listed, but its entries are still there.
 		const isStillThere = (path: string) => namesNow === undefined && listedEntryFor(path, next) && lstatIfAny(path);
 		return gone.filter((path) => !old.has(path) && !recorded.has(path) && !isStillThere(path));
+	});
+}
+
+/** Those of the `paths` that are files, were there when the snapshot was taken, and have changed since. */
+export function filesWrittenSince({ folders, startedAt }: Snapshot, paths: string[]): string[] {
+	return paths.filter((path) => {
+		const stats = listedEntryFor(path, folders) === path ? lstatIfAny(path) : undefined;
+		return stats?.isFile() && stats.ctimeMs > startedAt - CLOCK_SLACK_MS;
 	});
 }

@@ -1,6 +1,6 @@
 /**
- * A file that is moved in from where no snapshot reaches, and rewritten in the same call, looks like any new file. The
- * only trace is that a path which the call's text names is gone afterwards.
+ * Content that is moved in from where no snapshot reaches, and rewritten in the same call, looks like any new file. The
+ * only trace is that a path which the call's text names is gone afterwards, or has been written.
  */
 import { lstat, readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
@@ -8,7 +8,6 @@ import { expandHome, nativePath } from "../common/paths.ts";
 import { isRecord, within } from "../common/values.ts";
 import type { Folders } from "./folders.ts";
 
-const MAY_TAKE_FILES_AWAY = /\b(mv|rm|move|remove|rename|unlink)|os\.replace/i;
 /** A shell word with its quoted parts, then the text within each kind of quotes, then a bare word, as inside a cell's string. */
 const WORDS = [
 	/((?:\\ |"[^"\n]*"|'[^'\n]*'|[^\s"';&|<>(),])+)/g,
@@ -22,33 +21,42 @@ const MAX_PATHS = 500;
 /** A drive that does not answer must not hold a call up. */
 const MAX_WAIT_MS = 500;
 
-/** The paths that one run's calls name, that existed before the run, and that no snapshot sees. */
+/** The paths that one run's calls name, and what becomes of the older ones that no snapshot sees. */
 export class NamedFiles {
+	/** The words that may name an entry of a folder that the snapshots list. */
+	readonly inListedFolders = new Set<string>();
 	readonly #cwd: string;
 	readonly #runStartedAt: number;
-	readonly #present = new Set<string>();
+	/** Each path, with its time of writing if it is a file. */
+	readonly #present = new Map<string, number | undefined>();
 
 	constructor(cwd: string, runStartedAt: number) {
 		this.#cwd = cwd;
 		this.#runStartedAt = runStartedAt;
 	}
 
-	/** Takes a tool's arguments, before the call runs. The entries of the `listed` folders are known without this. */
+	/** Takes a tool's arguments, before the call runs. The entries of the `listed` folders are left to the snapshots. */
 	async notice(input: unknown, listed: Folders): Promise<void> {
 		const texts = Object.values(isRecord(input) ? input : [input]).filter((value) => typeof value === "string");
 		const text = texts.join("\n").slice(0, MAX_TEXT_LENGTH);
-		if (!MAY_TAKE_FILES_AWAY.test(text)) return;
 		const workdir = isRecord(input) && typeof input.workdir === "string" ? input.workdir : ".";
-		const paths = pathsNamedIn(text, resolve(this.#cwd, workdir)).filter((path) => !listed.has(dirname(path)));
+		const named = pathsNamedIn(text, resolve(this.#cwd, workdir));
+		for (const path of named) if (listed.has(dirname(path))) this.inListedFolders.add(path);
+		const paths = named.filter((path) => !listed.has(dirname(path)));
+		if (paths.length === 0) return;
 		await within(MAX_WAIT_MS, Promise.all(paths.slice(0, MAX_PATHS).map((path) => this.#addIfOlder(path))));
 	}
 
-	/** Returns each path once, after it has gone. */
-	async takeGone(): Promise<string[]> {
-		const gone: string[] = [];
-		const check = (path: string) => lstat(path).catch(() => this.#present.delete(path) && gone.push(path));
+	/** Returns each path once, after it has gone or been written. */
+	async takeChanged(): Promise<{ gone: string[]; written: string[] }> {
+		const [gone, written]: [string[], string[]] = [[], []];
+		const check = async ([path, writtenAt]: [string, number | undefined]) => {
+			const stats = await lstat(path).catch(() => undefined);
+			if (stats && (writtenAt ?? stats.mtimeMs) === stats.mtimeMs) return;
+			if (this.#present.delete(path)) (stats ? written : gone).push(path);
+		};
 		if (this.#present.size > 0) await within(MAX_WAIT_MS, Promise.all([...this.#present].map(check)));
-		return gone.toSorted();
+		return { gone: gone.toSorted(), written };
 	}
 
 	async #addIfOlder(pattern: string): Promise<void> {
@@ -57,7 +65,8 @@ export class NamedFiles {
 		const matches = names.filter((name) => name.startsWith(start ?? "")).slice(0, MAX_PATHS);
 		for (const path of [pattern, ...matches.map((name) => join(dirname(pattern), name))]) {
 			const stats = await lstat(path).catch(() => undefined);
-			if (stats && stats.birthtimeMs < this.#runStartedAt) this.#present.add(path);
+			if (stats && stats.birthtimeMs < this.#runStartedAt && !this.#present.has(path))
+				this.#present.set(path, stats.isFile() ? stats.mtimeMs : undefined);
 		}
 	}
 }

@@ -10,7 +10,7 @@
  *   `folders.ts`, `tracked-files.ts` and `repository.ts`.
  * - Making a record: `changes.ts` compares two snapshots with `blobs.ts` and `folder-moves.ts`. `attribution.ts` and
  *   `nested-patches.ts` say whose each change is. `left-out.ts` and `named-files.ts` notice what a record cannot hold,
- *   and `notes.ts` puts that into words.
+ *   `notes.ts` puts that into words, and `run.ts` tells the session.
  * - Looking back: `history.ts` reads the session's `entries.ts` and their `records.ts`, and chooses what to undo.
  *   `cut-off-calls.ts` finds calls that left no record. `net-diff.ts` sums records up into diffs.
  * - `limits.ts` has the sizes past which files or projects are left out.
@@ -28,9 +28,8 @@ import { capture, judgeByTime, type StateAtCallEnd } from "./capture.ts";
 import type { Change } from "./changes.ts";
 import type { RewindEvent } from "./entries.ts";
 import { MAX_WAIT_MS, SnapshotsUnavailable } from "./limits.ts";
-import { NamedFiles } from "./named-files.ts";
 import { notesOn } from "./notes.ts";
-import { describeHead } from "./repository.ts";
+import { Run } from "./run.ts";
 import { type Snapshot, Snapshots } from "./snapshots.ts";
 import { Watcher } from "./watcher.ts";
 
@@ -42,18 +41,6 @@ export interface RecorderOptions {
 	/** Runs for each call that goes unrecorded because snapshots are off for good. */
 	onUnavailable(reason: string): void;
 	platform?: NodeJS.Platform;
-}
-
-interface Run {
-	id: string;
-	startedAt: number;
-	isOver: boolean;
-	hasRecords: boolean;
-	/** Where git's `HEAD` was before the run's first call. Undefined until there has been one. */
-	head?: string;
-	notes: Set<string>;
-	namedFiles: NamedFiles;
-	mayHaveMovedIn?: boolean;
 }
 
 /** Calls that have ended, and wait for the snapshot that shows what they changed. */
@@ -120,9 +107,7 @@ export class Recorder {
 
 	startRun(id: string): void {
 		if (this.#run?.id === id) return;
-		const startedAt = Date.now();
-		const namedFiles = new NamedFiles(this.#options.cwd, startedAt);
-		this.#run = { id, startedAt, isOver: false, hasRecords: false, notes: new Set(), namedFiles };
+		this.#run = new Run(id, this.#options.cwd, this.#options.append);
 		if (!this.#ended) this.#ownPatches.clear();
 		this.#needsFreshStart = true;
 		this.#snapshotWhenQuiet();
@@ -137,11 +122,10 @@ export class Recorder {
 			this.#callsAreCovered = false;
 			this.#opening = this.#waitFor(this.#bringUpToDate(), signal).then((isReady) => {
 				[this.#patchesInCalls, this.#callsStartedAt] = [[], Date.now()];
-				run.head ??= describeHead(this.#options.cwd);
+				run.callStarting();
 				if (this.#unavailable) this.#options.onUnavailable(this.#unavailable);
 				const reason = this.#unavailable ?? "no snapshot was ready in time";
-				if (!isReady && !signal?.aborted)
-					this.#note(run, `What some commands changed is not covered, because ${reason}.`);
+				if (!isReady && !signal?.aborted) run.noteUncoveredCalls(reason);
 				this.#callsAreCovered = isReady === true;
 			});
 		}
@@ -171,7 +155,7 @@ export class Recorder {
 			this.#snapshotWhenQuiet(captured ? QUIET_MS : 0);
 			return !captured && this.#isLinux;
 		});
-		void this.#noteNamedFilesThatAreGone(run);
+		void this.#enqueue(() => run.checkNamedFiles());
 		if (mustWait) await this.#waitFor(this.#recordEndedCalls());
 	}
 
@@ -215,12 +199,11 @@ export class Recorder {
 		if (!run || run.isOver) return false;
 		for (const id of [...this.#openCalls]) await this.callEnded(id);
 		clearTimeout(this.#timer);
-		if (run.head !== undefined) {
+		if (run.hasCalls) {
 			// Without a watcher, a look for changes since the last call would make every run end later.
 			if (this.#latest) await this.#waitFor(this.#watcher.works ? this.#bringUpToDate() : this.#recordEndedCalls());
-			await this.#waitFor(this.#noteNamedFilesThatAreGone(run));
-			if (describeHead(this.#options.cwd) !== run.head)
-				this.#note(run, "The run moved git's HEAD. Commits, branches and the index are not restored.");
+			await this.#waitFor(this.#enqueue(() => run.checkNamedFiles()));
+			run.checkGit();
 		}
 		run.isOver = true;
 		return run.hasRecords;
@@ -287,7 +270,7 @@ export class Recorder {
 	async #snapshot(): Promise<void> {
 		if (this.#unavailable || this.#stopped.signal.aborted) return;
 		const [previous, ended, run] = [this.#latest, this.#ended, this.#run];
-		const isMidRun = run?.head !== undefined && !run.isOver;
+		const isMidRun = run?.hasCalls === true && !run.isOver;
 		this.#needsFreshStart = false;
 		this.#busySince = Date.now();
 		try {
@@ -313,33 +296,25 @@ export class Recorder {
 		const journal = finishedPatches(undoFolder);
 		const duringCalls = ended ? journal.idsBetween(ended.startedAt, ended.endedAt) : [];
 		const foreignPatches = duringCalls.filter((id) => !this.#ownPatches.has(id) && !isFromOurSubagent(id));
-		const { comparison, byCalls, byOthers, superseded, tookForeignWork } = await attributeChanges({
+		const { comparison, byCalls, byOthers, superseded, hasUnrecordedLoss } = await attributeChanges({
 			cwd,
 			snapshots,
 			pair,
 			journal,
 			runStartedAt: run.startedAt,
 			patchedBetween: new Set(this.#patchedAt.keys()),
-			calls: ended && { ...ended, foreignPatches },
+			calls: ended && { ...ended, foreignPatches, namedPaths: run.namedFiles.inListedFolders },
 		});
-		if (comparison.hasMovedInFile || comparison.vanished.length > 0 || tookForeignWork) this.#markMovedIn(run);
+		if (hasUnrecordedLoss) run.markUnrecordedLoss();
 		if (ended) {
 			if (superseded.length > 0) append({ kind: "superseded", patches: ended.patches, paths: superseded });
 			this.#write(ended.recordId, byCalls);
-			for (const text of notesOn(comparison, cwd)) this.#note(run, text);
+			for (const text of notesOn(comparison, cwd)) run.note(text);
 		}
 		if (byOthers.length === 0) return;
 		const id = newRecordId();
 		this.#write(id, byOthers);
 		append({ kind: "between", id, run: run.id });
-	}
-
-	#noteNamedFilesThatAreGone(run: Run): Promise<void> {
-		return this.#enqueue(async () => {
-			const vanished = await run.namedFiles.takeGone();
-			if (vanished.length > 0) this.#markMovedIn(run);
-			for (const text of notesOn({ vanished }, this.#options.cwd)) this.#note(run, text);
-		});
 	}
 
 	#write(id: string, steps: Step[]): void {
@@ -354,22 +329,12 @@ export class Recorder {
 			this.#watcher.close();
 		}
 		try {
-			if (ended) this.#note(ended.run, `What some commands changed is not covered, because ${reason}.`);
+			ended?.run.noteUncoveredCalls(reason);
 			if (ended) this.#write(ended.recordId, []);
 			// A second failure in a row is likely the store's fault, and one that is of no use should take no room.
 			if (this.#unavailable || this.#failures > 1) this.#snapshots?.discard();
 		} catch {
 			// The disk that failed the snapshot fails this too. Undo then reports the record as missing.
 		}
-	}
-
-	#markMovedIn(run: Run): void {
-		if (!run.mayHaveMovedIn) this.#options.append({ kind: "moved-in", run: run.id });
-		run.mayHaveMovedIn = true;
-	}
-
-	#note(run: Run, text: string): void {
-		if (!run.notes.has(text)) this.#options.append({ kind: "note", text, run: run.id });
-		run.notes.add(text);
 	}
 }

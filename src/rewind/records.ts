@@ -1,13 +1,14 @@
 /** The folders in which rewind keeps its records, and which records have been undone. */
 import { join } from "node:path";
 import { RecordFolder } from "../patch/record-folder.ts";
+import type { Step } from "../patch/steps.ts";
 
 const VERSION = 1;
 const MAX_RECORDS = 10_000;
 /**
  * There is a mark for each undone record, of rewind's or of the patch journal's, and it must not go before that does.
  */
-const MAX_MARKS = 2 * MAX_RECORDS;
+const MAX_MARKS = 3 * MAX_RECORDS;
 
 /** One undo of a record. */
 export interface UndoMark {
@@ -18,14 +19,22 @@ export interface UndoMark {
 }
 
 export class RewindRecords {
-	/** What calls changed, and what undos and redos did. Its size limit is apart from the patch journal's. */
+	/** What changed during and between calls. Its size limit is apart from the patch journal's. */
 	readonly changes: RecordFolder;
+	/** What undos and redos did. It has a limit of its own, so that later runs cannot push out what an undo took away. */
+	readonly reversals: RecordFolder;
 	/** Marks are stored beside the records and not in a session, so that forked sessions see them too. */
 	readonly #marks: RecordFolder;
 
 	constructor(undoFolder: string) {
 		this.changes = new RecordFolder(join(undoFolder, "rewind", "changes"), MAX_RECORDS);
+		this.reversals = new RecordFolder(join(undoFolder, "rewind", "reversals"), MAX_RECORDS);
 		this.#marks = new RecordFolder(join(undoFolder, "rewind", "undone"), MAX_MARKS);
+	}
+
+	/** Undefined if the record is gone. */
+	readSteps(id: string): Step[] | undefined {
+		return this.changes.readSteps(id) ?? this.reversals.readSteps(id);
 	}
 
 	/** The undo that is in force for a record. Undefined if the record is not undone. */
@@ -38,8 +47,7 @@ export class RewindRecords {
 	}
 
 	prune(): void {
-		this.changes.prune();
-		this.#marks.prune();
+		for (const folder of [this.changes, this.reversals, this.#marks]) folder.prune();
 	}
 
 	#allMarks(id: string): UndoMark[] {

@@ -42,7 +42,18 @@ export function describeHead(folder: string): string {
 			.split("\n")
 			.find((line) => line.endsWith(` ${branch}`))
 			?.split(" ")[0];
-	// A repository in the reftable format has neither. Its list of tables changes with any ref.
-	const tables = () => readPlainFile(join(commonDir, "reftable", "tables.list"));
-	return `${head} ${readPlainFile(join(commonDir, branch)).trim() || packed() || tables()}`;
+	return `${head} ${readPlainFile(join(commonDir, branch)).trim() || packed() || describeTables(commonDir)}`;
+}
+
+/** A text for each entry of the stash, which is no longer among them once that entry has been popped or dropped. */
+export function stashEntries(folder: string): string[] {
+	const commonDir = findRepository(folder)?.commonDir;
+	if (!commonDir) return [];
+	const log = readPlainFile(join(commonDir, "logs", "refs", "stash")).split("\n");
+	return [...log.map((line) => line.split(" ")[1] ?? ""), describeTables(commonDir)].filter(Boolean);
+}
+
+/** A repository in the reftable format has no file for each ref or log. Its list of tables changes with any ref. */
+function describeTables(commonDir: string): string {
+	return readPlainFile(join(commonDir, "reftable", "tables.list"));
 }

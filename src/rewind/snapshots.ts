@@ -38,6 +38,8 @@ export interface Snapshot {
 	folders: Folders;
 	/** Files that are too large or unreadable, each with text that changes when the file does. */
 	leftOut: ReadonlyMap<string, string>;
+	/** The paths that were touched since the snapshot before, ignored ones too. Undefined if that is not known. */
+	touched: ReadonlySet<string> | undefined;
 }
 
 const EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
@@ -96,7 +98,7 @@ export class Snapshots {
 			}
 			// Git gives up on a file that changes or vanishes while it is read.
 			const files = await this.#update(state, touched).catch(() => this.#update(state, touched));
-			return { ...files, startedAt, umask: state.umask, folders: this.#folders };
+			return { ...files, startedAt, umask: state.umask, folders: this.#folders, touched };
 		};
 		return withProcessLock(`snapshots-${storeNameFor(this.#store)}`, work, this.#signal);
 	}

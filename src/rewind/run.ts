@@ -1,0 +1,66 @@
+/** One run of the agent, and what the session is told about the limits of undoing it. */
+import type { RewindEvent } from "./entries.ts";
+import { NamedFiles } from "./named-files.ts";
+import { notesOn } from "./notes.ts";
+import { describeHead, stashEntries } from "./repository.ts";
+
+export class Run {
+	readonly id: string;
+	readonly startedAt = Date.now();
+	readonly namedFiles: NamedFiles;
+	isOver = false;
+	hasRecords = false;
+
+	readonly #cwd: string;
+	readonly #append: (event: RewindEvent) => void;
+	readonly #notes = new Set<string>();
+	#hasUnrecordedLoss = false;
+	/** Git's state before the run's first call. */
+	#git: { head: string; stash: string[] } | undefined;
+
+	constructor(id: string, cwd: string, append: (event: RewindEvent) => void) {
+		this.id = id;
+		this.#cwd = cwd;
+		this.#append = append;
+		this.namedFiles = new NamedFiles(cwd, this.startedAt);
+	}
+
+	get hasCalls(): boolean {
+		return this.#git !== undefined;
+	}
+
+	callStarting(): void {
+		this.#git ??= { head: describeHead(this.#cwd), stash: stashEntries(this.#cwd) };
+	}
+
+	note(text: string): void {
+		if (!this.#notes.has(text)) this.#append({ kind: "note", text, run: this.id });
+		this.#notes.add(text);
+	}
+
+	markUnrecordedLoss(): void {
+		if (!this.#hasUnrecordedLoss) this.#append({ kind: "unrecorded-loss", run: this.id });
+		this.#hasUnrecordedLoss = true;
+	}
+
+	noteUncoveredCalls(reason: string): void {
+		this.note(`What some commands changed is not covered, because ${reason}.`);
+		this.markUnrecordedLoss();
+	}
+
+	async checkNamedFiles(): Promise<void> {
+		const { gone, written } = await this.namedFiles.takeChanged();
+		if (gone.length + written.length > 0) this.markUnrecordedLoss();
+		for (const text of notesOn({ vanished: gone }, this.#cwd)) this.note(text);
+	}
+
+	checkGit(): void {
+		if (!this.#git) return;
+		if (describeHead(this.#cwd) !== this.#git.head)
+			this.note("The run moved git's HEAD. Commits, branches and the index are not restored.");
+		const stash = new Set(stashEntries(this.#cwd));
+		if (this.#git.stash.every((entry) => stash.has(entry))) return;
+		this.note("What the run took out of git's stash is not put back there.");
+		this.markUnrecordedLoss();
+	}
+}
