@@ -76,7 +76,7 @@ export class Journal {
 
 	/** Saves files where nothing prunes them, and returns their folder. The same files go to the same folder again. */
 	rescue(files: { path: string; bytes: Buffer }[]): string | undefined {
-		const hash = files.reduce((all, { bytes }) => all.update(contentId(bytes)), createHash("sha256"));
+		const hash = files.reduce((all, { path, bytes }) => all.update(path + contentId(bytes)), createHash("sha256"));
 		const id = `undo-${hash.digest("hex").slice(0, 12)}`;
 		const copies = files.map(({ path, bytes }, index) => {
 			const copy = rescuedPath(this.#agentDir, id, index, path);

@@ -1,101 +1,91 @@
-/** Files that snapshots do not simply see: ignored, moved in, tracked against a pattern, or edited during a dialog. */
+/** Files that snapshots do not simply see: ignored, tracked against a pattern, or edited during a dialog. */
 import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { example } from "../guards/support.ts";
-import { tree } from "../patch/tree.ts";
 import { confinedBox, ESCALATED, HAS_SANDBOX, USERS } from "../sandbox/support.ts";
 import { available, call, sandbox, say, until } from "../support/index.ts";
-import { COMMIT, patch, project, run, sh, stateOf } from "./support.ts";
+import { COMMIT, patch, project, run, savedCopies, sh, stateOf } from "./support.ts";
 
 const HAS_GIT = available("git", Bun.which("git"));
 
-const savedCopies = (told) => Object.values(tree(/Copies of what was taken away are in (\S+)/.exec(told)[1]));
-
 describe.skipIf(!HAS_GIT)("undo", () => {
-	test.each([
-		[
-			"a folder that a link replaced",
-			"mkdir -p lib/empty; echo a >lib/a; ln -s a lib/b",
-			"mv lib core; ln -s core lib",
-		],
-		["a file that was renamed and then appended to", "echo a >a", "mv a b; echo more >>b"],
-		[
-			"a tracked file in an ignored folder",
-			`mkdir -p .vscode/deep; echo a >.vscode/deep/s; ${COMMIT}; echo .vscode/ >.gitignore`,
-			"echo b >.vscode/deep/s",
-		],
-		[
-			"a nested repository's file that the outer one ignores",
-			`mkdir -p sub/lib; echo a >sub/lib/a; (cd sub; ${COMMIT}); echo lib/ >.gitignore`,
-			"echo b >sub/lib/a",
-		],
-	])("restores %s, and redo reverses that", async (_name, script, command) => {
-		await using box = await project(script);
-		const before = stateOf(box.cwd);
-		await run(box, box.pi, sh(command));
-		const after = stateOf(box.cwd);
-		expect(after).not.toEqual(before);
+	test("restores each of these, and redo reverses that", async () => {
+		await using box = await project();
+		const ignoring = "echo cache >.gitignore; mkdir -p app/cache; echo c >app/cache/c; echo a >app/a";
+		const cases = {
+			"a folder that a link replaced": [
+				"mkdir -p lib/empty; echo a >lib/a; ln -s a lib/b",
+				"mv lib core; ln -s core lib",
+			],
+			"a file that a folder replaced": [`${ignoring}; echo mine >config`, "rm config; mv app config"],
+			"a link that a folder replaced": [`${ignoring}; ln -s app current`, "rm current; mv app current"],
+			"a file that was renamed and then appended to": ["echo a >a", "mv a b; echo more >>b"],
+			"one of two equal files that was moved and appended to": [
+				"mkdir -p app/a app/b; echo x | tee app/a/i >app/b/i",
+				"mv app web; echo more >>web/a/i",
+			],
+			"a tracked file in an ignored folder": [
+				`mkdir -p .vscode/deep; echo a >.vscode/deep/s; ${COMMIT}; echo .vscode/ >.gitignore`,
+				"echo b >.vscode/deep/s",
+			],
+			"a nested repository's file that the outer one ignores": [
+				`mkdir -p sub/lib; echo a >sub/lib/a; (cd sub; ${COMMIT}); echo lib/ >.gitignore`,
+				"echo b >sub/lib/a",
+			],
+		};
+		for (const [name, [script, command]] of Object.entries(cases)) {
+			await box.startOver(script);
+			const before = stateOf(box.cwd);
+			await run(box, box.pi, sh(command));
+			const after = stateOf(box.cwd);
+			expect(after, name).not.toEqual(before);
+			await box.undo();
+			expect(stateOf(box.cwd), name).toEqual(before);
+			await box.pi.command("/codex redo yes");
+			expect(stateOf(box.cwd), name).toEqual(after);
+		}
+	});
+
+	test("takes back files that were moved and formatted while build output was deleted", async () => {
+		await using box = await project("echo dist >.gitignore; mkdir src dist; echo a >src/a; touch dist/a.js");
+		await run(box, box.pi, sh("mv src lib; echo formatted >lib/a; rm -r dist"));
 		await box.undo();
-		expect(stateOf(box.cwd)).toEqual(before);
-		await box.pi.command("/codex redo yes");
-		expect(stateOf(box.cwd)).toEqual(after);
+		expect(stateOf(box.cwd).content).toEqual({ ".gitignore": "dist\n", "src/a": "a\n" });
 	});
 
-	test.each([
-		["from outside", "echo mine >../n", "mv ../n n; echo more >>n", "n"],
-		["from an ignored name", "echo .env >.gitignore; echo mine >.env", "mv .env n; echo more >>n", "n"],
-		[
-			"with an ignored folder",
-			"echo /local >.gitignore; mkdir local; echo mine >local/n",
-			"mkdir web; mv local web; sed s/mine/mine2/ web/local/n >t; mv t web/local/n",
-			"web/local/n",
-		],
-	])("keeps the only copy of a file that was moved %s and edited", async (_name, script, command, path) => {
-		await using box = await project(script);
-		await run(box, box.pi, sh(`${command}; echo new >other`));
-		expect(await box.undo()).toContain(`came from elsewhere: ${path}.`);
-		expect(box.read(path)).toStartWith("mine");
-		expect(stateOf(box.cwd).content.other).toBeUndefined();
+	test("does not take a new repository for one that was deleted", async () => {
+		await using box = await project(`mkdir app; echo a >app/a; cd app; ${COMMIT}`);
+		await run(box, box.pi, sh("mv app/a .; rm -rf app; git init -q"));
+		expect(await box.undo()).toContain("are not put back: app/.git.");
+		expect([".git", "app/.git", "app/a"].map((path) => existsSync(join(box.cwd, path)))).toEqual([true, false, true]);
 	});
 
-	test.each([
-		["over another file", "echo old >logo; echo mine >../logo", ["mv ../logo logo"]],
-		[
-			"from an ignored name",
-			"echo .env >.gitignore; echo MINE >.env",
-			["mv .env app.conf && sed -i s/MINE/mine/ app.conf"],
-		],
-		["from outside", "echo MINE >'../my n'", ["mv ../'my n' n && sed -i s/MINE/mine/ n"]],
-		["from the home folder", "echo MINE >~/n.txt", ['mv "$HOME"/n.t* n && sed -i s/MINE/mine/ n']],
-		["after a cd", "mkdir ../in; echo MINE >../in/n", ["P=$PWD; cd ../in && mv n $P && sed -i s/MINE/mine/ $P/n"]],
-		[
-			"from inside an ignored folder",
-			"echo tmp >.gitignore; mkdir tmp; touch tmp/x; echo MINE >tmp/n",
-			["mv tmp/n n; sed -i s/MINE/mine/ n"],
-		],
-		[
-			"from an ignored folder that has just moved",
-			"echo tmp >.gitignore; mkdir -p app/tmp; touch app/tmp/x; echo MINE >app/tmp/n",
-			["mv app web; mv web/tmp/n n; sed -i s/MINE/mine/ n"],
-		],
-		["by a copy and a later deletion", "echo mine >../n", ["cp ../n n", "rm ../n"]],
-	])("saves a file that was moved in %s before it takes it away", async (_name, script, commands) => {
-		await using box = await project(script);
-		const { content } = stateOf(box.cwd);
-		await run(box, box.pi, ...commands.map((command) => sh(command)));
-		const told = await box.undo();
-		expect(savedCopies(told)).toEqual(["mine\n"]);
-		expect(content).toMatchObject(stateOf(box.cwd).content);
-		await run(box, box.pi);
-		expect(JSON.stringify(box.backend.requests.at(-1))).not.toContain("rescued");
-	});
-
-	test("saves no copies after a run that only used its own temporary files", async () => {
-		await using box = await project("echo old >a; echo kept >../b");
-		await run(box, box.pi, sh("cat ../b >../t"), sh("mv ../t a; cp ../b b; rm -f ../none"));
-		expect(await box.undo()).not.toMatch(/cop(y|ies)/i);
-		expect(stateOf(box.cwd).content).toEqual({ a: "old\n" });
+	test("puts the user's later edit into the file that it belongs to, or reports a conflict", async () => {
+		await using box = await project();
+		const twins = "mkdir -p old/api old/web/api; echo same | tee old/api/c old/web/c >old/web/api/c";
+		// The script, the agent's commands, the user's edit, and the files after undo if there is no conflict.
+		const cases = {
+			"equal files in a moved folder": [
+				twins,
+				["mv old new"],
+				"echo 1 >>new/api/c; echo 2 >>new/web/api/c",
+				{ "old/api/c": "same\n1\n", "old/web/api/c": "same\n2\n", "old/web/c": "same\n" },
+			],
+			"a file that moved twice": ["echo a >a", ["mv a b", "mv b c"], "echo 1 >>c", { a: "a\n1\n" }],
+			"two copies of a deleted file": ["echo a >t", ["cp t a; cp t b; rm t"], "echo 1 >>a"],
+			"a deleted line that is typed in again": ["seq 4 >a", ["sed -i 2d a"], "printf '1\\n2\\n3b\\n4\\n' >a"],
+			"the same, in other words": ["seq 4 >a", ["sed -i 2d a"], "printf '1\\n2b\\n3b\\n4\\n' >a"],
+			"an edit beside a deleted line": ["seq 3 >a", ["sed -i 2d a"], "sed -i s/3/3b/ a", { a: "1\n2\n3b\n" }],
+		};
+		for (const [name, [script, commands, edit, expected]] of Object.entries(cases)) {
+			await box.startOver(script);
+			await run(box, box.pi, ...commands.map((command) => sh(command)));
+			await box.shell(edit);
+			const { content } = stateOf(box.cwd);
+			expect((await box.undo()).includes("Cannot undo"), name).toBe(!expected);
+			expect(stateOf(box.cwd).content, name).toEqual(expected ?? content);
+		}
 	});
 
 	test("names the ignored and outside files that it cannot put back", async () => {

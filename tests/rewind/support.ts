@@ -67,12 +67,24 @@ export function commitAll(cwd) {
 export const COMMIT =
 	"git init -q && git add -f . && git -c user.name=T -c user.email=t@example.invalid commit -qm start";
 
-/** A project that `script` has prepared, long enough ago for its files to count as older than a run. */
-export async function project(script) {
+/** The contents of the copies that an undo says it has saved. */
+export const savedCopies = (told) => Object.values(tree(/Copies of what was taken away are in (\S+)/.exec(told)[1]));
+
+/**
+ * A project that `script` has prepared, long enough ago for its files to count as older than a run. `startOver` gives
+ * the same Pi a new session and another project.
+ */
+export async function project(script = "") {
 	const box = await sandbox();
-	expect(await box.run(["sh", "-ec", script])).toMatchObject({ code: 0 });
-	const preparedAt = Date.now();
-	const pi = await box.rpc();
-	await until(() => Date.now() > preparedAt + 100);
-	return Object.assign(box, { pi, undo: () => pi.command("/codex undo run yes") });
+	const shell = async (commands) => expect(await box.run(["sh", "-ec", commands])).toMatchObject({ code: 0 });
+	async function prepare(commands, start) {
+		await shell(commands);
+		const preparedAt = Date.now();
+		const started = await start();
+		await until(() => Date.now() > preparedAt + 100);
+		return started;
+	}
+	const pi = await prepare(script, () => box.rpc());
+	const startOver = (commands) => prepare(`find . -mindepth 1 -delete; ${commands}`, () => pi.send("new_session"));
+	return Object.assign(box, { pi, shell, startOver, undo: () => pi.command("/codex undo run yes") });
 }

@@ -9,7 +9,8 @@ import { scratch } from "../patch/tree.ts";
 import { available, until } from "../support/index.ts";
 
 test.skipIf(!available("git"))("without a watcher, calls and the user's edits are still told apart", async () => {
-	using dir = scratch({ files: { a: "1\n2\n3\n4\n5\n", b: "1\n", "d/gone": "1\n" } });
+	const ignored = { ".gitignore": ".env\n", ".env": "old\n" };
+	using dir = scratch({ files: { a: "1\n2\n3\n4\n5\n", b: "1\n", "d/gone": "1\n", ...ignored } });
 	// The recorder passes over a git in the temporary folder, where a checkout and its PATH may lie.
 	const { TMPDIR } = process.env;
 	process.env.TMPDIR = dir.cwd;
@@ -27,8 +28,8 @@ test.skipIf(!available("git"))("without a watcher, calls and the user's edits ar
 		onUnavailable: (reason) => events.push({ kind: reason }),
 	});
 	const edit = (from, to) => dir.write("a", dir.tree().a.replace(from, to));
-	async function call(work) {
-		await recorder.callStarting("call");
+	async function call(work, cmd = "") {
+		await recorder.callStarting("call", { cmd });
 		work();
 		await recorder.callEnded("call");
 	}
@@ -44,11 +45,12 @@ test.skipIf(!available("git"))("without a watcher, calls and the user's edits ar
 	await until(() => changes.read(events[0].id));
 	edit("3", "user");
 	await call(() => edit("5", "agent"));
+	await call(() => dir.write(".env", "new\n"), "echo new >.env");
 	await recorder.endRun();
 	await recorder.close();
 
-	expect(events.map(({ kind }) => kind)).toEqual(["calls", "between", "between", "calls"]);
+	expect(events.map(({ kind }) => kind)).toEqual(["calls", "between", "between", "calls", "calls", "unrecorded-loss"]);
 	const steps = events.flatMap(({ kind, id }) => (kind === "calls" ? changes.readSteps(id) : []));
 	await commitUndo(steps, dir.cwd, dir.workspace);
-	expect(dir.tree()).toEqual({ a: "1\n2\nuser\n4\n5\n", b: "user\n", "d/gone": "1\n" });
+	expect(dir.tree()).toEqual({ a: "1\n2\nuser\n4\n5\n", b: "user\n", "d/gone": "1\n", ...ignored, ".env": "new\n" });
 });
