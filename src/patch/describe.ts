@@ -5,6 +5,7 @@ import { ifPresent } from "../common/files.ts";
 import { compareBytes, isBinary } from "./compare.ts";
 import { diffBody, type FileDiff } from "./diff.ts";
 import { contentId, type Entry, type FileEntry, sameEntry } from "./disk.ts";
+import { pairByPathEnding } from "./path-pairs.ts";
 
 const NOTHING = Buffer.alloc(0);
 
@@ -65,18 +66,20 @@ export function describeChanges(changes: NamedChange[]): FileDiff[] {
 	const bytesOf = ({ old, next }: NamedChange) => ((old ?? next) as FileEntry).bytes;
 	const paired = new Set<NamedChange>();
 	const pairUp = (alike: NamedChange[]) => {
-		const sources = alike.filter((change) => change.old && !paired.has(change)).reverse();
-		return alike.flatMap((change) => {
-			const source = change.next && !paired.has(change) ? sources.pop() : undefined;
+		const unpaired = (side: "old" | "next") => alike.filter((change) => change[side] && !paired.has(change));
+		const asMove = (source: NamedChange | undefined, change: NamedChange) => {
 			if (source) paired.add(source).add(change);
 			return source ? describeMove(source.name, { ...change, old: source.old }) : [];
-		});
+		};
+		const certain = pairByPathEnding(unpaired("old"), unpaired("next"), ({ name }) => name);
+		const moves = certain.flatMap(([source, change]) => asMove(source, change));
+		const sources = unpaired("old");
+		return [...moves, ...unpaired("next").flatMap((change, at) => asMove(sources[at], change))];
 	};
-	const moves = [...Map.groupBy(candidates, (change) => contentId(bytesOf(change))).values()].flatMap((alike) => [
-		...[...Map.groupBy(alike, ({ name }) => basename(name)).values()].flatMap(pairUp),
-		// Empty files are all alike, so only their names can pair them.
-		...pairUp(alike.filter((change) => bytesOf(change).length > 0)),
-	]);
+	// Empty files are all alike, so only their names can pair them.
+	const keyOf = (change: NamedChange) =>
+		bytesOf(change).length > 0 ? contentId(bytesOf(change)) : `/${basename(change.name)}`;
+	const moves = [...Map.groupBy(candidates, keyOf).values()].flatMap(pairUp);
 	const others = changes.filter((change) => !paired.has(change));
 	return [...moves, ...others.flatMap(({ name, old, next }) => describeChange(name, old, next) ?? [])];
 }

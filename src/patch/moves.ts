@@ -1,6 +1,7 @@
 /** Restates steps so that undo can follow a file that has moved, alone or along with its folder. */
 import { dirname, sep } from "node:path";
 import { contentId } from "./disk.ts";
+import { pairByPathEnding } from "./path-pairs.ts";
 import { movesFolder, pathsOf, type Step } from "./steps.ts";
 
 interface Destination<S> {
@@ -66,42 +67,20 @@ export function asMoves<S extends Step>(steps: S[], files: ReadonlySet<string>):
 	return joined.filter((step) => step !== undefined);
 }
 
-/** A step that removes or creates a file. */
-interface FileStep {
-	index: number;
-	isRemoval: boolean;
-	/** The names in its path. */
-	names: string[];
-}
-
 /** For the index of a file's creation, that of the removal of the same content before it, where that is beyond doubt. */
 function findOrigins(steps: Step[]): Map<number, number> {
 	/** For each content, its removals and the creations that follow them. A further removal starts another round. */
-	const rounds = new Map<string, FileStep[][]>();
+	const rounds = new Map<string, { remove: number[]; create: number[] }[]>();
 	for (const [index, step] of steps.entries()) {
 		if (step.op !== "create" && step.op !== "remove") continue;
 		if (step.entry.kind !== "file" || step.entry.bytes.length === 0) continue;
-		const [key, isRemoval] = [`${step.entry.mode} ${contentId(step.entry.bytes)}`, step.op === "remove"];
+		const key = `${step.entry.mode} ${contentId(step.entry.bytes)}`;
 		const alike = rounds.get(key) ?? [];
-		if (isRemoval && !alike.at(-1)?.at(-1)?.isRemoval) alike.push([]);
-		alike.at(-1)?.push({ index, isRemoval, names: step.path.split(sep) });
+		if (step.op === "remove" && alike.at(-1)?.create.length !== 0) alike.push({ remove: [], create: [] });
+		alike.at(-1)?.[step.op].push(index);
 		rounds.set(key, alike);
 	}
-	return new Map([...rounds.values()].flat().flatMap(pairByPathEnding));
-}
-
-/** Files with the same content are told apart by how their paths end. Those that share the most pair up first. */
-function pairByPathEnding(round: FileStep[]): [creation: number, removal: number][] {
-	const pairs: [number, number][] = [];
-	const unpaired = new Set(round);
-	for (let shared = round.reduce((most, { names }) => Math.max(most, names.length), 0); shared >= 0; shared--) {
-		const endingOf = ({ names }: FileStep) => names.slice(Math.max(0, names.length - shared)).join(sep);
-		for (const [first, second, third] of Map.groupBy(unpaired, endingOf).values()) {
-			if (!first?.isRemoval || !second || second.isRemoval || third) continue;
-			pairs.push([second.index, first.index]);
-			unpaired.delete(first);
-			unpaired.delete(second);
-		}
-	}
-	return pairs;
+	const pathAt = (index: number) => (steps[index] as Step).path;
+	const pairs = [...rounds.values()].flat().flatMap(({ remove, create }) => pairByPathEnding(remove, create, pathAt));
+	return new Map(pairs.map(([removal, creation]) => [creation, removal]));
 }

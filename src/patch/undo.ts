@@ -113,14 +113,17 @@ function planReversal(steps: StepToUndo[], cwd: string): Plan {
 	const isOnDisk = (states: Map<string, PathState>) => mismatches(states, (path) => disk.read(path)).length === 0;
 	let groups = groupByFile(steps).map((group) => stepsToReverse(group, isOnDisk));
 	const before = statesBefore(steps);
-	const newFolders = steps
-		.filter((step) => step.op === "create" && step.entry.kind === "directory" && !before.get(step.path))
+	const folderCreations = steps.filter((step) => step.op === "create" && step.entry.kind === "directory");
+	const newFolders = folderCreations
+		.filter(({ path }) => !before.get(path))
 		.sort((a, b) => b.path.length - a.path.length);
+	// A folder that is gone from the disk may be made again, for something that moves back through it.
+	const passedThrough = folderCreations.filter(({ path }) => disk.read(path)?.kind !== "directory");
 	/** The path of each content that a conflict keeps from coming back. */
 	const notRestored = new Map<string, string>();
 	for (;;) {
 		const draft = new Draft();
-		const wanted = new Set(groups.flat());
+		const wanted = new Set([...groups.flat(), ...passedThrough]);
 		const known = conflicts.size;
 		const takenAway: Copy[] = [];
 		const addConflict = (path: string, reason: string) => {
@@ -139,9 +142,8 @@ function planReversal(steps: StepToUndo[], cwd: string): Plan {
 				addConflict(step.path, error instanceof LaterEdit ? reason : `cannot be put back: ${reason}`);
 			}
 		}
-		// A folder may have been emptied only by steps that were reversed after the one that made it. One that is gone from
-		// the disk may have been made again, for something that moved back through it.
-		for (const step of newFolders) if (wanted.has(step) || !disk.read(step.path)) invert(step, draft, cwd);
+		// A folder may have been emptied only by steps that were reversed after the one that made it.
+		for (const step of newFolders) if (wanted.has(step)) invert(step, draft, cwd);
 		for (const [path, twin] of clashingHardLinks(draft)) addConflict(path, `and ${name(twin)} are the same file`);
 		const onlyCopies = withoutOtherCopy(takenAway, draft);
 		for (const [content, { path, bytes }] of onlyCopies) {

@@ -10,7 +10,7 @@ const app = (name) => `
 	echo ${name} | tee ${name}/src/main ${name}/.env ${name}/src/x.log >${name}/node_modules/dep/index
 	ln -s nowhere ${name}/link.log`;
 const START = `printf '.env\\nnode_modules\\n*.log\\n*.bak\\n/app/local\\n' >.gitignore; ${app("app")}; ${app("next")}
-	mkdir app/local; echo mine >app/local/notes`;
+	mkdir app/local; echo mine >app/local/notes; echo top >notes`;
 const editDependency = (folder) => patch(`*** Update File: ${folder}/node_modules/dep/index`, "@@", "-app", "+patched");
 
 describe.skipIf(!available("git"))("undo of a moved folder", () => {
@@ -25,6 +25,7 @@ describe.skipIf(!available("git"))("undo of a moved folder", () => {
 			"two renames": [sh("mv app web"), sh("mv web site")],
 			"a rename and back": [sh("mv next web; touch new"), sh("mv web next")],
 			"a replacement": [sh("mv app old; mv next app")],
+			"two renames by way of a deleted file's name": [sh("rm notes; mv app notes"), sh("mv notes web")],
 			"a swap": [sh("mv app t; mv next app; mv t next")],
 			"a copy and a deletion": [sh("cp -a app web; rm -r app")],
 			"a move of its entries": [sh("mkdir web; mv app/* web")],
@@ -97,11 +98,13 @@ describe.skipIf(!available("git"))("undo of a moved folder", () => {
 	});
 
 	test("names the first and last place of what moved twice, and copies no large file", async () => {
-		await using box = await project(`${START}; truncate -s 300M app/model`);
+		await using box = await project(`${START}; truncate -s 300M app/model; echo same | tee app/twin >app/src/twin`);
 		await run(box, box.pi, sh("mv app web"), sh("mv web site"));
 		const [diff, told] = [await box.pi.command("/codex diff"), await box.undo()];
 		expect(diff).toContain("move app/local/notes -> site/local/notes");
 		expect(told).toContain("app/local/notes (moved back from site/local/notes)");
+		expect(diff).toContain("move app/twin -> site/twin");
+		expect(told).toContain("app/src/twin (moved back from site/src/twin)");
 		expect(told).not.toContain("web/");
 		expect(existsSync(join(box.cwd, "app/model"))).toBe(true);
 	});
