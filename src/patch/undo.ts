@@ -11,6 +11,7 @@ import { withFoldersUnlocked } from "./read-only-folders.ts";
 import type { RecordFolder } from "./record-folder.ts";
 import {
 	firstStepAfterOutsideEdit,
+	makesOrRemovesFolder,
 	matchesState,
 	mismatches,
 	movesFolder,
@@ -188,9 +189,13 @@ type IsOnDisk = (states: Map<string, PathState>) => boolean;
 function stepsToReverse(group: Step[], isOnDisk: IsOnDisk): Step[] {
 	if (!isAlreadyAsBefore(group, isOnDisk)) return group;
 	// If the steps themselves put the file back, as `git checkout` does, they also wiped out any edit made between them.
-	const afterEdit = isOnDisk(statesAfter(group)) ? firstStepAfterOutsideEdit(group) : -1;
+	const isAsLeft = isOnDisk(statesAfter(group));
+	const afterEdit = isAsLeft ? firstStepAfterOutsideEdit(group) : -1;
 	// A file that the steps created has to stay in order to hold that edit, so its creation is not reversed.
 	if (afterEdit >= 0) return group[0]?.op === "create" ? group.slice(afterEdit) : group;
+	// A file has to make way if a folder had its name for a while, because something may move back through that folder.
+	const isFile = [...statesAfter(group).values()].some((state) => state && state.kind !== "directory");
+	if (isAsLeft && isFile && group.some(makesOrRemovesFolder)) return group;
 	// Content that is already as before says nothing about the mode, so changes of mode stay in the plan.
 	return group.filter(({ op }) => op === "chmod");
 }

@@ -26,6 +26,7 @@ describe.skipIf(!available("git"))("undo of a moved folder", () => {
 			"a rename and back": [sh("mv next web; touch new"), sh("mv web next")],
 			"a replacement": [sh("mv app old; mv next app")],
 			"two renames by way of a deleted file's name": [sh("rm notes; mv app notes"), sh("mv notes web")],
+			"the same, with that file put back": [sh("mv notes n; mv app notes"), sh("mv notes web; mv n notes")],
 			"a swap": [sh("mv app t; mv next app; mv t next")],
 			"a copy and a deletion": [sh("cp -a app web; rm -r app")],
 			"a move of its entries": [sh("mkdir web; mv app/* web")],
