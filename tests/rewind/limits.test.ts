@@ -131,6 +131,23 @@ describe.skipIf(!available("git"))("what snapshots leave out", () => {
 		for (const part of ["changes", "snapshots"]) expect(fs.readdirSync(stateIn(box, "rewind", part))).toHaveLength(1);
 	});
 
+	test("redo outlasts the records of commands, and also finds an undo's record among those", async () => {
+		await using box = await sandbox();
+		const pi = await box.rpc();
+		const [changes, reversals] = [stateIn(box, "rewind/changes"), stateIn(box, "rewind/reversals")];
+		await run(box, pi, sh("echo 1 >a"));
+		await pi.command("/codex undo run yes");
+		fs.rmSync(changes, { recursive: true });
+		await pi.command("/codex redo yes");
+		expect(tree(box.cwd)).toEqual({ a: "1\n" });
+
+		await run(box, pi, sh("echo 2 >a"));
+		await pi.command("/codex undo run yes");
+		for (const id of fs.readdirSync(reversals)) fs.renameSync(join(reversals, id), join(changes, id));
+		await pi.command("/codex redo yes");
+		expect(tree(box.cwd)).toEqual({ a: "2\n" });
+	});
+
 	test("with --no-session, nothing outlives the session, not even after a kill", async () => {
 		await using box = await sandbox({ files: { a: "first secret\n", b: "second secret\n" } });
 		const unsaved = () => fs.readdirSync(stateIn(box, "unsaved"));
