@@ -15,6 +15,7 @@ import { createLoadout } from "./loadout.ts";
 import { createQuestions } from "./questions.ts";
 import { createSettingsStore, type SettingsStore } from "./settings.ts";
 import { createStatusLine } from "./status.ts";
+import { createTypingGuard } from "./typing.ts";
 
 /** The host, with what the features added to it. Only the prompt and `/codex` read these. */
 export interface HostInternals extends Host {
@@ -44,7 +45,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	});
 	const settings = () => store.current().settings;
 	const status = createStatusLine(settings, () => profile);
-	const questions = createQuestions(() => session);
+	const questions = createQuestions(() => session, createTypingGuard(pi));
 	const callDialogs = createCallDialogs(pi);
 	const loadout = createLoadout(pi, () => offers.map((offer) => offer.name));
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));

@@ -2,6 +2,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { inert } from "../../src/common/text.ts";
 import { fitsTerminal, selectWithPages } from "./long-question.ts";
+import type { TypingGuard } from "./typing.ts";
 
 export interface Choice<Id extends string = string> {
 	id: Id;
@@ -39,7 +40,10 @@ export interface Questions {
 	onChange(listener: () => void): void;
 }
 
-export function createQuestions(context: () => ExtensionContext | undefined): Questions & { dismissAll(): void } {
+export function createQuestions(
+	context: () => ExtensionContext | undefined,
+	typing: TypingGuard,
+): Questions & { dismissAll(): void } {
 	const waiting = new Map<string, { question: Question; settle(answer: Answer | undefined): void }>();
 	const listeners: (() => void)[] = [];
 	/** Older releases of Pi replace an open dialog with the next, so ours take turns. */
@@ -59,7 +63,7 @@ export function createQuestions(context: () => ExtensionContext | undefined): Qu
 		signal?.addEventListener("abort", dismiss, { signal: closed.signal });
 		waiting.set(id, { question, settle });
 		announceChange();
-		lastDialog = lastDialog.then(() => showDialog(ctx, question, closed.signal)).then(settle, dismiss);
+		lastDialog = lastDialog.then(() => showDialog(ctx, typing, question, closed.signal)).then(settle, dismiss);
 		const answer = await promise;
 		closed.abort();
 		waiting.delete(id);
@@ -85,16 +89,19 @@ export function createQuestions(context: () => ExtensionContext | undefined): Qu
 
 async function showDialog(
 	ctx: ExtensionContext,
+	typing: TypingGuard,
 	{ title, body, choices }: Question,
 	signal: AbortSignal,
 ): Promise<Answer | undefined> {
 	if (signal.aborted) return undefined;
 	const labels = choices.map(({ label }) => inert(label));
-	const text = { title: inert(title), body: inert(body ?? ""), labels };
-	const picked =
-		ctx.mode === "tui" && !fitsTerminal(text)
-			? await selectWithPages(ctx, text, signal)
-			: await ctx.ui.select(body ? `${text.title}\n\n${text.body}` : text.title, labels, { signal });
+	function select(shownLabels: string[], closing: AbortSignal) {
+		const text = { title: inert(title), body: inert(body ?? ""), labels: shownLabels };
+		return ctx.mode === "tui" && !fitsTerminal(text)
+			? selectWithPages(ctx, text, closing)
+			: ctx.ui.select(body ? `${text.title}\n\n${text.body}` : text.title, shownLabels, { signal: closing });
+	}
+	const picked = await (ctx.mode === "tui" ? typing.select(ctx, select, labels, signal) : select(labels, signal));
 	const choice = choices[labels.indexOf(picked as string)];
 	if (!choice?.messagePrompt) return choice && { choice: choice.id };
 	const message = await ctx.ui.input(inert(choice.messagePrompt), undefined, { signal });

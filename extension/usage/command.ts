@@ -17,6 +17,7 @@ import { type CurrentUsage, refreshUsage } from "../../src/usage/refresh.ts";
 import { overviewLines, problemText } from "../../src/usage/text.ts";
 import type { Host } from "../host/host.ts";
 import { codexLogin, codexModel } from "../host/login.ts";
+import { confirmSpending } from "./credit-question.ts";
 import type { LimitDisplay } from "./limit-display.ts";
 
 /** What one use of the command or the tab works with. */
@@ -87,7 +88,9 @@ export async function loadUsage(
 export async function redeem({ host, ctx, display }: UsageRequest, creditId?: string): Promise<void> {
 	if (!ctx.hasUI)
 		throw new UserError("A reset credit is spent only after you confirm.", "Run `pi-codex usage redeem`.");
-	const confirm = (question: string) => ctx.ui.confirm("Reset credit", question);
+	// An RPC client gets a `confirm` request, and draws it in its own way.
+	const confirm = (question: string) =>
+		ctx.mode === "tui" ? confirmSpending(host, question) : ctx.ui.confirm("Reset credit", question);
 	const login = await usageLogin(ctx);
 	const result = await redeemCredit(host.agentDir, login, creditId, confirm);
 	if (result?.done) display.forget(login.provider);

@@ -11,6 +11,7 @@ import { canWaitFor, hasResetSince, type ReachedLimit } from "../../src/usage/re
 import type { Host } from "../host/host.ts";
 import { codexLogin } from "../host/login.ts";
 import type { Choice } from "../host/questions.ts";
+import { confirmSpending } from "./credit-question.ts";
 
 type NextStep = "wait" | "reserve" | "credit" | "stop";
 
@@ -25,15 +26,20 @@ export interface InterruptedTask {
 	onReserve: boolean;
 }
 
-/** Resolves to `stop` when there is nothing to offer, or the question is dismissed. */
+const CREDIT_QUESTION = "Spend a credit to reset your Codex limits now? This cannot be undone.";
+
+/** Resolves to `stop` when there is nothing to offer or the question is dismissed, and to `credit` only once confirmed. */
 export async function askForNextStep(task: InterruptedTask, signal: AbortSignal): Promise<NextStep> {
 	const choices = choicesFor(task, task.limit.quota?.resetCredits ? await countUsableCredits(task) : 0);
 	if (choices.every(({ id }) => id === "stop")) return "stop";
-	const answer = await task.host.ask({ title: "Usage limit reached. How should the task go on?", choices }, signal);
-	return answer?.choice ?? "stop";
+	while (true) {
+		const answer = await task.host.ask({ title: "Usage limit reached. How should the task go on?", choices }, signal);
+		if (answer?.choice !== "credit") return answer?.choice ?? "stop";
+		if (await confirmSpending(task.host, CREDIT_QUESTION, signal)) return "credit";
+	}
 }
 
-/** Resolves to whether the limits are reset. Picking the choice was the user's confirmation. */
+/** Resolves to whether the limits are reset. The user has confirmed already. */
 export async function spendCreditIfNeeded({ host, ctx, model, limit }: InterruptedTask): Promise<boolean> {
 	const login = await codexLogin(ctx, model);
 	// The question may have stood open overnight, or have been answered in another Pi that hit the same limit.

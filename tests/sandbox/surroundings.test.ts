@@ -95,6 +95,15 @@ describe.skipIf(!HAS_SANDBOX)("the sandbox", () => {
 		await screen.submit("again");
 		expect(await screen.shows("Allow once")).toMatch(/Reason: It is needed\.[\s\S]*\$ touch \.\.\/outside\/approved/);
 		expect(textOf(toolOutputs(box.last).at(-1))).toContain("before the sandbox");
+
+		// What is typed for the editor goes there, and its Enter answers nothing.
+		screen.type("just wait");
+		await screen.shows(/^ ?just wait$/m);
+		await screen.shows("→ Back to my message");
+		screen.type(KEYS.enter + KEYS.enter);
+		await screen.shows("Steering: just wait");
+		await screen.shows("→ Allow once");
+		expect(box.has("../outside/approved")).toBe(false);
 		screen.type(KEYS.enter);
 		await screen.shows("finished");
 		expect(JSON.stringify(declaredTools(box.last))).toContain("sandbox_permissions");

@@ -42,6 +42,13 @@ async function setUp(resumeAfterLimit, options = {}) {
 }
 
 const countdown = (pi, from) => pi.event((event) => event.widgetLines?.[0]?.startsWith("Waiting for the usage"), from);
+/** Picks the choice that begins with `label` in the first question from `from` on. Resolves to all its choices. */
+async function answer(pi, from, label) {
+	const { id, options } = await pi.event((event) => event.method === "select", from);
+	const answeredAt = pi.events.length;
+	pi.write({ type: "extension_ui_response", id, value: options.find((option) => option.startsWith(label)) });
+	return { options, answeredAt };
+}
 const RESERVE = { rate_limit_upsell: { banner_type: "luna_reserve" } };
 
 describe("always", () => {
@@ -161,9 +168,7 @@ describe("ask", () => {
 			const from = pi.events.length;
 			box.exhaust(resetIn, more);
 			await pi.prompt("work");
-			const { id, options } = await pi.event((event) => event.method === "select", from);
-			const answeredAt = pi.events.length;
-			pi.write({ type: "extension_ui_response", id, value: options.find((option) => option.startsWith(label)) });
+			const { options, answeredAt } = await answer(pi, from, label);
 			return { options, answeredAt, settled: () => pi.event("agent_settled", answeredAt) };
 		}
 
@@ -171,6 +176,11 @@ describe("ask", () => {
 		expect((await pick("Stop", 3 * DAY)).options).toEqual(["Stop here", expect.stringContaining("Spend 1 of 2")]);
 		box.service.credits[0].is_supported_by_plan = false;
 		const credit = await pick("Spend", HOUR, RESERVE);
+		const declined = await answer(pi, credit.answeredAt, "No");
+		expect(declined.options).toEqual(["No, keep the credit", "Yes, spend it"]);
+		const pickedAgain = await answer(pi, declined.answeredAt, "Spend");
+		expect(box.service.consumed).toEqual([]);
+		await answer(pi, pickedAgain.answeredAt, "Yes");
 		await credit.settled();
 		expect(credit.options).toEqual([
 			expect.stringMatching(/^Wait for the reset at .*\d\d:\d\d \(in (1h 0|59)m\)/),
@@ -219,10 +229,9 @@ describe("ask", () => {
 			const from = pi.events.length;
 			box.exhaust(HOUR);
 			await pi.prompt("work");
-			const { id, options } = await pi.event((event) => event.method === "select", from);
+			await pi.event((event) => event.method === "select", from);
 			return async () => {
-				const answeredAt = pi.events.length;
-				pi.write({ type: "extension_ui_response", id, value: options.find((option) => option.startsWith("Spend")) });
+				const { answeredAt } = await answer(pi, (await answer(pi, from, "Spend")).answeredAt, "Yes");
 				await pi.event("agent_settled", answeredAt);
 				return pi.events.slice(answeredAt).find(({ method }) => method === "notify").message;
 			};

@@ -65,8 +65,13 @@ export async function makeCheckpointSummary(
 		? `The encrypted checkpoint ${reason}`
 		: "A readable summary must cover the encrypted checkpoint";
 	const plan = describePlan(target, reader, transcript);
+	const choices = [
+		{ id: "yes", label: "Yes" },
+		{ id: "no", label: "No" },
+	];
+	const question = { title: `${title}. Make a readable summary?`, body: plan, choices };
 	if (!reason || ctx.mode !== "tui") host.tell(`${title}. ${plan}`, reason ? "warning" : "info");
-	else if (!(await ctx.ui.confirm(`${title}. Make a readable summary?`, `\n${plan}`, { signal }))) {
+	else if ((await host.ask(question, signal))?.choice !== "yes") {
 		const back = reader ? `Switch back to ${nameOf(reader)}, or send` : "Send";
 		throw new UserError(`${nameOf(target)} cannot read the checkpoint.`, `${back} a message to be asked again.`);
 	}
