@@ -10,6 +10,7 @@ import { errorMessage, UserError } from "../../src/common/errors.ts";
 import { LIVE_CHECK, REPORT_VARIABLE } from "../../src/live-check/protocol.ts";
 import type { Host } from "../host/host.ts";
 import { liveContext } from "../host/live.ts";
+import { mayReach } from "../host/offline.ts";
 import {
 	type CallHandler,
 	nativeCodec,
@@ -19,7 +20,6 @@ import {
 } from "../pi-compat/provider-routes.ts";
 import { checkTurnsAreRecognised } from "../pi-compat/turn-requests.ts";
 import { registerFastCommand } from "./fast.ts";
-import { mayReach } from "./offline.ts";
 import { continueOpenTurns } from "./open-turns.ts";
 import type { Transport } from "./service.ts";
 import type { Registrations, SessionTransport } from "./session.ts";

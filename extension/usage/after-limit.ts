@@ -26,6 +26,7 @@ import { holdRunUntilReset } from "./countdown.ts";
 import type { LimitDisplay } from "./limit-display.ts";
 import { askForNextStep, type InterruptedTask, spendCreditIfNeeded } from "./limit-question.ts";
 import { enterReserve, leaveReserve } from "./reserve.ts";
+import type { Tracking } from "./tracking.ts";
 
 /** A request of the agent's that the backend refused for lack of quota. */
 export interface QuotaRefusal {
@@ -35,11 +36,17 @@ export interface QuotaRefusal {
 	at: number;
 }
 
+/** Where what is learned about the limits goes. */
+export interface LimitReadings {
+	note: Tracking["noteLimits"];
+	forget: LimitDisplay["forget"];
+}
+
 /** Tells the model why it is called again. It states a fact and gives no order, because it stays in the history when the user cancels the wait. */
 const INTERRUPTION_NOTE =
 	"A usage limit interrupted the work above, and time may have passed. Its results still stand.";
 
-export function createAfterLimit(host: Host, display: LimitDisplay) {
+export function createAfterLimit(host: Host, readings: LimitReadings) {
 	const { pi } = host;
 	/** When the last wait ended, until a request has succeeded or the user is asked how to go on. */
 	let waitedAt: number | undefined;
@@ -49,7 +56,7 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 		if (model.api !== CODEX_API) return undefined;
 		const login = await codexLogin(ctx, model);
 		const quota = await fetchQuotaStatus(login, model.id, signal);
-		display.update(login.provider, login.accountId, quota.limits);
+		readings.note(model, login.accountId, quota.limits);
 		return quota;
 	}
 
@@ -123,12 +130,14 @@ export function createAfterLimit(host: Host, display: LimitDisplay) {
 		const movedOn = new AbortController();
 		const dismiss = () => movedOn.abort();
 		const unsubscribe = [pi.on("agent_start", dismiss), pi.on("session_tree", dismiss)];
+		// Only while the question is open, since leaving Reserve selects a model too.
+		const stopWatchingModel = pi.on("model_select", dismiss);
 		try {
-			const step = await askForNextStep(task, movedOn.signal);
+			const step = await askForNextStep(task, movedOn.signal).finally(stopWatchingModel);
 			if (step === "stop") return;
 			if (step === "credit") {
 				if (!(await spendCreditIfNeeded(task))) return;
-				display.forget(task.model.provider);
+				readings.forget(task.model.provider);
 			}
 			if (step !== "reserve") await leaveReserve(host, task.ctx);
 			if (movedOn.signal.aborted) return;

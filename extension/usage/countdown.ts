@@ -12,7 +12,10 @@ const WIDGET = "pi-codex-limit-wait";
 /** Pi queues a steering message only after its `input` handlers have run. The run must not go on before that. */
 const QUEUEING_MS = 50;
 
-/** Call it from a handler that Pi awaits during a run. Stopping the run, a new prompt and the session's end cancel it. */
+/**
+ * Call it from a handler that Pi awaits during a run. Stopping the run, a new prompt, another model and the session's
+ * end cancel it.
+ */
 export async function holdRunUntilReset(
 	host: Host,
 	ctx: ExtensionContext,
@@ -24,6 +27,11 @@ export async function holdRunUntilReset(
 	const signal = AbortSignal.any([cancel.signal, heldRunSignal(ctx)]);
 	const unsubscribe = [
 		pi.on("session_shutdown", () => cancel.abort()),
+		// The task does not go on by itself, since the user may only be passing this model on the way to another.
+		pi.on("model_select", async () => {
+			await stopRun(host, ctx);
+			host.tell('The wait is cancelled, because the model changed. Send "continue" to go on.', "warning");
+		}),
 		pi.on("input", async ({ streamingBehavior }) => {
 			// A follow-up is meant for after the task, so it waits too.
 			if (streamingBehavior === "steer") setTimeout(() => cancel.abort(), QUEUEING_MS);

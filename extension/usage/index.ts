@@ -16,8 +16,8 @@ export interface Usage {
 
 export function registerUsage(host: Host, transport: Transport): Usage {
 	const display = createLimitDisplay(host);
-	const flush = trackUsage(host, transport, display);
-	handleLimitEvents(host, transport, display);
+	const { flush, noteLimits } = trackUsage(host, transport, display);
+	handleLimitEvents(host, transport, { note: noteLimits, forget: display.forget });
 
 	const shutdown = new AbortController();
 	host.pi.on("session_shutdown", () => shutdown.abort());
@@ -32,5 +32,5 @@ export function registerUsage(host: Host, transport: Transport): Usage {
 		tab: "usage",
 		open: async (ctx, redraw) => (await import("./panel.ts")).openPanel(request(ctx), redraw),
 	});
-	return { describeLimits: async (ctx) => (await import("./status.ts")).describeLimits(host, ctx, flush) };
+	return { describeLimits: async (ctx) => (await import("./status.ts")).describeLimits(host, ctx, flush, display) };
 }

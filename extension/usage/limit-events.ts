@@ -2,21 +2,25 @@
  * The moments at which a usage limit matters: a run that hits one, and a session that is on Luna Reserve. What happens
  * then is in `after-limit.ts` and `reserve.ts`, which load only when needed.
  */
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { AgentEndEvent, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { CODEX_API } from "../../src/common/codex-login.ts";
 import { lazy } from "../../src/common/values.ts";
 import { RESERVE_MODEL } from "../../src/usage/names.ts";
 import type { Host } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";
-import type { QuotaRefusal } from "./after-limit.ts";
+import type { LimitReadings, QuotaRefusal } from "./after-limit.ts";
 import { ancestors } from "./branch.ts";
-import type { LimitDisplay } from "./limit-display.ts";
+
+const NO_WAIT_WITHOUT_TRANSPORT =
+	"pi-codex cannot wait for the reset, because Pi's own transport sends this model's requests. /codex status says why.";
 
 const isOnReserve = ({ model }: ExtensionContext) => model?.id === RESERVE_MODEL;
 const reserve = () => import("./reserve.ts");
 
-export function handleLimitEvents(host: Host, transport: Transport, display: LimitDisplay): void {
+export function handleLimitEvents(host: Host, transport: Transport, readings: LimitReadings): void {
 	const { pi } = host;
-	const afterLimit = lazy(async () => (await import("./after-limit.ts")).createAfterLimit(host, display));
+	const afterLimit = lazy(async () => (await import("./after-limit.ts")).createAfterLimit(host, readings));
 	/** Set while the agent's latest request is one that was refused for lack of quota. */
 	let refusal: QuotaRefusal | undefined;
 
@@ -31,11 +35,16 @@ export function handleLimitEvents(host: Host, transport: Transport, display: Lim
 			void afterLimit.peek()?.then((loaded) => loaded.noteSuccess());
 		},
 	});
-	// Waiting here keeps the run open, so that print mode does not exit and queued messages are not spent on refusals.
-	pi.on("agent_end", async (_event, ctx) => {
-		if (!refusal || host.settings().usage.resumeAfterLimit !== "always") return;
+	// Waiting here keeps the run open, so that print mode does not exit.
+	pi.on("agent_end", async ({ messages }, ctx) => {
 		const latest = refusal;
-		if (await (await afterLimit()).waitInRun(ctx, latest)) refusal = undefined;
+		const waits = host.settings().usage.resumeAfterLimit === "always";
+		if (latest && waits && (await (await afterLimit()).waitInRun(ctx, latest))) refusal = undefined;
+		else if (latest) keepQueuedMessages(host, ctx, latest.model);
+		else if (ctx.model && !transport.carries(ctx.model) && endedAtLimit(messages, ctx.model)) {
+			if (waits) host.tell(NO_WAIT_WITHOUT_TRANSPORT, "warning");
+			keepQueuedMessages(host, ctx, ctx.model);
+		}
 	});
 	// Not before the run has settled, so that no retry of Pi's lands on Reserve.
 	pi.on("agent_settled", async (_event, ctx) => {
@@ -54,6 +63,22 @@ export function handleLimitEvents(host: Host, transport: Transport, display: Lim
 		if (!isOnReserve(ctx) && lastModelId(ctx) === RESERVE_MODEL) await (await reserve()).resumeReserve(host, ctx);
 	});
 	host.onChange((ctx) => host.setStatus("reserve", isOnReserve(ctx) ? "Luna Reserve" : undefined));
+}
+
+/** Pi would go on with each queued message, and have it refused too. Stopping the run keeps them. */
+function keepQueuedMessages(host: Host, ctx: ExtensionContext, refused: Model<Api>): void {
+	const isStillSelected = ctx.model?.provider === refused.provider && ctx.model.id === refused.id;
+	if (!isStillSelected || !ctx.hasPendingMessages()) return;
+	ctx.abort();
+	const place = ctx.mode === "tui" ? "are back in the editor" : "stay queued for the next run";
+	host.tell(`Your queued messages were not sent, and ${place}.`, "warning");
+}
+
+/** Of a refusal that Pi's own transport met, only the error's text is known. */
+function endedAtLimit(messages: AgentEndEvent["messages"], model: Model<Api>): boolean {
+	const last = messages.at(-1);
+	if (model.api !== CODEX_API || last?.role !== "assistant" || last.provider !== model.provider) return false;
+	return /usage limit/i.test(last.errorMessage ?? "");
 }
 
 function lastModelId({ sessionManager }: ExtensionContext): string | undefined {

@@ -1,5 +1,5 @@
 /** Collects finished responses and limit readings, and writes them to the ledger in batches, off the turn's path. */
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, Model } from "@earendil-works/pi-ai";
 import { CODEX_API } from "../../src/common/codex-login.ts";
 import { explainError } from "../../src/common/errors.ts";
 import { lazy, within } from "../../src/common/values.ts";
@@ -19,8 +19,14 @@ const SHUTDOWN_MS = 5000;
 /** How many observations are kept while the ledger cannot be written. Older ones come back from the session file. */
 const MOST_PENDING = 10_000;
 
-/** Returns the function that writes what is pending. It never rejects. */
-export function trackUsage(host: Host, transport: Transport, display: LimitDisplay): () => Promise<void> {
+export interface Tracking {
+	/** Writes what is pending. It never rejects. */
+	flush(): Promise<void>;
+	/** Gives readings of the ordinary limits to both the footer and the ledger, which `/codex status` reads. */
+	noteLimits(model: Model<Api>, accountId: string | undefined, limits: Limit[]): void;
+}
+
+export function trackUsage(host: Host, transport: Transport, display: LimitDisplay): Tracking {
 	const { pi } = host;
 	const recorder = lazy(async () => (await import("./recorder.ts")).createRecorder(host.agentDir));
 	let pending: Observation[] = [];
@@ -69,11 +75,15 @@ export function trackUsage(host: Host, transport: Transport, display: LimitDispl
 		});
 	}
 
-	function noteLimits({ model, accountId }: OutgoingRequest, limits: Limit[]): undefined {
-		// What comes with a response of Luna Reserve is about Reserve's own allowance.
-		if (limits.length === 0 || model.api !== CODEX_API || model.id === RESERVE_MODEL) return;
+	function noteLimits(model: Model<Api>, accountId: string | undefined, limits: Limit[]): void {
+		if (limits.length === 0) return;
 		note({ model, accountId, at: Date.now(), limits });
 		display.update(model.provider, accountId, limits);
+	}
+
+	function noteReported({ model, accountId }: OutgoingRequest, limits: Limit[]): undefined {
+		// What comes with a response of Luna Reserve is about Reserve's own allowance.
+		if (model.api === CODEX_API && model.id !== RESERVE_MODEL) noteLimits(model, accountId, limits);
 	}
 
 	transport.use({
@@ -83,8 +93,8 @@ export function trackUsage(host: Host, transport: Transport, display: LimitDispl
 		},
 		onResponse: (report, request) => noteResponse(report.message, request, report),
 		onEvent: (event, request) =>
-			event.type === "codex.rate_limits" ? noteLimits(request, limitsInEvent(event, Date.now())) : undefined,
-		onHeaders: (headers, request) => noteLimits(request, limitsInHeaders(headers, Date.now())),
+			event.type === "codex.rate_limits" ? noteReported(request, limitsInEvent(event, Date.now())) : undefined,
+		onHeaders: (headers, request) => noteReported(request, limitsInHeaders(headers, Date.now())),
 	});
 	// Under Voice only, or a profile without our transport, Pi's own carries the request.
 	pi.on("message_end", async ({ message }, ctx) => {
@@ -101,5 +111,5 @@ export function trackUsage(host: Host, transport: Transport, display: LimitDispl
 		writing = writing.then(async () => (await recorder.peek())?.close()).catch(() => {});
 		await within(SHUTDOWN_MS, writing);
 	});
-	return () => flush();
+	return { flush: () => flush(), noteLimits };
 }

@@ -196,10 +196,12 @@ describe("ask", () => {
 		await pi.send("abort");
 		expect(requests).toHaveLength(4);
 
-		// A new prompt goes out at once, to the model that is selected by then.
+		// Another model ends the wait, and gets no request until it is prompted.
 		const replaced = await pick("Wait", HOUR);
 		await countdown(pi, replaced.answeredAt);
 		await pi.send("set_model", { provider: "other", modelId: "plain" });
+		await replaced.settled();
+		expect([requests.length, pi.notices.at(-1)]).toEqual([5, expect.stringContaining("the model changed")]);
 		await pi.prompt("something else", { streamingBehavior: "steer" });
 		expect([requests.length, box.last.body.model, messages(box.last, "user").at(-1)]).toEqual([
 			6,
@@ -219,6 +221,27 @@ describe("ask", () => {
 		await waited.settled();
 		expect([requests.length, box.last.body.model, box.service.consumed.length]).toEqual([10, "gpt-6-sol", 1]);
 		expect(pi.events.filter(({ type }) => type === "extension_error")).toEqual([]);
+	});
+
+	test("follow-ups are not spent on refusals, and go out after the wait", async () => {
+		await using box = await setUp("ask");
+		const pi = await box.rpc();
+		const queued = Promise.withResolvers();
+		box.backend.reply(() => queued.promise.then(() => call("exec_command", { cmd: "true" })));
+		box.exhaust(HOUR);
+		await pi.send("prompt", { message: "work" });
+		for (const message of ["commit", "push"]) await pi.send("follow_up", { message });
+		queued.resolve();
+		const { answeredAt } = await answer(pi, 0, "Wait");
+		await countdown(pi, answeredAt);
+		// The refusal had no headers, so this figure is the usage endpoint's.
+		await pi.send("prompt", { message: "/codex status" });
+		expect(pi.notices.at(-1)).toContain("5-hour limit: 0% left");
+		box.recover();
+		await pi.prompt(`/sleep ${2 * HOUR}`);
+		await pi.event("agent_settled", answeredAt);
+		const prompts = box.backend.requests.map((request) => messages(request, "user").at(-1));
+		expect(prompts).toEqual(["work", "work", "work", "commit", "push"]);
 	});
 
 	test("two Pis that hit the same limit spend one credit, and an answer after the reset spends none", async () => {
@@ -284,18 +307,27 @@ describe("ask", () => {
 		await tui.submit("four");
 		await until(() => messages(box.last, "user").at(-1) === "four");
 		expect(box.backend.requests).toHaveLength(5);
+
+		await tui.submit("/new");
+		await tui.shows("New session started");
+		await tui.shows(/week 20% left \(resets/);
 	});
 });
 
-test("never, and ask without a UI, let the run end", async () => {
+test("never, ask without a UI, and always without our transport let the run end", async () => {
 	await using box = await setUp("ask");
 	box.exhaust(1000);
 	expect(await box.print("work")).toMatchObject({ code: 1, stderr: expect.stringContaining("usage limit") });
+
+	const withoutTransport = { scope: { allProviders: "extras" }, tools: { applyPatchOnly: true } };
+	box.writeAgent({ "pi-codex-conversion.json": { usage: { resumeAfterLimit: "always" }, ...withoutTransport } });
+	box.exhaust(1000);
+	expect(await box.print("work")).toMatchObject({ code: 1, stderr: expect.stringContaining("cannot wait for the") });
 
 	box.writeAgent({ "pi-codex-conversion.json": { usage: { resumeAfterLimit: "never" } } });
 	const pi = await box.rpc();
 	box.exhaust(1000);
 	await pi.prompt("work");
 	await pi.prompt("/codex usage credits");
-	expect([box.backend.requests.length, pi.events.filter(({ method }) => method === "select")]).toEqual([2, []]);
+	expect([box.backend.requests.length, pi.events.filter(({ method }) => method === "select")]).toEqual([3, []]);
 });

@@ -159,6 +159,17 @@ test("each limit warns once at 25, 10 and 5% left, and /codex status has the lat
 		"9",
 	]);
 	expect(await pi.command("/codex status")).toContain("5-hour limit: 9% left, resets");
+
+	// A new session knows which warnings were given.
+	await pi.send("new_session");
+	const told = pi.notices.length;
+	for (const used_percent of [92, 96]) {
+		const rate_limits = { primary: { used_percent, window_minutes: 300, reset_at } };
+		box.backend.reply(answer({}, { events: [{ type: "codex.rate_limits", rate_limits }] }));
+		await pi.prompt("hi");
+	}
+	await pi.event((event) => event.message?.includes?.("4% left"));
+	expect(pi.notices.slice(told)).toHaveLength(1);
 });
 
 test("a request without reasoning is at Pi's level off, whatever its kind", async () => {
