@@ -6,6 +6,7 @@
  *
  * If that fails: `take` returns undefined. A fork then warns that it cannot offer to put files back, and changes none.
  * With `--no-session`, undo reports the earlier records as gone, and their folder is deleted when Pi exits.
+ * The commands that a reload ended are named only with the next prompt.
  */
 export interface Handover<T> {
 	/** Call it in `session_shutdown`. */

@@ -20,6 +20,7 @@ import {
 	underHeading,
 } from "../host/rows.ts";
 import type { Patcher } from "../patch/index.ts";
+import { patchFailure, runsPatch, stepErrors } from "./row-errors.ts";
 import { execTitle, type Title, writeTitle } from "./title.ts";
 
 export interface CommandRow {
@@ -51,14 +52,16 @@ export function drawCommandRow(row: CommandRow, view: RowView, drawPatch: Patche
 
 	const title = tool === "write_stdin" ? writeTitle(args, outcome.command, view) : execTitle(args, view);
 	const foundNothing = title.verb.done === "Search" && outcome.exitCode === 1 && outcome.output === "";
-	const failed = state === "failed" || (Boolean(outcome.exitCode) && !foundNothing && !title.stops);
+	const errors = state === "done" ? stepErrors(title, outcome.output, view.cwd) : [];
+	const failed =
+		state === "failed" || errors.length > 0 || (Boolean(outcome.exitCode) && !foundNothing && !title.stops);
 	const refused = state === "failed" && startedNoShell && !outcome.mayHaveRun && title.verb.refused;
 	const finalVerb = refused || (outcome.sessionId && title.verb.background) || title.verb.done;
 	const verb = state === "running" ? title.verb.running : finalVerb;
 	const tone = failed ? "error" : outcome.exitCode === undefined ? "dim" : "success";
 	const suffix = foundNothing
 		? view.theme.fg("dim", " (no matches)")
-		: statusSuffix(row, title.stops ? { ...outcome, exitCode: 0 } : outcome, view);
+		: statusSuffix(row, title.stops ? { ...outcome, exitCode: 0 } : outcome, errors, view);
 	const top = heading({ verb, tool, subject: title.subject, suffix, tone }, view);
 	if (isHeadingOnly(view)) return top;
 
@@ -66,17 +69,27 @@ export function drawCommandRow(row: CommandRow, view: RowView, drawPatch: Patche
 		heading({ ...access, tone }, view),
 	);
 	const source = title.source.flatMap((line) => (view.expanded ? wrapTextWithAnsi(line, view.width) : line));
-	const lines = [...top, ...furtherAccesses, ...source, ...body(row, title, outcome, failed, view)];
+	const showsErrors = errors.length > 0 && !view.expanded && view.settings.ui.compactTools === "off";
+	const below = showsErrors
+		? preview(errors.join("\n"), { rows: PREVIEW_LINES, failed }, view)
+		: body(row, title, outcome, failed, view);
+	const lines = [...top, ...furtherAccesses, ...source, ...below];
 	return [...lines.map((line) => cutLine(line, view.width, glyphs(view.settings).more)), ...diff];
 }
 
 /** Such as ` (exit 2, 1.4s)`. */
-function statusSuffix({ state, runningSeconds = 0 }: CommandRow, outcome: Outcome, { theme }: RowView): string {
+function statusSuffix(
+	{ state, runningSeconds = 0 }: CommandRow,
+	outcome: Outcome,
+	errors: string[],
+	{ theme }: RowView,
+): string {
 	const { exitCode, sessionId, status, longestWaitSeconds } = outcome;
 	const seconds = state === "running" ? Math.floor(runningSeconds) : (outcome.seconds ?? 0);
 	const limit = state === "running" && longestWaitSeconds ? ` of up to ${duration(longestWaitSeconds)}` : "";
 	const parts = [
 		state === "failed" && theme.fg("error", "failed"),
+		errors.length > 0 && !exitCode && theme.fg("error", "a step failed"),
 		status && theme.fg("warning", inert(status)),
 		exitCode && theme.fg("error", `exit ${exitCode}`),
 		sessionId && theme.fg("warning", `session ${sessionId}`),
@@ -92,7 +105,11 @@ function body(
 	failed: boolean,
 	view: RowView,
 ): string[] {
-	if (state === "failed") return preview(outcome.error ?? outcome.output, { rows: PREVIEW_LINES, failed }, view);
+	if (state === "failed") {
+		const isPatchFailure = !outcome.error && runsPatch(title) && !view.expanded;
+		const cause = isPatchFailure ? patchFailure(outcome.output, view.cwd).join("\n") : outcome.error;
+		return preview(cause ?? outcome.output, { rows: PREVIEW_LINES, failed }, view);
+	}
 	const previews = view.settings.ui.compactTools === "off" && (failed || !title.furtherAccesses);
 	if (!view.expanded && !previews) return [];
 

@@ -51,7 +51,6 @@ export function trackHistory(host: Host, live: () => LiveSession[]) {
 
 	return {
 		add: ({ id, command }: RecordedCommand) => save([...read(), { id, command: labelOf(command) }]),
-		commands: () => read().map(({ command }) => command),
 		/** Call it once the model has been told that the command ended. */
 		remove: (id: number) => save(read().filter((session) => session.id !== id)),
 	};

@@ -3,7 +3,7 @@
  *
  * A call goes from `parameters` through `tools` and `launch` to `sessions`, which talks to the engine. `wait-limits` and
  * `polls` decide how long it waits, and `explain` what its result explains. `exits` and `history` tell the model of commands that ended.
- * `command-row`, `title`, `notices`, `widget`, `viewer` and `leaving` are what the user sees.
+ * `command-row`, `title`, `row-errors`, `notices`, `widget`, `viewer` and `leaving` are what the user sees.
  */
 import type { KeyId } from "@earendil-works/pi-tui";
 import type { Static, TObject } from "typebox";
@@ -150,17 +150,16 @@ export function registerShell(host: Host, patcher: Patcher, guards: Guards, sand
 		const startHelper = async () => (await load()).sessions.engine(await sandbox.enter());
 		helperTimer ??= setTimeout(() => startHelper().catch(() => {}), hasUI ? 0 : PRINT_MODE_DELAY_MS).unref();
 	});
+	warnBeforeLeaving(host, () => [
+		...live().map(({ command }) => command),
+		...[...cells.running.values()].map(({ source }) => source),
+	]);
 	pi.on("session_shutdown", async () => {
 		clearTimeout(helperTimer);
 		cells.listeners.clear();
 		await (await load.peek())?.sessions.close();
 	});
 	registerNotices(host);
-	warnBeforeLeaving(
-		host,
-		() => [...live().map(({ command }) => command), ...[...cells.running.values()].map(({ source }) => source)],
-		history.commands,
-	);
 
 	// Registered with the session, because a project's settings may choose the keys.
 	host.onChange(

@@ -2,8 +2,11 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { firstFew, oneLine, plural } from "../../src/common/text.ts";
 import type { Host } from "../host/host.ts";
+import { createHandover } from "../pi-compat/session-handover.ts";
 
 const MAX_LISTED = 8;
+
+const endedByReload = createHandover<string[]>();
 
 function listCommands(commands: string[]): string {
 	const lines = commands.map((command) => oneLine(command).slice(0, 70).toWellFormed());
@@ -12,8 +15,8 @@ function listCommands(commands: string[]): string {
 		.join("\n");
 }
 
-/** `running` gives the commands and cells that run now, and `recorded` those that the session's history shows as running. */
-export function warnBeforeLeaving(host: Host, running: () => string[], recorded: () => string[]): void {
+/** `running` gives the commands and cells that run now. Call this before registering the handler that ends them. */
+export function warnBeforeLeaving(host: Host, running: () => string[]): void {
 	const { pi } = host;
 
 	async function confirm(action: string, ctx: ExtensionContext): Promise<{ cancel: boolean } | undefined> {
@@ -35,8 +38,11 @@ export function warnBeforeLeaving(host: Host, running: () => string[], recorded:
 	);
 	pi.on("session_before_fork", (_event, ctx) => confirm("Forking", ctx));
 	// A reload cannot be refused, and it clears the screen, so the list is shown afterwards.
+	pi.on("session_shutdown", ({ reason }) => {
+		if (reason === "reload") endedByReload.leave(running());
+	});
 	pi.on("session_start", ({ reason }) => {
-		const commands = reason === "reload" ? recorded() : [];
+		const commands = (reason === "reload" && endedByReload.take()) || [];
 		if (commands.length === 0) return;
 		host.tell(
 			`The reload ended ${plural(commands.length, "background command")}:\n${listCommands(commands)}`,

@@ -12,6 +12,8 @@ export interface Title {
 	/** `background` is for a call that returned while its command runs on, `refused` for one that did nothing. */
 	verb: { running: string; done: string; background?: string; refused?: string };
 	subject: string;
+	/** Set for a call that starts a command. */
+	command?: string;
 	/** Set for a command that only reads, searches or lists files: its steps after the first. Each gets a line. */
 	furtherAccesses?: { verb: string; subject: string }[];
 	/** The call ends the command, so its exit code is no failure. */
@@ -53,7 +55,8 @@ export function execTitle(args: unknown, view: RowView): Title {
 	const inside = relative(cwd, resolve(cwd, nativePath(workdir)));
 	const folder = inside.startsWith("..") ? workdir : inside;
 	const [firstAccess, ...otherAccesses] = (view.settings.ui.toolRenaming && summarize(command, folder)) || [];
-	return firstAccess ? accessTitle(firstAccess, otherAccesses, command, view) : runTitle(command, folder, view);
+	const title = firstAccess ? accessTitle(firstAccess, otherAccesses, command, view) : runTitle(command, folder, view);
+	return { ...title, command };
 }
 
 function runTitle(command: string, folder: string, view: RowView): Title {

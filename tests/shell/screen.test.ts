@@ -7,7 +7,12 @@ import { allDead, BRIEF, gate, isAlive, PATIENT, pidIn, sandbox, WITH_PROBE } fr
 const exec = (cmd, rest = {}) => call("exec_command", { cmd, ...PATIENT, ...rest });
 const alt = (key) => `\x1b${key}`;
 const TAPE_LOG = `TAP version 13\nok 1 loads\nnot ok 2 adds\n${"  detail\n".repeat(6)}${"npm notice\n".repeat(5)}`;
-const files = { "tape.log": TAPE_LOG, "src/a.ts": "const needle = 1;\n", long: "row\n".repeat(2_000) };
+const files = {
+	"tape.log": TAPE_LOG,
+	"page.yml": "head: main\n",
+	"src/a.ts": "const needle = 1;\n",
+	long: "row\n".repeat(2_000),
+};
 
 let turns = 0;
 /** Has the model make these calls, one reply each, and resolves to the screen. */
@@ -20,10 +25,11 @@ async function turn(box, tui, ...calls) {
 describe("a command on screen", () => {
 	test("is summarised, streams, expands, and cannot control the terminal", async () => {
 		await using box = await sandbox({ ...WITH_PROBE, files: { ...WITH_PROBE.files, ...files } });
-		const tui = await box.tui([], { rows: 140 });
+		const tui = await box.tui([], { rows: 190 });
 		const escapes = String.raw`printf '\033]0;TITLE\007\033]52;c;QQ==\007\302\2337msafe\n' #`;
 		const hostile = `${escapes}\x1b]0;TITLE\x07`;
 		const patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: b.ts\n+fresh\n*** End Patch\nEOF";
+		const misfit = patch.replace("Add File: b.ts\n+fresh", "Update File: src/a.ts\n@@\n-absent\n+new");
 		const commands = [
 			"cat src/a.ts",
 			"grep -rn needle src",
@@ -43,6 +49,10 @@ describe("a command on screen", () => {
 			exec("cat long", { max_output_tokens: 10 }),
 			exec("cat tape.log; exit 1"),
 			exec("printf 'a 1%%\\ra 2%%'"),
+			exec("cat missing | head"),
+			exec("cat page.yml | head"),
+			exec(misfit),
+			exec(`true && ${misfit}`),
 		);
 		expect(screen).toContain("• Search absent in src (no matches)");
 		expect(screen).toMatch(
@@ -56,6 +66,9 @@ describe("a command on screen", () => {
 		expect(screen).toMatch(/• Did not run true in gone \(failed\)\n +└ the working directory/);
 		expect(screen).toMatch(/• Did not run echo forbidden \(failed\)\n +└ Not that\./);
 		expect(screen).toContain("• Did not stop session 5 (failed)");
+		expect(screen).toMatch(/• Read missing \(a step failed.*\n +└ cat: .*missing.*: No such file/);
+		expect(screen).toMatch(/• Read page.yml( \([\d.]+s\))?\n\n/);
+		expect(screen.match(/└ Failed to find expected lines in src\/a.ts\n\n/g)).toHaveLength(2);
 		expect(screen).not.toMatch(/Chunk ID|as workdir|Redrawn lines|truncated output/);
 		expect(tui.raw).not.toMatch(/\x1b\]0;TITLE|\x1b\]52|\x9b/);
 
@@ -191,6 +204,10 @@ describe("the background shells", () => {
 		await tui.submit("/reload");
 		await tui.shows("Reloaded");
 		await tui.shows(/The reload ended 1 background command:\s+sleep 602/);
+		await tui.submit("/reload");
+		await tui.hides("The reload ended");
+		await tui.shows("Reloaded");
+		expect(await turn(box, tui)).not.toContain("The reload ended");
 		expect(await turn(box, tui, exec("true"))).not.toContain("may be unfinished");
 	});
 

@@ -405,6 +405,35 @@ test.each([
 	expect(lines[failureLines(lines, 2)[0]]).toBe(first);
 });
 
+const FRAMES = '  File "u.py", line 6, in test_b\n    helper()\n'.repeat(3);
+const SUMMARY = "ℹ tests 3\nℹ suites 0\nℹ pass 2\nℹ fail 1\nℹ cancelled 0\n\n✖ failing tests:\n\ntest at t.mjs:1:1";
+test.each([
+	[
+		"node --test",
+		`✖ adds (1ms)\n✔ later (1ms)\n${SUMMARY}\n✖ adds (1ms)\n  AssertionError [ERR_ASSERTION]: 2 == 3\n${"    at run\n".repeat(7)}`,
+		/adds.*2 == 3/s,
+	],
+	[
+		"node --test, for a file that crashes",
+		`Error: Cannot find module 'a'\n${"    at load\n".repeat(7)}✖ t.mjs (1ms)\n${SUMMARY}\n✖ t.mjs (1ms)\n  'test failed'`,
+		/Cannot find module/,
+	],
+	[
+		"node --test as TAP",
+		`not ok 2 - adds\n  ---\n  duration_ms: 1.1\n  type: 'test'\n  location: 't.mjs:1:1'\n  failureType: 'testCodeFailure'\n  error: '2 == 3'\n${"  more\n".repeat(7)}`,
+		/adds.*2 == 3/s,
+	],
+	[
+		"unittest",
+		`E\n======\nERROR: test_b (T.test_b)\n------\nTraceback (most recent call last):\n${FRAMES}KeyError: 'x'\n\n------\nRan 1 test\n\nFAILED (errors=1)`,
+		/^ERROR: test_b.*KeyError: 'x'$/s,
+	],
+])("the preview of %s holds the cause", (_name, output, cause) => {
+	const lines = output.split("\n");
+	const shown = failureLines(lines, 5).map((at) => lines[at]);
+	expect([shown.length, shown.join("\n")]).toEqual([5, expect.stringMatching(cause)]);
+});
+
 describe("on Windows", () => {
 	const plain = { login: false, cwd: "C:\\p", platform: "win32" };
 
