@@ -115,7 +115,8 @@ function Cards({ totals, width }: { totals: Report["totals"]; width: number }) {
 }
 
 function Shares({ canvas, title, shares, whole }: { canvas: Canvas; title: string; shares: Share[]; whole: number }) {
-	const figures = money(whole).length;
+	// A tiny amount has more decimals, so it can be wider than the total.
+	const figures = Math.max(...shares.map(([, usd]) => money(usd).length), money(whole).length);
 	const barWidth = Math.floor(canvas.width / 4);
 	const nameWidth = canvas.width - figures - barWidth - 7;
 	const lines = shares.map(([name, usd]) => {

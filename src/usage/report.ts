@@ -5,7 +5,7 @@ import { FOREVER, type Ledger, type Ledgers, type Sum } from "./ledger.ts";
 import { APPS, type App, type Grouping } from "./names.ts";
 import { type Overview, overviewOf, shortHash, viewWindow, type WindowView } from "./overview.ts";
 import type { Session } from "./rows.ts";
-import { type Costs, costsOf, type Totals, totalsBy, totalsOf, UNKNOWN } from "./totals.ts";
+import { allowanceUse, type Costs, costsOf, type Totals, totalsBy, totalsOf, UNKNOWN } from "./totals.ts";
 import { warningsFor } from "./warnings.ts";
 
 export interface Query {
@@ -130,6 +130,22 @@ function accountNamer({ pi }: Ledgers): (sum: Sum) => string {
 	return ({ route }) => route.account || owner;
 }
 
+/** The part of a window's quota that goes with the spend in `shown`. `all` is every app's spend in the whole window. */
+function quotaShare(
+	windowPercent: number | undefined,
+	shown: Sum[],
+	all: Sum[],
+	app: Query["app"],
+): number | undefined {
+	if (windowPercent === undefined) return undefined;
+	// Quota that no recorded request explains was used on another device. It is not put down to Codex CLI.
+	if (shown.length === all.length && (all.length > 0 || app !== "codex")) return windowPercent;
+	const use = allowanceUse(shown).total;
+	// What has no price has no known share, which is not a share of zero.
+	if (use === 0) return totalsOf(shown).unpriced > 0 ? undefined : 0;
+	return (windowPercent * use) / allowanceUse(all).total;
+}
+
 function windowRows(ledgers: Ledgers, query: Query, accounts: Account[]): ReportRow[] {
 	const accountOf = accountNamer(ledgers);
 	const rows: ReportRow[] = [];
@@ -142,16 +158,19 @@ function windowRows(ledgers: Ledgers, query: Query, accounts: Account[]): Report
 			const [start, end] = [Math.max(reached, window.start), Math.max(reached, window.end ?? window.resetAt)];
 			outside.push(read(reached, start));
 			reached = Math.max(start, end);
-			const totals = totalsOf(read(start, end));
+			const sums = read(start, end);
+			const totals = totalsOf(sums);
 			if (end <= query.from || start >= query.to || (!window.quota && totals.requests === 0)) continue;
 			const view = viewWindow(ledgers, account, window);
 			const cut = start < query.from || Math.min(end, Date.now()) > query.to;
+			const everyApp: Query = { ...query, app: "all", account: account.key, from: start, to: end };
 			rows.push({
 				key: timeText(start),
 				...totals,
 				account: shortHash(account.key),
 				...view,
 				partial: view.partial || cut,
+				quotaPercent: quotaShare(view.quotaPercent, sums, selectSums(ledgers, everyApp), query.app),
 			});
 		}
 		outside.push(read(reached, FOREVER));

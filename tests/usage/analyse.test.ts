@@ -159,6 +159,12 @@ test("on a terminal the dashboard fits 80 columns, and honours NO_COLOR", async 
 		expect(Array.from({ length: active.length }, (_, row) => active.getLine(row).isWrapped)).not.toContain(true);
 		expect(screen.raw).not.toMatch(/\x1b\[3\dm/);
 	}
+	// An amount under a cent is wider than the total, and must not push its row onto a second line.
+	const folder = join(box.root, "tiny");
+	new Session({ cwd: "/home/dev/work/customer-portal" }).turn({ usd: 0.004 }).save(folder);
+	new Session().turn({ usd: 2 }).save(folder);
+	const tiny = await box.cliScreen(["usage", "analyse", "--sessions", folder], { cols: 80 });
+	expect(await tiny.shows("API-equivalent")).toMatch(/portal \$0\.0040 \S+ +<1%/);
 	const empty = await box.cliScreen(["usage", "analyse", "--until", "2020-01-01"]);
 	await empty.shows("No Codex usage is recorded");
 });

@@ -192,6 +192,8 @@ test("the default totals stay Pi's, while quota shares and --by app include Code
 	});
 	expect(await analyse(box)).toMatchObject({ app: "pi", totals: { usd: 1 }, codexCli: { usd: 6 } });
 	expect(ledgerRows(box)).toHaveLength(1);
+	for (const [app, share] of Object.entries({ pi: 20, codex: 40, all: 60 }))
+		expect((await analyse(box, "--by", "window", "--app", app)).rows.at(-1).quotaPercent).toBeCloseTo(share);
 	expect(await rowsBy(box, "app", "usd")).toEqual({ codex: 6, pi: 1 });
 	expect(await rowsBy(box, "app", "usd", "--account", "no-plan")).toEqual({ codex: 2 });
 	expect((await analyse(box, "--sessions", codexSessionsOf(box), "--app", "codex")).totals.usd).toBe(6);
