@@ -47,6 +47,9 @@ export function typedValue(key: SettingKey, value: unknown): string {
 	return kind === "model" ? `${(value as ModelRef).provider}/${(value as ModelRef).modelId}` : String(value);
 }
 
+/** What a screen shows for an empty text or list. */
+const NOT_SET = "(not set)";
+
 /** A value as a screen shows it. */
 export function displayValue(key: SettingKey, value: unknown): string {
 	const field: Field = SCHEMA[key];
@@ -56,7 +59,7 @@ export function displayValue(key: SettingKey, value: unknown): string {
 	}
 	if (field.kind === "flag") return value ? "On" : "Off";
 	if (field.kind === "choice") return field.labels[field.options.indexOf(value as string)] ?? String(value);
-	return typedValue(key, value) || "(not set)";
+	return typedValue(key, value) || NOT_SET;
 }
 
 /** The value after this one, for a setting that is changed by pressing a key. Undefined for one that is typed. */
@@ -71,13 +74,24 @@ export function nextValue(key: SettingKey, value: unknown): unknown {
 /** Reads typed text: a list is separated by commas and a model is `provider/id`. Either may also be JSON. */
 export function parseValue(key: SettingKey, text: string): unknown {
 	const field: Field = SCHEMA[key];
-	const value = readValue(field, toRaw(field, text.trim()));
+	const typed = text.trim();
+	const value = readValue(field, toRaw(field, typed.toLowerCase() === NOT_SET ? "" : typed));
 	if (value === undefined)
 		throw new UserError(`${JSON.stringify(text)} is not a value of ${key}.`, `Expected ${expectation(field)}.`);
 	return value;
 }
 
-function toRaw({ kind }: Field, text: string): unknown {
+function toRaw(field: Field, text: string): unknown {
+	const { kind } = field;
+	const shownAsOn = /^on for (.+)/i
+		.exec(text)?.[1]
+		?.toLowerCase()
+		.split(/\s*,\s*/);
+	if (field.kind === "flag" && field.members && shownAsOn) {
+		const { members } = field;
+		const isValid = shownAsOn.every((name) => members.includes(name));
+		return isValid ? Object.fromEntries(members.map((name) => [name, shownAsOn.includes(name)])) : undefined;
+	}
 	if (kind !== "list" && kind !== "model" && !(kind === "flag" && text.startsWith("{"))) return text;
 	if (/^[[{]/.test(text)) {
 		try {

@@ -57,6 +57,10 @@ export function nearestKey(typed: string, value?: string): SettingKey | undefine
 	const accepting = ownFirst.filter(
 		(key) => SCHEMA[key].kind === "choice" && readValue(SCHEMA[key], value) !== undefined,
 	);
+	// People name a feature by its value, as in `notes on`.
+	const offering = SETTING_KEYS.filter((key) => listedValues(key).includes(typed.toLowerCase()));
+	const namesSetting = SETTING_KEYS.some((key) => squeezed(lastPart(key)) === squeezed(typed));
+	if (offering.length === 1 && !namesSetting) return offering[0];
 	return (
 		nearest(lastPart(typed), accepting, spellings) ??
 		nearest(lastPart(typed), ownFirst, spellings) ??

@@ -146,8 +146,11 @@ test("labels are accepted as keys and as values, and suggestions use both", asyn
 	expect((await set("Provider scope", "extra tools only")).stdout).toContain('scope.allProviders to "extras"');
 	expect((await set("mode", "code")).stderr).toContain("Did you mean executionMode?");
 	expect((await set("mode", "read-only")).stderr).toContain("Did you mean sandbox.mode?");
+	expect((await set("notes", "on")).stderr).toContain("Did you mean compaction.continuity?");
+	expect((await set("Additional providers", "(not set)")).stdout).toContain("scope.additionalProviders to []");
 	expect((await set("shorter prompt", "on")).stderr).toContain("Did you mean prompt.heavySystemPromptOverwrite?");
 	const pi = await box.rpc();
+	expect(await pi.command("/codex set openai.fast On for sol")).toContain(": On for sol.");
 	expect(await pi.command("/codex set Voice only off")).toBe("Voice only: Off.");
 	expect(await pi.command("/codex set Compaction method Codex V2")).toBe("Compaction method: Codex V2.");
 });
