@@ -25,6 +25,7 @@ import { codexLogin } from "../host/login.ts";
 import { holdRunUntilReset } from "./countdown.ts";
 import type { LimitDisplay } from "./limit-display.ts";
 import { askForNextStep, type InterruptedTask, spendCreditIfNeeded } from "./limit-question.ts";
+import { giveBackQueuedMessages } from "./queued-messages.ts";
 import { enterReserve, leaveReserve } from "./reserve.ts";
 import type { Tracking } from "./tracking.ts";
 
@@ -132,6 +133,7 @@ export function createAfterLimit(host: Host, readings: LimitReadings) {
 		const unsubscribe = [pi.on("agent_start", dismiss), pi.on("session_tree", dismiss)];
 		// Only while the question is open, since leaving Reserve selects a model too.
 		const stopWatchingModel = pi.on("model_select", dismiss);
+		let goesOn = false;
 		try {
 			const step = await askForNextStep(task, movedOn.signal).finally(stopWatchingModel);
 			if (step === "stop") return;
@@ -143,8 +145,10 @@ export function createAfterLimit(host: Host, readings: LimitReadings) {
 			if (movedOn.signal.aborted) return;
 			if (step === "wait") waitBeforeNextRequest(task);
 			continueTask();
+			goesOn = true;
 		} finally {
 			for (const stop of unsubscribe) stop();
+			if (!goesOn && host.context()?.isIdle()) giveBackQueuedMessages(host, task.ctx);
 		}
 	}
 

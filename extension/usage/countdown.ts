@@ -70,7 +70,7 @@ function createCountdown(host: Host, { ui, mode }: ExtensionContext) {
 			const sentence = `Waiting for the usage limit to reset at ${upcomingTimeText(dueAt, Date.now())}`;
 			host.pi.events.emit(RUN_ON_HOLD, sentence);
 			if (mode === "tui") {
-				const hint = ui.theme.fg("dim", "Esc or a new prompt cancels. The task goes on by itself.");
+				const hint = ui.theme.fg("dim", "Esc, a new prompt or another model cancels. The task goes on by itself.");
 				ui.setWidget(WIDGET, [ui.theme.fg("warning", `${sentence}, in ${countdown(left)}`), hint]);
 				return;
 			}

@@ -11,9 +11,10 @@ import type { Host } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";
 import type { LimitReadings, QuotaRefusal } from "./after-limit.ts";
 import { ancestors } from "./branch.ts";
+import { giveBackQueuedMessages, holdQueuedMessages } from "./queued-messages.ts";
 
 const NO_WAIT_WITHOUT_TRANSPORT =
-	"pi-codex cannot wait for the reset, because Pi's own transport sends this model's requests. /codex status says why.";
+	"pi-codex cannot wait for the reset, because Pi's own transport is in use, as with Extra tools only or Voice only.";
 
 const isOnReserve = ({ model }: ExtensionContext) => model?.id === RESERVE_MODEL;
 const reserve = () => import("./reserve.ts");
@@ -38,13 +39,20 @@ export function handleLimitEvents(host: Host, transport: Transport, readings: Li
 	// Waiting here keeps the run open, so that print mode does not exit.
 	pi.on("agent_end", async ({ messages }, ctx) => {
 		const latest = refusal;
-		const waits = host.settings().usage.resumeAfterLimit === "always";
-		if (latest && waits && (await (await afterLimit()).waitInRun(ctx, latest))) refusal = undefined;
-		else if (latest) keepQueuedMessages(host, ctx, latest.model);
-		else if (ctx.model && !transport.carries(ctx.model) && endedAtLimit(messages, ctx.model)) {
-			if (waits) host.tell(NO_WAIT_WITHOUT_TRANSPORT, "warning");
-			keepQueuedMessages(host, ctx, ctx.model);
+		const { resumeAfterLimit } = host.settings().usage;
+		if (!latest) {
+			if (!ctx.model || !endedAtLimit(messages, ctx.model) || transport.carries(ctx.model)) return;
+			if (resumeAfterLimit === "always") host.tell(NO_WAIT_WITHOUT_TRANSPORT, "warning");
+			return giveBackQueuedMessages(host, ctx);
 		}
+		if (resumeAfterLimit === "always" && (await (await afterLimit()).waitInRun(ctx, latest))) {
+			refusal = undefined;
+			return;
+		}
+		// Queued messages go to the model that is selected by now, and another one may answer them.
+		if (ctx.model?.provider !== latest.model.provider || ctx.model.id !== latest.model.id) return;
+		if (ctx.hasUI && resumeAfterLimit !== "never") holdQueuedMessages(host, ctx);
+		else giveBackQueuedMessages(host, ctx);
 	});
 	// Not before the run has settled, so that no retry of Pi's lands on Reserve.
 	pi.on("agent_settled", async (_event, ctx) => {
@@ -63,15 +71,6 @@ export function handleLimitEvents(host: Host, transport: Transport, readings: Li
 		if (!isOnReserve(ctx) && lastModelId(ctx) === RESERVE_MODEL) await (await reserve()).resumeReserve(host, ctx);
 	});
 	host.onChange((ctx) => host.setStatus("reserve", isOnReserve(ctx) ? "Luna Reserve" : undefined));
-}
-
-/** Pi would go on with each queued message, and have it refused too. Stopping the run keeps them. */
-function keepQueuedMessages(host: Host, ctx: ExtensionContext, refused: Model<Api>): void {
-	const isStillSelected = ctx.model?.provider === refused.provider && ctx.model.id === refused.id;
-	if (!isStillSelected || !ctx.hasPendingMessages()) return;
-	ctx.abort();
-	const place = ctx.mode === "tui" ? "are back in the editor" : "stay queued for the next run";
-	host.tell(`Your queued messages were not sent, and ${place}.`, "warning");
 }
 
 /** Of a refusal that Pi's own transport met, only the error's text is known. */

@@ -49,6 +49,7 @@ async function answer(pi, from, label) {
 	pi.write({ type: "extension_ui_response", id, value: options.find((option) => option.startsWith(label)) });
 	return { options, answeredAt };
 }
+const ALT_ENTER = "\x1b[13;3u";
 const RESERVE = { rate_limit_upsell: { banner_type: "luna_reserve" } };
 
 describe("always", () => {
@@ -294,15 +295,23 @@ describe("ask", () => {
 		await tui.submit("/fast");
 		await tui.shows(/code mode • fast • 5h 3% left .*, week 20% \(\w+ \d\d:\d\d\)$/m);
 
-		box.exhaust(HOUR);
+		const queued = Promise.withResolvers();
+		box.backend.reply(() => queued.promise.then(() => limitHit(HOUR)));
+		box.service.reply.rate_limit = { allowed: false, primary_window: wireWindow(18_000, 100, Date.now() + HOUR) };
 		await tui.submit("three");
-		await tui.shows("How should the task go on?");
+		await until(() => box.backend.requests.length === 4);
+		tui.type(`later${ALT_ENTER}`);
+		await tui.shows("Follow-up: later");
+		queued.resolve();
+		await tui.shows("→ Wait for the reset");
 		tui.type(KEYS.enter);
 		const first = (await tui.shows(/in \d:\d\d:\d\d/)).match(/in \d:\d\d:\d\d/)[0];
 		await tui.hides(first);
-		expect(tui.text).toContain("5h 0% left");
+		expect(tui.text).toMatch(/Follow-up: later.*5h 0% left/s);
 		tui.type(KEYS.escape);
 		await tui.hides("Waiting for the usage limit");
+		await tui.shows(/^ ?later$/m);
+		tui.type(KEYS.ctrlC);
 		await tui.submit("/sleep 7200000");
 		await tui.submit("four");
 		await until(() => messages(box.last, "user").at(-1) === "four");
