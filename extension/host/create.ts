@@ -11,11 +11,11 @@ import { workingRules } from "../../src/prompt/text.ts";
 import { resolveProfileForThisPi } from "../pi-compat/older-pi/limits.ts";
 import { createCallDialogs } from "./call-dialogs.ts";
 import type { Host, Objection, Panel, Subcommand, ToolOffer } from "./host.ts";
+import { watchKeyboard } from "./keyboard.ts";
 import { createLoadout } from "./loadout.ts";
 import { createQuestions } from "./questions.ts";
 import { createSettingsStore, type SettingsStore } from "./settings.ts";
 import { createStatusLine } from "./status.ts";
-import { createTypingGuard } from "./typing.ts";
 
 /** The host, with what the features added to it. Only the prompt and `/codex` read these. */
 export interface HostInternals extends Host {
@@ -45,7 +45,7 @@ export function createHost(pi: ExtensionAPI, buildDir: string): HostInternals {
 	});
 	const settings = () => store.current().settings;
 	const status = createStatusLine(settings, () => profile);
-	const questions = createQuestions(() => session, createTypingGuard(pi));
+	const questions = createQuestions(() => session, watchKeyboard(pi));
 	const callDialogs = createCallDialogs(pi);
 	const loadout = createLoadout(pi, () => offers.map((offer) => offer.name));
 	const offeredTools = () => offers.filter((offer) => offer.when(profile, settings()));

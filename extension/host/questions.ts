@@ -1,8 +1,7 @@
 /** Questions to the user. Each is a dialog in Pi, and can also be answered from elsewhere, such as the phone remote. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { inert } from "../../src/common/text.ts";
-import { fitsTerminal, selectWithPages } from "./long-question.ts";
-import type { TypingGuard } from "./typing.ts";
+import type { Keyboard } from "./keyboard.ts";
 
 export interface Choice<Id extends string = string> {
 	id: Id;
@@ -42,7 +41,7 @@ export interface Questions {
 
 export function createQuestions(
 	context: () => ExtensionContext | undefined,
-	typing: TypingGuard,
+	keyboard: Keyboard,
 ): Questions & { dismissAll(): void } {
 	const waiting = new Map<string, { question: Question; settle(answer: Answer | undefined): void }>();
 	const listeners: (() => void)[] = [];
@@ -63,7 +62,7 @@ export function createQuestions(
 		signal?.addEventListener("abort", dismiss, { signal: closed.signal });
 		waiting.set(id, { question, settle });
 		announceChange();
-		lastDialog = lastDialog.then(() => showDialog(ctx, typing, question, closed.signal)).then(settle, dismiss);
+		lastDialog = lastDialog.then(() => showDialog(ctx, keyboard, question, closed.signal)).then(settle, dismiss);
 		const answer = await promise;
 		closed.abort();
 		waiting.delete(id);
@@ -89,19 +88,17 @@ export function createQuestions(
 
 async function showDialog(
 	ctx: ExtensionContext,
-	typing: TypingGuard,
+	keyboard: Keyboard,
 	{ title, body, choices }: Question,
 	signal: AbortSignal,
 ): Promise<Answer | undefined> {
 	if (signal.aborted) return undefined;
 	const labels = choices.map(({ label }) => inert(label));
-	function select(shownLabels: string[], closing: AbortSignal) {
-		const text = { title: inert(title), body: inert(body ?? ""), labels: shownLabels };
-		return ctx.mode === "tui" && !fitsTerminal(text)
-			? selectWithPages(ctx, text, closing)
-			: ctx.ui.select(body ? `${text.title}\n\n${text.body}` : text.title, shownLabels, { signal: closing });
-	}
-	const picked = await (ctx.mode === "tui" ? typing.select(ctx, select, labels, signal) : select(labels, signal));
+	const text = { title: inert(title), body: inert(body ?? ""), labels };
+	const picked =
+		ctx.mode === "tui"
+			? await (await import("./terminal-question.ts")).selectInTerminal(ctx, keyboard, text, signal)
+			: await ctx.ui.select(body ? `${text.title}\n\n${text.body}` : text.title, labels, { signal });
 	const choice = choices[labels.indexOf(picked as string)];
 	if (!choice?.messagePrompt) return choice && { choice: choice.id };
 	const message = await ctx.ui.input(inert(choice.messagePrompt), undefined, { signal });

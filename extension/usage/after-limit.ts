@@ -25,8 +25,8 @@ import { codexLogin } from "../host/login.ts";
 import { holdRunUntilReset } from "./countdown.ts";
 import type { LimitDisplay } from "./limit-display.ts";
 import { askForNextStep, type InterruptedTask, spendCreditIfNeeded } from "./limit-question.ts";
-import { giveBackQueuedMessages } from "./queued-messages.ts";
-import { enterReserve, leaveReserve } from "./reserve.ts";
+import { giveBackQueuedMessages, holdQueuedMessages } from "./queued-messages.ts";
+import { enterReserve, isSelected, leaveReserve } from "./reserve.ts";
 import type { Tracking } from "./tracking.ts";
 
 /** A request of the agent's that the backend refused for lack of quota. */
@@ -46,6 +46,9 @@ export interface LimitReadings {
 /** Tells the model why it is called again. It states a fact and gives no order, because it stays in the history when the user cancels the wait. */
 const INTERRUPTION_NOTE =
 	"A usage limit interrupted the work above, and time may have passed. Its results still stand.";
+
+const NO_WAIT_WITHOUT_TRANSPORT =
+	"pi-codex cannot wait for the reset, because Pi's own transport is in use, as with Extra tools only or Voice only.";
 
 export function createAfterLimit(host: Host, readings: LimitReadings) {
 	const { pi } = host;
@@ -110,6 +113,23 @@ export function createAfterLimit(host: Host, readings: LimitReadings) {
 		return outcome !== "gave-up";
 	}
 
+	/** For a run that is still open. Resolves to whether the refusal is dealt with. */
+	async function beforeRunEnds(ctx: ExtensionContext, refusal: QuotaRefusal): Promise<boolean> {
+		const { resumeAfterLimit } = host.settings().usage;
+		if (resumeAfterLimit === "always" && (await waitInRun(ctx, refusal))) return true;
+		// Queued messages go to the model that is selected by now, and another one may answer them.
+		if (!isSelected(host, refusal.model)) return false;
+		if (ctx.hasUI && resumeAfterLimit !== "never") holdQueuedMessages(host, ctx);
+		else giveBackQueuedMessages(host, ctx);
+		return false;
+	}
+
+	/** For a run whose refusal came through Pi's own transport, which does not pass on when the limit resets. */
+	function endWithoutTransport(ctx: ExtensionContext): void {
+		if (host.settings().usage.resumeAfterLimit === "always") host.tell(NO_WAIT_WITHOUT_TRANSPORT, "warning");
+		giveBackQueuedMessages(host, ctx);
+	}
+
 	/** For a run that has ended. It resolves once the question is open, and does not wait for the answer. */
 	async function offerNextSteps(ctx: ExtensionContext, refusal: QuotaRefusal): Promise<void> {
 		const { model } = refusal;
@@ -161,7 +181,8 @@ export function createAfterLimit(host: Host, readings: LimitReadings) {
 	}
 
 	return {
-		waitInRun,
+		beforeRunEnds,
+		endWithoutTransport,
 		offerNextSteps,
 		noteSuccess(): void {
 			waitedAt = undefined;

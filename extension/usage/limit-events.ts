@@ -11,10 +11,6 @@ import type { Host } from "../host/host.ts";
 import type { Transport } from "../transport/index.ts";
 import type { LimitReadings, QuotaRefusal } from "./after-limit.ts";
 import { ancestors } from "./branch.ts";
-import { giveBackQueuedMessages, holdQueuedMessages } from "./queued-messages.ts";
-
-const NO_WAIT_WITHOUT_TRANSPORT =
-	"pi-codex cannot wait for the reset, because Pi's own transport is in use, as with Extra tools only or Voice only.";
 
 const isOnReserve = ({ model }: ExtensionContext) => model?.id === RESERVE_MODEL;
 const reserve = () => import("./reserve.ts");
@@ -39,20 +35,11 @@ export function handleLimitEvents(host: Host, transport: Transport, readings: Li
 	// Waiting here keeps the run open, so that print mode does not exit.
 	pi.on("agent_end", async ({ messages }, ctx) => {
 		const latest = refusal;
-		const { resumeAfterLimit } = host.settings().usage;
-		if (!latest) {
-			if (!ctx.model || !endedAtLimit(messages, ctx.model) || transport.carries(ctx.model)) return;
-			if (resumeAfterLimit === "always") host.tell(NO_WAIT_WITHOUT_TRANSPORT, "warning");
-			return giveBackQueuedMessages(host, ctx);
+		if (latest) {
+			if (await (await afterLimit()).beforeRunEnds(ctx, latest)) refusal = undefined;
+		} else if (ctx.model && endedAtLimit(messages, ctx.model) && !transport.carries(ctx.model)) {
+			(await afterLimit()).endWithoutTransport(ctx);
 		}
-		if (resumeAfterLimit === "always" && (await (await afterLimit()).waitInRun(ctx, latest))) {
-			refusal = undefined;
-			return;
-		}
-		// Queued messages go to the model that is selected by now, and another one may answer them.
-		if (ctx.model?.provider !== latest.model.provider || ctx.model.id !== latest.model.id) return;
-		if (ctx.hasUI && resumeAfterLimit !== "never") holdQueuedMessages(host, ctx);
-		else giveBackQueuedMessages(host, ctx);
 	});
 	// Not before the run has settled, so that no retry of Pi's lands on Reserve.
 	pi.on("agent_settled", async (_event, ctx) => {

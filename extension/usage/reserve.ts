@@ -75,7 +75,7 @@ export function forgetOrdinaryModel({ pi }: Host): void {
 }
 
 /** The user may have chosen another model, or left the session, while the backend was asked. */
-function isSelected(host: Host, { provider, id }: Model<Api>): boolean {
+export function isSelected(host: Host, { provider, id }: Model<Api>): boolean {
 	const model = host.context()?.model;
 	return model?.provider === provider && model.id === id;
 }
