@@ -35,7 +35,8 @@ export async function askForNextStep(task: InterruptedTask, signal: AbortSignal)
 	while (true) {
 		const answer = await task.host.ask({ title: "Usage limit reached. How should the task go on?", choices }, signal);
 		if (answer?.choice !== "credit") return answer?.choice ?? "stop";
-		if (await confirmSpending(task.host, CREDIT_QUESTION, signal)) return "credit";
+		// In the terminal, one stray key could have picked it. An RPC client's answer is its confirmation.
+		if (task.ctx.mode !== "tui" || (await confirmSpending(task.host, CREDIT_QUESTION, signal))) return "credit";
 	}
 }
 

@@ -177,11 +177,6 @@ describe("ask", () => {
 		expect((await pick("Stop", 3 * DAY)).options).toEqual(["Stop here", expect.stringContaining("Spend 1 of 2")]);
 		box.service.credits[0].is_supported_by_plan = false;
 		const credit = await pick("Spend", HOUR, RESERVE);
-		const declined = await answer(pi, credit.answeredAt, "No");
-		expect(declined.options).toEqual(["No, keep the credit", "Yes, spend it"]);
-		const pickedAgain = await answer(pi, declined.answeredAt, "Spend");
-		expect(box.service.consumed).toEqual([]);
-		await answer(pi, pickedAgain.answeredAt, "Yes");
 		await credit.settled();
 		expect(credit.options).toEqual([
 			expect.stringMatching(/^Wait for the reset at .*\d\d:\d\d \(in (1h 0|59)m\)/),
@@ -255,7 +250,7 @@ describe("ask", () => {
 			await pi.prompt("work");
 			await pi.event((event) => event.method === "select", from);
 			return async () => {
-				const { answeredAt } = await answer(pi, (await answer(pi, from, "Spend")).answeredAt, "Yes");
+				const { answeredAt } = await answer(pi, from, "Spend");
 				await pi.event("agent_settled", answeredAt);
 				return pi.events.slice(answeredAt).find(({ method }) => method === "notify").message;
 			};
@@ -304,6 +299,13 @@ describe("ask", () => {
 		await tui.shows("Follow-up: later");
 		queued.resolve();
 		await tui.shows("→ Wait for the reset");
+		tui.type(KEYS.down);
+		await tui.shows("→ Spend");
+		tui.type(KEYS.enter);
+		await tui.shows("→ No, keep the credit");
+		tui.type(KEYS.enter);
+		await tui.shows("→ Wait for the reset");
+		expect(box.service.consumed).toEqual([]);
 		tui.type(KEYS.enter);
 		const first = (await tui.shows(/in \d:\d\d:\d\d/)).match(/in \d:\d\d:\d\d/)[0];
 		await tui.hides(first);
@@ -320,6 +322,15 @@ describe("ask", () => {
 		await tui.submit("/new");
 		await tui.shows("New session started");
 		await tui.shows(/week 20% left \(resets/);
+
+		box.exhaust(HOUR);
+		await tui.submit("five");
+		for (const preselected of ["→ Wait for the reset", "→ No, keep the credit"]) {
+			await tui.shows(preselected);
+			tui.type(KEYS.down + KEYS.enter);
+		}
+		await until(() => box.backend.requests.length === 7);
+		expect(box.service.consumed).toHaveLength(1);
 	});
 });
 
