@@ -39,7 +39,7 @@ export function caveats(
 			`Not everything can be put back, so undo first saves ${plural(onlyCopies.length, "copy", "copies")} of what it takes away.`,
 		);
 	if (keptFiles.length > 0)
-		lines.push(`Left out, as you, another Pi or a background command changed them: ${listNames(keptFiles)}.`);
+		lines.push(`Changes by you, another Pi or a background command are left out: ${listNames(keptFiles)}.`);
 	if (coversCommands)
 		lines.push(`Commands' changes to ignored files, files over ${MAX_FILE_MIB} MiB and other folders are not covered.`);
 	return lines;

@@ -1,7 +1,7 @@
 /** Line differences between two versions of a file, where no patch spells them out. */
 
 import { type DiffBody, diffBody } from "./diff.ts";
-import { editsBetween, type LineEdit } from "./line-edits.ts";
+import { editsBetween } from "./line-edits.ts";
 import { countLineFeeds } from "./lines.ts";
 import { sharedEdges } from "./rewrite.ts";
 
@@ -12,7 +12,7 @@ const MAX_DELETED_ROWS = 100;
 const CONTEXT = 3;
 
 /** Lines with their endings, a character for each byte, so that any encoding survives. */
-function splitLines(bytes: Buffer): string[] {
+export function splitLines(bytes: Buffer): string[] {
 	return bytes.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 
@@ -46,33 +46,4 @@ export function compareBytes(before: Buffer, after: Buffer): DiffBody {
 	}
 	const body = diffBody(rows, after.length === 0 ? MAX_DELETED_ROWS : undefined);
 	return { ...body, rows: body.rows.map((row) => Buffer.from(row.replace(/\r?\n$/, ""), "latin1").toString()) };
-}
-
-/** `base` with the edits of both sides, or the number of a line of `base` that they both change. */
-export function mergeBytes(base: Buffer, ours: Buffer, theirs: Buffer): Buffer | number {
-	const lines = splitLines(base);
-	const edits = [ours, theirs]
-		.flatMap((side) => editsBetween(lines, splitLines(side)))
-		.sort((a, b) => a.start - b.start || a.end - b.end);
-	const parts: string[] = [];
-	let previous: LineEdit | undefined;
-	for (const edit of edits) {
-		const text = edit.lines.join("");
-		const samePlace = previous?.start === edit.start && previous.end === edit.end;
-		if (samePlace && previous?.lines.join("") === text) continue;
-		// Text that follows a last line without an ending would run into it.
-		const runsOn = text !== "" && previous?.lines.at(-1)?.endsWith("\n") === false;
-		const mayRepeat = previous?.end === edit.start && mayAddTheSame(previous, edit);
-		if (samePlace || runsOn || mayRepeat || edit.start < (previous?.end ?? 0)) return edit.start + 1;
-		parts.push(lines.slice(previous?.end ?? 0, edit.start).join(""), text);
-		previous = edit;
-	}
-	return Buffer.from(parts.join("") + lines.slice(previous?.end ?? 0).join(""), "latin1");
-}
-
-/** Whether two edits that touch may both add one statement, as when the user has typed a deleted line in again. */
-function mayAddTheSame(first: LineEdit, second: LineEdit): boolean {
-	const grows = ({ start, end, lines }: LineEdit) => lines.length > end - start;
-	const added = new Set(first.lines.map((line) => line.trim()).filter(Boolean));
-	return (grows(first) && grows(second)) || second.lines.some((line) => added.has(line.trim()));
 }

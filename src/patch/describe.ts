@@ -25,6 +25,13 @@ export function describeModes(oldMode: number | undefined, newMode: number | und
 	return `mode ${oldMode.toString(8)} to ${newMode.toString(8)}`;
 }
 
+/** A diff's rows do not show them, so a converted line looks unchanged. */
+function describeLineEndings(old: Buffer, next: Buffer): string | undefined {
+	const endingOf = (text: Buffer) => (text.includes("\r\n") ? "CRLF" : text.includes("\n") ? "LF" : undefined);
+	const [from, to] = [old, next].map((bytes) => (isBinary(bytes) ? undefined : endingOf(bytes)));
+	return from && to && from !== to ? `${from} to ${to}` : undefined;
+}
+
 /** Undefined if the two states are the same. A folder's name gets a closing slash. */
 export function describeChange(name: string, old: Entry | undefined, next: Entry | undefined): FileDiff | undefined {
 	const modeOf = (entry: Entry | undefined) => (entry?.kind === "link" ? undefined : entry?.mode);
@@ -37,6 +44,7 @@ export function describeChange(name: string, old: Entry | undefined, next: Entry
 	const remarks = [
 		shown?.kind === "link" && `link to ${shown.target}`,
 		[old, next].map(bytesOf).some(isBinary) && "binary",
+		old && next && describeLineEndings(bytesOf(old), bytesOf(next)),
 		modes,
 	].filter(Boolean);
 	return {

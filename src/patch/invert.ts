@@ -2,12 +2,13 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { ifPresent } from "../common/files.ts";
-import { isBinary, mergeBytes } from "./compare.ts";
+import { isBinary } from "./compare.ts";
 import { isInside, namerFor } from "./describe.ts";
 import { lazyFile, OWNER_MAY_WRITE, sameEntry } from "./disk.ts";
 import type { Draft } from "./draft.ts";
 import { findExcerpt } from "./excerpt.ts";
 import { countLineFeeds } from "./lines.ts";
+import { mergeBytes } from "./merge.ts";
 import { rewriteOf, rewritten, shifted } from "./rewrite.ts";
 import type { Step } from "./steps.ts";
 

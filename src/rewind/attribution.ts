@@ -11,6 +11,7 @@ import type { StateAtCallEnd } from "./capture.ts";
 import { type Change, type Comparison, compareSnapshots, toSteps } from "./changes.ts";
 import type { Move } from "./folder-moves.ts";
 import { lstatIfAny } from "./folders.ts";
+import { isGenerated } from "./generated-files.ts";
 import { filesWrittenSince } from "./left-out.ts";
 import { divideWithPatches } from "./nested-patches.ts";
 import type { Snapshot, Snapshots } from "./snapshots.ts";
@@ -45,6 +46,8 @@ export interface Attribution {
 	byOthers: Step[];
 	/** The paths for which `byCalls` already includes what the calls' patches did. */
 	superseded: string[];
+	/** The ignored files that the calls wrote, apart from new and generated ones. */
+	overwritten?: string[];
 	/** As for the comparison, and also if the calls wrote an ignored file or took away one that another Pi had patched. */
 	hasUnrecordedLoss: boolean;
 }
@@ -73,14 +76,17 @@ export async function attributeChanges(interval: Interval): Promise<Attribution>
 	const { ours = [], theirs = [] } = Object.groupBy(moves, (move) => (hadMoved(move, calls) ? "ours" : "theirs"));
 	const tookForeignWork = [...foreignResults].some(([path, state]) => state && !lstatIfAny(path));
 	const recorded = new Set([...differing, ...patched]);
-	const unrecorded = [...(pair[1].touched ?? calls.namedPaths)].filter((path) => !recorded.has(path));
-	const wroteIgnoredFile = (await snapshots.findIgnored(filesWrittenSince(pair[0], unrecorded))).size > 0;
+	const unrecorded = [...(pair[1].touched ?? calls.namedPaths)].filter(
+		(path) => !recorded.has(path) && !isGenerated(path, snapshots.git.workTree),
+	);
+	const overwritten = [...(await snapshots.findIgnored(filesWrittenSince(pair[0], unrecorded)))];
 	return {
 		comparison,
 		byCalls: toSteps(division.changes, ours),
 		byOthers: toSteps(unpatched(others), theirs),
 		superseded: division.superseded,
-		hasUnrecordedLoss: hasUnrecordedLoss || tookForeignWork || wroteIgnoredFile,
+		overwritten,
+		hasUnrecordedLoss: hasUnrecordedLoss || tookForeignWork || overwritten.length > 0,
 	};
 }
 

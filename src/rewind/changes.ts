@@ -7,8 +7,9 @@ import { makesOrRemovesFolder, movesFolder, pathsOf, type Step } from "../patch/
 import { type Blob, type BlobChange, differingBlobs, fitInRecord, LINK_MODE, readBlobs } from "./blobs.ts";
 import { type Move, MovedFolders } from "./folder-moves.ts";
 import { type Folders, listedEntryFor, lstatIfAny, unlessInaccessible, withFoldersAbove } from "./folders.ts";
+import { isGenerated } from "./generated-files.ts";
 import type { PrivateGit } from "./git.ts";
-import { olderFileState, vanishedEntries } from "./left-out.ts";
+import { newRepositories, olderFileState, vanishedEntries } from "./left-out.ts";
 import { type Snapshot, usualMode } from "./snapshots.ts";
 
 /** `undefined` means that nothing is at the path. */
@@ -28,6 +29,8 @@ export interface Comparison {
 	vanished: string[];
 	/** Those of the `moves` whose file was also written, by their old path. */
 	rewritten: string[];
+	/** The `.git` of each repository that was created, which undo leaves. */
+	newRepositories: string[];
 	/** Whether content that no record will hold may be gone from its place, and so may survive only among the `changes`. */
 	hasUnrecordedLoss: boolean;
 	/** Every file that differs between the snapshots, also one that is in neither list because it used to be ignored. */
@@ -81,7 +84,9 @@ export async function compareSnapshots(
 	// Something may have been taken out of a moved entry, whose old content we do not know.
 	const oldContents = new Set(differing.map(({ before }) => before?.id));
 	const isNewContent = ({ path, after }: BlobChange) => after && !oldContents.has(after.id) && !isCovered(path);
-	let hasMovedInFile = (rewritten.length > 0 || moves.some(movesFolder)) && differing.some(isNewContent);
+	const mayHoldWork = (path: string) => !isGenerated(path, git.workTree);
+	const unknownEntries = [...rewritten, ...moves.filter(movesFolder).map(({ path }) => path)];
+	let hasMovedInFile = unknownEntries.some(mayHoldWork) && differing.some(isNewContent);
 	// Undo deletes what counts as created. That must never hit a file which existed before, ignored or in another place.
 	const recordable = differing.filter((change) => {
 		const { path, before } = change;
@@ -106,7 +111,7 @@ export async function compareSnapshots(
 	}
 	const contents = await readBlobs(git, kept);
 	const notKept = [...leftOut, ...dropped];
-	const lostOldContent = notKept.some((path) => oldFiles.has(path) || old.leftOut.has(path));
+	const lost = [...vanished, ...notKept.filter((path) => oldFiles.has(path) || old.leftOut.has(path))];
 
 	const changes = new Map<string, Change>();
 	for (const { path, before, after } of kept) {
@@ -129,7 +134,8 @@ export async function compareSnapshots(
 		leftOut: notKept,
 		vanished,
 		rewritten,
-		hasUnrecordedLoss: hasMovedInFile || lostOldContent || vanished.length > 0,
+		hasUnrecordedLoss: hasMovedInFile || lost.some(mayHoldWork),
+		newRepositories: newRepositories(old.folders, next.folders).filter((path) => !destinations.has(path)),
 		differing: new Set([...oldFiles, ...newFiles]),
 	};
 }

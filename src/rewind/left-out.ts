@@ -37,3 +37,12 @@ export function filesWrittenSince({ folders, startedAt }: Snapshot, paths: strin
 		return stats?.isFile() && stats.ctimeMs > startedAt - CLOCK_SLACK_MS;
 	});
 }
+
+/** The `.git` entries that only the `next` folders have. */
+export function newRepositories(old: Folders, next: Folders): string[] {
+	const isRepository = (folders: Folders, path: string) => folders.get(path)?.names.includes("/.git/");
+	const changed = [...next].flatMap(([path, folder]) => (old.get(path) === folder ? [] : path));
+	return changed
+		.filter((path) => isRepository(next, path) && !isRepository(old, path))
+		.map((path) => join(path, ".git"));
+}

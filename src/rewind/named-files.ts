@@ -5,7 +5,7 @@
 import { lstat, readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { expandHome, nativePath } from "../common/paths.ts";
-import { isRecord, within } from "../common/values.ts";
+import { within } from "../common/values.ts";
 import type { Folders } from "./folders.ts";
 
 /** A shell word with its quoted parts, then the text within each kind of quotes, then a bare word, as inside a cell's string. */
@@ -15,7 +15,6 @@ const WORDS = [
 	/'([^'\n]+)'/g,
 	/((?:\\+ |[^\s"'`;&|<>(),])+)/g,
 ];
-const MAX_TEXT_LENGTH = 100_000;
 const MAX_PATH_LENGTH = 1_000;
 const MAX_PATHS = 500;
 /** A drive that does not answer must not hold a call up. */
@@ -35,11 +34,8 @@ export class NamedFiles {
 		this.#runStartedAt = runStartedAt;
 	}
 
-	/** Takes a tool's arguments, before the call runs. The entries of the `listed` folders are left to the snapshots. */
-	async notice(input: unknown, listed: Folders): Promise<void> {
-		const texts = Object.values(isRecord(input) ? input : [input]).filter((value) => typeof value === "string");
-		const text = texts.join("\n").slice(0, MAX_TEXT_LENGTH);
-		const workdir = isRecord(input) && typeof input.workdir === "string" ? input.workdir : ".";
+	/** Takes a call's text, before it runs. The entries of the `listed` folders are left to the snapshots. */
+	async notice(text: string, workdir: string, listed: Folders): Promise<void> {
 		const named = pathsNamedIn(text, resolve(this.#cwd, workdir));
 		for (const path of named) if (listed.has(dirname(path))) this.inListedFolders.add(path);
 		const paths = named.filter((path) => !listed.has(dirname(path)));

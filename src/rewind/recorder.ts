@@ -10,7 +10,7 @@
  *   `folders.ts`, `tracked-files.ts` and `repository.ts`.
  * - Making a record: `changes.ts` compares two snapshots with `blobs.ts` and `folder-moves.ts`. `attribution.ts` and
  *   `nested-patches.ts` say whose each change is. `left-out.ts` and `named-files.ts` notice what a record cannot hold,
- *   `notes.ts` puts that into words, and `run.ts` tells the session.
+ *   apart from `generated-files.ts`. `notes.ts` puts that into words, and `run.ts` tells the session.
  * - Looking back: `history.ts` reads the session's `entries.ts` and their `records.ts`, and chooses what to undo.
  *   `cut-off-calls.ts` finds calls that left no record. `net-diff.ts` sums records up into diffs.
  * - `limits.ts` has the sizes past which files or projects are left out.
@@ -130,7 +130,7 @@ export class Recorder {
 			});
 		}
 		await this.#opening;
-		if (this.#latest) await run.namedFiles.notice(input, this.#latest.folders);
+		if (this.#latest) await run.noticeInput(input, this.#latest.folders);
 	}
 
 	/** Resolves when the call's result may go to the model. */
@@ -296,7 +296,7 @@ export class Recorder {
 		const journal = finishedPatches(undoFolder);
 		const duringCalls = ended ? journal.idsBetween(ended.startedAt, ended.endedAt) : [];
 		const foreignPatches = duringCalls.filter((id) => !this.#ownPatches.has(id) && !isFromOurSubagent(id));
-		const { comparison, byCalls, byOthers, superseded, hasUnrecordedLoss } = await attributeChanges({
+		const { comparison, byCalls, byOthers, superseded, overwritten, hasUnrecordedLoss } = await attributeChanges({
 			cwd,
 			snapshots,
 			pair,
@@ -309,7 +309,7 @@ export class Recorder {
 		if (ended) {
 			if (superseded.length > 0) append({ kind: "superseded", patches: ended.patches, paths: superseded });
 			this.#write(ended.recordId, byCalls);
-			for (const text of notesOn(comparison, cwd)) run.note(text);
+			for (const text of notesOn({ ...comparison, overwritten }, cwd)) run.note(text);
 		}
 		if (byOthers.length === 0) return;
 		const id = newRecordId();

@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
 import { structuredPatch } from "diff";
 import * as fc from "fast-check";
-import { mergeBytes } from "../../src/patch/compare.ts";
 import { editBytes } from "../../src/patch/edit.ts";
 import { PatchError } from "../../src/patch/errors.ts";
 import { editsBetween } from "../../src/patch/line-edits.ts";
 import { Lines } from "../../src/patch/lines.ts";
+import { mergeBytes } from "../../src/patch/merge.ts";
 import { parsePatch } from "../../src/patch/parse.ts";
 import { decodeRecord, encodeRecord } from "../../src/patch/record.ts";
 import { rewritten, sharedEdges } from "../../src/patch/rewrite.ts";

@@ -75,8 +75,7 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 			"a file that moved twice": ["echo a >a", ["mv a b", "mv b c"], "echo 1 >>c", { a: "a\n1\n" }],
 			"two copies of a deleted file": ["echo a >t", ["cp t a; cp t b; rm t"], "echo 1 >>a"],
 			"a deleted line that is typed in again": ["seq 4 >a", ["sed -i 2d a"], "printf '1\\n2\\n3b\\n4\\n' >a"],
-			"the same, in other words": ["seq 4 >a", ["sed -i 2d a"], "printf '1\\n2b\\n3b\\n4\\n' >a"],
-			"an edit beside a deleted line": ["seq 3 >a", ["sed -i 2d a"], "sed -i s/3/3b/ a", { a: "1\n2\n3b\n" }],
+			"a key that is added to a new section": ["echo 'web:' >a", ["echo 'db:' >>a"], "echo '  user: x' >>a"],
 		};
 		for (const [name, [script, commands, edit, expected]] of Object.entries(cases)) {
 			await box.startOver(script);
@@ -88,12 +87,23 @@ describe.skipIf(!HAS_GIT)("undo", () => {
 		}
 	});
 
-	test("names the ignored and outside files that it cannot put back", async () => {
-		await using box = await project("echo .env >.gitignore; mkdir app; touch app/.env app/a ../b");
-		await run(box, box.pi, sh("rm -r app"), sh("rm ../b"));
+	test("names what it cannot put back: ignored and outside files, and git's state", async () => {
+		await using box = await project(
+			`echo .env >.gitignore; mkdir app; touch app/a c; ${COMMIT}; touch .env app/.env ../b ../d`,
+		);
+		await run(box, box.pi, sh("rm -r app"), sh("rm ../b; git mv c e; git init -q new"), sh("echo 1 | tee .env ../d"));
 		const told = await box.undo();
-		expect(told).toContain("are not put back: app/.env.");
-		expect(told).toContain(`are not put back: ${join(box.cwd, "..", "b")}.`);
+		for (const path of ["app/.env", join(box.cwd, "..", "b")]) expect(told).toContain(`are not put back: ${path}.`);
+		for (const path of [".env", join(box.cwd, "..", "d")]) expect(told).toContain(`stay as they are now: ${path}.`);
+		expect(told).toContain("New git repositories stay: new/.git.");
+		expect(told).toContain("What the run staged in git stays staged.");
+	});
+
+	test("says when line endings change, which the rows do not show", async () => {
+		await using box = await project("printf 'a\\r\\n' >a");
+		await run(box, box.pi, sh("echo a >a"));
+		expect(await box.pi.command("/codex diff")).toContain("CRLF to LF");
+		expect(await box.undo()).toContain("LF to CRLF");
 	});
 
 	/** Has a second Pi patch `a` and add `new/b` while a command waits, and resolves to what undo then says. */

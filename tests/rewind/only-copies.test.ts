@@ -73,15 +73,16 @@ describe.skipIf(!available("git"))("the only copy of the user's content", () => 
 			"a stash that is popped": [`echo a >a; ${COMMIT}; echo mine >a; ${STASH}`, `git stash pop`],
 		}));
 
-	test("is not suspected after a run that only used its own temporary files and stash", async () => {
-		await using box = await project(`echo old >a; ${COMMIT}; echo older >a; ${STASH}; ${ENV}; echo kept >../b`);
+	test("is not suspected after a run that only used its own temporary files, its own stash and build output", async () => {
+		await using box = await project(`echo old >a; ${COMMIT}; echo older >a; ${STASH}; ${ENV}; echo kept >../b
+			printf 'dist\\n*.log\\n' >>.gitignore; mkdir dist; echo 1 | tee app.log ../test.log dist/a >dist/b`);
 		const { content } = stateOf(box.cwd);
 		await run(
 			box,
 			box.pi,
 			sh("cat ../b .env >../t"),
 			sh(`mv ../t a; cp ../b b; rm -f ../none; ${STASH}`),
-			sh("git stash pop"),
+			sh("git stash pop; echo 1 | tee app.log ../test.log >dist/a; mv dist/b dist/c; mv dist/c dist/b"),
 		);
 		expect(await box.undo()).not.toMatch(/cop(y|ies)|stash/i);
 		expect(stateOf(box.cwd).content).toEqual(content);

@@ -90,7 +90,7 @@ describe.skipIf(!available("git"))("rewind", () => {
 		const edited = tree(box.cwd);
 		expect(await pi.command("/codex diff")).not.toMatch(/^[-+]user/m);
 		const refused = await pi.command("/codex undo run yes");
-		expect(refused).toContain("or a background command changed them: a, mine.");
+		expect(refused).toContain("or a background command are left out: a, mine.");
 		expect(refused).toContain("Cannot undo: b was edited near line 1");
 		expect(refused).toContain("run /codex undo run rest yes");
 		expect(tree(box.cwd)).toEqual(edited);
@@ -115,7 +115,7 @@ describe.skipIf(!available("git"))("rewind", () => {
 			return say("done");
 		});
 		expect(await pi.command("go")).toContain("1 file changed, +1 -0 (/codex diff says what is left out)");
-		expect(await pi.command("/codex undo run yes")).toContain("changed them: late.");
+		expect(await pi.command("/codex undo run yes")).toContain("are left out: late.");
 		expect(Object.keys(tree(box.cwd))).toContain("late");
 		await pi.command("/codex undo run all yes");
 		expect(Object.keys(tree(box.cwd)).sort()).toEqual(["a", "b", "c", "mine"]);

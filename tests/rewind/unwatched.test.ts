@@ -49,7 +49,15 @@ test.skipIf(!available("git"))("without a watcher, calls and the user's edits ar
 	await recorder.endRun();
 	await recorder.close();
 
-	expect(events.map(({ kind }) => kind)).toEqual(["calls", "between", "between", "calls", "calls", "unrecorded-loss"]);
+	expect(events.map(({ kind }) => kind)).toEqual([
+		"calls",
+		"between",
+		"between",
+		"calls",
+		"calls",
+		"unrecorded-loss",
+		"note",
+	]);
 	const steps = events.flatMap(({ kind, id }) => (kind === "calls" ? changes.readSteps(id) : []));
 	await commitUndo(steps, dir.cwd, dir.workspace);
 	expect(dir.tree()).toEqual({ a: "1\n2\nuser\n4\n5\n", b: "user\n", "d/gone": "1\n", ...ignored, ".env": "new\n" });
