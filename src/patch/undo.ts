@@ -166,7 +166,9 @@ function planReversal(steps: StepToUndo[], cwd: string): Plan {
 
 /** The files by their content, apart from those that the draft puts back elsewhere, as it does with a renamed file's. */
 function withoutOtherCopy(files: Copy[], draft: Draft): Map<string, Copy> {
-	const byContent = new Map(files.filter(({ bytes }) => bytes.length > 0).map((file) => [contentId(file.bytes), file]));
+	// Of the places that a content passes through, the first is the one on the disk.
+	const lastFirst = files.filter(({ bytes }) => bytes.length > 0).reverse();
+	const byContent = new Map(lastFirst.map((file) => [contentId(file.bytes), file]));
 	for (const { op, path } of byContent.size > 0 ? draft.steps : []) {
 		const entry = op === "create" || op === "write" ? draft.read(path) : undefined;
 		if (entry?.kind === "file") byContent.delete(contentId(entry.bytes));

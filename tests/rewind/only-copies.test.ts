@@ -90,10 +90,10 @@ describe.skipIf(!available("git"))("the only copy of the user's content", () => 
 
 	test("stays if a conflict keeps it from going back, and is saved if it was edited too", async () => {
 		await using box = await project("echo mine >a; echo MINE >c");
-		await run(box, box.pi, sh("mv a b; mv c d; sed -i s/MINE/edited/ d"));
+		await run(box, box.pi, sh("mv a t; mv c d; sed -i s/MINE/edited/ d"), sh("mv t u; mkdir t; mv u t/b"));
 		box.write({ a: "new a\n", c: "new c\n" });
 		const told = await box.pi.command("/codex undo run rest yes");
-		expect(stateOf(box.cwd).content).toEqual({ a: "new a\n", b: "mine\n", c: "new c\n" });
+		expect(stateOf(box.cwd).content).toEqual({ a: "new a\n", "t/b": "mine\n", c: "new c\n" });
 		expect(savedCopies(told)).toEqual(["edited\n"]);
 	});
 });
