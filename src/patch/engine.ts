@@ -13,8 +13,9 @@
  *   splices.
  * - Writing: `journal.ts` runs `steps.ts` on `disk.ts`. `recovery.ts` rolls back.
  * - Stored data: `locations.ts`, `record.ts`, `record-folder.ts`, `excerpt.ts`, `private-rows.ts`, `subagents.ts`.
- * - Diffs and undo: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, and `undo.ts` with `invert.ts`,
- *   `moves.ts`, `describe-draft.ts` and `read-only-folders.ts`.
+ * - Diffs: `diff.ts`, `compare.ts`, `line-edits.ts`, `describe.ts`, `path-pairs.ts`.
+ * - Undo: `undo.ts` carries out an `undo-plan.ts`, which uses `step-groups.ts`, `moves.ts`, `invert.ts` and `merge.ts`.
+ *   `describe-draft.ts` previews it, and `read-only-folders.ts` unlocks folders for it.
  */
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
 import { type ApplyOptions, applyPatch } from "./apply.ts";

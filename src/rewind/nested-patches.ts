@@ -2,6 +2,8 @@
  * A patch that runs inside a command or a cell is recorded twice: by the journal, and by the snapshots around that
  * call. Each file must be left to one of the two, or undo would take it back twice.
  */
+
+import { groupByFile } from "../patch/step-groups.ts";
 import {
 	firstStepAfterOutsideEdit,
 	matchesState,
@@ -10,7 +12,6 @@ import {
 	statesAfter,
 	statesBefore,
 } from "../patch/steps.ts";
-import { groupByFile } from "../patch/undo.ts";
 import type { Change } from "./changes.ts";
 
 export interface Division {
