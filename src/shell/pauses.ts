@@ -47,7 +47,7 @@ export class PauseDetector {
 	#writtenAtPrompt: number | undefined;
 	/** How many calls in a row have returned for input, with no input or output between them. */
 	#returnsAtPrompt = 0;
-	#lastIdleCheck: { written: number; cpuMs: number; at: number } | undefined;
+	#lastIdleCheck: { written: number; cpuMs: number; runsClient: boolean; at: number } | undefined;
 	#knownServer = false;
 	#wasRawAtInput = false;
 	/** The last text that was typed. In an interactive shell, that is the command that now runs. */
@@ -167,14 +167,15 @@ export class PauseDetector {
 		const activity = inspectActivity(this.#child.pid);
 		const last = this.#lastIdleCheck;
 		const at = performance.now();
-		this.#lastIdleCheck = activity && { written, cpuMs: activity.cpuMs, at };
+		this.#lastIdleCheck = activity && { written, cpuMs: activity.cpuMs, runsClient: activity.runsClient, at };
 		if (!activity || last?.written !== written || activity.cpuMs - last.cpuMs > (at - last.at) * IDLE_CPU_SHARE)
 			return undefined;
 		return idleKind({
 			command: `${this.#command}\n${this.#lastTyped}`,
 			recent: untilCursor(recent()),
 			quietMs,
-			activity,
+			// A client that has only just got its answer has no connection any more, and has not printed yet.
+			activity: { ...activity, runsClient: activity.runsClient || last.runsClient },
 			drewOnPipe: !this.#child.terminal && jumpsToCell(recent()),
 			knownServer: this.#knownServer,
 			leastQuietMs: this.#repeatedWaitMs / 10,
