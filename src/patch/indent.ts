@@ -1,4 +1,5 @@
 /** Fits the new lines of a hunk that matched only when indentation was ignored to the indentation of the file. */
+import { fitsBetween, indentOf, type Neighbours } from "./neighbours.ts";
 import type { HunkLine } from "./parse.ts";
 
 /** Turns an indentation of the hunk into one of the file. Undefined if it cannot be applied to that one. */
@@ -11,19 +12,17 @@ interface Pair {
 	inFile: string;
 }
 
-const OPENS_BLOCK = /(?:[:{([>]|\b(?:then|do|else))\s*$/;
 const TAB_WIDTHS = [4, 2, 8];
 
-export const indentOf = (text: string) => /^[ \t]*/.exec(text)?.[0] ?? "";
-export const hasText = ({ text }: HunkLine) => text.trim() !== "";
+const hasText = ({ text }: HunkLine) => text.trim() !== "";
 const isAdded = (line: HunkLine) => line.sign === "+" && hasText(line);
 
 /**
  * `found` is the hunk with the file's own text on its context and removed lines. Returns it with the added lines
- * reindented, or undefined if no single rule turns each quoted indentation into the file's, or if the added
- * lines may as well be right as they are.
+ * as written or reindented, whichever fits the file. Undefined if no single rule turns each quoted indentation into
+ * the file's, or if the file does not tell which reading is meant.
  */
-export function fitIndentation(quoted: HunkLine[], found: HunkLine[]): HunkLine[] | undefined {
+export function fitIndentation(quoted: HunkLine[], found: HunkLine[], outside: Neighbours): HunkLine[] | undefined {
 	const pairs = quoted.flatMap((line, at) =>
 		line.sign !== "+" && hasText(line)
 			? { sign: line.sign, inHunk: indentOf(line.text), inFile: indentOf(found[at]?.text ?? "") }
@@ -37,14 +36,23 @@ export function fitIndentation(quoted: HunkLine[], found: HunkLine[]): HunkLine[
 	if (conversion) return reindented(found, conversion);
 
 	const shift = shiftBetween(differing.inHunk, differing.inFile);
+	const isSlip = pairs.every(isOnlyMarkerSlip);
+	if (!isSlip && !explainsPairs(shift)) return undefined;
 	const shifted = explainsPairs(shift) ? reindented(found, shift) : undefined;
-	if (pairs.every(isOnlyMarkerSlip)) {
-		// A removed line has its sign, so it shows that the lines with signs are indented as the file is.
-		if (pairs.some(({ sign }) => sign === "-")) return found;
-		const fitting = [found, shifted].filter((lines) => lines && startsOnLevel(lines, pairs));
-		return fitting.length === 1 ? fitting[0] : undefined;
-	}
-	return mayBeInPlace(found, pairs) ? undefined : shifted;
+	const fitting = [found, shifted].filter((lines) => lines && fitsBetween(lines, outside));
+
+	// A removed line has a sign as the added ones do, so it shows how they are indented.
+	const removed = pairs.find(({ sign }) => sign === "-");
+	const firstIndent = indentOf(found.find(isAdded)?.text ?? "");
+	if (removed && isSlip) return found;
+	if (removed?.inHunk === firstIndent) return shifted;
+	if (removed?.inFile === firstIndent) return undefined;
+
+	// Both readings of a slip fit only where one column makes no difference, as in a continuation.
+	if (isSlip) return fitting[0];
+	// Context without any indentation may have been stripped, and then says nothing about the added lines.
+	if (!removed && pairs.every(({ inHunk }) => inHunk === "")) return fitting.length === 1 ? fitting[0] : undefined;
+	return fitting.includes(found) && !fitting.includes(shifted) ? undefined : shifted;
 }
 
 /** The hunk with `rule` applied to its added lines, or undefined if it does not apply to one of them. */
@@ -62,27 +70,6 @@ function isOnlyMarkerSlip({ sign, inHunk, inFile }: Pair): boolean {
 	return inHunk === inFile || (sign === " " && (inFile === ` ${inHunk}` || inHunk === ` ${inFile}`));
 }
 
-/** Whether the first added line is indented like a quoted line of the file, or by an even width as those all are. */
-function startsOnLevel(lines: HunkLine[], pairs: Pair[]): boolean {
-	const indent = indentOf(lines.find(isAdded)?.text ?? "");
-	const levels = pairs.map(({ inFile }) => inFile);
-	return levels.includes(indent) || [indent, ...levels].every((level) => /^( {2})*$/.test(level));
-}
-
-/** New lines that already sit where the file's do may be meant to stay there, or to go deeper. */
-function mayBeInPlace(found: HunkLine[], pairs: Pair[]): boolean {
-	const at = found.findIndex(isAdded);
-	const indent = indentOf(found[at]?.text ?? "");
-	const removed = pairs.find(({ sign }) => sign === "-");
-	if (removed) return removed.inHunk !== removed.inFile && indent === removed.inFile;
-
-	const above = found.slice(0, at).findLast(hasText)?.text;
-	const below = found.slice(at).find((line) => line.sign === " " && hasText(line))?.text ?? "";
-	const mayGoDeeper = above !== undefined && (OPENS_BLOCK.test(above) || indentOf(below).length > indent.length);
-	const shiftDeepens = pairs.some(({ inHunk, inFile }) => inHunk.length < inFile.length);
-	return shiftDeepens && !mayGoDeeper && indent === indentOf(above ?? below);
-}
-
 /** Adds or strips the same prefix on every line. */
 export function shiftBetween(inHunk: string, inFile: string): Reindent {
 	const prefix = (longer: string, shorter: string) => longer.slice(0, longer.length - shorter.length);
@@ -96,7 +83,7 @@ export function shiftBetween(inHunk: string, inFile: string): Reindent {
 }
 
 /** Spaces to tabs for a file with tabs, else tabs to spaces, at each common tab width. */
-function tabConversions(inFile: string): Reindent[] {
+export function tabConversions(inFile: string): Reindent[] {
 	return TAB_WIDTHS.map((width) => " ".repeat(width)).map(
 		(spaces) => (indent) => (inFile.includes("\t") ? indent.replaceAll(spaces, "\t") : indent.replaceAll("\t", spaces)),
 	);

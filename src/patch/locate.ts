@@ -5,6 +5,7 @@ import { verificationFailure } from "./errors.ts";
 import { fitIndentation } from "./indent.ts";
 import type { Lines } from "./lines.ts";
 import { MAX_SHOWN, nearestLines } from "./nearest.ts";
+import { type Neighbours, showsDepth } from "./neighbours.ts";
 import type { Hunk, HunkLine } from "./parse.ts";
 import { EXACT, findBlock, type Match, STRICTNESSES } from "./search.ts";
 
@@ -134,8 +135,7 @@ export class Locator {
 
 	#fitUnderLooseAnchor({ anchors, lines }: Hunk, match: Match, index: number): HunkLine[] {
 		const file = this.#file;
-		let below = "";
-		for (let at = match.end; at < file.end && below === ""; at = file.next(at)) below = file.text(at).trimEnd();
+		const { below } = this.#neighboursOf(match);
 		const anchor = file.text(match.start);
 		const fit = fitUnderAnchor(lines, { written: anchors.at(-1) ?? "", anchor, below });
 		if (fit.verdict === "kept") return lines;
@@ -149,7 +149,7 @@ export class Locator {
 		const outcome =
 			fit.verdict === "shifted"
 				? "so the new lines were shifted to match"
-				: "and the new lines were left as written, outside its block";
+				: "and the new lines were left as written. Check their indentation";
 		this.notes.push(`${matched}, ${outcome}.`);
 		return fit.lines;
 	}
@@ -204,10 +204,10 @@ export class Locator {
 			return { sign: line.sign, text };
 		});
 		const matched = `Hunk ${index + 1} for ${this.#path} matched loosely at ${this.#lineNumbersOf([match])}`;
-		const fitted = fitIndentation(quoted, found);
+		const fitted = fitIndentation(quoted, found, this.#neighboursOf(match));
 		if (!fitted) {
 			throw verificationFailure(
-				`${matched}, but its indentation is not the file's and no consistent shift mends it.\n${nearestLines(file, oldSide(found), match.start)}`,
+				`${matched}, but its indentation is not the file's and no consistent shift is sure to mend it.\n${nearestLines(file, oldSide(found), match.start)}`,
 			);
 		}
 		const shifted = fitted.some((line, at) => line.text !== found[at]?.text);
@@ -216,6 +216,18 @@ export class Locator {
 			: "the file differs from it in whitespace, punctuation or the encoding of accents";
 		this.notes.push(`${matched}: ${how}.`);
 		return fitted;
+	}
+
+	#neighboursOf({ start, end }: Match): Neighbours {
+		const file = this.#file;
+		let [above, below] = ["", ""];
+		for (let at = start; at > file.first && above === ""; ) {
+			at = file.back(at, 1);
+			if (showsDepth(file.text(at))) above = file.text(at);
+		}
+		for (let at = end; at < file.end && below === ""; at = file.next(at))
+			if (showsDepth(file.text(at))) below = file.text(at);
+		return { above, below };
 	}
 
 	#choose({ matches, exact }: Found, ordered: boolean, index: number): Match {
