@@ -1,14 +1,15 @@
 /**
  * Whether a shell may be given a command that holds a patch. It may only if each patch lies, as literal text, within
- * one quoted word or one heredoc. Anything else does harm: run as a command, `+const pick = c => config` empties the
- * file `config`, and an expanded `$name` writes a wrong file that is reported as a success.
+ * one quoted word or within heredocs. Anything else does harm: run as a command, `+const pick = c => config` empties
+ * the file `config`, and an expanded `$name` writes a wrong file that is reported as a success.
  */
-import { patchSpans } from "./patch-spans.ts";
+import { patchLines, patchSpans } from "./patch-spans.ts";
 import { type Command, type Passage, posixPassages, powerShellPassages, type Span } from "./quoting.ts";
 import { shellName } from "./shell-name.ts";
 
 const HAZARDS = {
 	unenclosed: "the shell would take this patch's lines for commands",
+	cutOff: "a heredoc ends before this patch does, so the shell may take the remaining lines for commands",
 	quoting: "the shell would drop quotes or backslashes from this patch, or take its lines for commands",
 	expansion: "the shell would expand a $, a backtick or a backslash in this patch",
 };
@@ -25,7 +26,13 @@ export function patchHazard(command: string, reader: Reader): string | undefined
 	const passages = reader === "powershell" ? powerShellPassages(command) : posixPassages(command);
 	for (const patch of patches) {
 		// The innermost one: a heredoc may lie in a `$(…)` within a word.
-		const holder = passages.find(({ start, end }) => start <= patch.start && patch.end <= end);
+		const opener = passages.find((each) => contains(each, { start: patch.start, end: patch.start + 1 }));
+		if (opener?.kind === "heredoc" && opener.end < patch.end) {
+			const hazard = splitPatchHazard(patchLines(command, patch), opener, passages);
+			if (hazard) return hazard;
+			continue;
+		}
+		const holder = passages.find((each) => contains(each, patch));
 		if (!holder) return HAZARDS[passages.some((each) => quotesStartOf(each, patch)) ? "quoting" : "unenclosed"];
 		const isTakenAsWritten = reader === "pi-codex" && holder.kind === "heredoc";
 		const alteration = isTakenAsWritten ? undefined : holder.alterations.find((each) => overlap(each, patch));
@@ -36,6 +43,24 @@ export function patchHazard(command: string, reader: Reader): string | undefined
 	return undefined;
 }
 
+/**
+ * For a patch that goes on after the heredoc that opens it. `cat` may print a patch in pieces, with commands between
+ * them. But a piece that has a `<<` of its own was probably cut off by a line that is meant for the patched file.
+ */
+function splitPatchHazard(lines: Span[], opener: Passage, passages: Passage[]): string | undefined {
+	const { words, pipesTo } = opener.command;
+	if (pipesTo || !words.some(({ value }) => value === "cat") || opener.value.includes("<<")) return HAZARDS.cutOff;
+	const pieces = passages.filter((each) => each.kind === "heredoc" && !isScript(each));
+	for (const line of lines) {
+		const piece = pieces.find((each) => contains(each, line));
+		if (!piece) return HAZARDS.cutOff;
+		const alteration = piece.alterations.find((each) => overlap(each, line));
+		if (alteration) return HAZARDS[alteration.kind];
+	}
+	return undefined;
+}
+
+const contains = (outer: Span, inner: Span) => outer.start <= inner.start && inner.end <= outer.end;
 const overlap = (a: Span, b: Span) => a.start < b.end && b.start < a.end;
 const quotesStartOf = (word: Passage, patch: Span) =>
 	word.kind === "word" && word.start < patch.start && patch.start < word.end;

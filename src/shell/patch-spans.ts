@@ -43,6 +43,14 @@ function patchEnd(command: string, first: Line): number {
 	return end;
 }
 
+/** The lines within the span that may belong to its patch. Only an update has lines of context. */
+export function patchLines(command: string, { start, end }: Span): Span[] {
+	const hasContext = command.slice(start, end).includes("*** Update File:");
+	return [...linesFrom(command.slice(0, end), start)].filter(
+		({ text }) => MARKER_OR_CHANGE.test(text) || (hasContext && text.startsWith(" ")),
+	);
+}
+
 function* linesFrom(source: string, from: number): Generator<Line> {
 	for (let start = from; start < source.length; ) {
 		const lineFeed = source.indexOf("\n", start);

@@ -25,6 +25,14 @@ test.each([
 	["bash -c 'apply_patch <<E && ls\nPATCH\nE'", "$x"],
 	[`bash -c "apply_patch <<'E'\nPATCH\nE"`, "$x"],
 	["apply_patch <<'E' && ls\nPATCH\nE", "x\nE\n+y"],
+	["cat > p <<'E'\nPATCH\nE", "x\nE\n+y"],
+	["cat > p <<'E'\nPATCH\nE", "x\nE\n-a => config\ncat <<'E'"],
+	["cat > p <<'E'\nPATCH\nE", "x\n*** Update File: b\n@@\nE\n rm config\ncat <<'E'"],
+	["cat > p <<'E'\nPATCH\nE", "cat <<E\nE\nrm config\ncat <<'E'"],
+	["cat > p <<'E'\nPATCH\nE", "x\nE\nsh <<'E'\n+a => config"],
+	["cat > p <<'E'\nPATCH\nE", "x\nE\ncat >> p <<E\n+$x"],
+	["apply_patch <<'E' && ls\nPATCH\nE", "x\nE\nrm config\ncat <<'E'"],
+	["cat <<'E' | apply_patch\nPATCH\nE", "x\nE\nrm config\ncat <<'E'"],
 	["apply_patch <<E && ls\nPATCH\nE", "one \\\n+two"],
 	["apply_patch 'PATCH'", "a = '';"],
 	["apply_patch 'PATCH'", String.raw`split('\n')`],
@@ -60,6 +68,8 @@ test.each([
 	["printf '%s\\n' \\\n'*** Begin Patch' \\\n\"*** Add File: $f\" \\\n+x \\\n'*** End Patch' | apply_patch", PLAIN],
 	[String.raw`printf "*** Begin Patch\n*** Add File: $f\n+x\n*** End Patch\n" | apply_patch`, PLAIN],
 	["{ echo '*** Begin Patch\n*** Add File: a'\nsed s/^/+/ b; echo '*** End Patch'; } | apply_patch", PLAIN],
+	["cat > cut <<'E'\n*** Begin Patch\n*** Add File: a\n+x\nE\ncat > b.diff <<'E'\n@@ -1 +1 @@\n-a\n+b\nE", PLAIN],
+	["{\n  cat <<'E'\nPATCH\nE\n} | apply_patch", "x\nE\n  sed s/^/+/ b\n  cat <<'E'"],
 	["cat > cut <<'E'\n*** Begin Patch\n*** Add File: a\n+x\nE\ncat > whole <<'E'\nPATCH\nE", PLAIN],
 ])("%j with the line %j may run", (form, line) => expect(patchHazard(holding(form, line), "posix")).toBeUndefined());
 

@@ -129,6 +129,7 @@ describe("apply_patch in the shell", () => {
 		["Here's the patch:\nPATCH", ["// it's", HARMFUL], "drop quotes"],
 		["if true; then cd $(pwd); fi\nPATCH", [HARMFUL], "lines for commands"],
 		[`${heredoc(adding("held"))}\nPATCH`, [HARMFUL], "lines for commands"],
+		["apply_patch <<'E' && ls\nPATCH\nE", ["x\nE", HARMFUL], "a heredoc ends before"],
 		["apply_patch <<EOF && echo ok\nPATCH\nEOF", ["Use `c => config` and $NAME"], "expand"],
 		['apply_patch "PATCH"', ["Use `c => config`"], "expand"],
 	])("%j with the lines %j is refused", async (form, lines, reason) => {
@@ -140,6 +141,7 @@ describe("apply_patch in the shell", () => {
 	test.each([
 		["printf %s 'PATCH' | apply_patch", String.raw`it'\''s $x`],
 		[`apply_patch "$(cat <<'E'\nPATCH\nE\n)"`, "it's $x"],
+		["{ cat <<'E'\nPATCH\nE\n} | apply_patch", "it's $x\nE\ntrue\ncat <<'E'"],
 		['apply_patch "PATCH" && true', String.raw`it's \$x`],
 	])("%j with the line %j is applied", async (form, line) => {
 		await sh.exec("rm -f held");
