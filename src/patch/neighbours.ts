@@ -89,7 +89,8 @@ function lineFits(line: Line, above: Line, below: Line): boolean {
 		return CASE_LABEL.test(below.code) ? depth === below.depth : depth >= above.depth && isAligned;
 	const endsHead = /^(?:then|do)$/.test(line.code) || (line.code === "{" && above.code.endsWith(")"));
 	if (endsHead || endsBlock(line)) {
-		const mayBeLevel = endsHead || opensBlock(above) || endsBlock(above) || CASE_LABEL.test(line.code);
+		const followsNoStatement = above.code === "" || opensBlock(above) || endsBlock(above);
+		const mayBeLevel = endsHead || followsNoStatement || CASE_LABEL.test(line.code);
 		if (endsBlock(below) && depth < below.depth) return false;
 		return isAligned && (mayBeLevel ? depth <= above.depth : depth < above.depth);
 	}

@@ -110,6 +110,7 @@ describe("placing hunks", () => {
 		["none, and a body without braces", "{\n\tif (x)\n\tb();\n}\n", [" if (x)", "+\ta();"], "{\n\tif (x)\n\t\ta();\n\tb();\n}\n"],
 		["none, and a chained call", "{\n  x = q\n  b()\n}\n", [" x = q", "+  .a()"], "{\n  x = q\n    .a()\n  b()\n}\n"],
 		["none, and a body before `end`", "  def f(x)\n  end\n", [" def f(x)", "+  a"], "  def f(x)\n    a\n  end\n"],
+		["none, and a clause under a comment", "    if a:\n        b()\n    # c\n    else:\n", [" # c", "+elif c:", "+    d()"], "    if a:\n        b()\n    # c\n    elif c:\n        d()\n    else:\n"],
 		["none, in its anchor too", "f:\n    a\n    b\n", ["@@ a", "+c"], "f:\n    a\n    c\n    b\n"],
 		["spaces for tabs, in its anchor too", "\tif x {\n\t\ta()\n", ["@@     if x {", "+        b()"], "\tif x {\n\t\tb()\n\t\ta()\n"],
 		["a tab too few", "\t\ta\r\n", ["-\ta", "+\tb"], "\t\tb\r\n"],
