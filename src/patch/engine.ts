@@ -7,8 +7,8 @@
  *
  * - The tool: `tool.ts` (declaration and result), `entry.ts` (in the session), `standalone.ts`, `errors.ts`.
  * - Reading a patch: `parse.ts`, `paths.ts`.
- * - Placing hunks: `edit.ts` drives `locate.ts`, `search.ts` and `indent.ts` over `lines.ts`. `nearest.ts` explains a
- *   miss.
+ * - Placing hunks: `edit.ts` drives `locate.ts` and `search.ts` over `lines.ts`. `nearest.ts` explains a miss.
+ *   `indent.ts` and `anchor-indent.ts` fit new lines between their `neighbours.ts`.
  * - Planning: `apply.ts` drives `targets.ts`, `lock.ts` and `plan.ts`, which fills a `draft.ts` with `rewrite.ts`
  *   splices.
  * - Writing: `journal.ts` runs `steps.ts` on `disk.ts`. `recovery.ts` rolls back.
