@@ -1,4 +1,5 @@
 /** Checks a running command again and again while a call waits for it, and reports when it asks for input or has gone idle. */
+import { stripVTControlCharacters } from "node:util";
 import { inspectActivity } from "./activity.ts";
 import { untilCursor } from "./clean.ts";
 import { foregroundRests, hasFullScreenProgram, inspectForeground } from "./foreground.ts";
@@ -137,8 +138,16 @@ export class PauseDetector {
 			alreadyReported: this.#returnsAtPrompt > 1,
 			isIdle: () => foregroundRests(pid),
 			// A repeated poll waits for the program's end, and not for its next frame.
-			drawsScreen: () => this.#repeatedWaitMs === 0 && (onSecondScreen || hasFullScreenProgram(pid)),
+			drawsScreen: () =>
+				this.#repeatedWaitMs === 0 && (onSecondScreen || (this.#hasDrawn(recent()) && hasFullScreenProgram(pid))),
 		});
+	}
+
+	/** `top` sets the terminal up and then measures for a while, with nothing on screen but the line that started it. */
+	#hasDrawn(recent: string): boolean {
+		const text = stripVTControlCharacters(recent).trimEnd();
+		const endsWithEcho = /[\r\n]$/.test(this.#lastTyped) && text.endsWith(this.#lastTyped.trim());
+		return text !== "" && !endsWithEcho;
 	}
 
 	#scheduleIdleCheck(ms: number): void {

@@ -97,6 +97,14 @@ describe("a full-screen program", () => {
 		}
 		expect((await sh.write(first.sessionId, "q")).exitCode).toBe(0);
 	});
+
+	test.if(process.platform === "linux")("one that is slow to draw is waited for until its first frame", async () => {
+		const script = String.raw`#!/bin/bash\nstty raw; printf "\033[?1h"; until read -n 1 -t 0.7; do echo frame; done`;
+		await sh.exec(`printf '%b' '${script}' >top; chmod +x top`);
+		const { sessionId, output } = await sh.exec("./top", TTY);
+		expect(output).toContain("frame");
+		expect((await sh.write(sessionId, "q")).exitCode).toBe(0);
+	});
 });
 
 describe.if(available("git"))("an editor on a pipe", () => {
