@@ -4,7 +4,7 @@
  * lines around the place can tell which.
  */
 import { reindented, shiftBetween, tabConversions } from "./indent.ts";
-import { fitsBetween, indentOf, leadingLine, opensBlock, readLine } from "./neighbours.ts";
+import { fitsBetween, indentOf, leadingLine, readLine } from "./neighbours.ts";
 import type { HunkLine } from "./parse.ts";
 
 export interface Surroundings {
@@ -16,8 +16,7 @@ export interface Surroundings {
 	below: string;
 }
 
-/** Lines that are `presumed` right stay as written, though they would also fit if shifted. */
-export type InsertionFit = { verdict: "kept" | "presumed" | "shifted"; lines: HunkLine[] } | { verdict: "ambiguous" };
+export type InsertionFit = { verdict: "kept" | "shifted"; lines: HunkLine[] } | { verdict: "ambiguous" };
 
 const AMBIGUOUS = { verdict: "ambiguous" } as const;
 
@@ -31,12 +30,7 @@ export function fitUnderAnchor(lines: HunkLine[], { written, anchor, below }: Su
 	const shifted = reindented(lines, conversion ?? shiftBetween(inHunk, inFile));
 	if (!shifted || !fits(shifted)) return fits(lines) ? { verdict: "kept", lines } : AMBIGUOUS;
 
-	const head = readLine(anchor);
-	const isHead = opensBlock(head) || readLine(below).depth > head.depth;
 	// Level with the anchor, the lines may be meant as its siblings even where only its children fit.
-	if (first.depth === head.depth && (isHead || !fits(lines))) return AMBIGUOUS;
-	if (!fits(lines)) return { verdict: "shifted", lines: shifted };
-
-	const isSetApart = lines[0]?.text.trim() === "";
-	return first.depth < head.depth && !isSetApart ? AMBIGUOUS : { verdict: "presumed", lines };
+	if (fits(lines) || first.depth === readLine(anchor).depth) return AMBIGUOUS;
+	return { verdict: "shifted", lines: shifted };
 }

@@ -146,11 +146,7 @@ export class Locator {
 				`${matched}, and that of the new lines is ambiguous. Add lines of context.\n${nearestLines(file, [anchor], match.start)}`,
 			);
 		}
-		const outcome =
-			fit.verdict === "shifted"
-				? "so the new lines were shifted to match"
-				: "and the new lines were left as written. Check their indentation";
-		this.notes.push(`${matched}, ${outcome}.`);
+		this.notes.push(`${matched}, so the new lines were shifted to match.`);
 		return fit.lines;
 	}
 

@@ -36,7 +36,7 @@ describe.each(RUNTIMES)("the patch cases through Pi on %s", (runtime) => {
 		["lines for their anchor's body or beside it", METHOD, ["@@ def f(s):", "+    log(s)"], "is ambiguous", METHOD],
 		["lines under stripped context", METHOD, [" def f(s):", "+        log(s)"], "matched loosely", METHOD.replace("pass", "log(s)\n        pass")],
 		["lines for an empty block", "    f() {\n    }\n", ["@@ f() {", "+  a"], "were shifted", "    f() {\n      a\n    }\n"],
-		["lines that leave their anchor's block", "a:\n  b: 1\n", ["@@ b: 1", "+", "+c: 2"], "left as written", "a:\n  b: 1\n\nc: 2\n"],
+		["lines that may leave their anchor's block", "a:\n  b: 1\n", ["@@ b: 1", "+", "+c: 2"], "is ambiguous", "a:\n  b: 1\n"],
 		["lines that fit at no depth", METHOD, ["@@ def f(s):", "+log(s)"], "is ambiguous", METHOD],
 		["UTF-16 without a mark", "a\0\n\0b\0\n\0", ["+c"], "NUL bytes suggest that it is UTF-16", "a\0\n\0b\0\n\0"],
 		["a move away and back", "1\n", ["*** Move to: t", "*** Update File: t", "*** Move to: a"], "Nothing changed.\nNote: a did not", "1\n"],

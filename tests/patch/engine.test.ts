@@ -143,7 +143,6 @@ describe("placing hunks", () => {
 			["+        c()", " b()"],
 			"    if x:\n        a()\n        c()\n    b()\n",
 		],
-		["a stripped anchor above a new block", "f:\n    a\n", ["@@ a", "+", "+g:"], "f:\n    a\n\ng:\n"],
 		["context with two markers", "  a\n", ["    a", "+  b"], "  a\n  b\n"],
 		["trailing spaces", "a  \n", ["-a", "+b"], "b\n"],
 		["a quoted byte order mark", "\ufeffa\n", ["-\ufeffa", "+\ufeffb"], "\xef\xbb\xbfb\n"],
