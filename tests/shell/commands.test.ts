@@ -12,7 +12,7 @@ import {
 	toolOutputs,
 	until,
 } from "../support/index.ts";
-import { BRIEF, gate, isAlive, pidIn, sandbox, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
+import { BRIEF, gate, HAS_PROCFS, isAlive, pidIn, sandbox, sharedPi, shellOf, WITH_PROBE } from "./support.ts";
 
 const HOSTS = [
 	...RUNTIMES.map((runtime) => [`Pi on ${runtime}`, async () => ({ runtime })]),
@@ -220,7 +220,7 @@ describe("write_stdin", () => {
 
 	test("a line longer than the terminal's limit arrives whole", async () => {
 		const line = `${"aé😀".repeat(3_000)}\n`;
-		const { sessionId } = await sh.exec("cat > long", { tty: true });
+		const { sessionId } = await sh.exec("cat > long", { tty: true, ...(!HAS_PROCFS && BRIEF) });
 		expect((await sh.write(sessionId, `${line}\x04`)).exitCode).toBe(0);
 		expect(sh.box.read("long")).toBe(line);
 	});

@@ -71,7 +71,10 @@ export class RpcPi {
 		const item = call(name, input);
 		this.#backend.reply(item);
 		await this.prompt(`use ${name}`);
-		return toolOutputs(this.#backend.requests.at(-1)).find((output) => output.call_id === item.call_id);
+		const outputIn = (request) => toolOutputs(request).find((output) => output.call_id === item.call_id);
+		// The latest request may be another Pi's, such as a background agent's.
+		const request = this.#backend.requests.findLast(outputIn);
+		return request && outputIn(request);
 	}
 
 	/** The same, as text. */
