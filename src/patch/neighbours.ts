@@ -53,7 +53,7 @@ export function readLine(text: string): Line {
 	return { indent, depth: indent.replaceAll("\t", "    ").length, code: ends.replace(COMMENT, "").trimEnd() };
 }
 
-export const opensBlock = ({ code }: Line) => OPENS_BLOCK.test(code) || HEAD_WITHOUT_BRACE.test(code);
+const opensBlock = ({ code }: Line) => OPENS_BLOCK.test(code) || HEAD_WITHOUT_BRACE.test(code);
 const endsBlock = ({ code }: Line) => CLOSER.test(code) || NEXT_CLAUSE.test(code) || CASE_LABEL.test(code);
 const isListItem = ({ code }: Line) => LIST_MARKER.test(code);
 
