@@ -3,7 +3,7 @@
  * one quoted word or within heredocs. Anything else does harm: run as a command, `+const pick = c => config` empties
  * the file `config`, and an expanded `$name` writes a wrong file that is reported as a success.
  */
-import { patchLines, patchSpans } from "./patch-spans.ts";
+import { escapedOpenings, patchLines, patchSpans } from "./patch-spans.ts";
 import { type Command, type Passage, posixPassages, powerShellPassages, type Span } from "./quoting.ts";
 import { shellName } from "./shell-name.ts";
 
@@ -15,6 +15,9 @@ const HAZARDS = {
 };
 const POSIX_SHELL = /^(ba|z|da|a|m?k)?sh$/;
 const SCRIPT_FLAG = /^-[a-z]*c$/;
+const ESCAPED_CHANGE = /\\n(?:@@|[+-])/;
+/** A word that holds its patch to the end, or else to the end of one of its lines. */
+const WHOLE_PIECE = /\*\*\* End Patch|\\n['"]$/;
 
 /** Who reads the command. We read a lone `apply_patch` ourselves, and expand nothing in its heredoc. */
 export type Reader = "posix" | "powershell" | "pi-codex";
@@ -22,7 +25,8 @@ export type Reader = "posix" | "powershell" | "pi-codex";
 /** What would go wrong, or undefined if the command holds no patch or encloses each one safely. */
 export function patchHazard(command: string, reader: Reader): string | undefined {
 	const patches = patchSpans(command);
-	if (patches.length === 0) return undefined;
+	const openings = escapedOpenings(command);
+	if (patches.length + openings.length === 0) return undefined;
 	const passages = reader === "powershell" ? powerShellPassages(command) : posixPassages(command);
 	for (const patch of patches) {
 		// The innermost one: a heredoc may lie in a `$(…)` within a word.
@@ -38,6 +42,24 @@ export function patchHazard(command: string, reader: Reader): string | undefined
 		const alteration = isTakenAsWritten ? undefined : holder.alterations.find((each) => overlap(each, patch));
 		if (alteration) return HAZARDS[alteration.kind];
 		const inScript = isScript(holder) ? patchHazard(holder.value, reader) : undefined;
+		if (inScript) return inScript;
+	}
+	return oneLineHazard(command, openings, passages, reader);
+}
+
+/**
+ * For patches with `\n` in place of line breaks. `printf` may build one from pieces and variables, so its text need not
+ * be literal. But it must open within quotes, and a quote in one of its lines must not let the rest out.
+ */
+function oneLineHazard(command: string, openings: Span[], passages: Passage[], reader: Reader): string | undefined {
+	const holders = new Set(openings.map((opening) => passages.find((each) => contains(each, opening))));
+	for (const holder of holders) {
+		if (!holder) return HAZARDS.unenclosed;
+		const written = command.slice(holder.start, holder.end);
+		const endsInChange = holder.kind === "word" && ESCAPED_CHANGE.test(written) && !WHOLE_PIECE.test(written);
+		if (endsInChange && command.includes("*** End Patch", holder.end)) return HAZARDS.quoting;
+		// What a command prints into a shell may have real line breaks by then.
+		const inScript = isScript(holder) && !holder.command.pipesTo ? patchHazard(holder.value, reader) : undefined;
 		if (inScript) return inScript;
 	}
 	return undefined;

@@ -8,6 +8,9 @@ const BLANK_OR_INDENTED = /^(?:\s|$)/;
 /** Behind a sign, the marker is a line of the patched file. */
 const NEXT_BEGIN_MARKER = /^(?![ +-]).*\*\*\* Begin Patch/;
 const END_MARKER = /^(\s*)\*\*\* End Patch/;
+/** The opening of a patch whose line breaks are written as `\n`. */
+const ESCAPED_OPENING =
+	/\*\*\* (?=(?:Begin Patch|(?:Add|Delete|Update) File:[^\n\\*]*)(?:\\+r)?\\+n(?:\*\*\* |@@|[+-]))/g;
 
 interface Line extends Span {
 	text: string;
@@ -24,6 +27,14 @@ export function patchSpans(command: string): Span[] {
 		if (first && MARKER_OR_CHANGE.test(first.text)) spans.push({ start, end: patchEnd(command, first) });
 	}
 	return spans;
+}
+
+/** Each `*** ` that opens a patch or a file on one line, as for `printf`. Unless quoted, its space ends a word. */
+export function escapedOpenings(command: string): Span[] {
+	return [...command.matchAll(ESCAPED_OPENING)].map(({ index: start, 0: text }) => ({
+		start,
+		end: start + text.length,
+	}));
 }
 
 /** Behind the end marker. A patch without one reaches as far as any line may belong to it. */

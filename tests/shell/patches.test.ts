@@ -138,6 +138,36 @@ describe("apply_patch in the shell", () => {
 		expect([sh.box.read("config"), exists("held")]).toEqual(["precious", false]);
 	});
 
+	const onOneLine = (command) => command.replaceAll("\n", "\\n");
+
+	test.each([
+		["apply_patch <<'E'\nPATCH\nE", [`${HARMFUL};`]],
+		["cd . && PATCH", [`${HARMFUL};`]],
+		[`bash -c "apply_patch <<'E'\nPATCH\nE"`, [`${HARMFUL};`]],
+		["printf 'PATCH' | apply_patch", ["// it's", `${HARMFUL};`, "// it's"]],
+		["printf 'PATCH' | apply_patch", ["run('make > config now')"]],
+		["printf 'PATCH' | apply_patch", ["run(' > config now')"]],
+	])("%j with the lines %j and escaped line breaks is refused", async (form, lines) => {
+		sh.box.write({ config: "precious" });
+		const { text } = await sh.exec(onOneLine(holding(form, ...lines)));
+		expect([sh.box.read("config"), exists("held")]).toEqual(["precious", false]);
+		expect(text).toContain("nothing was run");
+	});
+
+	test.each([
+		"printf 'PATCH' | apply_patch",
+		"apply_patch $'PATCH' && true",
+		`bash -c "printf 'PATCH' | apply_patch"`,
+		String.raw`bash -c $'apply_patch <<\'E\'\nPATCH\nE'`,
+		`printf "apply_patch <<'E'\nPATCH\nE\n" | bash`,
+		String.raw`{ printf '*** Begin Patch\n*** Add File: '"held"'\n'; echo '+${HARMFUL}'; echo '*** End Patch'; } | apply_patch`,
+	])("%j with escaped line breaks is applied", async (form) => {
+		await sh.exec("rm -f held");
+		await sh.exec(onOneLine(holding(form, HARMFUL)));
+		expect(sh.box.read("held")).toBe(`${HARMFUL}\n`);
+		await sh.exec("rm held");
+	});
+
 	test.each([
 		["printf %s 'PATCH' | apply_patch", String.raw`it'\''s $x`],
 		[`apply_patch "$(cat <<'E'\nPATCH\nE\n)"`, "it's $x"],
